@@ -15,7 +15,8 @@ from council.schemas.calls import Route
 from council.schemas.config import Config, Preset
 from council.schemas.errors import CouncilError, Problem
 from council.schemas.setup import Alias, PresetRow, PresetShown
-from council.worker.config_file import check_short_name, set_entry
+from council.worker.config_edits import set_entry
+from council.worker.config_file import check_short_name
 
 
 async def alias_rows(session: Session, *, built_in: bool = True) -> list[Alias]:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from council.schemas.errors import CouncilError
-from council.worker.config_file import read_text, replace_text, writing
+from council.worker.user_files import read_text, replace_text, writing
 
 if TYPE_CHECKING:
     from dotenv.parser import Binding

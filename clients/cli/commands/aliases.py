@@ -2,7 +2,7 @@ from cyclopts import App
 
 from council.clients.cli.output import Json, emit, say, table
 from council.schemas.setup import Alias, AliasList
-from council.worker.config_file import remove_entry
+from council.worker.config_edits import remove_entry
 from council.worker.settings import Settings
 
 command = App(

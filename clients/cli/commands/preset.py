@@ -8,7 +8,7 @@ from council.clients.cli.output import Json, emit, note, say, table
 from council.rules import presets
 from council.schemas.errors import CouncilError
 from council.schemas.setup import PresetList
-from council.worker.config_file import remove_entry, set_values
+from council.worker.config_edits import remove_entry, set_values
 from council.worker.settings import Settings
 
 command = App(

@@ -10,7 +10,7 @@ from council.schemas.calls import Wire
 from council.schemas.config import ProviderConfig
 from council.schemas.errors import CouncilError
 from council.schemas.providers import ProviderList, ProviderTest
-from council.worker.config_file import add_provider, remove_provider
+from council.worker.config_edits import add_provider, remove_provider
 from council.worker.settings import Settings
 
 if TYPE_CHECKING:

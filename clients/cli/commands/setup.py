@@ -12,7 +12,7 @@ from council.rules import presets
 from council.schemas.errors import CouncilError
 from council.schemas.requests import Gateway
 from council.schemas.setup import Setup
-from council.worker.config_file import set_values
+from council.worker.config_edits import set_values
 from council.worker.settings import Settings
 
 _SAVED = "default"
