@@ -4,7 +4,7 @@ import threading
 
 import pytest
 
-from council.clients.evaluation import load_suite
+from council.clients.evaluation.suite import load_suite
 from council.clients.scripted.server import Answer
 from council.rules.diffs import numbered_lines
 from council.schemas.errors import CouncilError

@@ -62,7 +62,9 @@ def command(
         Check the suite, show the calls and cost, and call no model.
     """
     from council.clients.api import Council
-    from council.clients.evaluation import Evaluation, Trial, load_suite
+    from council.clients.evaluation.cases import Trial
+    from council.clients.evaluation.running import Evaluation
+    from council.clients.evaluation.suite import load_suite
     from council.clients.process import Interrupted, run_to_end
     from council.schemas.evaluation import EvaluationPlan
 

@@ -1,0 +1,1 @@
+"""Measuring a bench on briefs with known defects."""
