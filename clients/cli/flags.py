@@ -1,9 +1,7 @@
 """The flags that several commands share."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Group, Parameter
@@ -53,18 +51,6 @@ def pairs(flag: str, form: str, values: Sequence[str] | None) -> dict[str, str]:
             raise CouncilError("BAD_ARGS", message, "Name both, with = between them.")
         found[key] = value
     return found
-
-
-def moment(flag: str, text: str) -> datetime:
-    """From an age such as `7d`, or a date."""
-    units = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
-    try:
-        if age := re.fullmatch(r"(\d+)([mhdw])", text.strip()):
-            return datetime.now(UTC) - timedelta(**{units[age[2]]: int(age[1])})
-        return datetime.fromisoformat(text).astimezone(UTC)
-    except (ValueError, OverflowError):
-        message = f"{flag} {one_line(text, 40)} is neither an age nor a date."
-        raise CouncilError("BAD_ARGS", message, "Give 12h, 7d, 4w or 2026-12-01.") from None
 
 
 @Parameter(name="*", group=_RUN)

@@ -108,7 +108,9 @@ def test_a_history_that_cannot_be_reached_is_said_to_stay(world):
     assert "history stays" in deleted.err
 
 
-@pytest.mark.parametrize("age", ["30", "d", "1.5d", "-1d", "1y", "1M", ""])
+@pytest.mark.parametrize(
+    "age", ["30", "d", "1.5d", "-1d", "1y", "1M", "", "2999-01-01", "20261201"]
+)
 def test_an_unclear_age_is_refused(world, age):
     assert world.cli("prune", f"--older-than={age}", "--json").json["error"]["code"] == "BAD_ARGS"
 

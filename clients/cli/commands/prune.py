@@ -1,15 +1,11 @@
-import re
-from datetime import UTC, datetime, timedelta
 from typing import Annotated
 
 from cyclopts import Parameter
 
+from council.clients.cli.ages import ago
 from council.clients.cli.output import Json, emit, note, say
-from council.rules.printable import one_line, plural
-from council.schemas.errors import CouncilError
+from council.rules.printable import plural
 from council.schemas.fleet import Removed
-
-_UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 
 
 def command(
@@ -29,7 +25,7 @@ def command(
     dry_run
         Show what would go, and remove nothing.
     """
-    cutoff = _cutoff(older_than)
+    cutoff = ago("--older-than", older_than)
     from council.clients.cli.council import with_council
     from council.clients.removal import prune
 
@@ -48,16 +44,3 @@ def report(what: str, removed: Removed) -> None:
     say(f"{what}, with {plural(removed.texts, 'text')} ({removed.text_bytes:,} bytes).")
     for line in removed.notes:
         note(line, style="yellow")
-
-
-def _cutoff(age: str) -> datetime:
-    if not (found := re.fullmatch(r"([0-9]{1,12})([smhdw])", age.strip())):
-        raise CouncilError(
-            "BAD_ARGS",
-            f"--older-than cannot be '{one_line(age, 40)}'.",
-            "Give a whole number and a unit, such as 30d or 12h; m is minutes.",
-        )
-    try:
-        return datetime.now(UTC) - timedelta(**{_UNITS[found[2]]: int(found[1])})
-    except OverflowError:
-        return datetime.min.replace(tzinfo=UTC)

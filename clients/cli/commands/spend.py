@@ -2,7 +2,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from council.clients.cli.flags import moment
+from council.clients.cli.ages import ago_or_date
 from council.clients.cli.output import Json, emit, say, table
 from council.rules.spend import format_dollars, format_spend
 from council.schemas.spend import GroupBy
@@ -34,7 +34,7 @@ def command(
     """
     from council.clients.cli.council import with_council
 
-    start = moment("--since", since) if since else None
+    start = ago_or_date("--since", since) if since else None
     report = with_council(
         lambda c: c.spend(since=start, group_by=group_by, model=model, failed=failed)
     )

@@ -142,6 +142,8 @@ def test_spend_keeps_reported_estimated_and_unknown_apart(world):
         (["--failed"], 2),
         (["--model", "BOB"], 1),
         (["--since", "2999-01-01"], 0),
+        (["--since", "0s"], 0),
+        (["--since", "999999999999w", "--model", "bob"], 1),
     ):
         assert world.cli("spend", *flags, "--json").json["total"]["calls"] == calls
     assert "at least $0.7000" in world.cli("spend").out
