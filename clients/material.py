@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from council.clients.inputs.files import checked, read_document, read_text
 from council.clients.inputs.folders import read_folder
-from council.clients.inputs.reading import Cause, Reading
+from council.clients.inputs.reading import Reading
 from council.clients.inputs.sources import ASIDE, STDIN, GitChange, Transcript, name_of
 from council.rules.decoding import decode_text
 from council.rules.printable import one_line
@@ -24,7 +24,6 @@ __all__ = [
     "gather",
     "name_of",
     "read_file",
-    "read_material",
     "read_text",
     "title_of",
 ]
@@ -60,15 +59,9 @@ def gather(sources: Sequence[Source] | Source) -> Gathered:
         else:
             path = _path(source)
             file, missing = read_document(path, isinstance(source, Transcript))
-            reading.add(file, None if path == STDIN else Path(path).resolve())
-            if missing:
-                reading.omit(file.name, Cause.PART, ", ".join(missing))
+            reading.add(file, None if path == STDIN else Path(path).resolve(), missing)
     files, notes = reading.finish()
     return Gathered(Material(files=files), notes)
-
-
-def read_material(sources: Sequence[Source] | Source) -> Material:
-    return gather(sources).material
 
 
 def read_file(source: Source) -> File:

@@ -11,10 +11,15 @@ from council.clients.inputs.git import ABSENT, LINK, SUBMODULE, Blobs, Entry, Re
 from council.clients.inputs.hunks import Pair, compare
 from council.clients.inputs.ignoring import is_lock_file, is_run_folder
 from council.clients.inputs.reading import Cause, Reading
-from council.clients.inputs.sources import MAX_TEXT_FILE_BYTES, GitChange, legible, too_large
+from council.clients.inputs.sources import (
+    MAX_TEXT_FILE_BYTES,
+    GitChange,
+    legible,
+    name_of_change,
+    too_large,
+)
 from council.clients.inputs.workflow_env import add_workflow_env, is_workflow
 from council.rules.decoding import decode_text
-from council.rules.printable import one_line
 from council.schemas.errors import CouncilError
 from council.schemas.limits import MAX_MATERIAL_BYTES
 
@@ -23,7 +28,7 @@ _MAX_COMPARED_CHARS = 256 * 2**20
 
 def read_change(change: GitChange, reading: Reading) -> None:
     change = _understood(change)
-    repository, name, since = Repository(change.repo), _name(change), reading.omitted
+    repository, name, since = Repository(change.repo), name_of_change(change), reading.omitted
     entries = repository.entries(change)
     if not entries:
         raise CouncilError("BAD_INPUT", f"There are no {name}.", _instead(change))
@@ -51,14 +56,6 @@ def _understood(change: GitChange) -> GitChange:
             "Give two commits, as in `--diff main...topic`, without --staged.",
         )
     return change
-
-
-def _name(change: GitChange) -> str:
-    if change.head is not None:
-        return one_line(f"changes from {change.base} to {change.head}")
-    if change.base is not None:
-        return one_line(f"{'staged ' * change.staged}changes since {change.base}")
-    return "staged changes" if change.staged else "uncommitted changes"
 
 
 def _instead(change: GitChange) -> str:

@@ -35,7 +35,7 @@ def read_document(source: str | Path, transcript: bool = False) -> tuple[File, l
     with _opened(source) as stream:
         data = stream.read(_HEAD_BYTES)
         json_lines = transcript or _JSON_LINES.match(data.replace(b"\0", b""))
-        document = json_lines or _PDF.match(data) or data.startswith(_ZIP)
+        document = json_lines or is_document(data)
         limit = _MAX_DOCUMENT_BYTES if document else MAX_TEXT_FILE_BYTES
         if len(data) == _HEAD_BYTES:  # else it has ended, and a terminal would wait for more
             data += stream.read(limit + 1 - len(data))

@@ -26,9 +26,7 @@ def read_folder(folder: Path, reading: Reading) -> None:
             reading.omit_refused(name_of(path), error)
             continue
         found = True
-        reading.add(file, real)
-        if missing:
-            reading.omit(file.name, Cause.PART, ", ".join(missing))
+        reading.add(file, real, missing)
     if not found:
         raise reading.nothing_in(f"the folder {name_of(folder)}", since)
 

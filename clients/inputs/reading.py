@@ -1,6 +1,6 @@
 """What has been read so far, and an account of what was left out."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from enum import Enum
 from typing import NamedTuple
 
@@ -39,11 +39,13 @@ class Reading:
         self._omissions: dict[Omission, None] = {}
         self._bytes = 0
 
-    def add(self, file: File, identity: Hashable = None) -> None:
+    def add(self, file: File, identity: Hashable = None, missing: Sequence[str] = ()) -> None:
         """A file that is reached twice, say by name and through its folder, is kept once."""
         if (identity or file) in self._files:
             return
         self._files[identity or file] = file
+        if missing:
+            self.omit(file.name, Cause.PART, ", ".join(missing))
         self._bytes += len(file.text.encode())
         if self._bytes > MAX_MATERIAL_BYTES:
             largest = sorted(self._files.values(), key=lambda file: -len(file.text))[:3]

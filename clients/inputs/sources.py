@@ -1,6 +1,7 @@
 """What can be read, and the name that it goes by."""
 
 import os
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -42,6 +43,20 @@ def name_of(source: str | Path) -> str:
     if path.is_absolute() and path.is_relative_to(Path.cwd()):
         path = path.relative_to(Path.cwd())
     return legible(path.as_posix())
+
+
+def name_of_change(change: GitChange) -> str:
+    if change.head is not None:
+        return one_line(f"changes from {change.base} to {change.head}")
+    if change.base is not None:
+        return one_line(f"{'staged ' * change.staged}changes since {change.base}")
+    return "staged changes" if change.staged else "uncommitted changes"
+
+
+def names_a_file(name: str) -> bool:
+    """Not standard input, an aside, or a change itself, to which a quote of its header grounds."""
+    change = re.fullmatch(r"(staged|uncommitted) changes|(staged )?changes (since|from) .+", name)
+    return not (change or name.startswith(ASIDE) or name == name_of(STDIN))
 
 
 def legible(path: str) -> str:

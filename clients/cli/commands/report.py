@@ -1,4 +1,3 @@
-import re
 from typing import Annotated
 
 from cyclopts import Parameter
@@ -6,9 +5,6 @@ from cyclopts import Parameter
 from council.clients.cli.flags import Path, paths
 from council.clients.cli.output import Json, emit, write_exactly, write_file
 from council.schemas.errors import CouncilError
-
-# A quote of a diff's header grounds to the name of the change itself.
-_CHANGE = re.compile(r"(staged|uncommitted) changes|(staged )?changes (since|from) .+")
 
 
 def command(
@@ -37,6 +33,7 @@ def command(
         Write it here, and not to standard output.
     """
     from council.clients.documents import read_document
+    from council.clients.inputs.sources import names_a_file
     from council.projections.reports.review import render_html, render_markdown
     from council.projections.sarif import render_sarif
     from council.schemas.runs import FileContent
@@ -48,7 +45,7 @@ def command(
         raise CouncilError("BAD_ARGS", f"{flags} exclude each other.", "Choose one.")
     document = read_document(paths(verdict)[0], Verdict, "a verdict")
     if sarif:
-        content = render_sarif(document, _is_file)
+        content = render_sarif(document, names_a_file)
     else:
         content = render_html(document) if html else render_markdown(document)
     if out:
@@ -58,9 +55,3 @@ def command(
         emit(FileContent(run_id=document.run_id, name=name, content=content))
     elif not out:
         write_exactly(content)
-
-
-def _is_file(name: str) -> bool:
-    from council.clients.inputs.sources import ASIDE, STDIN, name_of
-
-    return not (name.startswith(ASIDE) or name == name_of(STDIN) or _CHANGE.fullmatch(name))

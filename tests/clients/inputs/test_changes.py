@@ -4,17 +4,18 @@ from pathlib import Path
 
 import pytest
 
-from council.clients.material import GitChange, gather, read_material
+from council.clients.inputs.sources import name_of_change, names_a_file
+from council.clients.material import GitChange, gather
 from council.rules.grounding import Grounder
 from tests.support.material import commit, git, noise, refusal, texts, write
 
 
 def diff(**options):
-    return read_material(GitChange(**options)).files[0].text
+    return gather(GitChange(**options)).material.files[0].text
 
 
 def place(quote, **options):
-    found = Grounder(read_material(GitChange(**options))).ground(quote)
+    found = Grounder(gather(GitChange(**options)).material).ground(quote)
     return found.file, found.line
 
 
@@ -204,3 +205,10 @@ def test_a_file_taken_out_of_the_index_is_not_shown_as_deleted(repo):
     git("rm", "--cached", "a")
     write({"a": "two\n"})
     assert diff().endswith("+++ b/a\n@@ -1 +1 @@\n-one\n+two\n")
+
+
+@pytest.mark.parametrize("staged", [False, True])
+@pytest.mark.parametrize(("base", "head"), [(None, None), ("main", None), ("main", "topic")])
+def test_the_name_of_a_change_is_not_taken_for_a_file(base, head, staged):
+    assert not names_a_file(name_of_change(GitChange(base=base, head=head, staged=staged)))
+    assert names_a_file("docs/staged changes.md")
