@@ -1,5 +1,7 @@
 """The flags that several commands share."""
 
+import os
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any
@@ -35,6 +37,16 @@ def paths(*given: str) -> list[str]:
             flag = one_line(path.partition("=")[0], 60)
             raise CouncilError("BAD_ARGS", f"Unknown option: {flag}.", "See the command's --help.")
     return list(given)
+
+
+def file_not_run(given: str, document: str) -> str:
+    """For the commands that take a file, where most take a run. `document` is the run's own."""
+    (path,) = paths(given)
+    if re.fullmatch(r"\w[\w.-]*", path) and not (path.endswith(".json") or os.path.lexists(path)):
+        name = one_line(path, 80)
+        hint = f"This takes a file. If that is a run, use `council read {name} {document}`."
+        raise CouncilError("BAD_ARGS", f"There is no file {name}.", hint)
+    return path
 
 
 def split(values: Sequence[str] | None) -> list[str]:

@@ -2,7 +2,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from council.clients.cli.flags import Path, paths
+from council.clients.cli.flags import Path, file_not_run
 from council.clients.cli.output import Json, emit, write_exactly, write_file
 from council.schemas.errors import CouncilError
 
@@ -17,7 +17,7 @@ def command(
     out: Annotated[str | None, Parameter(alias="-o", metavar="FILE")] = None,
     json: Json = False,
 ) -> None:
-    """Render a verdict file as a report.
+    """Render a verdict file as a report. `council read` prints a run's own.
 
     Example: council report verdict.json --html -o report.html
 
@@ -43,7 +43,9 @@ def command(
     if len(chosen) > 1:
         flags = " and ".join(f"--{name}" for name in chosen)
         raise CouncilError("BAD_ARGS", f"{flags} exclude each other.", "Choose one.")
-    document = read_document(paths(verdict)[0], Verdict, "a verdict")
+    name = f"report.{chosen[0] if chosen else 'md'}"
+    own = "verdict.json | council report - --sarif" if sarif else name
+    document = read_document(file_not_run(verdict, own), Verdict, "a verdict")
     if sarif:
         content = render_sarif(document, names_a_file)
     else:
@@ -51,7 +53,6 @@ def command(
     if out:
         write_file(out, content)
     if json:
-        name = f"report.{chosen[0] if chosen else 'md'}"
         emit(FileContent(run_id=document.run_id, name=name, content=content))
     elif not out:
         write_exactly(content)

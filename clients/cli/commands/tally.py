@@ -3,7 +3,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from council.clients.cli.flags import Path, paths
+from council.clients.cli.flags import Path, file_not_run
 from council.clients.cli.output import Json, emit, note, say, table
 from council.rules.printable import plural
 from council.schemas.scales import TIERS, VOTES
@@ -28,7 +28,8 @@ def command(
     from council.clients import offline
     from council.clients.cli.council import with_store
 
-    tally = with_store(lambda store: offline.count(store, paths(file)[0], keep=not no_ledger))
+    file = file_not_run(file, "tally.json")
+    tally = with_store(lambda store: offline.count(store, file, keep=not no_ledger))
     words = (vote.verdict for finding in tally.findings for vote in finding.adjudications)
     if odd := Counter(word for word in words if word not in VOTES):
         named = ", ".join(repr(word) for word in list(odd)[:5])

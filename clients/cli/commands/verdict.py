@@ -4,7 +4,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from council.clients.cli.flags import Path, paths
+from council.clients.cli.flags import Path, file_not_run
 from council.clients.cli.output import Json, emit, note, say, write_file
 from council.rules.printable import plural
 from council.schemas.errors import CouncilError
@@ -35,8 +35,9 @@ def command(
     from council.clients.cli.council import with_store
     from council.projections.view import as_json
 
+    tally = file_not_run(tally, _DEFAULT)
     entries = offline.read_decisions(decisions) if decisions else []
-    verdict = with_store(lambda store: offline.judge(store, paths(tally)[0], entries))
+    verdict = with_store(lambda store: offline.judge(store, tally, entries))
     if not out:
         _set_aside_another_runs(verdict.run_id)
     write_file(out or _DEFAULT, as_json(verdict))

@@ -151,3 +151,19 @@ def test_triage_asks_a_person_and_keeps_each_answer(world, monkeypatch):
         ("modified", "Only for reads"),
         (None, None),
     ]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "instead"),
+    [
+        (["report", "last"], "last report.md"),
+        (["report", "3f9a1c07be", "--html"], "3f9a1c07be report.html"),
+        (["report", "last", "--sarif"], "last verdict.json | council report - --sarif"),
+        (["tally", "last"], "last tally.json"),
+        (["verdict", "job-1.2"], "job-1.2 verdict.json"),
+    ],
+)
+def test_a_run_in_place_of_a_file_is_pointed_to_read(world, arguments, instead):
+    result = world.cli(*arguments)
+    assert (result.code, f"`council read {instead}`" in result.err) == (1, True)
+    assert "council read" not in world.cli(arguments[0], "missing.json").err
