@@ -53,7 +53,7 @@ class Milestones:
                 when = format_seconds(took.total_seconds())
                 yield f"{stage_name(event.stage)}: {outcome.leg} {outcome.status} after {when}"
             case e.LossRecorded(loss=loss) if loss.kind == "degrade":
-                yield f"LOST: {loss.what}: {loss.why}"
+                yield f"DEGRADED: {loss.what}: {loss.why}"
             case e.ApprovalRequested():
                 yield f"draft {event.round} waits for approval"
             case e.ApprovalAnswered(approval=approval):

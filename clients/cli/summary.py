@@ -1,4 +1,4 @@
-"""What a terminal shows of a run. What was lost always comes first."""
+"""What a terminal shows of a run. What degraded it always comes first."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -133,7 +133,7 @@ def show_dry_run(plan: DryRun) -> None:
     say("No model was called.")
 
 
-def _show_losses(losses: Sequence[Loss], show: Show, word: str = "Lost") -> None:
+def _show_losses(losses: Sequence[Loss], show: Show, word: str = "Degraded") -> None:
     for loss in losses:
         if loss.kind == "degrade":
             show(f"{word}: {one_line(loss.what)}: {one_line(loss.why)}", "bold red")

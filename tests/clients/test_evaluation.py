@@ -126,7 +126,7 @@ def test_a_lost_seat_is_shown_first_and_never_passes_a_clean_brief(bench):
 
     bench.panel.always("cyd", "review", dies_on_the_clean_one)
     shown = bench.cli(*THREE)
-    assert (shown.code, shown.out[:12]) == (2, "Lost: two.md")
+    assert (shown.code, shown.out[:16]) == (2, "Degraded: two.md")
     passed = [score["cleanPassed"] for score in bench.cli(*THREE, "--json").json["scores"]]
     assert passed == [1, 1, 0, 0, 0, 0]
     bench.panel.always("cyd", "review", says())

@@ -137,7 +137,8 @@ def _show_losses(brief: "BriefResult", bench: list[str]) -> None:
     effect = f"; not scored for {', '.join(unscored)}" if unscored else ""
     effect = "; not scored" if brief.unscored_seats == bench else effect
     run = f" ({brief.run_id})" if brief.run_id else ""
-    say(one_line(f"Lost: {brief.file}{run}: {brief.status.replace('-', ' ')}{effect}"), "bold red")
+    label = "degraded" if brief.status == "complete" else brief.status.replace("-", " ")
+    say(one_line(f"{label.capitalize()}: {brief.file}{run}{effect}"), "bold red")
     causes = [f"{brief.error.message} {brief.error.hint}"] if brief.error else []
     for cause in causes + [f"{loss.what}: {loss.why}" for loss in brief.degrades]:
         say(f"  {one_line(cause, 300)}")

@@ -49,7 +49,7 @@ def show(run: Name, /, *, json: Json = False) -> None:
         return
     approved = f", approved by {found.approved_by}" if found.approved_by else ""
     for loss in found.losses:
-        say(f"Lost: {loss}", "bold red")
+        say(f"Degraded: {loss}", "bold red")
     say(found.question, "bold")
     say(f"{found.run_id}, {found.decided_at:%Y-%m-%d}, {found.confidence} confidence{approved}\n")
     say(found.recommendation)

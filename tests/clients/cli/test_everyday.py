@@ -214,3 +214,11 @@ def test_every_command_has_an_example_and_completes(capsys):
         sys.platform == "win32"
         or subprocess.run(["bash", "-n"], input=script, text=True).returncode == 0
     )
+
+
+def test_a_degrade_that_lost_nothing_is_not_called_lost(world):
+    world.panel.always("ada", "*", "Plain words, with no summary.")
+    result = world.cli(*ASK, "Is it safe?", "--fold")
+    assert result.code == 2
+    assert "DEGRADED: " in result.err and "\nDegraded: " in result.err
+    assert "lost:" not in result.err.lower()
