@@ -2,11 +2,14 @@
 address, path to write to, command to run, or waiver of the secret scan."""
 
 import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from pydantic.alias_generators import to_camel
 
+from council.clients import templates
 from council.clients.documents import read_document
 from council.projections.folder import write_whole
 from council.rules.printable import one_line
@@ -23,6 +26,7 @@ KINDS: dict[str, PackKind] = {"run": "council", "fanout": "fanout", "ask": "solo
 _SHARED = ("timeout", "backstop", "max_cost", "max_output_tokens", "quorum", "grace", "gateway")
 _OPTIONS = (*_SHARED, "fallback", "require_approval", "tag")
 _REVIEW_OPTIONS = ("debate", "intent", "fail_on", "fallback_chair")
+_RIVALS = (("models", "council"), ("critic", "lenses"))
 
 
 def folder(settings: Settings) -> Path:
@@ -42,23 +46,38 @@ def path_of(settings: Settings, name: str) -> Path:
 def load(settings: Settings, name: str) -> Pack:
     """By name, or by the path of a file."""
     is_path = Path(name).name != name or name.endswith(".json")
-    path = Path(name) if is_path else path_of(settings, name)
-    if not (is_path or path.exists()):
-        raise CouncilError(
-            "NOT_FOUND", f"There is no pack named {name}.", "See `council pack list`."
-        )
-    return read_document(path, Pack, "a pack")
+    return read_document(Path(name) if is_path else _saved(settings, name), Pack, "a pack")
 
 
 def save(settings: Settings, pack: Pack) -> Path:
     path = path_of(settings, pack.name)
-    try:
+    with _changing(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         write_whole(path, pack.model_dump_json(indent=2) + "\n")
+    return path
+
+
+def remove(settings: Settings, name: str) -> None:
+    path = _saved(settings, name)
+    with _changing(path):
+        path.unlink()
+
+
+def _saved(settings: Settings, name: str) -> Path:
+    if not (path := path_of(settings, name)).exists():
+        raise CouncilError(
+            "NOT_FOUND", f"There is no pack named {name}.", "See `council pack list`."
+        )
+    return path
+
+
+@contextmanager
+def _changing(path: Path) -> Iterator[None]:
+    try:
+        yield
     except OSError as error:
         message = f"Cannot write {path}: {error.strerror}."
         raise CouncilError("CANNOT_WRITE", message, "Make its folder writable.") from None
-    return path
 
 
 def origin_of(pack: Pack) -> Origin:
@@ -75,15 +94,14 @@ def flags_of(pack: Pack) -> tuple[Flags, list[str]]:
     flags = {allowed[key]: value for key, value in pack.options.items() if key in allowed}
     flags["council" if isinstance(pack.bench, str) else "models"] = pack.bench
     flags |= {name: getattr(pack, name) for name in ("model", "chair", "critic", "lenses")}
-    template = pack.briefing and pack.briefing.template
-    if (
-        template and Path(template).name != template
-    ):  # a shared pack must not send a file of its choice
+    named = (pack.briefing and pack.briefing.template) or ""
+    template = named.removesuffix(".md").removesuffix(".txt")
+    if templates.is_path(template):  # a shared pack must not send a file of its choice
         message = f"The pack {pack.name} names its template by a path."
         raise CouncilError(
             "BAD_INPUT", message, "Save the template, and name it; see `council template list`."
         )
-    flags["template"] = template and template.removesuffix(".md").removesuffix(".txt")
+    flags["template"] = template or None
     ignored = [one_line(key, 40) for key in pack.options if key not in allowed]
     return {name: value for name, value in flags.items() if is_set(value)}, ignored
 
@@ -99,6 +117,11 @@ def pack_of(name: str, version: str, kind: PackKind, description: str | None, fl
     if stray := [key for key in flags if key not in {*own, *_allowed(kind)}]:
         message = f"A {kind} pack cannot hold --{stray[0].replace('_', '-')}."
         raise CouncilError("BAD_ARGS", message, "Give it when you run the pack.")
+    for one, other in _RIVALS:
+        if one in flags and other in flags:
+            raise CouncilError(
+                "BAD_ARGS", f"--{one} and --{other} exclude each other.", "Choose one."
+            )
     models = flags.get("models")
     if kind == "solo" and models and len(models) > 1:
         raise CouncilError("BAD_ARGS", "A solo pack holds one model.", "Use --kind fanout.")
@@ -151,6 +174,13 @@ def flags_of_run(request: Request) -> tuple[PackKind, Flags]:
         "intent": "task" if spec.intent == "task" else None,
         "fail_on": None if spec.fail_on == "none" else spec.fail_on,
     }
+
+
+def displaced_by(typed: Iterable[str]) -> set[str]:
+    """A typed flag displaces a saved one, and the other way of saying the same."""
+    names = {"models" if name == "model" else name for name in typed}
+    names |= {rival for rivals in _RIVALS if names & {*rivals} for rival in rivals}
+    return names | {"model"} if "models" in names else names
 
 
 def _allowed(kind: PackKind) -> tuple[str, ...]:

@@ -34,9 +34,13 @@ def all_templates(settings: Settings) -> list[Template]:
     return list({template.name: template for template in found}.values())
 
 
+def is_path(name: str) -> bool:
+    return Path(name).name != name or name.endswith((".md", ".txt"))
+
+
 def load(settings: Settings, name: str) -> Template:
     """By name, or by the path of a file."""
-    if Path(name).name != name or name.endswith((".md", ".txt")):
+    if is_path(name):
         return _template(Path(name).stem, read_text(name))
     known = {template.name: template for template in all_templates(settings)}
     if name not in known:

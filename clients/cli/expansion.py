@@ -5,9 +5,6 @@ from dataclasses import dataclass, field
 
 from council.schemas.errors import CouncilError
 
-_RIVALS = [{"models", "council", "model"}, {"critic", "lenses"}]
-"""A typed flag also displaces the pack's other ways of saying the same."""
-
 
 @dataclass
 class Expanded:
@@ -59,8 +56,7 @@ def _with_pack(words: list[str], name: str) -> Expanded:
     typed = {
         word[2:].partition("=")[0].replace("-", "_") for word in words if word.startswith("--")
     }
-    typed |= {name.removeprefix("no_") for name in typed}
-    typed |= {rival for rivals in _RIVALS if rivals & typed for rival in rivals}
+    typed = packs.displaced_by(typed | {name.removeprefix("no_") for name in typed})
     supplied = []
     for key, value in flags.items():
         if key not in typed:

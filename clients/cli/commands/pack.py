@@ -48,11 +48,12 @@ def save(
 
     settings, kept = Settings.load(), packs.Flags()
     packs.path_of(settings, name)
-    if from_run:
-        own_kind, kept = packs.flags_of_run(with_council(lambda c: c.attach(from_run)).request)
+    request = with_council(lambda c: c.attach(from_run)).request if from_run else None
+    if request:
+        own_kind, kept = packs.flags_of_run(request)
         kind = kind or own_kind
-    else:
-        flags.options()  # refuses a value that is out of range now, and not at the pack's first use
+    # A value that is out of range is refused now, and not at the pack's first use.
+    flags.options(request.options if request else None)
     typed = asdict(flags) | {"json": False, "models": split(flags.models), "lenses": split(lenses)}
     typed |= {"intent": intent, "debate": debate, "critic": critic, "fail_on": fail_on}
     typed["template"] = template
@@ -60,9 +61,8 @@ def save(
     if named and named not in {each.name for each in templates.all_templates(settings)}:
         message = f"A pack names its template, and none is saved as '{one_line(named, 60)}'."
         raise CouncilError("BAD_ARGS", message, f"Put it in {templates.folder(settings)}.")
-    if flags.council:
-        kept.pop("models", None)
-    given = kept | {key: value for key, value in typed.items() if packs.is_set(value)}
+    given = {key: value for key, value in typed.items() if packs.is_set(value)}
+    given |= {key: value for key, value in kept.items() if key not in packs.displaced_by(given)}
     pack = packs.pack_of(name, pack_version, kind or "council", description, given)
     replaced = packs.path_of(settings, name).exists()
     path = packs.save(settings, pack)
@@ -102,18 +102,13 @@ def show(name: str, /, *, json: Json = False) -> None:
     _report([pack], pack.model_dump_json(indent=2), json)
 
 
-@command.command
-def rm(name: str, /, *, json: Json = False) -> None:
+@command.command(alias="rm")
+def remove(name: str, /, *, json: Json = False) -> None:
     """Remove a saved pack.
 
-    Example: council pack rm nightly
+    Example: council pack remove nightly
     """
-    path = packs.path_of(Settings.load(), name)
-    if not path.exists():
-        raise CouncilError(
-            "NOT_FOUND", f"There is no pack named {name}.", "See `council pack list`."
-        )
-    path.unlink()
+    packs.remove(Settings.load(), name)
     _report([], f"Removed {name}.", json)
 
 

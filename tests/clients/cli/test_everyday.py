@@ -94,7 +94,25 @@ def test_a_pack_is_saved_from_a_run_overridden_by_flags_and_recorded(world):
     )
     assert "debate" not in result.json
     assert "mine" in world.cli("pack", "list").out
-    assert (world.cli("pack", "rm", "mine").code, world.cli("pack", "show", "mine").code) == (0, 1)
+    assert world.cli("pack", "remove", "mine").code == 0
+    assert "no pack named mine" in world.cli("pack", "rm", "mine").err
+
+
+def test_a_pack_that_could_never_run_is_not_saved(world):
+    world.review("--critic", "p/ada")
+    saving = ["pack", "save", "mine", "--from-run", "last", "--json"]
+    assert "--max-cost" in world.cli(*saving, "--max-cost=-1").json["error"]["message"]
+    assert "exclude" in world.cli(*saving, "--models", "p/ada", "--council", "budget").out
+    (pack,) = world.cli(*saving, "--lenses", "a,b,c").json["packs"]
+    assert (pack.get("critic"), pack["lenses"]) == (None, ["a", "b", "c"])
+
+
+@pytest.mark.parametrize("template", ["./plan.md", "plan.md.md", "plan.md.txt"])
+def test_a_pack_cannot_send_a_file_as_its_template(world, template):
+    pack = {"type": "pack", "name": "theirs", "version": "1", "kind": "solo", "model": "p/ada"}
+    (world.path / "p.json").write_text(json.dumps(pack | {"briefing": {"template": template}}))
+    assert "by a path" in world.cli("ask", "Hi", "--pack", "p.json").err
+    assert not world.calls()
 
 
 def test_an_amicus_pack_loads_cannot_waive_anything_and_is_named_in_its_errors(world):
