@@ -7,6 +7,7 @@ from council.rules.printable import one_line
 from council.schemas.errors import CouncilError
 
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
+_EARLIEST = datetime(1970, 1, 1, tzinfo=UTC)  # before every run, and safe to count back from
 
 
 def ago(flag: str, text: str) -> datetime:
@@ -21,7 +22,7 @@ def ago(flag: str, text: str) -> datetime:
 
 def ago_or_date(flag: str, text: str) -> datetime:
     try:
-        return _ago(text) or datetime.fromisoformat(text.strip()).astimezone(UTC)
+        return max(_ago(text) or datetime.fromisoformat(text.strip()).astimezone(UTC), _EARLIEST)
     except (ValueError, OverflowError):
         message = f"{flag} {one_line(text, 40)} is neither an age nor a date."
         raise CouncilError("BAD_ARGS", message, "Give 12h, 7d, 4w or 2026-12-01.") from None
@@ -33,4 +34,4 @@ def _ago(text: str) -> datetime | None:
     try:
         return datetime.now(UTC) - timedelta(**{_UNITS[found[2]]: int(found[1])})
     except OverflowError:
-        return datetime.min.replace(tzinfo=UTC)
+        return _EARLIEST
