@@ -51,9 +51,9 @@ class Intake:
         self.notes += screened.notes
         return screened.files[0].text
 
-    def material(self, sources: Sources, prompt: str | None) -> Material:
+    def material(self, sources: Sources, prompt: str | None, name: str = "the prompt") -> Material:
         """A prompt may stand alone."""
-        words = None if prompt is None else self.words(prompt, "the prompt")
+        words = None if prompt is None else self.words(prompt, name)
         alone = words and not isinstance(sources, Source) and not sources
         return Material(files=[] if alone else self.files(sources), prompt=words)
 

@@ -74,7 +74,7 @@ class Decide(Order):
         if self.research and not self.deep:
             raise CouncilError("BAD_ARGS", "--research is a part of --deep.", "Add --deep.")
         intake = Intake(self.secrets)
-        material = intake.material(self.context, intake.words(self.question, "the question"))
+        material = intake.material(self.context, self.question, "the question")
         question, key = material.prompt or "", question_key(material)
         panel = choose_specialists(question, self.specialists, config.specialists)
         for name in panel.lenses.keys() & config.specialists.keys():

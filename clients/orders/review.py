@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from council.clients.inputs.sources import ASIDE
 from council.clients.material import Source
 from council.clients.orders.base import Draft, Intake, Order, Sources
 from council.projections import learning
@@ -39,7 +40,7 @@ class Review(Order):
         if not self.chair:
             hint = "Name a model off the bench with --chair."
             raise CouncilError("BAD_ARGS", "The council has no chair.", hint)
-        extra = self.extra_review and _readable(intake.files(self.extra_review)[0])
+        extra = self.extra_review and _readable(intake.files(self.extra_review))
         spec = ReviewSpec(
             intent=self.intent,
             debate=self.debate,
@@ -56,8 +57,12 @@ class Review(Order):
         return Draft(spec, seats, self.chair, material, intake, spare)
 
 
-def _readable(review: File) -> str:
+def _readable(files: list[File]) -> str:
     """Prose alone is ranked as prose, but findings that cannot be read must not just vanish."""
+    review, *others = [file for file in files if not file.name.startswith(ASIDE)] or files
+    if others:
+        message = f"The extra review is {len(others) + 1:,} files."
+        raise CouncilError("BAD_ARGS", message, "Name one file with --extra-review.")
     errors = REVIEW.read(review.text, {}).errors
     if errors and '"findings"' in review.text:
         raise CouncilError(

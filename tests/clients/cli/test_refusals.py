@@ -28,6 +28,7 @@ CASES = [
     (["plan.md", *BENCH, "--intent", "task", "--fail-on", "fix"], "BAD_ARGS", "--fail-on"),
     (["plan.md", *BENCH, "--intent", "task", "--extra-review", "plan.md"], "BAD_ARGS", "task"),
     (["plan.md", *BENCH, "--extra-review", "bad.md"], "BAD_INPUT", "findings[0].severity"),
+    (["plan.md", *BENCH, "--extra-review", "mine"], "BAD_ARGS", "is 2 files"),
     (["plan.md", *BENCH, "--out-dir", "plan.md/out"], "CANNOT_WRITE", "--out-dir"),
     (["plan.md", *BENCH, "--out-dir", "mine"], "BAD_ARGS", "would overwrite"),
     (["empty.md", *BENCH], "BAD_INPUT", "is empty"),
@@ -40,6 +41,7 @@ def test_run_refuses(world, arguments, code, words):
     (world.path / "bad.md").write_text('{"overall": "x", "findings": [{"severity": "critical"}]}')
     (world.path / "mine").mkdir()
     (world.path / "mine" / "report.md").write_text("my own")
+    (world.path / "mine" / "notes.md").write_text("mine too")
     plain, document = world.cli("run", *arguments), world.cli("run", *arguments, "--json")
     assert (plain.code, plain.out, len(plain.err.splitlines())) == (1, "", 2)
     assert words in plain.err
