@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from itertools import groupby
 from xml.etree.ElementTree import Element
 
 from council.clients.inputs.sources import too_large
@@ -16,6 +17,9 @@ _NOTES = {"footnote": "", "endnote": "end-", "comment": "comment-"}
 _REFERENCES = {f"{kind}Reference": prefix for kind, prefix in _NOTES.items()}
 # Formatting; the copy of a drawing that is kept for older programs; the old place of moved text.
 _NOT_TEXT = {"pPr", "rPr", "sdtPr", "sectPr", "tblPr", "trPr", "tcPr", "Fallback", "moveFrom"}
+# Formatting that changes the meaning: 10 to the 6th is not 106, and what is struck out is void.
+_RAISED = {"superscript": "^", "subscript": "~"}
+_STRUCK = "~~"
 _MAX_COLUMNS = 63  # Word's own limit
 
 
@@ -127,7 +131,10 @@ class _Writer:
         if tag == "sym":  # a code in a picture font, which only that font can give a meaning
             self.missing["symbol"] += 1
             return "[symbol]"
-        text = "".join(map(self._inline, element))
+        text = "".join(
+            _marked("".join(map(self._inline, runs)), mark)
+            for mark, runs in groupby(element, _mark)
+        )
         if tag in ("drawing", "pict", "object") and not text.strip():
             self.missing["picture"] += 1
             return "[picture]"
@@ -140,6 +147,19 @@ class _Writer:
                 raise too_large(self._name)
             return text if link[1] == text else f"{text} ({link[1]})"
         return text
+
+
+def _mark(run: Element) -> str:
+    if run.find("rPr") is None or run.find("t") is None:
+        return ""
+    strikes = [*run.findall("rPr/strike"), *run.findall("rPr/dstrike")]
+    struck = any(strike.get("val") not in ("0", "false", "off") for strike in strikes)
+    return _STRUCK if struck else _RAISED.get(setting(run, "rPr/vertAlign") or "", "")
+
+
+def _marked(text: str, mark: str) -> str:
+    words = text.strip() if mark else ""
+    return text.replace(words, f"{mark}{words}{mark}", 1) if words else text
 
 
 def _children(parent: Element, tag: str) -> Iterator[Element]:

@@ -3,6 +3,9 @@
 import logging
 import re
 import unicodedata
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
 from io import BytesIO
 from itertools import groupby
 
@@ -40,6 +43,8 @@ def read_pdf(data: bytes, name: str) -> tuple[str, list[str]]:
         )
     missing = [f"no text on page{'s' * (len(blank) > 1)} {_ranges(blank)}"] if blank else []
     missing += [f"the pictures on {plural(pictured, 'page')}"] if pictured else []
+    unread = Counter(kind for page in pages for kind in _annotations(page))
+    missing += [plural(count, kind) for kind, count in unread.items()]
     return "\n".join(pieces), missing
 
 
@@ -73,6 +78,17 @@ def _content(page: PageObject) -> tuple[str, bool]:
         return text, len(page.images) > 0
     except Exception:
         return text, True
+
+
+def _annotations(page: PageObject) -> Iterator[str]:
+    """The kind of each that has text of its own, which is no part of the page's."""
+    with suppress(Exception):  # damaged ones, which no viewer would show either
+        for each in (reference.get_object() for reference in page.annotations or ()):
+            if each.get("/Subtype") == "/Widget":
+                if each.get_inherited("/V") not in (None, "", "/Off"):
+                    yield "filled form field"
+            elif each.get("/Contents") and each.get("/Subtype") not in ("/Link", "/Popup"):
+                yield "comment"
 
 
 def _ranges(numbers: list[int]) -> str:

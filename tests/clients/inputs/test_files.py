@@ -71,6 +71,36 @@ def test_a_pdf_has_page_markers_and_reports_blank_pages():
     assert "report (no text on pages 2–3)" in note.what
 
 
+def test_a_pdf_reports_its_comments_and_filled_fields():
+    from pypdf import PdfWriter
+    from pypdf.annotations import Link, Text
+    from pypdf.generic import NameObject, TextStringObject
+
+    writer, box = PdfWriter(io.BytesIO(pdf("Pay"))), (0, 0, 9, 9)
+    writer.add_annotation(0, Text(rect=box, text="Not this one"))
+    writer.add_annotation(0, Link(rect=box, url="https://example.com"))
+    for value in ("$500", ""):
+        field = writer.add_annotation(0, {"/Subtype": "/Widget"})
+        field[NameObject("/V")] = TextStringObject(value)
+    writer.write("form.pdf")
+    assert gather("form.pdf").notes[0].what.endswith("form.pdf (1 comment, 1 filled form field).")
+
+
+def test_word_formatting_that_changes_the_meaning_is_marked():
+    runs = [
+        ("", "10"),
+        ('<vertAlign val="superscript"/>', "6"),
+        ('<strike val="0"/>', " rows, "),
+        ("<strike/>", "no "),
+        ("<b/><dstrike/>", "backup "),
+        ("<b/>", "log"),
+        ('<vertAlign val="subscript"/>', "2"),
+    ]
+    body = "".join(f"<r><rPr>{look}</rPr><t>{text}</t></r>" for look, text in runs)
+    write({"a.docx": docx(f"<p>{body}</p>")})
+    assert texts("a.docx") == {"a.docx": "10^6^ rows, ~~no backup~~ log~2~\n"}
+
+
 def test_kinds_are_told_by_content(monkeypatch):
     write({"a.pdf": "Files open with %PDF-1.7\n", "b.txt": pdf("Open", password="", owner="o")})
     assert read_file("a.pdf").text == "Files open with %PDF-1.7\n"
