@@ -44,7 +44,7 @@ def _lines(path: Path) -> list["Binding"]:
 
     lines = list(parse_stream(io.StringIO(text)))
     for line in lines:
-        if line.error or (line.key and (line.value is None or "=" in line.key)):
+        if line.error or (line.key and (line.value is None or not line.key.isidentifier())):
             written = line.original.string
             number = line.original.line + written[: -len(written.lstrip())].count("\n")
             raise CouncilError(
