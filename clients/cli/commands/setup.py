@@ -7,7 +7,7 @@ from cyclopts import Parameter
 
 from council.clients.cli.commands.key import enter_key, show_stored
 from council.clients.cli.flags import split
-from council.clients.cli.output import Json, emit, note, say
+from council.clients.cli.output import Json, ask, emit, note, say
 from council.rules import presets
 from council.schemas.errors import CouncilError
 from council.schemas.requests import Gateway
@@ -54,11 +54,15 @@ def command(
     values |= _preset(council) if council else {}
     if key:
         stored = enter_key(key)
-        None if json else show_stored(stored)
+        if not json:
+            show_stored(stored)
     if values or models or chair:
         _save(values, split(models) if models else None, chair)
     elif not (key or json) and sys.stdin.isatty() and sys.stderr.isatty():
-        _interview()
+        try:
+            _interview()
+        except EOFError:  # each answer is saved already
+            note("")
     return emit(_current()) if json else _show(_current())
 
 
@@ -97,7 +101,7 @@ def _interview() -> None:
     note(_keys(setup))
     providers = ", ".join(row.provider for row in setup.keys)
     note("One OpenRouter key reaches every vendor. The presets local and embedded need no key.")
-    while _ask(f"Store a key for ({providers})? Enter goes on:", _store):
+    while _ask(f"Provider to store a key for ({providers}); Enter goes on:", _store):
         pass
     for row in preset_rows(Settings.load().config()):
         note(f"  {row.name:<10}{row.summary}")
@@ -124,8 +128,7 @@ def _limit(answer: str) -> None:
 def _ask(question: str, take: Callable[[str], None]) -> bool:
     """Until an answer is taken, or none is given."""
     while True:
-        print(f"{question} ", end="", file=sys.stderr, flush=True)
-        if not (answer := sys.stdin.readline().strip()):
+        if not (answer := ask(f"{question} ")):
             return False
         try:
             take(answer)

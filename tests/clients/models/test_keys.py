@@ -68,7 +68,7 @@ def test_the_file_is_read_as_people_save_it_but_never_the_working_trees(user, en
     assert (env["OPENAI_API_KEY"], env.get("DEEPSEEK_API_KEY")) == (KEY, None)
 
 
-@pytest.mark.parametrize("line", [KEY, f'A="{KEY}', f"A: {KEY}"])
+@pytest.mark.parametrize("line", [KEY, f'A="{KEY}', f"A: {KEY}", f'$env:A="{KEY}"'])
 def test_a_corrupt_file_is_named_and_never_replaced(user, piped, line):
     file, text = user.home / ".env", f"B=1\n\n{line}\n"
     file.write_text(text)
@@ -122,3 +122,15 @@ def test_setup_asks_at_a_terminal_and_hides_the_key(user):
     settings = Settings.load()
     assert settings.env["OPENROUTER_API_KEY"] == KEY
     assert (settings.config().council, settings.config().max_cost) == ("budget", 1.5)
+
+
+@posix
+def test_ctrl_d_ends_setup(user):
+    ours, theirs = os.openpty()
+    os.write(ours, b"\x04")
+    process = user.spawn("setup", stdin=theirs, stderr=theirs, start_new_session=True)
+    result = user.finish(process)
+    assert (result.code, "Default bench: auto" in result.out) == (0, True)
+    assert b"[auto]:" not in os.read(ours, 4096)
+    os.close(ours)
+    os.close(theirs)
