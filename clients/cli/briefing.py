@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Group, Parameter
 
-from council.clients.cli.flags import Text, pairs, paths
+from council.clients.cli.flags import File, Text, pairs, paths
 from council.schemas.errors import CouncilError
 
 if TYPE_CHECKING:
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 class Briefing:
     prompt: Text | None = None
     """What to ask."""
-    prompt_file: Annotated[str | None, Parameter(metavar="FILE", allow_leading_hyphen=True)] = None
+    prompt_file: Annotated[File | None, Parameter(allow_leading_hyphen=True)] = None
     """The same, from a file. Alone in a review, it is the material."""
     diff: Annotated[str | None, Parameter(metavar="[BASE]")] = None
     """Add the uncommitted git change or, with BASE, everything since it."""
@@ -26,7 +26,7 @@ class Briefing:
     """Add the staged git change."""
     template: Annotated[str | None, Parameter(metavar="NAME")] = None
     """A prompt template, by name or path."""
-    artifact: Annotated[str | None, Parameter(metavar="FILE")] = None
+    artifact: File | None = None
     """The file that the template is about."""
     var: Annotated[list[str] | None, Parameter(metavar="KEY=VALUE")] = None
     """A variable of the template. May be repeated."""

@@ -1,6 +1,7 @@
 """The flags that several commands share."""
 
 import os
+import pathlib
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -17,11 +18,19 @@ from council.schemas.requests import Gateway, Options
 if TYPE_CHECKING:
     from council.rules.secrets import Policy
 
+    _PathText = str
+else:
+    # Shells complete file names only for a Path. The value is always the str, which is tried
+    # first: a Path would turn an empty name into the current folder, and ./- into standard input.
+    _PathText = str | pathlib.Path
+
 RunId = Annotated[str, Parameter(name="RUN", help="A run's id, a unique prefix of it, or `last`.")]
-Path = Annotated[str, Parameter(allow_leading_hyphen=True)]
+Path = Annotated[_PathText, Parameter(allow_leading_hyphen=True)]
 """So that `-` can name standard input. Pass it through `paths`."""
 Text = Annotated[str, Parameter(metavar="TEXT", allow_leading_hyphen=True)]
-Files = Annotated[list[str] | None, Parameter(metavar="FILE", allow_leading_hyphen=True)]
+File = Annotated[_PathText, Parameter(metavar="FILE")]
+Files = Annotated[list[_PathText] | None, Parameter(metavar="FILE", allow_leading_hyphen=True)]
+Folder = Annotated[_PathText, Parameter(metavar="FOLDER")]
 
 _SEATS, _LIMITS, _RUN = (Group.create_ordered(name) for name in ("Seats", "Limits", "The run"))
 _FLAGS = {
@@ -101,7 +110,7 @@ class Calling(Attending):
     """Reach vendor/model by the vendor's own key, by OpenRouter, or by whichever is set (auto)."""
     no_validate_model: Annotated[bool, Parameter(group=_SEATS)] = False
     """Do not check model names against the providers' lists."""
-    out_dir: Annotated[str | None, Parameter(metavar="FOLDER")] = None
+    out_dir: Folder | None = None
     """The run folder (./council-<run id>)."""
 
     def options(self, base: Options | None = None) -> Options:

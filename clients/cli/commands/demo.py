@@ -1,15 +1,13 @@
-from typing import Annotated, Literal
+from typing import Literal
 
-from cyclopts import Parameter
-
-from council.clients.cli.flags import Attending
+from council.clients.cli.flags import Attending, Folder
 
 
 def command(
     example: Literal["review", "stress-test", "decide"] = "review",
     /,
     *,
-    out_dir: Annotated[str | None, Parameter(metavar="FOLDER")] = None,
+    out_dir: Folder | None = None,
     require_approval: bool = False,
     flags: Attending = Attending(),
 ) -> int:

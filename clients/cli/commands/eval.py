@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter, validators
 
-from council.clients.cli.flags import Bench, Secrets, split
+from council.clients.cli.flags import Bench, Folder, Secrets, split
 from council.clients.cli.output import Json, confirm, emit, note, say, show_warnings, table
 from council.rules.printable import one_line, plural
 from council.schemas.errors import Exit
@@ -18,7 +18,7 @@ _EXITS = {"complete": Exit.COMPLETE, "degraded": Exit.DEGRADED, "failed": Exit.F
 
 
 def command(
-    suite: str,
+    suite: Folder,
     /,
     *,
     models: Annotated[list[str] | None, Parameter(metavar="A,B,C", alias="--model")] = None,

@@ -6,6 +6,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
+from council.clients.cli.flags import Folder
 from council.clients.cli.output import Json, write_exactly
 from council.rules.printable import one_line
 
@@ -38,7 +39,7 @@ def command(
     inputs: Inputs = Inputs(),
     config: Annotated[str, Parameter(metavar="PATH")] = "",
     name: Annotated[str, Parameter(metavar="TEXT")] = "",
-    out_dir: Annotated[str | None, Parameter(metavar="FOLDER")] = None,
+    out_dir: Folder | None = None,
     gate_only: bool = False,
     json: Json = False,
 ) -> int:

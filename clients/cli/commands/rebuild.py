@@ -1,8 +1,6 @@
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
-from cyclopts import Parameter
-
-from council.clients.cli.flags import RunId
+from council.clients.cli.flags import Folder, RunId
 from council.clients.cli.output import Json, emit, say
 from council.rules.printable import plural
 from council.schemas.errors import Exit
@@ -16,7 +14,7 @@ def command(
     run: RunId = "last",
     /,
     *,
-    out_dir: Annotated[str | None, Parameter(metavar="FOLDER")] = None,
+    out_dir: Folder | None = None,
     from_history: bool = False,
     json: Json = False,
 ) -> int:

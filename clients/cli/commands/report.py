@@ -2,7 +2,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from council.clients.cli.flags import Path, file_not_run
+from council.clients.cli.flags import File, Path, file_not_run
 from council.clients.cli.output import Json, emit, write_exactly, write_file
 from council.schemas.errors import CouncilError
 
@@ -14,7 +14,7 @@ def command(
     md: bool = False,
     html: bool = False,
     sarif: bool = False,
-    out: Annotated[str | None, Parameter(alias="-o", metavar="FILE")] = None,
+    out: Annotated[File | None, Parameter(alias="-o")] = None,
     json: Json = False,
 ) -> None:
     """Render a verdict file as a report. `council read` prints a run's own.

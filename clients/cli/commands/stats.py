@@ -3,6 +3,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
+from council.clients.cli.flags import File
 from council.clients.cli.output import Json, emit, note, say, table
 from council.rules.printable import format_seconds, plural
 from council.rules.spend import format_dollars
@@ -21,7 +22,7 @@ Weight: what its vote counts for in `support`. * marks fewer than three runs."""
 
 def command(
     *,
-    ledger: Annotated[str | None, Parameter(name="--import", metavar="LEDGER.jsonl")] = None,
+    ledger: Annotated[File | None, Parameter(name="--import", metavar="LEDGER.jsonl")] = None,
     json: Json = False,
 ) -> None:
     """Show how each model has done, over every run in the ledger.

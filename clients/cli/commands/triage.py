@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
-from council.clients.cli.flags import RunId
+from council.clients.cli.flags import File, RunId
 from council.clients.cli.output import Json, ask, emit, note, say
 from council.rules.printable import one_line, plural
 from council.schemas.errors import CouncilError
@@ -22,7 +22,7 @@ def command(
     run: RunId = "last",
     /,
     *,
-    decisions: Annotated[str | None, Parameter(metavar="FILE")] = None,
+    decisions: File | None = None,
     every: Annotated[bool, Parameter(name="--all")] = False,
     json: Json = False,
 ) -> None:

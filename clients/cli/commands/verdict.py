@@ -4,7 +4,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from council.clients.cli.flags import Path, file_not_run
+from council.clients.cli.flags import File, Path, file_not_run
 from council.clients.cli.output import Json, emit, note, say, write_file
 from council.rules.printable import plural
 from council.schemas.errors import CouncilError
@@ -16,8 +16,8 @@ def command(
     tally: Path,
     /,
     *,
-    decisions: Annotated[str | None, Parameter(metavar="FILE")] = None,
-    out: Annotated[str | None, Parameter(alias="-o", metavar="FILE")] = None,
+    decisions: File | None = None,
+    out: Annotated[File | None, Parameter(alias="-o")] = None,
     json: Json = False,
 ) -> None:
     """Merge a tally and people's decisions into a verdict file.

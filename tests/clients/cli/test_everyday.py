@@ -8,6 +8,7 @@ import pytest
 
 from council.clients.cli.main import COMMANDS, build_app
 from council.clients.scripted.server import Answer
+from tests.support.material import noise
 from tests.support.panel import refusal, usual
 from tests.support.schemas import conforming
 from tests.support.world import BENCH, wait_for
@@ -161,6 +162,7 @@ def test_spend_keeps_reported_estimated_and_unknown_apart(world):
         (["--model", "BOB"], 1),
         (["--since", "2999-01-01"], 0),
         (["--since", "0s"], 0),
+        (["--since", "0001-01-01T00:00Z", "--model", "bob"], 1),
         (["--since", "999999999999w", "--model", "bob"], 1),
     ):
         assert world.cli("spend", *flags, "--json").json["total"]["calls"] == calls
@@ -240,3 +242,24 @@ def test_a_degrade_that_lost_nothing_is_not_called_lost(world):
     assert result.code == 2
     assert "DEGRADED: " in result.err and "\nDegraded: " in result.err
     assert "lost:" not in result.err.lower()
+
+
+def test_a_secret_in_a_question_is_noted_once(world):
+    question = f"Should we rotate ghp_{noise(36)}?"
+    plan = world.cli(
+        "decide", question, "--model", "p/ada", "--allow-secrets", "--dry-run", "--json"
+    )
+    assert [loss["channel"] for loss in plan.json["degrades"]].count("secret-sent") == 1
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs bash")
+def test_bash_completes_file_names(world):
+    lines = ["run", "run x", "ask x --context", "run --prompt-file", "report", "report x -o"]
+    script = build_app().generate_completion(shell="bash") + "".join(
+        f"\nCOMP_WORDS=(council {line} pla); COMP_CWORD={len(line.split()) + 1}"
+        '; COMPREPLY=(); _council; echo "${COMPREPLY[*]}"'
+        for line in lines
+    )
+    done = subprocess.run(["bash"], input=script, text=True, capture_output=True)
+    assert done.stdout.splitlines() == ["plan.md"] * len(lines)
+    assert "name is empty" in world.cli(*ASK, "Hi", "--context", "").err
