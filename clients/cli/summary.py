@@ -108,6 +108,8 @@ def show_status(document: RunDocument) -> None:
 
 
 def show_dry_run(plan: DryRun) -> None:
+    from council.clients.cli.prices import RATES, rates
+
     _show_losses(plan.degrades, say, "Warning")
     routes = {route.model: route for route in plan.routes}
     places = [(seat.id, seat.role, seat.alias) for seat in plan.seats]
@@ -117,10 +119,9 @@ def show_dry_run(plan: DryRun) -> None:
     ]
     rows = []
     for name, role, model in places:
-        route, price = routes[model], routes[model].price
-        rates = f"{price.input:g} / {price.output:g}" if price else "unknown"
-        rows.append([name, role, f"{route.provider}: {route.model_id}", rates])
-    table(["Model", "Role", "Route", "$ per million in / out, at most"], rows)
+        route = routes[model]
+        rows.append([name, role, f"{route.provider}: {route.model_id}", rates(route.price)])
+    table(["Model", "Role", "Route", RATES], rows)
     say()
     say(f"Material: about {plan.material_tokens:,} tokens")
     most = f" to {plan.max_calls}" if plan.max_calls > plan.min_calls else ""

@@ -4,11 +4,11 @@ from cyclopts import Parameter
 
 from council.clients.cli.commands.doctor import show_checkup
 from council.clients.cli.output import Json, emit, note, say, table
+from council.clients.cli.prices import RATES, rates
 from council.rules.printable import one_line
 from council.schemas.errors import CouncilError, Exit
 from council.schemas.providers import Shelf
 from council.schemas.setup import Catalogue, Downloaded
-from council.schemas.usage import Price
 
 if TYPE_CHECKING:
     from council.clients.session import Session
@@ -60,12 +60,6 @@ def command(
     return Exit.COMPLETE
 
 
-def rates(price: Price | None) -> str:
-    if price is None:
-        return "unknown"
-    return f"{price.input:g} / {price.output:g}" if price.input or price.output else "free"
-
-
 async def _shelves(session: "Session", refresh: bool) -> list[Shelf]:
     shelves = await session.gateway.shelves(refresh=refresh)
     if not shelves:
@@ -98,5 +92,5 @@ def _show(found: Catalogue, search: str) -> None:
         for m in shelf.models
     ]
     if rows:
-        return table(["Model", "Context", "$ per million in / out, at most"], rows)
+        return table(["Model", "Context", RATES], rows)
     return note(f"No model matches '{one_line(search, 80)}'." if search else "No model is listed.")

@@ -2,9 +2,9 @@ from typing import Annotated
 
 from cyclopts import App, Parameter
 
-from council.clients.cli.commands.models import rates
 from council.clients.cli.flags import split
 from council.clients.cli.output import Json, emit, note, say, table
+from council.clients.cli.prices import RATES, rates
 from council.rules import presets
 from council.schemas.errors import CouncilError
 from council.schemas.setup import PresetList
@@ -88,7 +88,7 @@ def show(name: str, /, *, json: Json = False) -> None:
     for problem in shown.problems:
         note(f"{problem.message} {problem.hint}", style="yellow")
     return table(
-        ["Model", "Role", "Route", "$ per million in / out, at most"],
+        ["Model", "Role", "Route", RATES],
         [[m, role, *routes.get(m, [presets.EMBEDDED.get(m, ""), ""])] for m, role in places],
     )
 
