@@ -115,7 +115,8 @@ async def _fetch(client: httpx.AsyncClient, url: str, query: str) -> Any:
         if not response.is_success:
             raise _Failed(f"SearXNG answered {response.status_code}")
         async for chunk in response.aiter_bytes():
-            if len(body := body + chunk) > _MAX_BODY_BYTES:
+            body += chunk
+            if len(body) > _MAX_BODY_BYTES:
                 raise _Failed("SearXNG's answer was over 2 MB")
     try:
         return orjson.loads(body)

@@ -10,6 +10,7 @@ from markupsafe import Markup, escape
 from council.projections.state import RunState
 from council.rules.anonymise import Scrubber
 from council.rules.seats import named_models, slug
+from council.rules.words import whole
 from council.schemas.events import RunEnd
 from council.schemas.legs import LegStatus
 from council.schemas.scales import VOTES
@@ -75,7 +76,7 @@ class Blindfold(Names):
             and form.lower() not in _OUR_WORDS
         }
         either = "|".join(map(re.escape, sorted(self._forms, key=len, reverse=True))) or "(?!)"
-        self._names = re.compile(rf"(?<![^\W_])(?:{either})(?![^\W_])", re.IGNORECASE)
+        self._names = re.compile(whole(either), re.IGNORECASE)
         self._families = Scrubber([], "", _HIDDEN)
 
     def shown(self, text: str) -> str:

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from council.rules.printable import one_line
 from council.rules.seats import lens_id
 from council.rules.texts import text_hash
+from council.rules.words import whole
 from council.schemas.config import Specialist
 from council.schemas.errors import CouncilError
 from council.schemas.requests import Material
@@ -75,10 +76,13 @@ def choose_specialists(
 
 
 def _hits(question: str, keywords: Sequence[str]) -> int:
-    endings = (
-        re.escape(w[:-1]) if w.endswith("*") else rf"{re.escape(w)}s?(?!\w)" for w in keywords
+    patterns = (
+        whole(re.escape(word[:-1]), prefix=True)
+        if word.endswith("*")
+        else whole(f"{re.escape(word)}s?")
+        for word in keywords
     )
-    return sum(bool(re.search(rf"(?<!\w){word}", question, re.IGNORECASE)) for word in endings)
+    return sum(bool(re.search(pattern, question, re.IGNORECASE)) for pattern in patterns)
 
 
 def question_key(material: Material) -> str:

@@ -10,6 +10,7 @@ from council.rules.grounding import Grounder
 from council.rules.prompts import render, show_reply
 from council.rules.replies.contract import Contract
 from council.rules.stress.intake import MIN_LENSES
+from council.rules.words import count_words
 from council.schemas.asks import Terms
 from council.schemas.requests import Request, StressSpec
 from council.schemas.stress import (
@@ -147,7 +148,7 @@ def _resolved(desk: Desk, said: Resolution) -> StressSynthesis:
 
 def _confidence(desk: Desk, said: Resolution) -> tuple[Evidence, str]:
     """The chairman ran nothing, so E3 stands only on a passage that is really in the inputs."""
-    cited = said.evidence if len((said.evidence or "").split()) >= _PASSAGE_WORDS else None
+    cited = said.evidence if count_words(said.evidence or "") >= _PASSAGE_WORDS else None
     place = Grounder(desk.material).ground(cited) if cited else None
     if place and place.found:
         return said.confidence, f'It cites {place.file}, line {place.line}: "{said.evidence}"'

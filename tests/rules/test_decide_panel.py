@@ -6,7 +6,7 @@ from council.schemas.config import Specialist
 from council.schemas.decide import Opinion
 from council.schemas.errors import CouncilError
 
-OWN = {"Legal": Specialist(brief="Licences.", keywords=["licen*"])}
+OWN = {"Legal": Specialist(brief="Licences.", keywords=["licen*", "许可证"])}
 
 
 @pytest.mark.parametrize(
@@ -19,6 +19,8 @@ OWN = {"Legal": Specialist(brief="Licences.", keywords=["licen*"])}
         ("JWTs for sessions?", [], ["security", "general", "quality"]),
         ("When do we migrate?", ["frontend", "AI"], ["frontend", "ai", "quality"]),
         ("Is this licence safe?", [], ["legal", "general"]),
+        ("应该用React还是别的?", [], ["frontend", "general"]),
+        ("这个MIT许可证安全吗?", [], ["legal", "general"]),
     ],
 )
 def test_who_is_asked(question, named, expected):

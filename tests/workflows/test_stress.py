@@ -13,7 +13,7 @@ SECTIONS = [
 
 
 def stress(world, *flags, advice="Use a cache. [CONFLICT] Some object.", models="p/ada"):
-    (world.path / "advice.md").write_text(advice)
+    (world.path / "advice.md").write_text(advice, "utf-8")
     return world.cli(
         "stress-test", "plan.md", "--advice", "advice.md", "--models", models, "--json", *flags
     )
@@ -77,7 +77,10 @@ def test_an_empty_chairman_is_asked_twice_and_one_call_mends_the_run(world):
     assert (world.cli("retry").code, len(world.calls())) == (0, 13)
 
 
-@pytest.mark.parametrize(("cited", "level"), [("Entries never expire.", "E3"), ("I ran it.", "E2")])
+@pytest.mark.parametrize(
+    ("cited", "level"),
+    [("Entries never expire.", "E3"), ("I ran it.", "E2"), ("压力测试已经通过", "E3")],
+)
 def test_convergence_and_evidence_are_checked_in_code(world, cited, level):
     zones = [
         {"point": "Three", "lenses": ["contrarian", "outsider", "executor"]},
@@ -86,7 +89,9 @@ def test_convergence_and_evidence_are_checked_in_code(world, cited, level):
     world.panel.once(
         "ada", "chairman", resolution(convergence=zones, confidence="E3", evidence=cited)
     )
-    said = stress(world).file("stress-test.json")["synthesis"]
+    said = stress(world, advice="[CONFLICT] 压力测试已经通过。").file("stress-test.json")[
+        "synthesis"
+    ]
     assert ([z["point"] for z in said["convergence"]], said["confidence"]) == (["Three"], level)
     assert [zone["lenses"] for zone in said["minority"]] == [["contrarian", "outsider"]]
 

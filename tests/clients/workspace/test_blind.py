@@ -23,6 +23,7 @@ def blindfold(*models, seed=1, **options):
     [
         ("review-acme-zephyr-7b.md", "review-[model].md"),
         ("ZEPHYR said", "[model] said"),
+        ("我是zephyr模型", "我是[model]模型"),
         ("served by zephyr-7b-2026", "served by [model]"),
         ("I asked acme/zeph…", "I asked [model]…"),
         ("that is nimbus-2", "that is [model]"),
