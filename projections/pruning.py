@@ -7,14 +7,23 @@ from datetime import UTC, datetime
 from sqlalchemy import delete, func, insert, select
 
 from council.projections.run_list import find_run
+from council.projections.state import fold
 from council.projections.store import tables
 from council.projections.store.store import LESSONS, Reader, Removal, Store
 from council.rules.printable import one_line
 from council.schemas.errors import CouncilError
-from council.schemas.events import AttemptStarted, AttemptTerminal, RunStarted, RunTerminal, kind_of
+from council.schemas.events import (
+    AttemptStarted,
+    AttemptTerminal,
+    LegStarted,
+    LegTerminal,
+    RunStarted,
+    RunTerminal,
+    kind_of,
+)
 from council.schemas.requests import Request
 
-KEPT = (
+_KEPT = (
     *LESSONS,
     kind_of(RunStarted),
     kind_of(RunTerminal),
@@ -90,7 +99,7 @@ def remove(store: Store, run_id: str, how: Removal) -> Request | None:
                 f"Run {run_id} has not ended.",
                 f"Wait for it, or end it with `council abort {run_id}`.",
             )
-        spared = KEPT if how == "pruned" else ()
+        spared = _spared(writer, run_id) if how == "pruned" else ()
         execute(delete(tables.events).where(_events.run_id == run_id, _events.kind.not_in(spared)))
         execute(delete(tables.leases).where(tables.leases.c.run_id == run_id))
         listed = execute(delete(tables.runs).where(_runs.run_id == run_id)).rowcount
@@ -99,3 +108,13 @@ def remove(store: Store, run_id: str, how: Removal) -> Request | None:
             execute(insert(tables.removals).values(run_id=run_id, how=how))
         writer.drop_texts()
     return request
+
+
+def _spared(reader: Reader, run_id: str) -> tuple[str, ...]:
+    """Where receipts are gone, only the legs tell `spend` that its total lacks something."""
+    kinds = RunStarted, LegStarted, LegTerminal, AttemptStarted
+    if request_of(reader, run_id):
+        legs = fold(reader.events(run_id, *kinds)).legs.values()
+        if any(leg.unreceipted for leg in legs):
+            return *_KEPT, kind_of(LegStarted), kind_of(LegTerminal)
+    return _KEPT

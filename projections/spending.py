@@ -1,83 +1,162 @@
-"""What was spent across runs. It is folded from the same receipts as each run's own cost."""
+"""What was spent across runs: the sum of each run's own cost, by `RunState.spend`'s rules.
+
+Events are read as plain JSON in one query, since folding each run takes several times as long.
+"""
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Callable, Mapping
-from datetime import datetime, timedelta
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from itertools import groupby
+from math import fsum
+from operator import itemgetter
 from typing import Any
 
-from sqlalchemy import select
+import orjson
+from sqlalchemy import func, select
 
 from council.projections.store import tables
 from council.projections.store.store import Reader, Store
-from council.rules.receipts import Attempt, collect_attempts
 from council.rules.spend import total
-from council.schemas.events import AttemptStarted, AttemptTerminal, RunStarted, kind_of
-from council.schemas.requests import Request
+from council.schemas.events import AttemptStarted, AttemptTerminal, LegTerminal, RunStarted, kind_of
 from council.schemas.spend import GroupBy, GroupSpend, ModelSpend, SpendReport
-from council.schemas.usage import Spend, Usage
+from council.schemas.usage import Cost, CostSource, Spend, Tokens, Usage
 
+Json = dict[str, Any]
+_Bill = tuple[CostSource, float, tuple[int, ...]]
+"""Of one call. Its tokens are in the order of `_COUNTS`."""
+_COUNTS = tuple(Tokens().model_dump())
+_UNKNOWN = Usage().model_dump()
 _CLOCK_SKEW = timedelta(days=1)
-_KEYS: dict[GroupBy, Callable[[Request, Attempt], str]] = {
-    "model": lambda request, call: request.options.aliases.get(call.start.model, call.start.model),
-    "day": lambda _, call: f"{call.start.ts:%Y-%m-%d}",
-    "run": lambda request, _: request.run_id,
-    "tag": lambda request, _: request.tag or "",
-    "protocol": lambda request, _: request.spec.protocol,
-}
+_RUN, _START, _END, _LEG = map(kind_of, (RunStarted, AttemptStarted, AttemptTerminal, LegTerminal))
+_events, _runs = tables.events.c, tables.runs.c
+
+
+@dataclass(slots=True)
+class _Call:
+    model: str
+    at: datetime
+    end: Json | None = None
 
 
 def spend_report(
     store: Store, since: datetime | None, group_by: GroupBy, model: str | None, *, failed: bool
 ) -> SpendReport:
-    """A call that has not ended counts as one of unknown cost. The demo's calls do not count."""
-    groups: dict[GroupBy, dict[str, list[Usage]]] = {
-        by: defaultdict(list) for by in ("model", group_by)
-    }
+    """A call with no receipt counts as one of unknown cost. The demo's calls do not count."""
+    by_model: dict[str, list[_Bill]] = defaultdict(list)
+    groups: dict[str, list[_Bill]] = defaultdict(list)
     with store.read() as reader:
-        for run_id in _runs_with_calls(reader, since):
-            events = reader.events(run_id, RunStarted, AttemptStarted, AttemptTerminal)
-            request = next((e.request for e in events if isinstance(e, RunStarted)), None)
-            for call in collect_attempts(events) if request and not request.scripted else ():
-                assert request
-                if (
-                    _is_wanted(call, since, failed)
-                    and (model or "").casefold() in _KEYS["model"](request, call).casefold()
-                ):
-                    for by, group in groups.items():
-                        group[_KEYS[by](request, call)].append(call.usage)
+        for request, call in _calls(reader, since):
+            name, end = request["options"]["aliases"].get(call.model, call.model), call.end or {}
+            if (
+                (since and call.at < since)
+                or "reusedFrom" in end
+                or (failed and "fault" not in end)
+            ):
+                continue
+            if (model or "").casefold() in name.casefold():
+                by_model[name].append(bill := _bill(end.get("usage", _UNKNOWN)))
+                if group_by != "model":
+                    groups[_group_of(request, call, group_by)].append(bill)
+    models = _sums(by_model, "model")
     return SpendReport(
         since=since,
-        total=total(usage for usages in groups["model"].values() for usage in usages),
-        by_model=[
-            ModelSpend(model=key, **dict(sum_)) for key, sum_ in _sums(groups["model"], "model")
-        ],
+        total=_total([bill for bills in by_model.values() for bill in bills]),
+        by_model=[ModelSpend(model=key, **dict(spend)) for key, spend in models],
         group_by=group_by,
         groups=[
-            GroupSpend(key=key, **dict(sum_)) for key, sum_ in _sums(groups[group_by], group_by)
+            GroupSpend(key=key, **dict(spend))
+            for key, spend in (models if group_by == "model" else _sums(groups, group_by))
         ],
     )
 
 
-def _is_wanted(call: Attempt, since: datetime | None, failed: bool) -> bool:
-    if (since and call.start.ts < since) or (call.end and call.end.reused_from):
-        return False
-    return call.fault is not None or not failed
+def _group_of(request: Json, call: _Call, by: GroupBy) -> str:
+    if by == "day":
+        return call.at.astimezone(UTC).date().isoformat()
+    keys = {"run": request["runId"], "tag": request["tag"], "protocol": request["spec"]["protocol"]}
+    return keys[by] or ""
 
 
-def _runs_with_calls(reader: Reader, since: datetime | None) -> list[str]:
-    """Calls are stored in the order of their times, near enough to find `since` by bisection."""
-    column = tables.events.c
-    started = select(column.seq, column.run_id).where(column.kind == kind_of(AttemptStarted))
-    rows = reader.connection.execute(started.order_by(column.seq)).all()
-
-    def time_of(row: Any) -> datetime:
-        return reader.events_after(row.run_id, row.seq - 1, AttemptStarted)[0][1].ts
-
-    first = bisect_left(rows, since - _CLOCK_SKEW, key=time_of) if since else 0
-    return list(dict.fromkeys(row.run_id for row in rows[first:]))
-
-
-def _sums(groups: Mapping[str, list[Usage]], by: GroupBy) -> list[tuple[str, Spend]]:
-    sums = [(key, total(groups[key])) for key in sorted(groups)]
+def _sums(groups: Mapping[str, list[_Bill]], by: GroupBy) -> list[tuple[str, Spend]]:
+    sums = [(key, _total(groups[key])) for key in sorted(groups)]
     return sums if by == "day" else sorted(sums, key=lambda item: -item[1].amount)
+
+
+def _bill(usage: Json) -> _Bill:
+    cost, tokens = usage["cost"], usage["tokens"] or {}
+    return cost["source"], cost["amount"] or 0, tuple([tokens.get(name, 0) for name in _COUNTS])
+
+
+def _total(bills: list[_Bill]) -> Spend:
+    """Calls are first merged by their cost's source: a model for each would be most of the time."""
+    sources: dict[CostSource, list[_Bill]] = defaultdict(list)
+    for bill in bills:
+        sources[bill[0]].append(bill)
+    merged = []
+    for source, own in sources.items():
+        _, amounts, counts = zip(*own, strict=True)
+        tokens = dict(zip(_COUNTS, map(sum, zip(*counts, strict=True)), strict=True))
+        cost = Cost(amount=fsum(amounts), source=source)
+        merged.append(Usage(tokens=Tokens.model_validate(tokens), cost=cost))
+    calls = {"calls": len(bills), "unknown_calls": len(sources["unknown"])}
+    return total(merged).model_copy(update=calls)
+
+
+def _calls(reader: Reader, since: datetime | None) -> Iterator[tuple[Json, _Call]]:
+    """Each with its run's request. Some are older than `since`."""
+    kind = _events.kind + ""  # keeps SQLite on the index that is in the order of runs
+    # A run that lacks receipts is never listed as complete, so the legs of most go unread.
+    complete = select(_runs.run_id).where(_runs.status == "complete")
+    wanted = kind.in_([_RUN, _START, _END]) | ((kind == _LEG) & _events.run_id.not_in(complete))
+    query = select(_events.run_id, _events.body).where(wanted)
+    if since:
+        recent = _events.kind.in_([_START, _LEG]), _events.seq >= _first_seq(reader, since)
+        query = query.where(_events.run_id.in_(select(_events.run_id).where(*recent)))
+    rows = reader.connection.execute(
+        query.order_by(_events.run_id, _events.seq), execution_options={"yield_per": 1000}
+    )
+    for _, own in groupby(rows, itemgetter(0)):
+        events = [orjson.loads(body) for _, body in own]
+        request = next((event["request"] for event in events if event["event"] == _RUN), None)
+        if request and not request["scripted"]:
+            yield from ((request, call) for call in _calls_of_run(events))
+
+
+def _calls_of_run(events: Iterable[Json]) -> list[_Call]:
+    """Its attempts, and one call for each leg that answered but whose receipts are gone."""
+    attempts: dict[tuple[str, str, int, int], _Call] = {}
+    answered: dict[tuple[str, str], _Call] = {}
+    for event in events:
+        if event["event"] == _START:
+            attempts[_attempt_of(event)] = _Call(event["model"], _time_of(event))
+        elif event["event"] == _END:
+            call = attempts[_attempt_of(event)]
+            if call.end is None or "durationMs" in event:  # a worker's report beats a write-off
+                call.end = event
+        elif event["event"] == _LEG and "text" in (outcome := event["outcome"]):
+            answered[event["stage"], outcome["leg"]] = _Call(outcome["model"], _time_of(event))
+    receipted = {attempt[:2] for attempt in attempts}
+    return [*attempts.values(), *(call for leg, call in answered.items() if leg not in receipted)]
+
+
+def _attempt_of(event: Json) -> tuple[str, str, int, int]:
+    key = event["key"]
+    return key["stage"], key["leg"], key["ask"], event["attempt"]
+
+
+def _time_of(event: Json) -> datetime:
+    return datetime.fromisoformat(event["ts"])
+
+
+def _first_seq(reader: Reader, since: datetime) -> int:
+    """Calls are stored in the order of their times, near enough to find `since` by bisection."""
+    starts = select(_events.body).where(_events.kind == _START).order_by(_events.seq).limit(1)
+
+    def is_recent(seq: int) -> bool:
+        body = reader.connection.scalar(starts.where(_events.seq >= seq))
+        return body is None or _time_of(orjson.loads(body)) + _CLOCK_SKEW >= since
+
+    last = reader.connection.scalar(select(func.max(_events.seq))) or 0
+    return bisect_left(range(last + 1), True, key=is_recent)
