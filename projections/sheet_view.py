@@ -68,9 +68,7 @@ class SheetView(RunView, ABC):
             ],
             bench=bench if legs else [],
             sections=[section for section in self.sections() if section],
-            timeline=timeline(
-                legs, {s: s.replace(".", ", round ").capitalize() for s in state.stages}
-            ),
+            timeline=timeline(legs),
             bill=bill(
                 ((leg.model, leg.usage) for leg in legs), state.spend, request.options.max_cost
             ),

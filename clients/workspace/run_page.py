@@ -18,7 +18,7 @@ from council.projections.legs import leg_rows
 from council.projections.reports.cost import bill
 from council.projections.reports.notices import Notice, loss_notices, status_notices
 from council.projections.reports.review_view import ReviewView as Review
-from council.projections.reports.timeline import elapsed_ms, timeline
+from council.projections.reports.timeline import elapsed_ms, stage_title, timeline
 from council.projections.review import ReviewView
 from council.projections.state import Leg
 from council.rules.printable import one_line
@@ -121,7 +121,7 @@ class RunPage:
         return self._draw(
             "leg.html",
             leg=leg,
-            stage=seats.stage_title(leg.start.stage),
+            stage=stage_title(leg.start.stage),
             anchor=anchor,
             is_packet=is_packet,
             reply=None if is_packet else self._reply(leg),
@@ -178,7 +178,7 @@ class RunPage:
                 )
                 spent = [(row.model, row.usage) for row in rows]
                 return {
-                    "chart": timeline(rows, {name: seats.stage_title(name) for name in stages}),
+                    "chart": timeline(rows),
                     "bill": bill(spent, self.state.spend, self.document.options.max_cost),
                 }
             case "files":

@@ -7,11 +7,9 @@ from typing import TYPE_CHECKING
 
 from council.clients.workspace.blind import Names
 from council.projections.legs import leg_rows
-from council.projections.reports.review_view import STAGE_TITLES
-from council.projections.reports.timeline import elapsed_ms
+from council.projections.reports.timeline import elapsed_ms, stage_title
 from council.projections.state import Leg, RunState
 from council.projections.store.store import Lease
-from council.rules.desk import base_name
 from council.rules.printable import format_seconds
 from council.rules.protocols import forecast
 from council.rules.receipts import Attempt
@@ -77,12 +75,6 @@ class Stop:
     status: str
     told: str
     seats: list[Seat]
-
-
-def stage_title(stage: str) -> str:
-    name = base_name(stage)
-    title = STAGE_TITLES.get(name) or name.replace("-", " ").capitalize()
-    return title + stage.removeprefix(name).replace(".", ", round ")
 
 
 def rail(look: "Look", names: Names) -> list[Stop]:

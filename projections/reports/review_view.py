@@ -9,7 +9,6 @@ from council.projections.reports.notices import Notice
 from council.projections.reports.review_findings import Card, Entry, sections
 from council.projections.reports.review_notices import blocking, census, notices
 from council.projections.reports.timeline import Timeline, elapsed_ms, timeline
-from council.rules.review import stages
 from council.rules.run_stats import is_bench, usage_of
 from council.rules.spend import total
 from council.rules.street_cred import twin_seats
@@ -45,12 +44,6 @@ _WORDING: dict[Intent, Wording] = {
         "Claims to settle",
         "Tiers show concurrence, not verification: seats that agree can all be wrong.",
     ),
-}
-STAGE_TITLES = {
-    stages.REVIEWS: "Reviews",
-    stages.JUDGING: "Cross-review",
-    stages.DEFENCE: "Debate: defence",
-    stages.REVOTE: "Debate: re-vote",
 }
 _NO_VERDICT: dict[RunStatus | None, str] = {"running": "No verdict yet", "discarded": "Discarded"}
 _TIER_MEANINGS = (
@@ -160,7 +153,7 @@ def review_view(verdict: Verdict) -> ReviewView:
         judges=_judges(verdict, entries),
         weights=bench_weights(verdict.weights, sorted(set(aliases))) if verdict.weights else {},
         seats=_seats(verdict),
-        timeline=timeline(legs, STAGE_TITLES),
+        timeline=timeline(legs),
         calls=calls,
         bill=bill(spent, whole, run.max_cost if run else None),
     )

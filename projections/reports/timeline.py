@@ -1,15 +1,23 @@
 """Legs and their attempts, laid on one time axis in percent of its width."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
 from council.projections.reports.filters import duration, in_utc
+from council.rules.desk import base_name
 from council.rules.printable import plural
+from council.rules.review import stages
 from council.schemas.legs import AttemptRow, LegRow
 
 _THINNEST = 0.4
 _NO_FAULT = ("running", "answered", "reused")
+_TITLES = {
+    stages.REVIEWS: "Reviews",
+    stages.JUDGING: "Cross-review",
+    stages.DEFENCE: "Debate: defence",
+    stages.REVOTE: "Debate: re-vote",
+}
 
 
 @dataclass(frozen=True)
@@ -42,19 +50,25 @@ class Timeline:
         return {bar.kind for lanes in self.stages.values() for lane in lanes for bar in lane.bars}
 
 
-def timeline(legs: Sequence[LegRow], titles: Mapping[str, str]) -> Timeline | None:
+def timeline(legs: Sequence[LegRow]) -> Timeline | None:
     """A leg that still runs reaches the last recorded moment, since a report reads no clock."""
     if not legs:
         return None
     spans: list[LegRow | AttemptRow] = [*legs, *(row for leg in legs for row in leg.attempts)]
     moments = [in_utc(at) for span in spans for at in (span.started_at, span.ended_at) if at]
     start, end = min(moments), max(moments)
-    stages: dict[str, list[Lane]] = {}
+    lanes: dict[str, list[Lane]] = {}
     for leg in legs:
         bars = [_bar(attempt, leg.ended_at or end, start, end) for attempt in leg.attempts]
         lane = Lane(leg, bars, elapsed_ms(leg.started_at, leg.ended_at), _notes(leg))
-        stages.setdefault(titles.get(leg.stage, leg.stage.capitalize()), []).append(lane)
-    return Timeline(stages, elapsed_ms(start, end) or 0)
+        lanes.setdefault(stage_title(leg.stage), []).append(lane)
+    return Timeline(lanes, elapsed_ms(start, end) or 0)
+
+
+def stage_title(stage: str) -> str:
+    name = base_name(stage)
+    title = _TITLES.get(name) or name.replace("-", " ").capitalize()
+    return title + stage.removeprefix(name).replace(".", ", round ")
 
 
 def elapsed_ms(start: datetime | None, end: datetime | None) -> float | None:

@@ -141,13 +141,18 @@ def test_the_timeline_places_each_attempt():
         leg("a", (0, 10, "rate-limit"), (20, 50, "answered")),
         leg("b", (25, None, "running"), status="running"),
     ]
-    a, b = timeline(legs, {"stage1": "Reviews"}).stages["Reviews"]
+    a, b = timeline(legs).stages["Reviews"]
     assert [(bar.kind, bar.left, bar.width) for bar in a.bars + b.bars] == [
         ("fault", 0, 20),
         ("answered", 40, 60),
         ("running", 50, 50),
     ]
     assert (a.notes, b.duration_ms) == ("1 failed attempt: rate-limit", None)
+
+
+def test_a_stage_has_one_title_in_every_report():
+    legs = [leg("a", (0, 1, "answered"), stage=stage) for stage in ("peer-review", "chair.2")]
+    assert list(timeline(legs).stages) == ["Peer review", "Chair, round 2"]
 
 
 def shape(markdown):
