@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from functools import cached_property
 
+from council.projections.reports.filters import bench_model
 from council.projections.reports.sheet import Head, Item, Section, Tone
 from council.projections.sheet_view import SheetView
 from council.projections.view import Page
@@ -68,7 +69,7 @@ class AnswersView(SheetView):
 
 def _item(answer: SeatAnswer) -> Item:
     badges: list[tuple[str, Tone]] = []
-    if not answer.seat.startswith(answer.model):
+    if bench_model(answer.seat) != answer.model:
         badges.append((f"answered by {answer.model}", "warn"))
     if answer.text is None or answer.cut:
         badges.append(("cut off" if answer.cut else "lost", "bad"))

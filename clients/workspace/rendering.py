@@ -10,6 +10,7 @@ from markupsafe import Markup
 from pydantic.alias_generators import to_snake
 
 from council.projections.reports.engine import html_environment
+from council.projections.reports.filters import bench_model
 from council.schemas.scales import SCALES
 
 _PACKAGE = "council.clients.workspace"
@@ -53,6 +54,7 @@ def _environment() -> Environment:
     assert reports.loader
     environment = reports.overlay(loader=ChoiceLoader([PackageLoader(_PACKAGE), reports.loader]))
     environment.filters = reports.filters | {
+        "bench_model": bench_model,
         "words": _words,
         "tone": lambda verdict: _TONES.get(verdict, "plain"),
     }

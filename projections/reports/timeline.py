@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from council.projections.reports.filters import duration, in_utc
+from council.projections.reports.filters import bench_model, duration, in_utc
 from council.rules.desk import base_name
 from council.rules.printable import plural
 from council.rules.review import stages
@@ -108,6 +108,6 @@ def _notes(leg: LegRow) -> str:
         notes.append(plural(leg.repairs, "repair"))
     if "reused" in outcomes:
         notes.append("reused from an earlier run")
-    if leg.model != leg.seat.partition("#")[0] and leg.model != leg.leg:
+    if leg.model != bench_model(leg.seat) and leg.model != leg.leg:
         notes.append(f"asked {leg.model}")
     return " · ".join(notes)
