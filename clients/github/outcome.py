@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from council.projections.reports.notices import Notice, loss_notices
+from council.projections.reports.points import Point, points
 from council.projections.reports.review_notices import notices
-from council.projections.sarif import Point, points
 from council.rules.review.chair import gate_fails
 from council.schemas.errors import CouncilError, Exit
 from council.schemas.github import Conclusion

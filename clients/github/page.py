@@ -11,7 +11,7 @@ from council.clients.github.job import Job
 from council.clients.github.outcome import Outcome
 from council.projections.reports.markdown import code_span, fenced
 from council.projections.reports.notices import Notice
-from council.projections.sarif import Place, Point
+from council.projections.reports.points import Place, Point
 from council.rules.printable import one_line, plural, printable
 from council.rules.spend import format_spend
 

@@ -11,7 +11,8 @@ from council.clients.github.job import Job
 from council.clients.github.outcome import Outcome
 from council.clients.github.rest import ATTEMPTS, Rest, Undelivered, Unsure
 from council.clients.github.runner import Kind, Runner
-from council.projections.sarif import Place, Point, render_sarif
+from council.projections.reports.points import Place, Point
+from council.projections.sarif import render_sarif
 from council.rules.printable import one_line, plural
 from council.schemas.github import GateDocument
 

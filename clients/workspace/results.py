@@ -8,8 +8,7 @@ from markupsafe import Markup
 from council.clients.workspace.blind import Names
 from council.clients.workspace.following import Folded
 from council.projections.reports.review_findings import Card
-from council.projections.reports.review_view import ReviewView as Review
-from council.projections.reports.review_view import review_view
+from council.projections.reports.review_view import ReviewReport, review_view
 from council.projections.reports.sheet import Section, Sheet, render_html
 from council.projections.review import ReviewView
 from council.projections.sheet_view import SheetView
@@ -22,10 +21,10 @@ from council.schemas.verdict import VerdictFinding
 _WORDS = ("claim", "location", "rationale", "quote", "original_claim", "debate_argument")
 
 
-def review_of(folded: Folded, names: Names) -> Review | None:
+def review_of(folded: Folded, names: Names) -> ReviewReport | None:
     """None for another protocol, and for a run whose texts the store has lost."""
 
-    def work() -> Review | None:
+    def work() -> ReviewReport | None:
         if isinstance(folded.view, ReviewView):
             with suppress(MissingText):
                 verdict = folded.view.verdict
@@ -46,7 +45,7 @@ def review_of(folded: Folded, names: Names) -> Review | None:
     return folded.once(("review", names.blind), work)
 
 
-def card_of(review: Review | None, anchor: str) -> Card:
+def card_of(review: ReviewReport | None, anchor: str) -> Card:
     for cards in review.sections.values() if review else ():
         for card in cards:
             if any(entry.anchor == anchor for entry in card.members):
@@ -78,7 +77,7 @@ def sheet_body(sheet: Sheet, names: Names) -> Markup:
     return Markup(render_html(sheet).partition("</header>")[2].partition("<footer>")[0])
 
 
-def _steady(review: Review) -> Review:
+def _steady(review: ReviewReport) -> ReviewReport:
     """A report moves denied findings to the end. Here they would jump from under the reader."""
     place = {group.lead.id: index for index, group in enumerate(grouped(review.verdict))}
     sections = {

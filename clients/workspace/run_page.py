@@ -17,7 +17,7 @@ from council.clients.workspace.results import card_of, review_of, sheet_body, sh
 from council.projections.legs import leg_rows
 from council.projections.reports.cost import bill
 from council.projections.reports.notices import Notice, loss_notices, status_notices
-from council.projections.reports.review_view import ReviewView as Review
+from council.projections.reports.review_view import ReviewReport
 from council.projections.reports.timeline import elapsed_ms, stage_title, timeline
 from council.projections.review import ReviewView
 from council.projections.state import Leg
@@ -42,7 +42,7 @@ class RunPage:
         self.state = self.view.state
         self.document = self.look.document
         self.names: Names = self.folded.names(self.query.get("blind"))
-        self.review: Review | None = review_of(self.folded, self.names)
+        self.review: ReviewReport | None = review_of(self.folded, self.names)
         self.sheet = sheet_of(self.folded)
         self.is_tallied = isinstance(self.view, ReviewView) and self.view.is_tallied
         self.can_triage = bool(self.is_tallied and self.state.end)

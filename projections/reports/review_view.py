@@ -70,7 +70,7 @@ class SeatRow:
 
 
 @dataclass(frozen=True)
-class ReviewView:
+class ReviewReport:
     verdict: Verdict
     words: Wording
     title: str
@@ -113,7 +113,7 @@ class ReviewView:
         return any(cast.own for entry in self.entries for cast in entry.votes)
 
 
-def review_view(verdict: Verdict) -> ReviewView:
+def review_view(verdict: Verdict) -> ReviewReport:
     run = verdict.run
     intent = verdict.intent or "review"
     told = notices(verdict)
@@ -127,7 +127,7 @@ def review_view(verdict: Verdict) -> ReviewView:
     spent = [(leg.model, leg.usage) for leg in legs] + [(r.model or "", s) for r, s in calls]
     whole = run.usage if run and run.usage.calls else total(map(usage_of, verdict.run_stats))
     aliases = [vote.judge for f in verdict.findings for vote in f.adjudications if vote.judge]
-    return ReviewView(
+    return ReviewReport(
         verdict=verdict,
         words=_WORDING[intent],
         title=(run.title if run else "") or verdict.run_id,

@@ -1,0 +1,72 @@
+"""A verdict's findings at their places, for anything that marks lines."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+from council.rules.printable import printable
+from council.rules.verdict import grouped, is_standing
+from council.schemas.scales import SEVERITIES
+from council.schemas.verdict import Verdict, VerdictFinding
+
+Level = Literal["error", "warning", "note"]
+IsFile = Callable[[str], bool]
+"""Tells a file from the other things that material can name, such as standard input."""
+
+_LEVELS: dict[str, Level] = {"blocker": "error", "major": "warning"}
+
+
+@dataclass(frozen=True)
+class Place:
+    file: str
+    line: int
+    end_line: int
+
+
+@dataclass(frozen=True)
+class Point:
+    """A standing finding, with its duplicates folded in."""
+
+    finding: VerdictFinding
+    places: list[Place]
+    """Its own and its duplicates', each once. Empty if no quote stands in a file."""
+
+    @property
+    def rule(self) -> str:
+        return next((s for s in SEVERITIES if s == self.finding.severity), "other")
+
+    @property
+    def level(self) -> Level:
+        """What the judges rejected is only a note, however grave it claims to be."""
+        return "note" if self.finding.tier == "Disputed" else level_of(self.rule)
+
+    @property
+    def label(self) -> str:
+        """In our own words alone."""
+        votes = self.finding.basis
+        peers = f" ({votes.a} agree, {votes.d} dispute)" if votes else ""
+        doubt = ", unverified" if self.finding.unverified else ""
+        return f"{self.rule}, {self.finding.tier}{peers}{doubt}"
+
+    @property
+    def text(self) -> str:
+        return printable("\n\n".join(filter(None, (self.finding.claim, self.finding.rationale))))
+
+
+def level_of(severity: str) -> Level:
+    return _LEVELS.get(severity, "note")
+
+
+def points(verdict: Verdict, is_file: IsFile) -> list[Point]:
+    """Gravest first. What was withdrawn or denied is left out."""
+    found = []
+    for group in grouped(verdict):
+        if is_standing(group.lead):
+            places: dict[tuple[str, int], Place] = {}
+            for member in filter(is_standing, group.members):
+                at = member.grounding
+                if at and at.found and at.file and at.line and at.line > 0 and is_file(at.file):
+                    place = Place(at.file, at.line, max(at.line, at.end_line or 0))
+                    places.setdefault((at.file, at.line), place)
+            found.append(Point(group.lead, list(places.values())))
+    return found
