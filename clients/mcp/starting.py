@@ -160,9 +160,9 @@ class Decide(_Start, _Chaired, _Material):
     specialists: Texts = []
     """By default, chosen from the question."""
     deep: bool = False
-    """The specialists also answer each other."""
+    """Adds rebuttal rounds, a tie-break and an audit."""
     research: bool = False
-    """With `deep`, look up a disputed fact."""
+    """With `deep`, search before the specialists answer."""
     evidence: Texts = []
     """Absolute paths of files and folders to search."""
     fresh: bool = False

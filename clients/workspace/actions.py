@@ -36,7 +36,7 @@ async def act(council: Council, page: RunPage, action: str, form: Form) -> Run:
                 raise CouncilError("BAD_ARGS", "That answers no draft.", "Reload the page.")
             note = form.get("note", "").strip() or None
             await run.approve(cast(ApprovalWord, answer), note, draft=int(draft), detach=True)
-        case "decide":
+        case "triage":
             await run.decide(_decisions(page, form))
         case _:
             raise CouncilError("NOT_FOUND", "There is no such action.", "Reload the page.")

@@ -29,11 +29,11 @@ async def test_other_hosts_and_origins_are_refused_even_with_the_cookie(site):
     assert (await site.http.get(site.root, headers={"host": "other.test"})).status_code == 403
     form = {"finding": "f1", "decision": "accepted"}
     for headers in ({}, {"origin": "null"}, {"origin": f"{site.origin}0"}):
-        sent = await site.http.post(site.url(run, "/do/decide"), data=form, headers=headers)
+        sent = await site.http.post(site.url(run, "/do/triage"), data=form, headers=headers)
         assert sent.status_code == 403
     assert (await site.http.get(site.url(run, "/do/abort"))).status_code == 405
     assert not (await run.view()).state.decisions
-    assert (await site.post(run, "decide", **form)).status_code == 200
+    assert (await site.post(run, "triage", **form)).status_code == 200
 
 
 async def test_every_answer_carries_the_policy(site):

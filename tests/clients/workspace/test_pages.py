@@ -108,7 +108,7 @@ async def test_reasons_load_on_demand_and_bad_requests_change_nothing(site):
         ({"finding": "f99", "decision": "denied"}, "no such finding"),
         ({"finding": "f1", "decision": "denied", "note": "x" * 300_000}, "too much"),
     ]:
-        assert told in (await site.post(run, "decide", **form)).text
+        assert told in (await site.post(run, "triage", **form)).text
     assert not (await run.view()).state.decisions
 
 
@@ -141,7 +141,7 @@ async def test_the_list_is_searched_and_insights_add_up(site):
     assert await listed(limit="many") == [plain.id, tagged.id]
     assert await listed(search="%") == await listed(tag="cache 100%") == [tagged.id]
     assert await listed(status="failed") == await listed(status="\x00") == []
-    await site.post(plain, "decide", finding="f1", decision="denied")
+    await site.post(plain, "triage", finding="f1", decision="denied")
     page = (await site.http.get(f"{site.root}insights?days=7")).text
     assert "$3.5000 in 14 calls" in page and page.count('class="slot"') == 7
     assert page.count("<span>100%</span>") == 3 and page.count("<span>0%</span>") == 4
