@@ -14,6 +14,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from council.schemas.errors import CouncilError
+from council.worker.engine.download import _from_conda_forge
 from council.worker.settings import Settings
 
 
@@ -52,18 +53,14 @@ async def _link(spec: str, cache: Path, prefix: Path) -> None:
     """Only the first installation needs the network."""
     import rattler
 
-    records: list[rattler.RepoDataRecord]
     if (cache / "installed").exists():
         known = (cache / "prefix" / "conda-meta").glob("*.json")
-        records = [rattler.PrefixRecord.from_path(path) for path in known]
+        records: list[rattler.RepoDataRecord] = [
+            rattler.PrefixRecord.from_path(path) for path in known
+        ]
+        await rattler.install(records, prefix, cache_dir=cache / "packages", show_progress=False)
     else:
-        records = await rattler.solve(
-            ["conda-forge"],
-            [spec],
-            gateway=rattler.Gateway(cache_dir=cache / "index"),
-            virtual_packages=rattler.VirtualPackage.detect(),
-        )
-    await rattler.install(records, prefix, cache_dir=cache / "packages", show_progress=False)
+        await _from_conda_forge(spec, cache)  # into its `prefix`, keeping its `packages`
     os._exit(0)  # no interpreter shutdown for py-rattler's native threads to race with
 
 
