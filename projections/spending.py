@@ -14,7 +14,7 @@ from operator import itemgetter
 from typing import Any
 
 import orjson
-from sqlalchemy import func, select
+from sqlalchemy import exists, func, select
 
 from council.projections.store import tables
 from council.projections.store.store import Reader, Store
@@ -29,7 +29,8 @@ _Bill = tuple[CostSource, float, tuple[int, ...]]
 _COUNTS = tuple(Tokens().model_dump())
 _UNKNOWN = Usage().model_dump()
 _CLOCK_SKEW = timedelta(days=1)
-_RUN, _START, _END, _LEG = map(kind_of, (RunStarted, AttemptStarted, AttemptTerminal, LegTerminal))
+_RUN, _LEG = kind_of(RunStarted), kind_of(LegTerminal)
+_START, _END = kind_of(AttemptStarted), kind_of(AttemptTerminal)
 _events, _runs = tables.events.c, tables.runs.c
 
 
@@ -108,8 +109,8 @@ def _calls(reader: Reader, since: datetime | None) -> Iterator[tuple[Json, _Call
     """Each with its run's request. Some are older than `since`."""
     kind = _events.kind + ""  # keeps SQLite on the index that is in the order of runs
     # A run that lacks receipts is never listed as complete, so the legs of most go unread.
-    complete = select(_runs.run_id).where(_runs.status == "complete")
-    wanted = kind.in_([_RUN, _START, _END]) | ((kind == _LEG) & _events.run_id.not_in(complete))
+    complete = exists().where(_runs.run_id == _events.run_id, _runs.status == "complete")
+    wanted = kind.in_([_RUN, _START, _END]) | ((kind == _LEG) & ~complete)
     query = select(_events.run_id, _events.body).where(wanted)
     if since:
         recent = _events.kind.in_([_START, _LEG]), _events.seq >= _first_seq(reader, since)

@@ -81,6 +81,7 @@ def test_a_run_restored_into_an_empty_store_does_not_look_whole(world):
     status = world.cli("status", "--json")
     assert (status.json["status"], status.lost) == ("degraded", ["store-incomplete"])
     assert status.json["usage"]["unknownCalls"] == 7
+    assert world.cli("spend", "--json").json["total"] == status.json["usage"]
 
 
 def test_model_text_never_drives_the_terminal(world):
