@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from council.projections.reports.filters import bench_model, duration, in_utc
+from council.rules.decide.record import FOLLOW_UP
 from council.rules.desk import base_name
 from council.rules.printable import plural
 from council.rules.review import stages
@@ -17,6 +18,7 @@ _TITLES = {
     stages.JUDGING: "Cross-review",
     stages.DEFENCE: "Debate: defence",
     stages.REVOTE: "Debate: re-vote",
+    FOLLOW_UP: "Follow-up",
 }
 
 

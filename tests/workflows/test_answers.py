@@ -18,7 +18,7 @@ def test_a_fanout_with_a_failure_exits_2_and_a_retry_mends_it(world):
 
 def test_a_stand_in_is_named_even_if_the_seats_name_starts_with_its_own(world):
     world.panel.always("spare", "*", refusal(403, "no"))
-    bench = ["--models", "p/spare,p/bob", "--fallback", "p/spare=p/spa"]
+    bench = ["--models", "p/spare,p/bob", "--fallback", "p/spare=p/spa", "--no-validate-model"]
     result = world.cli("fanout", *bench, "--prompt", "Name it.", "--json")
     assert "### p/spare (answered by p/spa)" in result.file("report.md")
 
