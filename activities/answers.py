@@ -26,8 +26,9 @@ class Prompt:
 
 
 def compose(store: Store, ask: Ask) -> Prompt:
-    prefix, tail, schema = store.text(ask.opening), store.text(ask.prompt), None
-    contract, terms = CONTRACTS[ask.contract], orjson.loads(store.text(ask.terms))
+    with store.read() as reader:
+        prefix, tail, listed = map(reader.text, (ask.opening, ask.prompt, ask.terms))
+    contract, terms, schema = CONTRACTS[ask.contract], orjson.loads(listed), None
     if repair := ask.repair:
         original = store.text(repair.original)
         failed = store.text(repair.failed) if repair.failed != repair.original else None

@@ -26,13 +26,13 @@ from council.activities.receipts import Answered, Backoff, Busy, Go, Next, Queue
 from council.activities.waiting import first_of
 from council.projections.store.database import StoreUnavailable
 from council.projections.store.store import Store
-from council.projections.store.turns import LEASE_SECONDS
+from council.projections.store.turns import LEASE_SECONDS, Ticket
 from council.rules.receipts import CANCELLED, INTERRUPTED
 from council.schemas.asks import Answer, Ask, AskKey
 from council.schemas.calls import Call, Fault, Reply
 from council.schemas.config import ProviderLimits
 from council.schemas.usage import Usage
-from council.workflows.activity_calls import ASK, fault_error, try_again
+from council.workflows.activity_calls import fault_error, try_again
 
 log = logging.getLogger("council.activities")
 _POLL_SECONDS = 0.2
@@ -100,33 +100,29 @@ class Asker:
             self._settling.close()
             self._turns.close()
 
-    @activity.defn(name=ASK)
     async def ask(self, ask: Ask) -> Answer:
-        async with self._guard(ask):
-            if not (flight := self._flights.get((ask.run_id, ask.key))):
-                if len(self._flights) - len(self._queues) >= MOST_CALLS:
-                    raise come_back_later("the worker is full")
-                flight = self._launch(ask)
-            try:
-                result = await asyncio.shield(flight.task)
-            except asyncio.CancelledError:
-                why = activity.cancellation_details()
-                if why and why.cancel_requested:
-                    _halt(flight.stop, CANCELLED)
-                elif why and why.worker_shutdown:
-                    _halt(flight.stop, INTERRUPTED)
-                raise
-            if result is None:
-                raise come_back_later(f"queued for {ask.route.provider}'s limits")
-            if isinstance(result, Backoff):
-                raise try_again(result.fault.message, result.seconds)
-            if isinstance(result, Fault):
-                raise (
-                    try_again(result.message, 0.01)
-                    if result is INTERRUPTED
-                    else fault_error(result)
-                )
-            return result
+        if not (flight := self._flights.get((ask.run_id, ask.key))):
+            if len(self._flights) - len(self._queues) >= MOST_CALLS:
+                raise come_back_later("the worker is full")
+            flight = self._launch(ask)
+        try:
+            result = await asyncio.shield(flight.task)
+        except asyncio.CancelledError:
+            why = activity.cancellation_details()
+            if why and why.cancel_requested:
+                _halt(flight.stop, CANCELLED)
+            elif why and why.worker_shutdown:
+                _halt(flight.stop, INTERRUPTED)
+            raise
+        if result is None:
+            raise come_back_later(f"queued for {ask.route.provider}'s limits")
+        if isinstance(result, Backoff):
+            raise try_again(result.fault.message, result.seconds)
+        if isinstance(result, Fault):
+            raise (
+                try_again(result.message, 0.01) if result is INTERRUPTED else fault_error(result)
+            )
+        return result
 
     def _launch(self, ask: Ask) -> _Flight:
         stop: asyncio.Future[Fault] = asyncio.get_running_loop().create_future()
@@ -158,9 +154,9 @@ class Asker:
                         return None
                     stale = watched if unrenewed >= LEASE_SECONDS else None
                     try:
-                        prompt = prompt or await in_thread(compose, self._store, ask)
-                        begin = self._receipts.begin
-                        step = await in_thread(begin, ask, prompt.size, stale, place.ticket)
+                        prompt, step = await in_thread(
+                            self._begin, ask, prompt, stale, place.ticket
+                        )
                     except StoreUnavailable:
                         if place.ticket:  # or the whole queue would fail, and return, each second
                             await asyncio.wait([stop], timeout=1)
@@ -168,24 +164,30 @@ class Asker:
             assert prompt
             if isinstance(step, Go):
                 try:
-                    await self._attempt(ask, prompt, step, stop)
+                    step = await self._attempt(ask, prompt, step, stop) or step
                 finally:
                     self._queues.call_ended(ask.route.provider)
-            elif isinstance(step, Answered):
+            if isinstance(step, Answered):
                 return await asyncio.to_thread(read_answer, self._store, ask, prompt, step)
-            elif isinstance(step, Busy):
+            if isinstance(step, Busy):
                 # Only time between two looks counts: while the store is stalled, nobody can renew.
                 pause = min(max(waited / 3, _POLL_SECONDS), _LONGEST_POLL_SECONDS)
                 unrenewed = pause + (unrenewed if step.lease == watched else 0)
                 watched, waited = step.lease, waited + pause
                 with suppress(TimeoutError):
                     await asyncio.wait_for(first_of(stop, self._draining), pause)
-            else:
+            elif not isinstance(step, Go):
                 return step
+
+    def _begin(
+        self, ask: Ask, prompt: Prompt | None, stale: tuple[str, int] | None, ticket: Ticket | None
+    ) -> tuple[Prompt, Next]:
+        prompt = prompt or compose(self._store, ask)
+        return prompt, self._receipts.begin(ask, prompt.size, stale, ticket)
 
     async def _attempt(
         self, ask: Ask, prompt: Prompt, go: Go, stop: "asyncio.Future[Fault]"
-    ) -> None:
+    ) -> Answered | None:
         call = Call(
             route=ask.route,
             prefix=prompt.prefix,
@@ -204,7 +206,7 @@ class Asker:
             calling.cancel()
             await asyncio.wait([calling])
             if calling.cancelled() and not stop.done():
-                return  # whoever wrote the attempt off has recorded why
+                return None  # whoever wrote the attempt off has recorded why
             if calling.cancelled() or (bug := calling.exception()):
                 fault = stop.result() if calling.cancelled() else self._internal(bug)
                 took = round((time.monotonic() - began) * 1000)
@@ -213,9 +215,9 @@ class Asker:
                 )
             else:
                 reply = calling.result()
-            await self._settle(ask, go, reply)
+            return await self._settle(ask, go, reply)
 
-    async def _settle(self, ask: Ask, go: Go, reply: Reply) -> None:
+    async def _settle(self, ask: Ask, go: Go, reply: Reply) -> Answered | None:
         """The reply is paid for, so it is held for as long as the write takes to succeed."""
         while True:
             with suppress(StoreUnavailable):

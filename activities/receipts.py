@@ -30,12 +30,15 @@ from council.schemas.events import (
 from council.schemas.losses import Loss
 from council.schemas.usage import Cost, Usage
 
+_OF_ATTEMPTS = (AttemptStarted, AttemptTerminal)
+_CLOSINGS = (AbortRequested, RunTerminal)
+
 
 @dataclass(frozen=True)
 class Answered:
     receipt: AttemptTerminal
     spent: float
-    """By the whole run, so far."""
+    """By the whole run so far, if it has a ceiling."""
 
 
 @dataclass(frozen=True)
@@ -87,8 +90,8 @@ class Receipts:
         with self._store.write(ask.run_id) as writer:
             return self._next(writer, ask, prompt_size, stale, ticket)
 
-    def settle(self, ask: Ask, attempt: Attempt, reply: Reply) -> None:
-        """Safe to repeat."""
+    def settle(self, ask: Ask, attempt: Attempt, reply: Reply) -> Answered | None:
+        """Safe to repeat. Returns what `begin` would now, where that needs no second look."""
         now, name = datetime.now(UTC), text_hash(reply.text) if reply.text else None
         receipt = AttemptTerminal(
             **attempt.stamp(now, "end"),
@@ -113,7 +116,10 @@ class Receipts:
                 mended = attempt_losses.mended(ask, [a.fault for a in own if a.fault])
                 events += [_loss(ask.run_id, now, name, loss) for name, loss in mended.items()]
             record(writer, events)
-            writer.end_lease(attempt.id)
+            undisputed = writer.end_lease(attempt.id) and attempt.start.attempt == 1
+            if reply.fault or not undisputed:
+                return None
+            return _answered(receipt, _attempts(writer, ask.run_id) if ask.budget else [])
 
     def _next(
         self,
@@ -124,16 +130,16 @@ class Receipts:
         ticket: Ticket | None,
     ) -> Next:
         now = datetime.now(UTC)
-        attempts = _attempts(writer, ask.run_id)
+        events = writer.events(ask.run_id, *_OF_ATTEMPTS, *_CLOSINGS, LegTerminal)
+        attempts = collect_attempts(events)
         own = [attempt for attempt in attempts if attempt.start.key == ask.key]
-        closings = writer.events(ask.run_id, AbortRequested, RunTerminal, LegTerminal)
         # A workflow that starts anew, its history lost, must see each ended leg end the same way.
-        ended = next((end.outcome for end in _leg_ends(closings, ask)), None)
+        ended = next((end.outcome for end in _leg_ends(events, ask)), None)
         if ended and ended.fault and ask.key.ask >= ended.asks - 1:
             return ended.fault
         for attempt in own:
             if attempt.end and attempt.answered:
-                return Answered(attempt.end, sum(a.usage.cost.amount or 0 for a in attempts))
+                return _answered(attempt.end, attempts)
         if own and own[-1].end is None:
             lease = writer.leases(ask.run_id).get(own[-1].id)
             seen = (own[-1].id, lease.beat) if lease else None
@@ -142,7 +148,7 @@ class Receipts:
             record(writer, [own[-1].written_off(now, INTERRUPTED), _cut_off(own[-1], now)])
             writer.end_lease(own[-1].id)
             return self._next(writer, ask, size, None, ticket)
-        if ended or not all(isinstance(event, LegTerminal) for event in closings):
+        if ended or any(isinstance(event, _CLOSINGS) for event in events):
             return own[-1].fault if ended and own and own[-1].fault else CANCELLED
         if not own and self._inherit(writer, ask, now):
             return self._next(writer, ask, size, None, ticket)
@@ -217,7 +223,11 @@ def _reusable(writer: Writer, run_id: str, ask: Ask) -> Attempt | None:
 
 
 def _attempts(writer: Writer, run_id: str) -> list[Attempt]:
-    return collect_attempts(writer.events(run_id, AttemptStarted, AttemptTerminal))
+    return collect_attempts(writer.events(run_id, *_OF_ATTEMPTS))
+
+
+def _answered(receipt: AttemptTerminal, attempts: list[Attempt]) -> Answered:
+    return Answered(receipt, sum(attempt.usage.cost.amount or 0 for attempt in attempts))
 
 
 def _leg_ends(events: list[Event], ask: Ask) -> list[LegTerminal]:

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from functools import cache
 from typing import Any
 
 from temporalio import activity
@@ -11,17 +12,17 @@ from council.activities.grace import wait_out
 from council.activities.guard import Guard
 from council.activities.preflight import preflight
 from council.activities.providers.gateway import Gateway
+from council.activities.recorder import Recorder
 from council.activities.search import search
-from council.projections.recording import record
 from council.projections.store.store import Store
 from council.rules.desk import Desk, Step
 from council.rules.protocols import STEPS
-from council.schemas.asks import Grace
+from council.schemas.asks import Answer, Grace
 from council.schemas.config import Config
 from council.schemas.decide import Search
 from council.schemas.dockets import Bench, Derive, Derived, Preflight
-from council.schemas.events import Record
-from council.workflows.activity_calls import GRACE, PREFLIGHT, RECORD, SEARCH
+from council.schemas.events import Errand, Record
+from council.workflows.activity_calls import ASK, GRACE, PREFLIGHT, RECORD, SEARCH
 
 
 class Activities:
@@ -32,11 +33,12 @@ class Activities:
         self._store = store
         self._gateway = gateway
         self._guard = Guard(store, gateway.mask)
+        self._record = Recorder(store)
         self.asker = Asker(store, gateway, self._guard, alone=alone)
 
     def all(self) -> list[Callable[..., Any]]:
         steps = map(self._step_activity, STEPS.values())
-        return [self.preflight, self.record, self.grace, self.search, self.asker.ask, *steps]
+        return [self.preflight, self.record, self.grace, self.search, self.ask, *steps]
 
     @activity.defn(name=PREFLIGHT)
     async def preflight(self, job: Preflight) -> Bench:
@@ -45,12 +47,14 @@ class Activities:
 
     @activity.defn(name=RECORD)
     async def record(self, job: Record) -> None:
-        def write() -> None:
-            with self._store.write(job.run_id) as writer:
-                record(writer, job.events)
-
         async with self._guard(job):
-            await asyncio.to_thread(write)
+            await self._record(job)
+
+    @activity.defn(name=ASK)
+    async def ask(self, job: Errand) -> Answer:
+        async with self._guard(job):
+            await self._record(job)
+            return await self.asker.ask(job.ask)
 
     @activity.defn(name=GRACE)
     async def grace(self, job: Grace) -> None:
@@ -64,7 +68,7 @@ class Activities:
 
     def _step_activity(self, step: Step) -> Callable[[Derive], Awaitable[Derived]]:
         def work(job: Derive) -> Derived:
-            desk = Desk(job.docket, self._store.text, job.stage)
+            desk = Desk(job.docket, cache(self._store.text), job.stage)
             step.work(desk)
             if desk.written:
                 with self._store.write(job.run_id) as writer:

@@ -10,6 +10,7 @@ from temporalio.service import RPCError, RPCStatusCode
 
 from council.clients import history
 from council.clients.session import Session
+from council.projections.recording import append
 from council.schemas.dockets import Bench, Preflight
 from council.schemas.errors import ABORTED, CouncilError, Problem
 from council.schemas.events import AbortRequested, stamp
@@ -35,7 +36,7 @@ async def request_abort(session: Session, request: Request) -> bool:
         return False
     # Calls that were queued before the cancel see this in the store, and never go out.
     asked = AbortRequested(**stamp(run_id, datetime.now(UTC), "abort"))
-    await asyncio.to_thread(history.append, session.store, run_id, [asked])
+    await asyncio.to_thread(append, session.store, run_id, [asked])
     return True
 
 

@@ -1,7 +1,6 @@
 """What Temporal knows about a run: its events, how it closed, and why it may be stuck."""
 
 import asyncio
-from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any
 
@@ -17,14 +16,14 @@ from temporalio.client import (
 from temporalio.exceptions import CancelledError, TerminatedError
 from temporalio.service import RPCError, RPCStatusCode
 
-from council.projections.recording import record
+from council.projections.recording import append
 from council.projections.store.presence import is_served
 from council.projections.store.store import Store
 from council.rules.printable import one_line
 from council.schemas.errors import ABORTED, CouncilError, Exit, Problem
 from council.schemas.events import RUN_END, BenchSeated, Event, Record, RunTerminal, stamp
 from council.schemas.requests import Request
-from council.workflows.activity_calls import RECORD, STUCK, problem_of
+from council.workflows.activity_calls import ASK, RECORD, STUCK, problem_of
 
 
 def rpc_problem(error: RPCError) -> CouncilError:
@@ -43,17 +42,13 @@ def rpc_problem(error: RPCError) -> CouncilError:
 
 async def restore(store: Store, handle: WorkflowHandle[Any, Any]) -> int:
     """Appends the workflow's own events from its history, and says how many the store lacked."""
-    events: list[Event] = []
+    events: dict[str, Event] = {}
     async for entry in handle.fetch_history_events():
         scheduled = entry.activity_task_scheduled_event_attributes
-        if scheduled.activity_type.name == RECORD:
-            events += Record.model_validate_json(scheduled.input.payloads[0].data).events
-    return await asyncio.to_thread(append, store, handle.id, events)
-
-
-def append(store: Store, run_id: str, events: Sequence[Event]) -> int:
-    with store.write(run_id) as writer:
-        return len(record(writer, events))
+        if scheduled.activity_type.name in (RECORD, ASK):
+            job = Record.model_validate_json(scheduled.input.payloads[0].data)
+            events |= {event.id: event for event in job.events}
+    return await asyncio.to_thread(append, store, handle.id, list(events.values()))
 
 
 async def reconcile(store: Store, handle: WorkflowHandle[Any, Any]) -> None:

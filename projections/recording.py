@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from council.projections.run_list import refresh_row
 from council.projections.state import fold
-from council.projections.store.store import MissingText, Writer
+from council.projections.store.store import MissingText, Store, Writer
 from council.projections.views import view_of
 from council.rules.receipts import CANCELLED, collect_attempts
 from council.schemas.events import (
@@ -16,6 +16,12 @@ from council.schemas.events import (
     RunStarted,
     RunTerminal,
 )
+
+
+def append(store: Store, run_id: str, events: Sequence[Event]) -> int:
+    """In a transaction of their own. Says how many were new."""
+    with store.write(run_id) as writer:
+        return len(record(writer, events))
 
 
 def record(writer: Writer, events: Sequence[Event]) -> list[Event]:

@@ -20,8 +20,9 @@ _SELF = re.compile(
     rf"(?:an? )?(?:(?:{_FAMILY})(?:['’]s)? )?(?:{_FAMILY}){_VERSION}\b",
     re.IGNORECASE | re.MULTILINE,
 )
+_MADE = ("made by", "built by", "created by", "trained by", "developed by")
 _MAKER = re.compile(
-    rf"\b((?:model|assistant|AI|\[model\]),? (?:made|built|created|trained|developed) by) "
+    rf"\b((?:model|assistant|AI|\[model\]),? (?:{'|'.join(_MADE)})) "
     rf"(?:{_FAMILY}|google(?: deepmind)?|meta|alibaba(?: cloud)?|microsoft)\b",
     re.IGNORECASE,
 )
@@ -53,8 +54,12 @@ class Scrubber:
         patterns += [name + _VERSION for name in _FAMILY.split("|") if not _word(name, used)]
         self._names = re.compile(rf"(?<!\w)(?:{'|'.join(patterns) or '(?!)'})(?!\w)", re.IGNORECASE)
         self._mask = mask
+        self._signs = [*(form.casefold() for form in forms), *_FAMILY.split("|"), *_MADE]
 
     def __call__(self, text: str) -> str:
+        folded = text.casefold()
+        if not any(sign in folded for sign in self._signs):  # far quicker than the patterns
+            return text
         text = _SELF.sub(r"\1 a model", text)
         return self._names.sub(self._masked, _MAKER.sub(r"\1 its maker", text))
 

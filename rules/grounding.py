@@ -18,7 +18,8 @@ _MIN_FRAGMENT = 8  # shorter pieces around an ellipsis would be found anywhere
 
 
 def _squeeze(text: str) -> str:
-    return "".join(neutralise(text).translate(_TYPOGRAPHY).split())
+    text = neutralise(text)
+    return "".join((text if text.isascii() else text.translate(_TYPOGRAPHY)).split())
 
 
 def _unmark(text: str) -> str:

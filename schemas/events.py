@@ -7,7 +7,7 @@ from typing import Annotated, Literal, TypedDict
 from pydantic import Field, TypeAdapter
 
 from council.schemas.approval import Approval
-from council.schemas.asks import AskKey, Job, LegOutcome
+from council.schemas.asks import Ask, AskKey, Job, LegOutcome
 from council.schemas.base import Model, Omitted, TextHash
 from council.schemas.calls import Fault, Route
 from council.schemas.errors import Problem
@@ -229,6 +229,12 @@ Event = Annotated[
 
 class Record(Job):
     events: list[Event]
+
+
+class Errand(Record):
+    """An ask, with the events that must be in the store before it calls."""
+
+    ask: Ask
 
 
 @cache

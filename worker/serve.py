@@ -14,6 +14,7 @@ from council.activities.providers.gateway import Gateway
 from council.activities.service import Activities
 from council.projections.store.store import Store
 from council.schemas.config import Config
+from council.worker.temporal import release
 from council.workflows.registry import WORKFLOWS
 
 # So that asks never crowd out the activities that record them.
@@ -42,6 +43,7 @@ async def serve(
     worker = Worker(
         client,
         task_queue=queue,
+        build_id=release(),  # or the SDK makes one by reading every loaded module
         workflows=WORKFLOWS,
         activities=activities.all(),
         # The sandbox would import our modules anew for each run. The import contracts and the

@@ -9,7 +9,6 @@ from functools import cache
 from importlib.metadata import version
 
 from temporalio.client import Client
-from temporalio.contrib.pydantic import pydantic_data_converter
 from temporalio.envconfig import ClientConfig
 from temporalio.runtime import LoggingConfig, Runtime, TelemetryConfig
 from temporalio.service import GrpcCompression
@@ -17,6 +16,7 @@ from temporalio.service import GrpcCompression
 from council.rules.printable import one_line
 from council.schemas.errors import CouncilError
 from council.worker.engine.embedded import EmbeddedEngine
+from council.worker.payloads import CONVERTER
 from council.worker.settings import Settings
 
 _CONNECT_SECONDS = 15
@@ -29,15 +29,20 @@ def _runtime() -> Runtime:
     return Runtime(telemetry=quiet, worker_heartbeat_interval=None)
 
 
+@cache
+def release() -> str:
+    return f"durable-council/{version('durable-council')}"
+
+
 def identity() -> str:
     """Temporal lists it for each poller, which is how `doctor` sees the releases in a fleet."""
-    return f"durable-council/{version('durable-council')} {os.getpid()}@{socket.gethostname()}"
+    return f"{release()} {os.getpid()}@{socket.gethostname()}"
 
 
 async def connect_to_engine(address: str) -> Client:
     return await Client.connect(
         address,
-        data_converter=pydantic_data_converter,
+        data_converter=CONVERTER,
         identity=identity(),
         runtime=_runtime(),
         grpc_compression=GrpcCompression.NONE,
@@ -65,7 +70,7 @@ async def connect_to_service(settings: Settings) -> Client:
         async with asyncio.timeout(_CONNECT_SECONDS):
             return await Client.connect(
                 **config,
-                data_converter=pydantic_data_converter,
+                data_converter=CONVERTER,
                 identity=identity(),
                 runtime=_runtime(),
             )

@@ -131,6 +131,7 @@ class Leg:
 
     async def _ask(self, model: str, repair: Repair | None) -> Answer | Fault:
         number, self._asks = self._asks, self._asks + 1
+        await self._journal.make_portable()
         if self._cut_off:
             return self._cut_off
         request, plan, route = self._setting.request, self.plan, self._setting.routes[model]
@@ -151,15 +152,14 @@ class Leg:
             ancestors=request.ancestors,
             keeps_prose=self._stage.stakes.keeps_prose,
         )
-        self._journal.write_soon()
         summary = f"{self._stage.name}: {plan.leg}{' (repair)' if repair else ''}"
-        call = activity_calls.start(activity_calls.ASK, ask, Answer, summary)
+        call = self._journal.send(ask, summary)
         await workflow.wait_condition(lambda: call.done() or self._cut_off is not None)
         if self._cut_off and not call.done():
             await abandon(call)
             return self._cut_off
         try:
-            answer: Answer = call.result()
+            answer = call.result()
         except ActivityError as error:
             return activity_calls.fault_of(error)
         self._journal.lose(*answer.losses)

@@ -18,9 +18,10 @@ async def run_wave(setting: Setting, plans: Sequence[LegPlan]) -> list[LegOutcom
     legs = [Leg(setting, plan) for plan in plans]
     for leg in legs:
         leg.announce()
-    tasks = [asyncio.create_task(_run(setting, leg, legs)) for leg in legs]
+    tasks = [asyncio.create_task(leg.run()) for leg in legs]
     if quorum := setting.request.options.quorum:
         tasks += [asyncio.create_task(_time(setting, leg, legs, quorum)) for leg in legs]
+    reporting = asyncio.create_task(_report(setting, legs))
     try:
         await workflow.wait_condition(
             lambda: all(t.done() for t in tasks) or any(t.done() and t.exception() for t in tasks)
@@ -29,6 +30,7 @@ async def run_wave(setting: Setting, plans: Sequence[LegPlan]) -> list[LegOutcom
             if task.done():
                 task.result()
     except ENDINGS:  # on an abort or a bug too, every leg gets its end on record
+        reporting.cancel()
         for leg in legs:
             leg.cut_off(RUN_ENDED)
         await asyncio.gather(*tasks, return_exceptions=True)
@@ -36,11 +38,20 @@ async def run_wave(setting: Setting, plans: Sequence[LegPlan]) -> list[LegOutcom
     return [leg.outcome for leg in legs if leg.outcome]
 
 
-async def _run(setting: Setting, leg: Leg, legs: Sequence[Leg]) -> None:
-    await setting.journal.flush()  # so that a leg's start is stored before its calls
-    await leg.run()
-    if not all(other.outcome for other in legs):  # the last one's end goes with what follows
-        setting.journal.write_soon()
+async def _report(setting: Setting, legs: Sequence[Leg]) -> None:
+    """Stores the ends of the legs that finish early. The last one's goes with what follows."""
+
+    def ended() -> int:
+        return sum(leg.outcome is not None for leg in legs)
+
+    def has_news() -> bool:
+        return ended() > reported
+
+    reported = 0
+    while reported < len(legs):
+        await workflow.wait_condition(has_news)
+        await setting.journal.write_unless(lambda: ended() == len(legs))
+        reported = ended()
 
 
 async def _time(setting: Setting, leg: Leg, legs: Sequence[Leg], quorum: int) -> None:

@@ -1,12 +1,12 @@
 """One request, watched until it ends, and the reply that it amounts to."""
 
 import asyncio
-import json
 import time
 from collections.abc import Callable
 from datetime import UTC, datetime
 
 import httpx
+import orjson
 
 from council.activities.providers.complaints import MAX_ERROR_BYTES, Complaint, diagnose, page_text
 from council.activities.providers.connections import Connections, describe
@@ -92,7 +92,7 @@ class Exchange:
         if self._request.query:
             url = url.copy_merge_params(self._request.query)
         headers = self._endpoint.headers() | {"content-type": "application/json"}
-        body = json.dumps(self._request.body, ensure_ascii=False).encode(errors="replace")
+        body = orjson.dumps(self._request.body)
         stream = self._decoder.stream
         async with connections.open(url, headers, body, self._note_sent) as response:
             if not response.is_success:

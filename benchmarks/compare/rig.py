@@ -6,19 +6,21 @@ import sys
 import tempfile
 import time
 from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import count
 from pathlib import Path
+from typing import NamedTuple
 
 import httpx
 import psutil
 
-from benchmarks.compare import peer
+from benchmarks.compare import bare, peer
 from benchmarks.compare.workload import BRIEF_BYTES, CHAIR, SEATS, brief
 from council import Council, File, Review
 from council.clients.driver import start_workflow
 from council.worker.engine.embedded import EmbeddedEngine
 from council.worker.settings import Settings
+from council.worker.temporal import connect_to_engine
 from tests.support.fleet import Service, Worker
 from tests.support.world import COMMAND, environment
 
@@ -30,6 +32,16 @@ _PATIENCE_SECONDS = 180
 
 class Broken(Exception):
     """A contender did not do the work, so its time would mean nothing."""
+
+
+class Pids(NamedTuple):
+    worker: int
+    temporal: int
+
+    def cpu_seconds(self):
+        return {
+            name: sum(psutil.Process(pid).cpu_times()[:2]) for name, pid in self._asdict().items()
+        }
 
 
 class Process:
@@ -167,31 +179,52 @@ class Rig(ExitStack):
         return Review(files=[file], models=MODELS, chair=f"p/{CHAIR}", write_folder=False)
 
     @asynccontextmanager
+    async def _service(self):
+        service = Service(self.path / f"service-{next(self._serial)}")
+        try:
+            await service.start()
+            yield service
+        finally:
+            service.stop()
+
+    @asynccontextmanager
     async def fleet(self):
         """A client and a running worker, with a service and a store of their own."""
         name = f"fleet-{next(self._serial)}"
-        with ExitStack() as stack:
-            service = Service(self.path / f"{name}-service")
-            stack.callback(service.stop)
-            await service.start()
+        async with self._service() as service:
             env = self._home(name) | {"TEMPORAL_ADDRESS": service.address}
             worker = Worker(env, self.path / f"{name}.log")
-            stack.callback(worker.stop)
-            await asyncio.to_thread(worker.started)
-            async with Council(env) as client:
-                yield client, worker.process.pid
+            try:
+                await asyncio.to_thread(worker.started)
+                async with Council(env) as client:
+                    yield client, Pids(worker.process.pid, service.pid)
+            finally:
+                worker.stop()
 
-    async def crowd(self, client, councils):
-        """Leaves them all to the worker: a client that followed each would compete with it."""
+    @asynccontextmanager
+    async def bare_fleet(self):
+        """Likewise for the bare workflow, as a function that runs it once."""
+        async with self._service() as service:
+            words = [sys.executable, "-m", "benchmarks.compare.bare", service.address, self.url]
+            worker = self.spawn(words, folder=ROOT)
+            try:
+                once = partial(bare.council, await connect_to_engine(service.address))
+                await all_of(1, once)
+                yield once, Pids(worker.popen.pid, service.pid)
+            finally:
+                worker.kill()
 
-        async def one():
-            run = await client.start(self.order())
-            client.session.drives.pop(run.id).cancel()
-            temporal = await client.session.link(run.request).client()
-            await (await start_workflow(temporal, run.request)).result()
+    async def unfollowed(self, client):
+        """A review that is left to the worker: a client that followed it would compete with it."""
+        run = await client.start(self.order())
+        client.session.drives.pop(run.id).cancel()
+        temporal = await client.session.link(run.request).client()
+        await (await start_workflow(temporal, run.request)).result()
 
-        try:
-            async with asyncio.timeout(_PATIENCE_SECONDS):
-                await asyncio.gather(*(one() for _ in range(councils)))
-        except TimeoutError:
-            raise Broken(f"{councils} councils took over {_PATIENCE_SECONDS} s.") from None
+
+async def all_of(councils, one):
+    try:
+        async with asyncio.timeout(_PATIENCE_SECONDS):
+            await asyncio.gather(*(one() for _ in range(councils)))
+    except TimeoutError:
+        raise Broken(f"{councils} councils took over {_PATIENCE_SECONDS} s.") from None

@@ -11,7 +11,7 @@ from statistics import median
 from typing import NamedTuple
 
 from benchmarks.compare import floor
-from benchmarks.compare.rig import Broken, peak_memory
+from benchmarks.compare.rig import Broken, all_of, peak_memory
 from benchmarks.compare.workload import BRIEF_BYTES, SEATS
 from council import Council
 
@@ -64,20 +64,26 @@ async def floor_alone(rig):
 
 
 async def overhead(rig):
-    async with rig.fleet() as (council, _), floor.connect(rig.url) as client:
+    async with (
+        rig.fleet() as (council, _),
+        rig.bare_fleet() as (bare, _),
+        floor.connect(rig.url) as client,
+    ):
 
         async def review():
             if (status := (await (await council.start(rig.order())).result()).status) != "complete":
                 raise Broken(f"A run was {status}.")
 
-        both = {
+        contenders = {
             "ours": partial(timed, rig, review),
+            "bare workflow": partial(timed, rig, bare),
             "floor": partial(timed, rig, lambda: floor.council(client, rig.brief())),
         }
-        await interleaved(2, **both)
-        times = await interleaved(rig.repeat * _QUICK, **both)
-    added = 1000 * (times["ours"] - times["floor"])
+        await interleaved(2, **contenders)
+        times = await interleaved(rig.repeat * _QUICK, **contenders)
+    added, least = (1000 * (times[name] - times["floor"]) for name in ("ours", "bare workflow"))
     yield at_most("Time added through a running worker", listed(times), added, 150, "ms", 0)
+    yield Line("The same, over a bare workflow's", f"{least:.0f} ms", f"{added / least:.2f} ×")
 
 
 async def whole(rig):
@@ -185,20 +191,30 @@ async def hang(rig):
 async def crowd(rig):
     """Once, whatever --repeat says: it is many councils already."""
     councils = 5 if rig.small else 200
-    async with rig.fleet() as (council, worker):
-        rig.begin()
-        await rig.crowd(council, 1)
+
+    async def rush(one, pids):
         rig.begin(seconds=2)
-        with peak_memory(worker) as memory:
-            began = time.monotonic()
-            await rig.crowd(council, councils)
-            took = time.monotonic() - began
+        began, before = time.monotonic(), pids.cpu_seconds()
+        await all_of(councils, one)
+        took, after = time.monotonic() - began, pids.cpu_seconds()
+        each = (f"{name} {1000 * (after[name] - before[name]) / councils:.0f} ms" for name in after)
+        return took, f"in {took:.1f} s; CPU a run: {', '.join(each)}"
+
+    async with rig.bare_fleet() as (bare, pids):
+        least, bare_figures = await rush(bare, pids)
+        rig.expect_calls(councils)
+    async with rig.fleet() as (council, pids):
+        rig.begin()
+        await rig.unfollowed(council)
+        with peak_memory(pids.worker) as memory:
+            took, figures = await rush(partial(rig.unfollowed, council), pids)
         statuses = Counter(run.status for run in await council.runs(councils))
     calls = Counter((call["case"], call["model"], call["stage"]) for call in rig.calls())
     rate = statuses["complete"] / took
-    figures = f"{statuses['complete']} complete in {took:.1f} s"
+    figures = f"{statuses['complete']} complete {figures}"
     met = rate >= 6 and statuses["complete"] == councils
     yield Line(f"{councils} at once, 2 s a call", figures, f"{rate:.1f} runs/s", "≥ 6 runs/s", met)
+    yield Line("The same, for a bare workflow", bare_figures, f"{councils / least:.1f} runs/s")
     yield at_most("Duplicate calls", f"{calls.total()} calls", calls.total() - len(calls), 0, "", 0)
     yield at_most("The worker's peak memory", "", max(memory), 500, "MB", 0)
 
@@ -239,7 +255,7 @@ async def stored(rig):
     async with rig.fleet() as (council, _):
         for name, councils in {"few": few, "many": 9 * few}.items():
             rig.begin()
-            await rig.crowd(council, councils)
+            await all_of(councils, partial(rig.unfollowed, council))
             copy = rig.path / f"{name}.db"
             live = council.session.settings.data_dir / "store.db"
             with closing(sqlite3.connect(live)) as source, closing(sqlite3.connect(copy)) as target:

@@ -93,7 +93,8 @@ def build_app(wanted: Collection[str] | None = None) -> App:
             path = f"council.clients.cli.commands.{module}:command"
             brief = None if wanted is None or name in wanted else summary
             app.command(path, name=name, help=brief, group=group, sort_key=order)
-    app.register_install_completion_command(help="Set up completion for bash, zsh or fish.")
+    if not any(name in commands for name in wanted or () for commands in COMMANDS.values()):
+        app.register_install_completion_command(help="Set up completion for bash, zsh or fish.")
     return app
 
 
@@ -115,13 +116,22 @@ def run(argv: Sequence[str]) -> int:
         return report(expanded.blame(explained) if expanded else explained, argv)
 
 
+def _collect_as_usual(_phase: str, _info: object) -> None:
+    gc.set_threshold(50_000)
+
+
 def main() -> None:
-    gc.set_threshold(100_000)  # most of a short command is imports, which make no garbage
+    # Most of a short command is imports, which make no garbage, so the first collection is late.
+    gc.set_threshold(600_000)
+    gc.callbacks.append(_collect_as_usual)
+    # httpx does without its own command line, which would import click, pygments and rich.
+    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="replace")
     code = run(sys.argv[1:])
     if "temporalio" not in sys.modules:
+        gc.freeze()  # or the exit searches all that was imported for cycles
         sys.exit(code)
     # Temporal's threads can crash or hold up an interpreter that is shutting down around them.
     sys.stdout.flush()

@@ -37,6 +37,12 @@ _BEGIN = text(
     "SELECT set_config('idle_in_transaction_session_timeout', '60s', true), "
     "pg_advisory_xact_lock(hashtextextended(:name, 0))"
 )
+_SQLITE_CLOCK: ColumnElement[Any] = literal_column(
+    "((julianday('now') - 2440587.5) * 86400)", Double()
+)
+_POSTGRES_CLOCK: ColumnElement[Any] = literal_column(
+    "date_part('epoch', clock_timestamp())", Double()
+)
 # Without these, a server that vanishes would hold a thread for hours. The URL can override them.
 _CONNECTION = {
     "connect_timeout": "5",
@@ -145,9 +151,7 @@ def also_lock(connection: Connection, name: str, *, shared: bool = False) -> Non
 
 def clock(connection: Connection) -> ColumnElement[float]:
     """The database's time in seconds, which is the one clock that all workers share."""
-    if connection.dialect.name == "sqlite":
-        return literal_column("((julianday('now') - 2440587.5) * 86400)", Double())
-    return literal_column("date_part('epoch', clock_timestamp())", Double())
+    return _SQLITE_CLOCK if connection.dialect.name == "sqlite" else _POSTGRES_CLOCK
 
 
 def _sqlite_engine(path: Path, url: str) -> Engine:

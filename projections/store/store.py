@@ -3,11 +3,22 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 from typing import Any, Literal
 
 from pydantic import ValidationError
-from sqlalchemy import Connection, bindparam, delete, insert, select, text, update
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    Executable,
+    bindparam,
+    delete,
+    insert,
+    literal,
+    select,
+    text,
+    update,
+)
 
 from council.projections.store import tables
 from council.projections.store.database import Database, also_lock, clock
@@ -16,6 +27,14 @@ from council.schemas.base import TextHash
 from council.schemas.errors import CouncilError
 from council.schemas.events import BaseEvent, Event, event_adapter, kind_of
 
+# What every call needs is built once: building a statement costs more than running it.
+_TEXT = select(tables.texts.c.body).where(tables.texts.c.hash == bindparam("hash"))
+_LEASES = select(tables.leases).where(tables.leases.c.run_id == bindparam("run_id"))
+_REMOVAL = select(tables.removals.c.how).where(tables.removals.c.run_id == bindparam("run_id"))
+_END_LEASE = delete(tables.leases).where(
+    tables.leases.c.run_id == bindparam("run_id"),
+    tables.leases.c.attempt_id == bindparam("attempt_id"),
+)
 # Both databases take this form, which SQLAlchemy offers only per dialect.
 _ADD_EVENT = text(
     "INSERT INTO events (run_id, id, kind, body) VALUES (:run_id, :id, :kind, :body) "
@@ -61,34 +80,22 @@ class Reader:
         self, run_id: str | None, seq: int, *kinds: type[BaseEvent]
     ) -> list[tuple[int, Event]]:
         """Only within a run do events become visible in the order of their numbers."""
-        column = tables.events.c
-        query = select(column.seq, column.body).where(column.seq > seq).order_by(column.seq)
-        if run_id is not None:
-            query = query.where(column.run_id == run_id)
-        if kinds:
-            # With a run, `kind || ''` keeps SQLite off the index that spans every run.
-            kind = column.kind if run_id is None else column.kind + ""
-            query = query.where(kind.in_([kind_of(each) for each in kinds]))
-        return [(seq, _read_event(body)) for seq, body in self.connection.execute(query)]
+        query, values = _events_query(run_id is not None, kinds), {"run_id": run_id, "seq": seq}
+        rows = self.connection.execute(query, values).all()
+        return [(seq, _read_event(body)) for seq, body in rows]
 
     def text(self, name: TextHash) -> str:
-        query = select(tables.texts.c.body).where(tables.texts.c.hash == name)
-        body: bytes | None = self.connection.scalar(query)
+        body: bytes | None = self.connection.scalar(_TEXT, {"hash": name})
         if body is None:
             raise MissingText(name)
         return body.decode()
 
     def leases(self, run_id: str) -> dict[str, Lease]:
-        rows = self.connection.execute(
-            select(tables.leases).where(tables.leases.c.run_id == run_id)
-        )
+        rows = self.connection.execute(_LEASES, {"run_id": run_id})
         return {row.attempt_id: Lease(row.owner, row.beat, row.ttft_ms, row.chars) for row in rows}
 
     def removal(self, run_id: str) -> Removal | None:
-        column = tables.removals.c
-        how: Removal | None = self.connection.scalar(
-            select(column.how).where(column.run_id == run_id)
-        )
+        how: Removal | None = self.connection.scalar(_REMOVAL, {"run_id": run_id})
         return how
 
     def refuse_if_removed(self, run_id: str) -> None:
@@ -120,9 +127,9 @@ class Writer(Reader):
         if self.removed:
             raise _removed(self.run_id, self.removed)
         also_lock(self.connection, _TEXTS_LOCK, shared=True)
-        for name in sorted(texts):  # a fixed order, so that two runs cannot deadlock
-            self.connection.execute(_ADD_TEXT, {"hash": name, "body": texts[name].encode()})
-            self.connection.execute(_ADD_USE, {"run_id": self.run_id, "hash": name})
+        names = sorted(texts)  # a fixed order, so that two runs cannot deadlock
+        self.connection.execute(_ADD_TEXT, [{"hash": n, "body": texts[n].encode()} for n in names])
+        self.connection.execute(_ADD_USE, [{"run_id": self.run_id, "hash": n} for n in names])
 
     def drop_texts(self) -> None:
         """Gives up the run's texts, and removes those that no other run uses."""
@@ -136,16 +143,12 @@ class Writer(Reader):
 
     def take_lease(self, attempt_id: str, owner: str, provider: str = "") -> None:
         row = {"run_id": self.run_id, "attempt_id": attempt_id, "owner": owner}
-        take = insert(tables.leases).values(beat=0, chars=0, renewed_at=clock(self.connection))
-        self.connection.execute(take, row | {"provider": provider})
+        self.connection.execute(_take_lease(clock(self.connection)), row | {"provider": provider})
 
-    def end_lease(self, attempt_id: str) -> None:
-        column = tables.leases.c
-        self.connection.execute(
-            delete(tables.leases).where(
-                column.run_id == self.run_id, column.attempt_id == attempt_id
-            )
-        )
+    def end_lease(self, attempt_id: str) -> bool:
+        """Says whether it was still held."""
+        lease = {"run_id": self.run_id, "attempt_id": attempt_id}
+        return bool(self.connection.execute(_END_LEASE, lease).rowcount)
 
     def _add(self, event: Event) -> bool:
         if self.removed and (self.removed == "deleted" or event.event not in LESSONS):
@@ -210,6 +213,24 @@ class Store:
 
     def close(self) -> None:
         self._database.close()
+
+
+@cache
+def _events_query(of_one_run: bool, kinds: tuple[type[BaseEvent], ...]) -> Executable:
+    column = tables.events.c
+    query = select(column.seq, column.body).where(column.seq > bindparam("seq"))
+    if of_one_run:
+        query = query.where(column.run_id == bindparam("run_id"))
+    if kinds:
+        # With a run, `kind || ''` keeps SQLite off the index that spans every run.
+        kind = column.kind + "" if of_one_run else column.kind
+        query = query.where(kind.in_([literal(kind_of(each)) for each in kinds]))
+    return query.order_by(column.seq)
+
+
+@cache
+def _take_lease(now: ColumnElement[float]) -> Executable:
+    return insert(tables.leases).values(beat=0, chars=0, renewed_at=now)
 
 
 def _removed(run_id: str, how: Removal) -> CouncilError:

@@ -21,8 +21,12 @@ class Service:
     async def start(self):
         self.address = (await self._engine.start()).address
 
+    @property
+    def pid(self):
+        return self._engine.status().pid
+
     def crash(self):
-        os.kill(self._engine.status().pid, signal.SIGKILL)
+        os.kill(self.pid, signal.SIGKILL)
 
     def stop(self):
         self._engine.stop(force=True)

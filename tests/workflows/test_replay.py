@@ -8,10 +8,10 @@ import re
 import pytest
 from temporalio import workflow
 from temporalio.client import WorkflowHistory
-from temporalio.contrib.pydantic import pydantic_data_converter
 from temporalio.worker import Replayer, UnsandboxedWorkflowRunner
 
 from council.rules.protocols import PROTOCOLS, STEPS
+from council.worker.payloads import CONVERTER
 from council.workflows import review
 from council.workflows.registry import WORKFLOWS
 from tests.support.record import RECORDINGS
@@ -33,7 +33,7 @@ async def replay(folder, *names):
     replayer = Replayer(
         workflows=WORKFLOWS,
         workflow_runner=UnsandboxedWorkflowRunner(),
-        data_converter=pydantic_data_converter,
+        data_converter=CONVERTER,
     )
     for name, history in json.loads(text_of(folder)).items():
         if name in names or not names:

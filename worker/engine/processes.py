@@ -19,6 +19,11 @@ _INHERITED = {
     *("PYTHONPATH", "PYTHONHOME", "PYTHONUSERBASE"),
     *("SYSTEMROOT", "TEMP", "TMP", "USERPROFILE", "APPDATA", "LOCALAPPDATA"),
 }
+_SERVER_SETTINGS = {
+    "TEMPORAL_VERSION_CHECK_DISABLED": "1",
+    "GOGC": "300",  # less of its time goes to collecting garbage, up to the limit below
+    "GOMEMLIMIT": "1GiB",
+}
 _EXIT_SECONDS = 10
 
 
@@ -37,7 +42,7 @@ def spawn(
         process = subprocess.Popen(
             command,
             cwd=folder.path,
-            env={**inherited, "TEMPORAL_VERSION_CHECK_DISABLED": "1"},
+            env={**inherited, **_SERVER_SETTINGS},
             stdin=subprocess.DEVNULL,
             stdout=log,
             stderr=log,

@@ -15,6 +15,7 @@ from council.worker.telemetry.trail import Trail
 log = logging.getLogger("council.telemetry")
 _BACKLOG = 20_000
 _CATCH_UP_SECONDS = 3
+_GATHER_SECONDS = 0.25
 
 
 class Sink(Protocol):
@@ -52,6 +53,7 @@ class Follower:
             for run_id, events in by_run.items():
                 with _never_failing():
                     self._pass_on(run_id, events)
+            self._closing.wait(_GATHER_SECONDS)
 
     def _pass_on(self, run_id: str, events: list[Event]) -> None:
         stored = self._read(run_id)
