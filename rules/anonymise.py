@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from string import ascii_uppercase
 from typing import TypeVar
 
+from council.rules.words import UNSPACED, whole
 from council.schemas.requests import Material
 
 T = TypeVar("T")
@@ -14,7 +15,9 @@ _FAMILY = (
     "anthropic|chatgpt|claude|codestral|deepseek|gemini|gemma|glm|gpt|grok|kimi|llama|mistral|"
     "mixtral|moonshot|openai|qwen|smollm|xai"
 )
-_VERSION = r"(?:[- ]?\d[\w.]*(?<!\.)|[- ](?:opus|sonnet|haiku|pro|flash|mini|turbo)\b){0,4}"
+_SIZE = "opus|sonnet|haiku|pro|flash|mini|turbo"
+_VERSION = rf"(?:[- ]?\d[a-z\d_.]*(?<!\.)|[- ](?:{_SIZE})(?![a-z\d])){{0,4}}"
+_LETTER = re.compile(rf"[^\W\d_{UNSPACED}]")
 _SELF = re.compile(
     rf"\b(I am|I['’]m|my name is|(?:^|(?<=[.!?] ))(?:speaking )?as) "
     rf"(?:an? )?(?:(?:{_FAMILY})(?:['’]s)? )?(?:{_FAMILY}){_VERSION}\b",
@@ -52,7 +55,7 @@ class Scrubber:
         spared = [_word(pattern, used) for pattern in secret]
         patterns = [pattern for pattern, spare in zip(secret, spared, strict=True) if not spare]
         patterns += [name + _VERSION for name in _FAMILY.split("|") if not _word(name, used)]
-        self._names = re.compile(rf"(?<!\w)(?:{'|'.join(patterns) or '(?!)'})(?!\w)", re.IGNORECASE)
+        self._names = re.compile(whole("|".join(patterns) or "(?!)"), re.IGNORECASE)
         self._mask = mask
         self._signs = [*(form.casefold() for form in forms), *_FAMILY.split("|"), *_MADE]
 
@@ -71,7 +74,7 @@ class Scrubber:
 def _word(pattern: str, text: str) -> bool:
     """Whether it starts a word. The literal comes first, so the search is a fast scan."""
     return any(
-        not text[max(found.start() - 1, 0) : found.start()].isalpha()
+        not _LETTER.match(text[max(found.start() - 1, 0) : found.start()])
         for found in re.finditer(rf"{pattern.casefold()}(?![a-z])", text)
     )
 

@@ -14,7 +14,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from council.schemas.errors import CouncilError
-from council.worker.engine.download import _from_conda_forge
+from council.worker.engine.download import from_conda_forge
 from council.worker.settings import Settings
 
 
@@ -60,7 +60,7 @@ async def _link(spec: str, cache: Path, prefix: Path) -> None:
         ]
         await rattler.install(records, prefix, cache_dir=cache / "packages", show_progress=False)
     else:
-        await _from_conda_forge(spec, cache)  # into its `prefix`, keeping its `packages`
+        await from_conda_forge(spec, cache)  # into its `prefix`, keeping its `packages`
     os._exit(0)  # no interpreter shutdown for py-rattler's native threads to race with
 
 

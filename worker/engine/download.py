@@ -30,7 +30,7 @@ class Program:
         return self.path.partition("/")[0]
 
 
-async def _from_conda_forge(spec: str, staging: Path) -> Path:
+async def from_conda_forge(spec: str, staging: Path) -> Path:
     import rattler
     from rattler.install import InstallerReporter
 
@@ -59,13 +59,13 @@ async def _from_conda_forge(spec: str, staging: Path) -> Path:
 
 
 async def _temporal_from_conda_forge(staging: Path) -> Path:
-    prefix = await _from_conda_forge(f"temporalio-cli {SERIES}.*", staging)
+    prefix = await from_conda_forge(f"temporalio-cli {SERIES}.*", staging)
     return next(prefix.rglob(f"bin/temporal{_EXE}"))
 
 
 async def _llama_from_conda_forge(staging: Path) -> Path:
     """With its libraries. On a Mac the usual build uses the GPU at no cost in size."""
-    return await _from_conda_forge("llama.cpp" + " * cpu*" * (sys.platform != "darwin"), staging)
+    return await from_conda_forge("llama.cpp" + " * cpu*" * (sys.platform != "darwin"), staging)
 
 
 async def _from_temporal(staging: Path) -> Path:
