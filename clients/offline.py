@@ -13,7 +13,7 @@ from council.projections.folder import owner_of
 from council.projections.review import ReviewView
 from council.projections.store.store import Store
 from council.projections.views import open_view
-from council.rules import ledger, tally, verdict
+from council.rules import ledger, model_stats, tally, verdict
 from council.rules.review.contracts import RULING
 from council.rules.texts import text_hash
 from council.rules.weights import learn_weights
@@ -59,7 +59,7 @@ def judge(store: Store, path: str | Path, decisions: Sequence[DecisionEntry]) ->
 
 
 def stats(store: Store) -> Stats:
-    return ledger.stats(learning.ledger(store), learning.outcomes(store))
+    return model_stats.stats(learning.ledger(store), learning.outcomes(store))
 
 
 def import_ledger(store: Store, path: str | Path) -> tuple[int, list[str]]:

@@ -15,8 +15,9 @@ from council.rules.review import stages
 from council.rules.review.debate import summarise_debate
 from council.rules.review.judging import meta_of
 from council.rules.seats import slug
+from council.rules.standing import blockers, grouped, is_standing
 from council.rules.tally import tally
-from council.rules.verdict import blockers, build_verdict, grouped, is_standing
+from council.rules.verdict import build_verdict
 from council.schemas.dossier import Dossier
 from council.schemas.errors import CouncilError
 from council.schemas.events import Event, LedgerRecorded, stamp

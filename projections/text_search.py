@@ -23,9 +23,9 @@ _COMMON_UNSPACED = re.compile(
     "我[们們]|应该|應該|是否|使用|[为為]?什[么麼]|如何|[还還]是|[吗嗎]"
     "|私たち|(?:する|す)?べき|でしょうか|[でま]すか?|หรือไม่|เรา|ควร|ใช้|ไหม"
 )
-_RUN = re.compile(f"[{SYLLABIC}]+|[{ALPHABETIC}]+")
-_IS_SYLLABIC = re.compile(f"[{SYLLABIC}]")
-_WORD = re.compile(rf"{_RUN.pattern}|[^\s{UNSPACED}]+")
+# Classes this wide are slow to compile, so that is left until one is used.
+_RUN = f"[{SYLLABIC}]+|[{ALPHABETIC}]+"
+_WORD = rf"{_RUN}|[^\s{UNSPACED}]+"
 _EMOJI_MARKS = re.compile("[\ufe00-\ufe0f\u20e3]")
 _MAX_WORDS = 40
 _MAX_TERMS = 200
@@ -51,7 +51,7 @@ def _folded(text: str) -> str:
 
 def _piece_size(run: str) -> int:
     """Any two letters of an alphabet are found nearly everywhere."""
-    return 2 if _IS_SYLLABIC.match(run) else 3
+    return 2 if re.match(f"[{SYLLABIC}]", run) else 3
 
 
 def _indexed(text: str) -> str:
@@ -61,17 +61,17 @@ def _indexed(text: str) -> str:
         run, size = found[0], _piece_size(found[0])
         return f" {' '.join([run[at : at + size] for at in range(len(run))])} "
 
-    return text if text.isascii() else _RUN.sub(pieces, _folded(text))
+    return text if text.isascii() else re.sub(_RUN, pieces, _folded(text))
 
 
 def _terms(query: str) -> list[str]:
     """In FTS5's syntax."""
     query = _COMMON_UNSPACED.sub(" ", _folded(query))
     letters = "".join(c if unicodedata.category(c)[0] in "LMN" else " " for c in query)
-    words = [word for word in dict.fromkeys(_WORD.findall(letters)) if word not in _COMMON]
+    words = [word for word in dict.fromkeys(re.findall(_WORD, letters)) if word not in _COMMON]
     terms = []
     for word in words[:_MAX_WORDS]:
-        size = _piece_size(word) if _RUN.match(word) else len(word)
+        size = _piece_size(word) if re.match(_RUN, word) else len(word)
         pieces = [f'"{word[at : at + size]}"' for at in range(len(word) - size + 1)]
         terms += pieces or [f'"{word}"*']
     return list(dict.fromkeys(terms))[:_MAX_TERMS]

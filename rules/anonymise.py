@@ -3,6 +3,7 @@
 import hashlib
 import re
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 from string import ascii_uppercase
 from typing import TypeVar
 
@@ -17,17 +18,15 @@ _FAMILY = (
 )
 _SIZE = "opus|sonnet|haiku|pro|flash|mini|turbo"
 _VERSION = rf"(?:[- ]?\d[a-z\d_.]*(?<!\.)|[- ](?:{_SIZE})(?![a-z\d])){{0,4}}"
-_LETTER = re.compile(rf"[^\W\d_{UNSPACED}]")
-_SELF = re.compile(
-    rf"\b(I am|I['’]m|my name is|(?:^|(?<=[.!?] ))(?:speaking )?as) "
-    rf"(?:an? )?(?:(?:{_FAMILY})(?:['’]s)? )?(?:{_FAMILY}){_VERSION}\b",
-    re.IGNORECASE | re.MULTILINE,
+_LETTER = rf"[^\W\d_{UNSPACED}]"
+_SELF = (
+    rf"(?im)\b(I am|I['’]m|my name is|(?:^|(?<=[.!?] ))(?:speaking )?as) "
+    rf"(?:an? )?(?:(?:{_FAMILY})(?:['’]s)? )?(?:{_FAMILY}){_VERSION}\b"
 )
 _MADE = ("made by", "built by", "created by", "trained by", "developed by")
-_MAKER = re.compile(
-    rf"\b((?:model|assistant|AI|\[model\]),? (?:{'|'.join(_MADE)})) "
-    rf"(?:{_FAMILY}|google(?: deepmind)?|meta|alibaba(?: cloud)?|microsoft)\b",
-    re.IGNORECASE,
+_MAKER = (
+    rf"(?i)\b((?:model|assistant|AI|\[model\]),? (?:{'|'.join(_MADE)})) "
+    rf"(?:{_FAMILY}|google(?: deepmind)?|meta|alibaba(?: cloud)?|microsoft)\b"
 )
 
 
@@ -47,24 +46,27 @@ class Scrubber:
     """Removes names that would give an author away, but spares those that the material uses."""
 
     def __init__(self, names: Iterable[str], material: str, mask: str = "[model]") -> None:
-        used = material.casefold()
         forms = {form for name in names for form in (name, name.rpartition("/")[2])}
         # A short name of letters alone is an ordinary word, such as the model `a` of `local/a`.
-        forms = {form for form in forms if len(form) > 3 or re.search(r"[a-z]\d", form)}
-        secret = [re.escape(form) for form in sorted(forms, key=lambda form: (-len(form), form))]
-        spared = [_word(pattern, used) for pattern in secret]
-        patterns = [pattern for pattern, spare in zip(secret, spared, strict=True) if not spare]
-        patterns += [name + _VERSION for name in _FAMILY.split("|") if not _word(name, used)]
-        self._names = re.compile(whole("|".join(patterns) or "(?!)"), re.IGNORECASE)
+        self._forms = {form for form in forms if len(form) > 3 or re.search(r"[a-z]\d", form)}
+        self._signs = [*(form.casefold() for form in self._forms), *_FAMILY.split("|"), *_MADE]
+        self._material = material
         self._mask = mask
-        self._signs = [*(form.casefold() for form in forms), *_FAMILY.split("|"), *_MADE]
 
     def __call__(self, text: str) -> str:
         folded = text.casefold()
         if not any(sign in folded for sign in self._signs):  # far quicker than the patterns
             return text
-        text = _SELF.sub(r"\1 a model", text)
-        return self._names.sub(self._masked, _MAKER.sub(r"\1 its maker", text))
+        text = re.sub(_MAKER, r"\1 its maker", re.sub(_SELF, r"\1 a model", text))
+        return self._names.sub(self._masked, text)
+
+    @cached_property
+    def _names(self) -> re.Pattern[str]:
+        used = self._material.casefold()
+        secret = map(re.escape, sorted(self._forms, key=lambda form: (-len(form), form)))
+        patterns = [pattern for pattern in secret if not _word(pattern, used)]
+        patterns += [name + _VERSION for name in _FAMILY.split("|") if not _word(name, used)]
+        return re.compile(whole("|".join(patterns) or "(?!)"), re.IGNORECASE)
 
     def _masked(self, name: re.Match[str]) -> str:
         """A model such as `r1` must not take the finding `R1` with it."""
@@ -74,7 +76,7 @@ class Scrubber:
 def _word(pattern: str, text: str) -> bool:
     """Whether it starts a word. The literal comes first, so the search is a fast scan."""
     return any(
-        not _LETTER.match(text[max(found.start() - 1, 0) : found.start()])
+        not re.match(_LETTER, text[max(found.start() - 1, 0) : found.start()])
         for found in re.finditer(rf"{pattern.casefold()}(?![a-z])", text)
     )
 

@@ -17,7 +17,7 @@ def one_line(text: str, limit: int | None = None) -> str:
 
 
 def plural(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+    return f"{count:,} {noun}{'' if count == 1 else 'es' if noun.endswith('s') else 's'}"
 
 
 def format_seconds(seconds: float) -> str:

@@ -1,19 +1,12 @@
-"""Merging a tally, people's decisions and a run's facts; and the order in which to show them."""
+"""Merging a tally, people's decisions and a run's facts into a verdict."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 
-from council.rules.duplicates import connected, strength
 from council.rules.printable import one_line
 from council.rules.run_stats import is_bench, usage_of
 from council.rules.spend import total
 from council.rules.votes import (
-    id_order,
-    is_withdrawn,
-    raiser_of,
     require_unique_ids,
-    severity_order,
-    tier_order,
 )
 from council.schemas.errors import CouncilError
 from council.schemas.scales import SCALES
@@ -95,66 +88,6 @@ def seats_reviewed(run_stats: Iterable[RunStat]) -> SeatsReviewed | None:
         refused=sum(bool(row.repair_refused) for row in done),
         of=len(bench),
     )
-
-
-def is_standing(finding: VerdictFinding) -> bool:
-    return not is_withdrawn(finding) and finding.decision != "denied"
-
-
-def blockers(verdict: Verdict) -> list[VerdictFinding]:
-    """The Confirmed blockers that were neither withdrawn nor denied, duplicates included."""
-    return ordered(
-        finding
-        for finding in verdict.findings
-        if finding.severity == "blocker" and finding.tier == "Confirmed" and is_standing(finding)
-    )
-
-
-def ordered(findings: Iterable[VerdictFinding]) -> list[VerdictFinding]:
-    return sorted(findings, key=_display_order)
-
-
-def support_of(finding: VerdictFinding) -> float:
-    """amicus records no support, which with equal weights is agreements less disputes."""
-    if finding.support is not None:
-        return finding.support
-    return finding.basis.a - finding.basis.d if finding.basis else 0
-
-
-@dataclass(frozen=True)
-class Group:
-    """Findings that say the same thing, shown as one."""
-
-    lead: VerdictFinding
-    duplicates: tuple[VerdictFinding, ...]
-
-    @property
-    def members(self) -> tuple[VerdictFinding, ...]:
-        return self.lead, *self.duplicates
-
-    @property
-    def raisers(self) -> list[str]:
-        """Seat ids, each once."""
-        return list(dict.fromkeys(filter(None, map(raiser_of, self.members))))
-
-
-def grouped(verdict: Verdict) -> list[Group]:
-    """Every finding once, in the display order of the leads."""
-    require_unique_ids(verdict.findings)
-    links = [(f.id, f.duplicate_of) for f in verdict.findings if f.duplicate_of]
-    groups = []
-    for members in connected(verdict.findings, links):
-        # People's marks can form a cycle, or point at a finding that no longer stands.
-        lead = min(
-            members,
-            key=lambda f: (is_withdrawn(f), not is_standing(f), bool(f.duplicate_of), strength(f)),
-        )
-        groups.append(Group(lead, tuple(ordered(f for f in members if f is not lead))))
-    return sorted(groups, key=lambda group: _display_order(group.lead))
-
-
-def _display_order(finding: VerdictFinding) -> tuple[int, float, int, tuple[str, int, str]]:
-    return severity_order(finding), -support_of(finding), tier_order(finding), id_order(finding)
 
 
 def _by_finding(tally: Tally, decisions: Sequence[DecisionEntry]) -> dict[str, DecisionEntry]:

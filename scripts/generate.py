@@ -47,7 +47,8 @@ def _reference() -> str:
     for title, commands in COMMANDS.items():
         parts.append(f"## {title}\n")
         for name in commands:
-            inner = [[name, verb] for verb in app[name] if not verb.startswith("-")]
+            verbs = (app[name][verb].name[0] for verb in app[name] if not verb.startswith("-"))
+            inner = [[name, verb] for verb in dict.fromkeys(verbs)]  # an alias gets no section
             parts += [_help(app, words) for words in inner or [[name]]]
     return "\n".join(parts)
 

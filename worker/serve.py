@@ -15,6 +15,7 @@ from council.activities.service import Activities
 from council.projections.store.store import Store
 from council.schemas.config import Config
 from council.worker.temporal import release
+from council.worker.warming import warm_up
 from council.workflows.registry import WORKFLOWS
 
 # So that asks never crowd out the activities that record them.
@@ -58,10 +59,12 @@ async def serve(
     )
     async with activities.asker.running(config.limits):
         running = asyncio.create_task(worker.run())
+        warming = asyncio.create_task(warm_up())
         await asyncio.sleep(0)  # a worker can be shut down only once it has started
         try:
             yield running
         finally:
+            warming.cancel()
             # A dead server would keep a polite shutdown waiting; receipts do not depend on it.
             stopping = asyncio.create_task(worker.shutdown())
             deadline = time.monotonic() + drain_seconds + _GOODBYE_SECONDS

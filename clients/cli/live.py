@@ -46,7 +46,10 @@ def _screen(state: RunState, leases: Mapping[str, Lease], now: datetime) -> Grou
     return Group(
         Text(one_line(heading(request)), style="bold"),
         *([Text(SCRIPTED, style="yellow")] if request.scripted else []),
-        *(Text(one_line(f"LOST: {loss.what}: {loss.why}", 200), style="red") for loss in losses),
+        *(
+            Text(one_line(f"DEGRADED: {loss.what}: {loss.why}", 200), style="red")
+            for loss in losses
+        ),
         table,
         Text(
             f"{format_seconds(took.total_seconds())}, {format_spend(state.spend)}{ceiling}", "dim"

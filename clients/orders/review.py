@@ -8,7 +8,7 @@ from council.clients.material import Source
 from council.clients.orders.base import Draft, Intake, Order, Sources
 from council.projections import learning
 from council.projections.store.store import Store
-from council.rules.ledger import best_chair
+from council.rules.model_stats import best_chair
 from council.rules.review.bench import check_review, seat_bench
 from council.rules.review.contracts import REVIEW
 from council.rules.weights import learn_weights

@@ -14,7 +14,7 @@ from council.projections.review import ReviewView
 from council.projections.sheet_view import SheetView
 from council.projections.store.store import MissingText
 from council.projections.view import REPORT
-from council.rules.verdict import grouped
+from council.rules.standing import grouped
 from council.schemas.errors import CouncilError
 from council.schemas.verdict import VerdictFinding
 

@@ -11,7 +11,7 @@ from council.schemas.verdict import RunStatus
 
 Level = Literal["alarm", "loss", "caution", "note"]
 _LABELS: dict[str, tuple[Level, str]] = {
-    "degrade": ("loss", "Lost"),
+    "degrade": ("loss", "Degraded"),
     "heal": ("note", "Mended"),
     "info": ("note", "Note"),
 }

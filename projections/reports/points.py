@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from council.rules.printable import printable
-from council.rules.verdict import grouped, is_standing
+from council.rules.standing import grouped, is_standing
 from council.schemas.scales import SEVERITIES
 from council.schemas.verdict import Verdict, VerdictFinding
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from council.rules.run_stats import is_bench
-from council.rules.verdict import Group, grouped, is_standing, support_of
+from council.rules.standing import Group, grouped, is_standing, support_of
 from council.rules.votes import is_peer, judge_of, raiser_of
 from council.schemas.scales import SEVERITIES
 from council.schemas.tally import JudgeVote

@@ -8,7 +8,8 @@ from council.projections.reports.notices import (
 )
 from council.rules.printable import plural
 from council.rules.run_stats import is_bench
-from council.rules.verdict import blockers, grouped, seats_reviewed
+from council.rules.standing import blockers, grouped
+from council.rules.verdict import seats_reviewed
 from council.schemas.scales import SCALES
 from council.schemas.verdict import SeatsReviewed, Verdict
 

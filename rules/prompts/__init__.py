@@ -10,7 +10,7 @@ from council.schemas.replies import Reply
 from council.schemas.requests import Material
 
 if TYPE_CHECKING:
-    from jinja2 import Environment
+    from jinja2 import Environment, Template
 
 _FENCE_TAG = re.compile(r"<(?=\s*+/?\s*+council-)", re.IGNORECASE)
 
@@ -25,8 +25,16 @@ def fence(text: str, kind: str, name: str = "") -> str:
     return f"<council-{kind}{attribute}>\n{neutralise(text).strip(chr(10))}\n</council-{kind}>"
 
 
-def render(template: str, /, **values: Any) -> str:
-    return _environment().get_template(f"{template}.md").render(values).strip() + "\n"
+def render(name: str, /, **values: Any) -> str:
+    return template(name).render(values).strip() + "\n"
+
+
+def template(name: str) -> "Template":
+    return _environment().get_template(f"{name}.md")
+
+
+def names() -> list[str]:
+    return [name.removesuffix(".md") for name in _environment().list_templates(["md"])]
 
 
 def show_reply(reply: Reply) -> str:

@@ -76,7 +76,7 @@ def test_a_run_that_lost_something_is_not_successful(sarif):
     [failed] = sarif(ruled(counted(), status="failed"))["invocations"]
     [lost] = sarif(ruled(counted(), status="degraded", degrades=[loss]))["invocations"]
     assert [x["executionSuccessful"] for x in (whole, failed, lost)] == [True, False, False]
-    assert lost["toolExecutionNotifications"][0]["message"]["text"] == "Lost: A seat died. 401"
+    assert lost["toolExecutionNotifications"][0]["message"]["text"] == "Degraded: A seat died. 401"
 
 
 def test_two_formats_are_refused(capfd):

@@ -19,6 +19,9 @@ NAMES = ["openai/gpt-5", "openai/o3", "local/a", "lab/falcon-40b"]
             "[model] and [model] and [model] agree.",
         ),
         ("", "O3 [major] A fault.", "O3 [major] A fault."),
+        ("", "我是Claude模型", "我是[model]模型"),
+        ("", "由GPT-4写的计划有误", "由[model]写的计划有误"),
+        ("我们调用Claude接口", "Claude可能下线", "Claude可能下线"),
         ("", "It is a fine plan.", "It is a fine plan."),
         (
             "We call the OpenAI API with gpt-5.",

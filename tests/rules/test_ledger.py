@@ -2,7 +2,8 @@ from math import log
 
 import pytest
 
-from council.rules.ledger import best_chair, ledger_rows, outcome_of, stats
+from council.rules.ledger import ledger_rows, outcome_of
+from council.rules.model_stats import best_chair, stats
 from council.rules.weights import learn_weights
 from council.schemas.errors import CouncilError
 from council.schemas.ledger import LedgerRow, Outcome

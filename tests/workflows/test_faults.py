@@ -36,7 +36,7 @@ def test_when_two_of_four_seats_hang_the_loss_leads_every_surface(world):
     for page in [*pages, world.cli("status").out]:
         later = "Add an expiry" if "Add an expiry" in page else "Verdict:"
         assert page.index("review of p/cyd was lost") < page.index(later)
-    assert "degraded (2 lost)" in world.cli("list").out
+    assert "degraded (2 losses)" in world.cli("list").out
 
 
 def test_one_hung_judge_costs_only_its_own_ballot(world):

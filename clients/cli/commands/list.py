@@ -35,7 +35,7 @@ def command(
         Show all of them.
     """
     from council.clients.cli.council import with_council
-    from council.rules.printable import one_line
+    from council.rules.printable import one_line, plural
     from council.rules.spend import format_spend
 
     runs = with_council(
@@ -57,7 +57,7 @@ def command(
             [
                 run.run_id,
                 run.created_at.astimezone().strftime("%Y-%m-%d %H:%M"),
-                run.status + (f" ({run.losses} lost)" if run.losses else ""),
+                run.status + (f" ({plural(run.losses, 'loss')})" if run.losses else ""),
                 run.verdict or "",
                 "scripted" if run.scripted else format_spend(run.usage),
                 one_line(run.title, 60) + (f" [{run.tag}]" if run.tag else ""),

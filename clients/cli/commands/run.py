@@ -3,7 +3,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from council.clients.cli.briefing import Briefing
-from council.clients.cli.flags import Bench, Path, split
+from council.clients.cli.flags import Bench, File, Path, split
 from council.schemas.requests import FailOn
 from council.schemas.scales import Intent
 
@@ -15,7 +15,7 @@ def command(
     debate: Annotated[bool, Parameter(negative="--no-debate")] = False,
     critic: Annotated[str | None, Parameter(metavar="MODEL")] = None,
     lenses: Annotated[list[str] | None, Parameter(metavar="A,B,C")] = None,
-    extra_review: Annotated[str | None, Parameter(alias="--claude-review", metavar="FILE")] = None,
+    extra_review: Annotated[File | None, Parameter(alias="--claude-review", metavar="FILE")] = None,
     fail_on: FailOn = "none",
     flags: Bench = Bench(),
 ) -> int:

@@ -10,7 +10,7 @@ from council.schemas.errors import CouncilError
 from council.schemas.scales import Decision
 
 if TYPE_CHECKING:
-    from council.rules.verdict import Group
+    from council.rules.standing import Group
     from council.schemas.verdict import DecisionEntry
 
 _KEYS: dict[str, Decision] = {"a": "accepted", "d": "denied", "m": "modified", "f": "deferred"}
@@ -39,7 +39,7 @@ def command(
     """
     from council.clients.cli.council import with_run
     from council.clients.offline import read_decisions
-    from council.rules.verdict import grouped
+    from council.rules.standing import grouped
     from council.rules.votes import is_withdrawn
 
     entries = read_decisions(decisions) if decisions else []
