@@ -1,29 +1,38 @@
 """Storing a workflow's events."""
 
 import asyncio
+from collections import OrderedDict
+from datetime import datetime
 
 from council.projections.recording import append
 from council.projections.store.store import Store
 from council.schemas.events import Record
 
+_REMEMBERED = 4096
+
 
 class Recorder:
-    """The asks of a wave bring the same events, and those that arrive together share a write."""
+    """The asks of a wave bring the same events, again with every retry. They share one write."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._writes: dict[tuple[str, str], asyncio.Task[int]] = {}
+        self._writes: OrderedDict[tuple[str, str, datetime], asyncio.Task[int]] = OrderedDict()
 
     async def __call__(self, job: Record) -> None:
         if not job.events:
             return
-        key = job.run_id, job.events[-1].id
-        if key not in self._writes:
-            write = asyncio.to_thread(append, self._store, job.run_id, job.events)
-            self._writes[key] = asyncio.create_task(write)
-            self._writes[key].add_done_callback(lambda _: self._forget(key))
-        await asyncio.shield(self._writes[key])
+        # The time tells apart two runs that were given one id.
+        key = job.run_id, job.events[-1].id, job.events[-1].ts
+        if (write := self._writes.get(key)) is None:
+            write = asyncio.create_task(
+                asyncio.to_thread(append, self._store, job.run_id, job.events)
+            )
+            write.add_done_callback(lambda done: _failed(done) and self._writes.pop(key, None))
+            self._writes[key] = write
+            if len(self._writes) > _REMEMBERED:
+                self._writes.popitem(last=False)
+        await asyncio.shield(write)
 
-    def _forget(self, key: tuple[str, str]) -> None:
-        if not (write := self._writes.pop(key)).cancelled():
-            write.exception()  # those who still wait have it; the others' retries will
+
+def _failed(write: "asyncio.Task[int]") -> bool:
+    return write.cancelled() or write.exception() is not None

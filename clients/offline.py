@@ -47,7 +47,7 @@ def judge(store: Store, path: str | Path, decisions: Sequence[DecisionEntry]) ->
     counted = read_document(path, Tally, "a tally")
     verdict.build_verdict(counted, decisions)  # refuses bad ones before any is stored
     if own := _own_run(store, counted):
-        own.decide(store, decisions, _now())
+        own.triage(store, decisions, _now())
         decided = list(open_view(store, own.request.run_id).state.decisions.values())
         return verdict.build_verdict(counted, decided, own.verdict.run)
     facts = _facts_beside(Path(path).parent, counted)

@@ -180,10 +180,10 @@ class Run:
         view = await self._review()
         return await asyncio.to_thread(lambda: view.verdict)
 
-    async def decide(self, decisions: Sequence[DecisionEntry]) -> int:
+    async def triage(self, decisions: Sequence[DecisionEntry]) -> int:
         """Records a person's decisions on a review's findings, and says how many were new."""
         view, store = await self._review(), self._session.store
-        changed = await asyncio.to_thread(view.decide, store, decisions, datetime.now(UTC))
+        changed = await asyncio.to_thread(view.triage, store, decisions, datetime.now(UTC))
         await self._feed.refresh()
         await self._scribe.write(create=False)
         return changed

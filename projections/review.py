@@ -111,7 +111,7 @@ class ReviewView(RunView):
             lines.append(f"… and {len(groups) - _TOP_FINDINGS} more in the report")
         return lines
 
-    def decide(self, store: Store, decisions: Sequence[DecisionEntry], now: datetime) -> int:
+    def triage(self, store: Store, decisions: Sequence[DecisionEntry], now: datetime) -> int:
         """Stores a person's decisions, and says how many changed anything."""
         if not (self.is_tallied and self.state.end):
             raise CouncilError(

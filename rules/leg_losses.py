@@ -139,7 +139,8 @@ def too_few(
 
 def _whose(outcome: LegOutcome, stakes: Stakes) -> str:
     who = outcome.model if outcome.seat == CHAIR else outcome.leg
-    stand_in = f" (held by {outcome.model})" if not who.startswith(outcome.model) else ""
+    is_own = outcome.seat == CHAIR or outcome.seat.partition("#")[0] == outcome.model
+    stand_in = "" if is_own else f" (held by {outcome.model})"
     return f"The {stakes.noun} of {who}{stand_in}"
 
 

@@ -1,6 +1,7 @@
 """Making untrusted text safe to show."""
 
 import re
+from collections.abc import Sequence
 
 # Control characters drive terminals, bidi overrides reorder what is read, and a lone surrogate
 # cannot be encoded.
@@ -25,3 +26,7 @@ def format_seconds(seconds: float) -> str:
         return f"{seconds:.1f}s"
     minutes, rest = divmod(round(seconds), 60)
     return f"{minutes}m{rest:02d}s" if minutes < 60 else f"{minutes // 60}h{minutes % 60:02d}m"
+
+
+def some(names: Sequence[str], most: int = 10) -> str:
+    return ", ".join([*names[:most], *["…"] * (len(names) > most)])

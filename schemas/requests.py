@@ -1,9 +1,9 @@
 """What a client asks of a workflow. A request holds hashes and names, never prose or keys."""
 
 from datetime import datetime
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import Field, ValidationInfo, model_validator
 
 from council.schemas.base import Model, TextHash
 from council.schemas.legs import Seat
@@ -51,6 +51,17 @@ class Options(Model):
     """What the user's own names for models stood for when the run began."""
     require_approval: bool = False
     """The result waits for a person's answer."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown(cls, given: Any, info: ValidationInfo) -> Any:
+        """A misspelt `max_cost` must not run with no ceiling. JSON may be a later release's."""
+        if info.mode == "python" and isinstance(given, dict):
+            known = {*cls.model_fields, *(field.alias for field in cls.model_fields.values())}
+            if unknown := sorted(map(str, given.keys() - known)):
+                options = ", ".join(cls.model_fields)
+                raise ValueError(f"{unknown[0]} is not an option; they are {options}")
+        return given
 
 
 class ReviewSpec(Model):

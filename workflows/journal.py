@@ -61,7 +61,8 @@ class Journal:
     async def write_unless(self, soon: Callable[[], bool]) -> None:
         """Spares a write if something that is about to happen will bring one anyway."""
         try:
-            await workflow.wait_condition(soon, timeout=_LINGER_SECONDS)
+            if not soon():
+                await workflow.wait_condition(soon, timeout=_LINGER_SECONDS)
         except TimeoutError:
             self.write_soon()
 

@@ -37,7 +37,7 @@ async def act(council: Council, page: RunPage, action: str, form: Form) -> Run:
             note = form.get("note", "").strip() or None
             await run.approve(cast(ApprovalWord, answer), note, draft=int(draft), detach=True)
         case "triage":
-            await run.decide(_decisions(page, form))
+            await run.triage(_decisions(page, form))
         case _:
             raise CouncilError("NOT_FOUND", "There is no such action.", "Reload the page.")
     return run

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cache, lru_cache
 from typing import Any
 
-from council.rules.printable import printable
+from council.rules.printable import printable, some
 from council.rules.replies.blocks import plain_key
 from council.schemas.asks import Terms
 from council.schemas.replies import TERMS, Reply
@@ -75,7 +75,7 @@ class Fitting:
         if "enum" in shape:
             found = match_term(value, shape["enum"])
             if found is None:
-                self.errors.append(f"{path}: must be one of {_some(shape['enum'])}")
+                self.errors.append(f"{path}: must be one of {some(shape['enum'], 8)}")
             return found
         if shape["type"] == "object" and isinstance(value, dict):
             given = {plain_key(key): item for key, item in value.items() if item is not None}
@@ -120,7 +120,3 @@ def match_term(value: Any, terms: list[str]) -> str | None:
 def _spellings(terms: tuple[str, ...]) -> dict[str, str]:
     short = {plain_key(re.sub(r"^\w+ (?=[A-Z]$)", "", term)): term for term in terms}
     return short | {plain_key(term): term for term in terms}
-
-
-def _some(terms: list[str]) -> str:
-    return ", ".join(terms[:8]) + (", …" if len(terms) > 8 else "")

@@ -3,12 +3,13 @@
 from collections.abc import Iterator
 
 from council.rules.desk import Desk, step
-from council.rules.printable import plural
+from council.rules.printable import plural, some
 from council.rules.prompts import render
 from council.rules.review import stages
 from council.rules.review.contracts import REBUTTAL, REVOTES
 from council.rules.review.dossier import scrubber, show_finding
 from council.rules.review.judging import is_task, keep_tally
+from council.rules.votes import judge_of, raiser_of
 from council.schemas.losses import Loss
 from council.schemas.replies import Defence, Rebuttal, Revotes
 from council.schemas.runs import DebateSummary
@@ -58,7 +59,7 @@ def brief_raisers(desk: Desk) -> None:
     for seat in desk.request.seats:
         cases = []
         for finding in at_issue:
-            if (finding.raiser_seat or finding.raiser) == seat.id:
+            if raiser_of(finding) == seat.id:
                 reasons = [f"  Objection: {v.reason or 'none given'}" for v in _disputes(finding)]
                 cases.append((finding.id, scrub("\n".join([show_finding(finding), *reasons]))))
         if cases:
@@ -77,7 +78,7 @@ def brief_disputers(desk: Desk) -> None:
         cases = []
         for finding in upheld:
             for vote in _disputes(finding):
-                if (vote.seat or vote.judge) == seat.id:
+                if judge_of(vote) == seat.id:
                     defence = defences[finding.id]
                     lines = [
                         show_finding(_as_answered(finding, defence)),
@@ -111,7 +112,7 @@ def recount(desk: Desk) -> None:
     }
     votes = []
     for vote in before.adjudications:
-        if revote := revotes.get((vote.seat or vote.judge or "", vote.finding_id)):
+        if revote := revotes.get((judge_of(vote) or "", vote.finding_id)):
             changes = {"verdict": revote.verdict, "reason": revote.reason or None}
             vote = vote.model_copy(update=changes | {"previous_verdict": vote.verdict})
         votes.append(vote)
@@ -122,7 +123,7 @@ def recount(desk: Desk) -> None:
                 kind="info",
                 channel="debate-unanswered",
                 what=f"Nobody answered for {plural(len(silent), 'disputed finding')}",
-                why=f"no defence came for {', '.join(silent[:10])}{'…' * (len(silent) > 10)}",
+                why=f"no defence came for {some(silent)}",
                 effect="They stand as first raised and judged.",
             )
         )

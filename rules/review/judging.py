@@ -2,7 +2,7 @@
 
 from council.rules.anonymise import others_in_turn
 from council.rules.desk import Desk, step
-from council.rules.printable import plural
+from council.rules.printable import plural, some
 from council.rules.prompts import fence, render
 from council.rules.review import stages
 from council.rules.review.contracts import BALLOT, REVIEW, WORK
@@ -164,7 +164,7 @@ def _report_missing_votes(desk: Desk, dossier: Dossier, cast: set[tuple[str, str
                     kind="info",
                     channel="missing-votes",
                     what=f"{seat} gave no vote on {plural(len(missing), 'finding')}",
-                    why=f"its ballot left out {', '.join(missing[:10])}{'…' * (len(missing) > 10)}",
+                    why=f"its ballot left out {some(missing)}",
                     effect="A missing vote counts for nothing.",
                 )
             )

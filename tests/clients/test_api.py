@@ -4,7 +4,7 @@ import threading
 import pytest
 
 import council
-from council import Council, CouncilError, File, Review
+from council import Council, CouncilError, File, Options, Review
 from council.clients.scripted.server import Answer
 from tests.support.panel import PLAN, usual
 
@@ -55,3 +55,9 @@ async def test_a_refusal_is_an_exception_with_a_code(world):
         with pytest.raises(CouncilError) as refused:
             await api.start(Review(files="gone.md", **ORDER))
     assert refused.value.code == "BAD_ARGS"
+
+
+def test_a_misspelt_option_is_refused_but_one_stored_by_a_later_release_is_not():
+    with pytest.raises(ValueError, match="max_cots is not an option"):
+        Options(max_cots=3)
+    assert Options.model_validate_json('{"maxCost": 3, "later": 1}') == Options(max_cost=3)

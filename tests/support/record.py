@@ -45,7 +45,7 @@ async def hold_runs(api, panel, server):
         await run.result()
         await run.approve(answer, "Be brief.", "lead")
     await run.result()
-    await run.decide([DecisionEntry(id="A1", decision="accepted")])
+    await run.triage([DecisionEntry(id="A1", decision="accepted")])
 
     panel.once("cyd", "judge", hang)
     options = Options(quorum=2, grace_seconds=2)
@@ -72,6 +72,9 @@ async def hold_runs(api, panel, server):
     await (
         await api.start(Decide(question="Shard it?", options=gated, run_id="waiting", **TWO))
     ).result()
+
+    wide = Fanout(prompt="Name it.", models=["p/bob"] * 20, run_id="wide", write_folder=False)
+    await (await api.start(wide)).result()
 
     panel.once("dee", "answer", hang)
     run = await api.start(

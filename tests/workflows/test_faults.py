@@ -222,3 +222,11 @@ def test_a_bug_in_our_own_step_ends_the_run_and_keeps_what_was_paid(world, monke
     assert (result.code, result.json["error"]["code"]) == (1, "INTERNAL")
     assert "ZeroDivisionError" in world.cli("status").out
     assert (world.cli("retry").code, len(world.calls())) == (0, 7)
+
+
+def test_a_lost_stand_in_is_named_even_if_its_name_starts_its_seats(world):
+    world.server.models = [*world.server.models, "cy"]
+    world.panel.always("cyd", "*", refusal(401, "no"))
+    world.panel.always("cy", "*", refusal(401, "no"))
+    lost = world.review("--fallback", "p/cyd=p/cy").loss("dead-leg")
+    assert lost["what"] == "The review of p/cyd (held by p/cy) was lost"

@@ -76,6 +76,7 @@ def test_a_recorded_store_opens_whole_and_its_unfinished_runs_go_on(lone_world, 
         "stress": "complete",
         "deep": "complete",
         "waiting": "waiting",
+        "wide": "complete",
         "aborted": "aborted",
         "in-flight": "paused",
     }

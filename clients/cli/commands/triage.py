@@ -47,7 +47,7 @@ def command(
     run = with_run(run, lambda found: found.verdict()).run_id
 
     def decide(chosen: "list[DecisionEntry]") -> int:
-        return with_run(run, lambda found: found.decide(chosen))
+        return with_run(run, lambda found: found.triage(chosen))
 
     changed = decide(entries)
     if not decisions:

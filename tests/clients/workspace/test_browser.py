@@ -65,7 +65,7 @@ async def test_triage_by_keyboard_and_a_votes_reason(tab, site):
     await tab.keyboard.type("jadjfm")  # faster than any finding can load
     await expect(tab.get_by_label("Note")).to_be_focused()
     await tab.keyboard.type("half a")
-    await run.decide([DecisionEntry(id=ids[-1], decision="denied")])
+    await run.triage([DecisionEntry(id=ids[-1], decision="denied")])
     await expect(tab.locator("#triaged")).to_contain_text("4 of 16")
     await tab.keyboard.type(" thought\n")
     await expect(tab.locator("#triaged")).to_contain_text("5 of 16")
@@ -79,7 +79,7 @@ async def test_triage_by_keyboard_and_a_votes_reason(tab, site):
     await tab.locator(".matrix a.vote").last.click()
     await expect(tab.locator("#detail li.chosen")).to_contain_text("I checked.")
     scrolled = await tab.evaluate("scrollY")
-    await run.decide([DecisionEntry(id=id, decision="deferred", note="Later.") for id in ids])
+    await run.triage([DecisionEntry(id=id, decision="deferred", note="Later.") for id in ids])
     await expect(tab.locator("#detail")).to_contain_text("Later.")
     await expect(tab.locator("#detail li.chosen")).to_be_visible()
     assert await tab.evaluate("scrollY") == scrolled > 0
