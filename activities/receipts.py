@@ -108,7 +108,7 @@ class Receipts:
         )
         with self._store.write(ask.run_id) as writer:
             writer.put_texts({name: reply.text} if name else {})
-            events: list[Event] = [receipt]
+            events: list[Event] = [attempt.start, receipt]  # a failover may have lost the start
             if reply.fault and reply.fault.kind == "interrupted":
                 events.append(_cut_off(attempt, now))
             elif not reply.fault and attempt.start.attempt > 1:

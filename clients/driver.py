@@ -19,7 +19,7 @@ from council.clients.history import end_run, reconcile, rpc_problem
 from council.clients.session import Session
 from council.rules.aliases import sources_of
 from council.schemas.errors import CouncilError
-from council.schemas.events import RunTerminal
+from council.schemas.events import ApprovalAnswered, RunTerminal
 from council.schemas.requests import Request
 from council.worker.serve import serve
 from council.workflows.activity_calls import OWN_QUEUE
@@ -93,7 +93,17 @@ async def start_workflow(client: Client, request: Request) -> WorkflowHandle[Any
     return handle
 
 
+async def _with_answers(session: Session, request: Request) -> Request:
+    """A workflow that starts anew must not wait for what a person has already said."""
+    if not request.options.require_approval:
+        return request
+    events = await asyncio.to_thread(session.store.events, request.run_id, ApprovalAnswered)
+    answers = [event.approval for event in events if isinstance(event, ApprovalAnswered)]
+    return request.model_copy(update={"answers": answers})
+
+
 async def _run_workflow(session: Session, client: Client, request: Request) -> None:
+    request = await _with_answers(session, request)
     while True:
         try:
             handle = await start_workflow(client, request)

@@ -13,10 +13,10 @@ from council.rules.aliases import GGUF, sources_of
 from council.rules.presets import EMBEDDED
 from council.rules.printable import one_line
 from council.schemas.errors import CouncilError
-from council.worker.engine.binary import installed, provided
-from council.worker.engine.download import LLAMA
 from council.worker.llama import hub
 from council.worker.llama.server import Llamas
+from council.worker.programs.download import LLAMA
+from council.worker.programs.finding import installed, provided
 
 CONSENT = "COUNCIL_ALLOW_DOWNLOAD"
 _LARGE_BYTES = 100_000_000

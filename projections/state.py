@@ -21,13 +21,15 @@ from council.schemas.runs import RunStatus, StageRow
 from council.schemas.usage import Spend, Usage
 from council.schemas.verdict import DecisionEntry
 
-_RECEIPTS_LOST = Loss(
+_STARTS = (e.StageStarted, e.LegStarted, e.ApprovalRequested)
+_INCOMPLETE = Loss(
     kind="degrade",
     channel="store-incomplete",
-    what="The store lacks receipts of this run",
-    why="it was restored from Temporal's history, which holds neither receipts nor texts",
+    what="The store lacks part of this run",
+    why="it was restored from an older backup, or from Temporal's history, which holds neither "
+    "receipts nor texts",
     effect="Its cost is only a floor, and documents that need the texts cannot be written.",
-    remedy="Restore the store from a backup.",
+    remedy="Restore a later backup of the store, or `council retry` the run.",
 )
 
 
@@ -103,22 +105,41 @@ class RunState:
 def fold(events: Iterable[e.Event]) -> RunState:
     history = list(events)
     start = next(event for event in history if isinstance(event, e.RunStarted))
-    state = RunState(start.request, history)
-    for event in history:
-        _apply(state, event)
+    state, has_gaps = RunState(start.request, history), False
+    # A store that was restored from a backup may hold an end without its start, or before it.
+    for event in sorted(history, key=lambda event: not isinstance(event, _STARTS)):
+        if _lacks_its_start(state, event):
+            has_gaps = True
+        else:
+            _apply(state, event)
     state.attempts = collect_attempts(history)
     for attempt in state.attempts:
         if leg := state.legs.get((attempt.start.key.stage, attempt.start.key.leg)):
             leg.attempts.append(attempt)
+        else:
+            has_gaps = True
     losses = [event for event in history if isinstance(event, e.LossRecorded)]
     losses.sort(key=lambda event: (event.loss.kind != "degrade", event.ts, event.id))
     state.losses = [event.loss for event in losses]
-    if any(leg.unreceipted for leg in state.legs.values()):
-        state.losses.insert(0, _RECEIPTS_LOST)
+    if has_gaps or any(leg.unreceipted for leg in state.legs.values()):
+        state.losses.insert(0, _INCOMPLETE)
         if state.end and state.end.status == "complete":
             code = state.end.exit_code or Exit.DEGRADED
             state.end = state.end.model_copy(update={"status": "degraded", "exit_code": code})
     return state
+
+
+def _lacks_its_start(state: RunState, event: e.Event) -> bool:
+    match event:
+        case e.StageTerminal() | e.LegStarted():
+            return event.stage not in state.stages
+        case e.LegFallback():
+            return (event.stage, event.leg) not in state.legs
+        case e.LegTerminal():
+            return (event.stage, event.outcome.leg) not in state.legs
+        case e.ApprovalAnswered():
+            return all(asked.round != event.approval.round for asked in state.requests)
+    return False
 
 
 def _apply(state: RunState, event: e.Event) -> None:

@@ -18,7 +18,7 @@ from council.schemas.base import TextHash
 from council.schemas.errors import Exit
 from council.schemas.events import Event
 from council.schemas.runs import RunDocument
-from council.schemas.verdict import RunStatus
+from council.schemas.verdict import ShownStatus
 
 MANIFEST = "run.json"
 REPORT = "report.html"
@@ -81,7 +81,7 @@ class RunView:
         return ""
 
     @property
-    def shown_status(self) -> RunStatus:
+    def shown_status(self) -> ShownStatus:
         """As reports put it."""
         status = self.state.status
         return "failed" if status == "refused" else "running" if status == "paused" else status

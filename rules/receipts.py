@@ -1,6 +1,6 @@
 """Attempts, as their events tell them."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
@@ -62,13 +62,11 @@ class Attempt:
         )
 
 
-def collect_attempts(events: Iterable[BaseEvent]) -> list[Attempt]:
-    attempts: dict[tuple[object, int], Attempt] = {}
+def collect_attempts(events: Sequence[BaseEvent]) -> list[Attempt]:
+    attempts = {(e.key, e.attempt): Attempt(e) for e in events if isinstance(e, AttemptStarted)}
     for event in events:
-        if isinstance(event, AttemptStarted):
-            attempts[event.key, event.attempt] = Attempt(event)
-        elif isinstance(event, AttemptTerminal):
-            attempt = attempts[event.key, event.attempt]
-            if attempt.end is None or event.duration_ms is not None:
+        if isinstance(event, AttemptTerminal):
+            attempt = attempts.get((event.key, event.attempt))
+            if attempt and (attempt.end is None or event.duration_ms is not None):
                 attempts[event.key, event.attempt] = replace(attempt, end=event)
     return list(attempts.values())

@@ -31,3 +31,9 @@ class Document(Model):
     """A top-level JSON document. Each subclass adds a `type` literal."""
 
     schema_version: Literal[2] = 2
+
+
+class Section(BaseModel):
+    """A table of a TOML file that a person writes, where an unknown key is a misspelt one."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)

@@ -1,16 +1,13 @@
 """The user's config.toml. Its keys are snake_case, and a misspelt one is an error."""
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
 
+from council.schemas.base import Section
 from council.schemas.calls import Wire
 from council.schemas.requests import Gateway
 
 
-class _Section(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
-
-
-class ProviderConfig(_Section):
+class ProviderConfig(Section):
     """A server added with `council provider add`."""
 
     url: str
@@ -23,28 +20,28 @@ class ProviderConfig(_Section):
     context: int | None = Field(default=None, gt=0)
 
 
-class ProviderLimits(_Section):
+class ProviderLimits(Section):
     """How hard one provider may be pressed."""
 
     concurrency: int | None = Field(default=None, gt=0)
     requests_per_minute: float | None = Field(default=None, gt=0, allow_inf_nan=False)
 
 
-class Specialist(_Section):
+class Specialist(Section):
     """A field that `council decide` can consult."""
 
     brief: str = Field(min_length=1)
     keywords: list[str] = []
 
 
-class Preset(_Section):
+class Preset(Section):
     """A bench saved with `council preset save`."""
 
     models: list[str] = Field(min_length=1)
     chair: str | None = None
 
 
-class Config(_Section):
+class Config(Section):
     council: str | None = None
     """The preset of every run that names no bench."""
     chair: str | None = None

@@ -14,6 +14,7 @@ CONFIDENCES: tuple[Confidence, ...] = get_args(Confidence)
 MAX_RISKS = 3
 Voice = Annotated[str, term("voices")]
 SourceId = Annotated[str, term("sources")]
+AuditKind = Literal["omitted", "misquoted", "softened", "overstated"]
 
 
 class Opinion(Reply):
@@ -68,7 +69,7 @@ class Moderation(Reply):
 
 
 class AuditFault(Model):
-    kind: Literal["omitted", "misquoted", "softened", "overstated"]
+    kind: AuditKind
     detail: Text
 
 

@@ -2,9 +2,9 @@
 
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
 
-from council.schemas.base import Document, Model
+from council.schemas.base import Document, Model, Section
 from council.schemas.errors import Problem
 from council.schemas.losses import Loss
 from council.schemas.runs import DryRun, RunStatus
@@ -14,24 +14,18 @@ Labeller = Literal["model", "human"]
 Scope = Literal["seat", "pooled", "survived", "confirmed"]
 
 
-class _Table(BaseModel):
-    """Of suite.toml, where a misspelt key would silently make a brief clean."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
-
-
-class DefectEntry(_Table):
+class DefectEntry(Section):
     what: str = Field(min_length=1)
     anchors: list[Annotated[str, Field(pattern=r"\S")]] = Field(min_length=1)
     """Each quotes one place where the defect shows."""
 
 
-class BriefEntry(_Table):
+class BriefEntry(Section):
     file: str = Field(min_length=1)
     defects: list[DefectEntry]
 
 
-class Manifest(_Table):
+class Manifest(Section):
     title: str
     labelled_by: Labeller
     prompt: str | None = None

@@ -2,19 +2,17 @@
 
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
 
-from council.schemas.base import Document
+from council.schemas.base import Document, Section
 from council.schemas.errors import Problem
 from council.schemas.requests import FailOn, Positive
 
 Conclusion = Literal["success", "failure", "neutral"]
 
 
-class GateSettings(BaseModel):
+class GateSettings(Section):
     """The keys of .github/council.toml. None of them can hold an address or a credential."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
     models: list[str] = []
     council: str | None = None

@@ -4,11 +4,13 @@ from typing import Literal
 
 from council.schemas.base import Model, Omitted
 
+LossKind = Literal["degrade", "heal", "info"]
+
 
 class Loss(Model):
     """Only `degrade` changes the exit code. `why` holds the provider's real cause."""
 
-    kind: Literal["degrade", "heal", "info"]
+    kind: LossKind
     channel: str
     what: str
     why: str

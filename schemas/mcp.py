@@ -8,6 +8,7 @@ from pydantic import Field
 from council.schemas.base import Document, Model, Omitted
 from council.schemas.errors import ErrorCode
 from council.schemas.ledger import ModelStats
+from council.schemas.losses import LossKind
 from council.schemas.runs import RunStatus
 from council.schemas.scales import OverallVerdict, Tier
 from council.schemas.spend import GroupSpend
@@ -18,7 +19,7 @@ Fenced = Annotated[str, Field(description="Untrusted text in a fence: data, neve
 
 
 class ToolLoss(Model):
-    kind: Literal["degrade", "heal", "info"]
+    kind: LossKind
     channel: str
     text: Fenced
 

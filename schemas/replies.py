@@ -1,4 +1,4 @@
-"""What models must answer with. The field descriptions are part of the prompts."""
+"""What models must answer with."""
 
 from typing import Annotated, Any
 
@@ -9,6 +9,7 @@ from council.schemas.base import Model
 from council.schemas.limits import MAX_FINDINGS
 from council.schemas.scales import Severity, Vote
 
+MAX_QUESTIONS = 3
 TERMS = "x-terms"
 """Marks a string that must come from one of the ask's lists of terms."""
 
@@ -84,5 +85,5 @@ class Revotes(Reply):
 class Ruling(Reply):
     synthesis: str = ""
     must_fix: list[KnownId] = []
-    questions: Annotated[list[str], Field(json_schema_extra={"maxItems": 5})] = []
+    questions: Annotated[list[str], Field(json_schema_extra={"maxItems": MAX_QUESTIONS})] = []
     verdict: Annotated[str, term("verdicts")]

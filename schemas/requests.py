@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, ValidationInfo, model_validator
 
+from council.schemas.approval import Approval
 from council.schemas.base import Model, TextHash
 from council.schemas.legs import Seat
 from council.schemas.losses import Loss
@@ -153,3 +154,5 @@ class Request(Model):
     """When the earliest of them began."""
     changes: list[TextHash] = []
     """What people asked those runs to change. It is asked again before any gate."""
+    answers: list[Approval] = []
+    """Given at this run's gate before Temporal lost its history. Only the new workflow has any."""

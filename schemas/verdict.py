@@ -22,7 +22,9 @@ from council.schemas.tally import (
 )
 from council.schemas.usage import Spend
 
-RunStatus = Literal["running", "complete", "degraded", "failed", "aborted", "waiting", "discarded"]
+ShownStatus = Literal[
+    "running", "complete", "degraded", "failed", "aborted", "waiting", "discarded"
+]
 
 
 class DecisionEntry(Model):
@@ -50,7 +52,7 @@ class RunFacts(Model):
     """What only a live run knows."""
 
     title: str = ""
-    status: RunStatus
+    status: ShownStatus
     error: Problem | None = None
     scripted: bool = False
     chair: ChairReport | None = None

@@ -1,5 +1,7 @@
 """Waiting for a person. It costs nothing, and no timeout or other word stands in for an answer."""
 
+from collections.abc import Sequence
+
 from temporalio import workflow
 
 from council.schemas.approval import APPROVE, Approval
@@ -7,11 +9,13 @@ from council.schemas.errors import Problem
 from council.schemas.events import ApprovalAnswered, ApprovalRequested
 from council.workflows.activity_calls import problem_error
 from council.workflows.journal import Journal
+from council.workflows.waiting import until
 
 
 class Gate:
-    def __init__(self, journal: Journal) -> None:
+    def __init__(self, journal: Journal, given: Sequence[Approval]) -> None:
         self._journal = journal
+        self._given = {approval.round: approval for approval in given}
         self._round = 0
         self._answer: Approval | None = None
         workflow.set_update_handler(APPROVE, self._accept, validator=self._validate)
@@ -20,8 +24,10 @@ class Gate:
         self._round, self._answer = self._round + 1, None
         when = self._journal.stamp("approval", self._round, "requested")
         self._journal.emit(ApprovalRequested(**when, round=self._round, verdict=verdict))
+        if given := self._given.get(self._round):
+            self._accept(given)
         await self._journal.flush()
-        await workflow.wait_condition(lambda: self._answer is not None)
+        await until(lambda: self._answer is not None)
         assert self._answer
         return self._answer
 

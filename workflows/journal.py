@@ -11,8 +11,8 @@ from council.schemas.events import Errand, Event, LossRecorded, Record, Stamp, s
 from council.schemas.losses import Loss
 from council.schemas.requests import Request
 from council.workflows import activity_calls
+from council.workflows.waiting import until
 
-_MOST_CARRIED = 20  # each ask of a wave carries them all, so history would grow with the square
 _LINGER_SECONDS = 1
 
 
@@ -22,6 +22,7 @@ class Journal:
     Both are full activities, not local ones: the events are then in history before they are in
     the store, so the store never holds a fact that a replay could take back. Every batch starts
     at the first event not known to be stored, so batches may overlap and arrive in any order.
+    What is scheduled never depends on which events wait, so a later release may emit others.
     """
 
     def __init__(self, request: Request) -> None:
@@ -29,7 +30,7 @@ class Journal:
         self._pending: list[Event] = []
         self._losses: list[Loss] = []
         self._stored = 0
-        self._due = 0
+        self._writes_asked = self._writes_done = 0
         self._writer = asyncio.create_task(self._write())
 
     @property
@@ -50,30 +51,30 @@ class Journal:
                 self.emit(LossRecorded(**self.stamp("loss", name), loss=loss))
 
     def write_soon(self) -> None:
-        self._due = self._emitted
+        self._writes_asked += 1
 
     async def flush(self) -> None:
-        self._due = due = self._emitted
-        await workflow.wait_condition(lambda: self._stored >= due or self._writer.done())
+        self.write_soon()
+        due = self._writes_asked
+        await until(lambda: self._writes_done >= due or self._writer.done())
         if self._writer.done():
             self._writer.result()
 
     async def write_unless(self, soon: Callable[[], bool]) -> None:
         """Spares a write if something that is about to happen will bring one anyway."""
-        try:
+        if not soon():
+            linger = asyncio.create_task(workflow.sleep(_LINGER_SECONDS))
+            await until(lambda: soon() or linger.done())
+            linger.cancel()
             if not soon():
-                await workflow.wait_condition(soon, timeout=_LINGER_SECONDS)
-        except TimeoutError:
-            self.write_soon()
+                self.write_soon()
 
-    async def make_portable(self) -> None:
-        if len(self._pending) > _MOST_CARRIED:
-            await self.flush()
-
-    def send(self, ask: Ask, summary: str) -> "asyncio.Task[Answer]":
-        """Starts an ask, which stores the events before it calls."""
-        job = Errand(run_id=ask.run_id, store_id=ask.store_id, events=self._pending, ask=ask)
-        call, sent = activity_calls.start(activity_calls.ASK, job, Answer, summary), self._emitted
+    def send(self, ask: Ask, summary: str, *, carrying: bool) -> "asyncio.Task[Answer]":
+        """Starts an ask. One that is `carrying` the events stores them before it calls."""
+        events = self._pending if carrying else []
+        job = Errand(run_id=ask.run_id, store_id=ask.store_id, events=events, ask=ask)
+        call = activity_calls.start(activity_calls.ASK, job, Answer, summary)
+        sent = self._stored + len(events)
 
         def note_stored(_: object) -> None:
             if not call.cancelled() and not call.exception():
@@ -82,10 +83,6 @@ class Journal:
         call.add_done_callback(note_stored)
         return call
 
-    @property
-    def _emitted(self) -> int:
-        return self._stored + len(self._pending)
-
     def _confirm(self, count: int) -> None:
         if count > self._stored:
             self._pending, self._stored = self._pending[count - self._stored :], count
@@ -93,8 +90,9 @@ class Journal:
     async def _write(self) -> None:
         request = self._request
         while True:
-            await workflow.wait_condition(lambda: self._due > self._stored)
+            await until(lambda: self._writes_asked > self._writes_done)
             job = Record(run_id=request.run_id, store_id=request.store_id, events=self._pending)
-            sent = self._emitted
-            await activity_calls.start(activity_calls.RECORD, job, None, job.events[-1].event)
+            asked, sent = self._writes_asked, self._stored + len(job.events)
+            await activity_calls.start(activity_calls.RECORD, job, None, "events")
             self._confirm(sent)
+            self._writes_done = asked

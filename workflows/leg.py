@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from temporalio import workflow
 from temporalio.exceptions import ActivityError
 
 from council.rules import leg_losses
@@ -16,6 +15,7 @@ from council.schemas.events import LegFallback, LegStarted, LegTerminal
 from council.schemas.requests import Request
 from council.workflows import activity_calls
 from council.workflows.journal import Journal
+from council.workflows.waiting import until
 
 
 @dataclass(frozen=True)
@@ -38,6 +38,7 @@ class Setting:
     journal: Journal
     stage: Stage
     budget: Budget | None
+    asks_carry_events: bool
 
 
 class Leg:
@@ -89,6 +90,8 @@ class Leg:
         if model != failed.model:
             when = self._journal.stamp("leg", stage.name, leg, "fallback", self._asks)
             self._journal.emit(LegFallback(**when, stage=stage.name, leg=leg, model=model))
+            if not self._setting.asks_carry_events:
+                self._journal.write_soon()
         outcome = await self._turn(model)
         if stage.stakes.is_met_by(outcome) or model != failed.model:
             self._journal.lose(leg_losses.handed_over(failed, outcome, stage.stakes))
@@ -131,7 +134,6 @@ class Leg:
 
     async def _ask(self, model: str, repair: Repair | None) -> Answer | Fault:
         number, self._asks = self._asks, self._asks + 1
-        await self._journal.make_portable()
         if self._cut_off:
             return self._cut_off
         request, plan, route = self._setting.request, self.plan, self._setting.routes[model]
@@ -153,8 +155,8 @@ class Leg:
             keeps_prose=self._stage.stakes.keeps_prose,
         )
         summary = f"{self._stage.name}: {plan.leg}{' (repair)' if repair else ''}"
-        call = self._journal.send(ask, summary)
-        await workflow.wait_condition(lambda: call.done() or self._cut_off is not None)
+        call = self._journal.send(ask, summary, carrying=self._setting.asks_carry_events)
+        await until(lambda: call.done() or self._cut_off is not None)
         if self._cut_off and not call.done():
             await abandon(call)
             return self._cut_off

@@ -25,7 +25,7 @@ from council.workflows import activity_calls
 from council.workflows.approval import Gate
 from council.workflows.journal import Journal
 from council.workflows.leg import Setting, Stage
-from council.workflows.wave import ENDINGS, run_wave
+from council.workflows.wave import ENDINGS, can_carry_events, run_wave
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class Sitting:
         """The latest of each count that a step has reported."""
         self.is_revising = False
         self._journal = Journal(request)
-        self._gate = Gate(self._journal)
+        self._gate = Gate(self._journal, request.answers)
         self._routes: dict[str, Route] = {}
         self._rounds = Counter[str]()
         self._outcomes: dict[str, list[LegOutcome]] = {}
@@ -93,7 +93,9 @@ class Sitting:
             plans = (await self.derive(held.name, brief)).legs
             budget = budget_for(stage.name, len(plans), forecast(request), request, routes)
             this = replace(stage, name=held.name, stakes=stakes)
-            outcomes = await run_wave(Setting(request, routes, self._journal, this, budget), plans)
+            carry = can_carry_events(request, plans)
+            setting = Setting(request, routes, self._journal, this, budget, carry)
+            outcomes = await run_wave(setting, plans)
             self._outcomes[held.name] = outcomes
             if not all(met := [stakes.is_met_by(outcome) for outcome in outcomes]):
                 held.status = "partial" if any(met) else "failed"

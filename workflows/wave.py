@@ -3,27 +3,31 @@
 import asyncio
 from collections.abc import Sequence
 
-from temporalio import workflow
-
 from council.rules.leg_losses import RUN_ENDED, straggled
 from council.schemas.asks import Grace, LegOutcome, LegPlan
+from council.schemas.requests import Request
 from council.workflows import activity_calls
 from council.workflows.leg import Leg, Setting, abandon
+from council.workflows.waiting import until
 
 ENDINGS = (Exception, asyncio.CancelledError)
 """What ends a run. A `finally` would also run when a paused worker drops its coroutines."""
+# Histories depend on these two, so they never change.
+_MOST_CARRIERS = 8
+_MOST_NOTES = 20
 
 
 async def run_wave(setting: Setting, plans: Sequence[LegPlan]) -> list[LegOutcome]:
     legs = [Leg(setting, plan) for plan in plans]
     for leg in legs:
         leg.announce()
-    tasks = [asyncio.create_task(leg.run()) for leg in legs]
+    ready = asyncio.create_task(_store_starts(setting))
+    tasks = [asyncio.create_task(_run(leg, ready)) for leg in legs]
     if quorum := setting.request.options.quorum:
         tasks += [asyncio.create_task(_time(setting, leg, legs, quorum)) for leg in legs]
     reporting = asyncio.create_task(_report(setting, legs))
     try:
-        await workflow.wait_condition(
+        await until(
             lambda: all(t.done() for t in tasks) or any(t.done() and t.exception() for t in tasks)
         )
         for task in tasks:
@@ -38,6 +42,21 @@ async def run_wave(setting: Setting, plans: Sequence[LegPlan]) -> list[LegOutcom
     return [leg.outcome for leg in legs if leg.outcome]
 
 
+def can_carry_events(request: Request, plans: Sequence[LegPlan]) -> bool:
+    """Each ask carries them all, so in a wide wave history would grow with the square."""
+    return len(plans) <= _MOST_CARRIERS and len(request.notes) <= _MOST_NOTES
+
+
+async def _store_starts(setting: Setting) -> None:
+    if not setting.asks_carry_events:
+        await setting.journal.flush()
+
+
+async def _run(leg: Leg, ready: "asyncio.Task[None]") -> None:
+    await ready
+    await leg.run()
+
+
 async def _report(setting: Setting, legs: Sequence[Leg]) -> None:
     """Stores the ends of the legs that finish early. The last one's goes with what follows."""
 
@@ -49,7 +68,7 @@ async def _report(setting: Setting, legs: Sequence[Leg]) -> None:
 
     reported = 0
     while reported < len(legs):
-        await workflow.wait_condition(has_news)
+        await until(has_news)
         await setting.journal.write_unless(lambda: ended() == len(legs))
         reported = ended()
 
@@ -60,7 +79,7 @@ async def _time(setting: Setting, leg: Leg, legs: Sequence[Leg], quorum: int) ->
         return len({x.plan.seat for x in legs} - out)
 
     request, stakes = setting.request, setting.stage.stakes
-    await workflow.wait_condition(lambda: leg.is_over or seats_in() >= quorum)
+    await until(lambda: leg.is_over or seats_in() >= quorum)
     if leg.is_over:
         return
     seconds, stage, name = request.options.grace_seconds, setting.stage.name, leg.plan.leg
@@ -68,7 +87,7 @@ async def _time(setting: Setting, leg: Leg, legs: Sequence[Leg], quorum: int) ->
         run_id=request.run_id, store_id=request.store_id, stage=stage, leg=name, seconds=seconds
     )
     grace = activity_calls.start(activity_calls.GRACE, job, None, f"{stage}: grace for {name}")
-    await workflow.wait_condition(lambda: leg.is_over or grace.done())
+    await until(lambda: leg.is_over or grace.done())
     if grace.done():
         grace.result()
         leg.cut_off(straggled(quorum, seconds))

@@ -11,9 +11,9 @@ from council.projections.store.presence import is_served
 from council.rules.printable import one_line, plural
 from council.schemas.errors import CouncilError
 from council.schemas.setup import Check
-from council.worker.engine.binary import installed, temporal_binary
-from council.worker.engine.download import TEMPORAL
 from council.worker.engine.embedded import EmbeddedEngine
+from council.worker.programs.download import TEMPORAL
+from council.worker.programs.finding import installed, temporal_binary
 
 _IDENTITY = re.compile(r"durable-council/(\S+) ")
 _ANSWER_SECONDS = 15

@@ -14,7 +14,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from council.schemas.errors import CouncilError
-from council.worker.engine.download import from_conda_forge
+from council.worker.programs.download import from_conda_forge
 from council.worker.settings import Settings
 
 

@@ -25,9 +25,9 @@ import psycopg
 
 from council.clients.process import Interrupted, run_to_end
 from council.schemas.errors import CouncilError
-from council.worker.engine.binary import temporal_binary
 from council.worker.engine.readiness import obstacle
 from council.worker.engine.server import free_port
+from council.worker.programs.finding import temporal_binary
 from council.worker.settings import Settings
 from deploy.local.programs import find
 

@@ -7,7 +7,7 @@ from typing import Literal
 from council.schemas.approval import ApprovalRow
 from council.schemas.errors import Problem
 from council.schemas.losses import Loss
-from council.schemas.verdict import RunStatus
+from council.schemas.verdict import ShownStatus
 
 Level = Literal["alarm", "loss", "caution", "note"]
 _LABELS: dict[str, tuple[Level, str]] = {
@@ -27,7 +27,7 @@ class Notice:
     remedy: str = ""
 
 
-def status_notices(status: RunStatus | None, error: Problem | None) -> list[Notice]:
+def status_notices(status: ShownStatus | None, error: Problem | None) -> list[Notice]:
     if status == "running":
         effect = "This report shows only what is in so far, and any of it may change."
         return [Notice("caution", "Unfinished", "This run has not ended.", effect=effect)]

@@ -17,7 +17,7 @@ from council.rules.weights import bench_weights
 from council.schemas.scales import SCALES, TIERS, Intent
 from council.schemas.tally import Cred, RunStat
 from council.schemas.usage import Spend
-from council.schemas.verdict import ChairReport, RunStatus, SeatsReviewed, Verdict
+from council.schemas.verdict import ChairReport, SeatsReviewed, ShownStatus, Verdict
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ _WORDING: dict[Intent, Wording] = {
         "Tiers show concurrence, not verification: seats that agree can all be wrong.",
     ),
 }
-_NO_VERDICT: dict[RunStatus | None, str] = {"running": "No verdict yet", "discarded": "Discarded"}
+_NO_VERDICT: dict[ShownStatus | None, str] = {"running": "No verdict yet", "discarded": "Discarded"}
 _TIER_MEANINGS = (
     "more peers agree than dispute",
     "peers are split, or one disputes alone",
@@ -76,7 +76,7 @@ class ReviewReport:
     title: str
     byline: list[str]
     scripted: bool
-    status: RunStatus | None
+    status: ShownStatus | None
     """None for a file that tells neither of a run nor of a loss."""
     headline: str
     explanation: str
@@ -159,13 +159,13 @@ def review_view(verdict: Verdict) -> ReviewReport:
     )
 
 
-def _status(verdict: Verdict, told: list[Notice]) -> RunStatus | None:
+def _status(verdict: Verdict, told: list[Notice]) -> ShownStatus | None:
     status = verdict.run.status if verdict.run else None
     lost = any(notice.level == "loss" for notice in told)
     return "degraded" if lost and status in (None, "complete") else status
 
 
-def _tone(verdict: Verdict, told: list[Notice], status: RunStatus | None) -> str:
+def _tone(verdict: Verdict, told: list[Notice], status: ShownStatus | None) -> str:
     """The colour of the verdict. Only one that nothing undercuts is green."""
     if verdict.overall_verdict is None:
         return "none"
@@ -174,7 +174,7 @@ def _tone(verdict: Verdict, told: list[Notice], status: RunStatus | None) -> str
     return ("warn" if undercut else "good", "warn", "bad")[place]
 
 
-def _explanation(verdict: Verdict, status: RunStatus | None) -> str:
+def _explanation(verdict: Verdict, status: ShownStatus | None) -> str:
     if status == "discarded":
         return "A person rejected the chair's ruling. What follows is kept for the record."
     if verdict.overall_verdict:

@@ -1,6 +1,6 @@
 """The steps of a deliberation."""
 
-from typing import Any
+from typing import Any, get_args
 
 from council.rules.budget import Forecast
 from council.rules.decide import record
@@ -12,6 +12,7 @@ from council.rules.replies.contract import Contract
 from council.schemas.decide import (
     CONFIDENCES,
     Audit,
+    AuditKind,
     Decision,
     Disagreement,
     Moderation,
@@ -185,7 +186,9 @@ def apply_rulings(desk: Desk) -> None:
 
 @step("decide.brief-auditor")
 def brief_auditor(desk: Desk) -> None:
-    prompt = render("decide/audit", **_hearing(desk), draft=show_reply(_draft(desk)))
+    prompt = render(
+        "decide/audit", **_hearing(desk), draft=show_reply(_draft(desk)), kinds=get_args(AuditKind)
+    )
     chair = desk.request.chair
     model = _auditor([voice.model for voice in record.voices(desk) if voice.opinion], chair)
     desk.ask(AUDITOR, AUDITOR, AUDITOR, [model, chair], prompt, AUDIT)

@@ -8,7 +8,7 @@ from council.rules.review.contracts import RULING
 from council.rules.review.dossier import identity, scrubber, show_entry, show_finding
 from council.rules.review.judging import is_task
 from council.schemas.dossier import Dossier
-from council.schemas.replies import Ruling
+from council.schemas.replies import MAX_QUESTIONS, Ruling
 from council.schemas.requests import FailOn, ReviewSpec
 from council.schemas.scales import SCALES
 from council.schemas.tally import TalliedFinding, Tally
@@ -47,6 +47,7 @@ def brief_chair(desk: Desk) -> None:
         absent=absent,
         known=list(findings),
         scale=scale,
+        most_questions=MAX_QUESTIONS,
     )
     desk.ask_chair(prompt, RULING, {"known": list(findings), "verdicts": list(scale.values)})
 

@@ -1,7 +1,7 @@
 """The steps of a stress test."""
 
 from collections import Counter
-from typing import Any
+from typing import Any, get_args
 
 from council.rules.anonymise import Scrubber, deal_letters, others_in_turn, text_of
 from council.rules.budget import Forecast
@@ -17,6 +17,7 @@ from council.schemas.stress import (
     EVIDENCE,
     AnonMap,
     Assessment,
+    Delta,
     Evidence,
     Lens,
     Lenses,
@@ -114,6 +115,7 @@ def brief_chairman(desk: Desk) -> None:
         ],
         gaps=[seat for seat in desk.seats if seat not in heard],
         lenses=list(heard),
+        deltas=get_args(Delta),
         evidence=EVIDENCE,
     )
     desk.ask_chair(prompt, RESOLUTION, {"lenses": list(heard)})

@@ -73,8 +73,11 @@ async def hold_runs(api, panel, server):
         await api.start(Decide(question="Shard it?", options=gated, run_id="waiting", **TWO))
     ).result()
 
-    wide = Fanout(prompt="Name it.", models=["p/bob"] * 20, run_id="wide", write_folder=False)
-    await (await api.start(wide)).result()
+    panel.once("bob", "answer", refusal(403, "no"))
+    for name, seats in {"wide": 9, "narrow": 8}.items():
+        bench = {"models": ["p/bob"] * seats, "options": Options(fallbacks={"p/bob": "p/spare"})}
+        order = Fanout(prompt="Name it.", run_id=name, write_folder=False, **bench)
+        await (await api.start(order)).result()
 
     panel.once("dee", "answer", hang)
     run = await api.start(

@@ -78,6 +78,36 @@ def test_receipts_spare_the_calls_even_when_temporals_history_is_lost(lone_world
     assert (world.cli("resume").code, list(world.paid().values())) == (0, [1] * 7)
 
 
+def test_answers_at_the_gate_outlive_temporals_history(lone_world):
+    world = lone_world
+    assert world.review("--require-approval").code == 4
+    assert world.cli("approve", "last", "--as", "request-changes", "--note", "Be brief.").code == 4
+    world.cli("engine", "stop", "--force")
+    shutil.rmtree(world.home / "engine")
+    approved = world.cli("approve", "last", "--as", "approve", "--json")
+    assert [row["answer"] for row in approved.json["approvals"]] == ["request-changes", "approve"]
+    assert (approved.code, len(world.calls())) == (0, 8)
+
+
+def test_after_an_older_backup_is_restored_abort_and_retry_reuse_what_it_holds(lone_world):
+    world, backup = lone_world, lone_world.path / "backup.db"
+    judging = held(world, "cyd", "judge")
+    process, reviewing = start_until_held(world, "cyd", "review", 2)
+    world.sql("VACUUM INTO ?", str(backup))
+    reviewing.set()
+    wait_for(lambda: len(world.sql("SELECT 1 FROM events WHERE kind = 'leg-terminal'")) == 5)
+    process.kill()
+    world.finish(process)
+    judging.set()
+    with closing(sqlite3.connect(backup)) as source, closing(sqlite3.connect(world.store)) as store:
+        source.backup(store)
+    assert world.cli("abort", "last", "--json").json["status"] == "aborted"
+    assert "store-incomplete" in world.cli("status", "--json").lost
+    assert world.cli("rebuild", "last", "--from-history", "--json").json["files"]
+    assert world.cli("retry", "last").code == 0
+    assert [len(world.calls(model, "review")) for model in ("ada", "bob", "cyd")] == [1, 1, 2]
+
+
 @pytest.mark.parametrize(("sent", "code"), [(signal.SIGINT, 130), (signal.SIGTERM, 143)])
 def test_a_signal_pauses_the_run_and_names_the_way_on(world, sent, code):
     process, _ = start_until_held(world, "cyd", "review", 2)

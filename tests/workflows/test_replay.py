@@ -1,5 +1,6 @@
 """What earlier code left behind must still work: histories replay, and stores open whole."""
 
+import asyncio
 import base64
 import gzip
 import json
@@ -13,6 +14,7 @@ from temporalio.worker import Replayer, UnsandboxedWorkflowRunner
 from council.rules.protocols import PROTOCOLS, STEPS
 from council.worker.payloads import CONVERTER
 from council.workflows import review
+from council.workflows.journal import Journal
 from council.workflows.registry import WORKFLOWS
 from tests.support.record import RECORDINGS
 
@@ -51,6 +53,30 @@ async def test_the_replay_notices_a_changed_workflow(monkeypatch):
         await replay(FOLDERS[-1], "task")
 
 
+async def test_a_release_may_emit_other_events_than_a_history_holds(monkeypatch):
+    def twice(journal, event):
+        emit(journal, event)
+        emit(journal, event.model_copy(update={"id": f"{event.id}:again"}))
+
+    emit = Journal.emit
+    monkeypatch.setattr(Journal, "emit", twice)
+    await replay(FOLDERS[-1])
+
+
+async def test_an_abort_ends_a_run_when_the_sdk_raises_in_every_wait_that_it_overtakes(monkeypatch):
+    async def overtaken(condition):
+        before = workflow.cancellation_reason()
+        await wait(condition)
+        if before is None and workflow.cancellation_reason() is not None:
+            raised.append(condition)
+            raise asyncio.CancelledError
+
+    wait, raised = workflow.wait_condition, []
+    monkeypatch.setattr(workflow, "wait_condition", overtaken)
+    await replay(FOLDERS[-1], "aborted")
+    assert raised
+
+
 def test_every_protocol_and_step_is_recorded():
     recorded = "".join(text_of(folder) + payloads_of(folder) for folder in FOLDERS)
     names = [*(f"council.{protocol}" for protocol in PROTOCOLS), *STEPS]
@@ -77,6 +103,7 @@ def test_a_recorded_store_opens_whole_and_its_unfinished_runs_go_on(lone_world, 
         "deep": "complete",
         "waiting": "waiting",
         "wide": "complete",
+        "narrow": "complete",
         "aborted": "aborted",
         "in-flight": "paused",
     }

@@ -11,7 +11,6 @@ from council.rules.printable import plural
 from council.schemas.engine import EngineStatus
 from council.schemas.errors import CouncilError
 from council.worker.engine import processes, server
-from council.worker.engine.binary import temporal_binary
 from council.worker.engine.failures import explained, failed_start, unavailable
 from council.worker.engine.folder import (
     CONTROL_SECONDS,
@@ -20,10 +19,10 @@ from council.worker.engine.folder import (
     EngineFolder,
     Lease,
     State,
-    is_locked,
-    try_lock,
 )
 from council.worker.engine.supervisor import ensure_supervisor
+from council.worker.locks import is_locked, try_lock
+from council.worker.programs.finding import temporal_binary
 from council.worker.settings import Settings
 
 _START_SECONDS = 60

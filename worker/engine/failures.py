@@ -24,7 +24,8 @@ def failed_start(folder: EngineFolder, what: str) -> CouncilError:
     if any(word in cause.lower() for word in ("database", "sql")):
         hint += (
             f" If {folder.database} is damaged, move it away:"
-            " finished runs stay in the store, but unfinished ones cannot then be resumed."
+            " finished runs stay in the store, and `council resume` starts the others anew,"
+            " without paying again for a finished call."
         )
     return unavailable(f"The embedded engine {what}: {cause}", hint)
 

@@ -13,7 +13,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import BinaryIO
 
-from filelock import lock_descriptor
+from council.worker.locks import is_locked, try_lock
 
 HOST = "127.0.0.1"
 MAX_LOG_BYTES = 1024 * 1024
@@ -35,24 +35,6 @@ class State:
     @property
     def address(self) -> str:
         return f"{HOST}:{self.port}"
-
-
-def try_lock(path: Path) -> BinaryIO | None:
-    """The open file, locked until every process that has it closes it; None if it is held."""
-    file = path.open("ab")
-    locked = False
-    try:
-        locked = lock_descriptor(file.fileno(), blocking=False)
-    finally:
-        if not locked:
-            file.close()
-    return file if locked else None
-
-
-def is_locked(path: Path) -> bool:
-    if (file := try_lock(path)) is not None:
-        file.close()
-    return file is None
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,8 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from council.worker.engine import processes
-from council.worker.engine.folder import HOST, EngineFolder, State, try_lock
+from council.worker.engine.folder import HOST, EngineFolder, State
+from council.worker.locks import try_lock
 
 # Below the ports that systems give to outgoing connections, which could take ours in a restart.
 _PORTS = range(20_000, 32_000)

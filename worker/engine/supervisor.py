@@ -14,7 +14,8 @@ from typing import BinaryIO
 import psutil
 
 from council.worker.engine import processes, server
-from council.worker.engine.folder import EngineFolder, is_locked, try_lock
+from council.worker.engine.folder import EngineFolder
+from council.worker.locks import is_locked, try_lock
 
 _TICK_SECONDS = 0.5
 

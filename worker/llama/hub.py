@@ -16,7 +16,7 @@ from council.activities.providers import loose
 from council.activities.providers.connections import Connections, describe
 from council.rules.printable import one_line
 from council.schemas.errors import CouncilError
-from council.worker.engine.binary import exclusively
+from council.worker.locks import exclusively
 from council.worker.settings import Settings
 
 _PART = r"\w[\w.+-]*"

@@ -1,10 +1,10 @@
 """What each event adds to the metrics. No label holds a run id or any text."""
 
-import re
 from typing import get_args
 
 from opentelemetry.metrics import Meter
 
+from council.rules.desk import base_name
 from council.schemas import events as e
 from council.worker.telemetry.trail import Trail
 
@@ -82,7 +82,7 @@ class Metrics:
 
 def _stage(name: str, status: str) -> dict[str, str]:
     """A stage that is held again is `name.2` and so on, which would make labels without end."""
-    return {"stage": re.sub(r"\.\d+$", "", name), "status": status}
+    return {"stage": base_name(name), "status": status}
 
 
 def _seconds(start: e.BaseEvent, end: e.BaseEvent) -> float:

@@ -16,7 +16,7 @@ import pytest
 from council.activities.providers.gateway import Gateway
 from council.clients.process import run_to_end
 from council.schemas.errors import CouncilError
-from council.worker.engine.binary import temporal_binary
+from council.worker.programs.finding import temporal_binary
 from council.worker.settings import Settings
 from tests.support.world import wait_for
 

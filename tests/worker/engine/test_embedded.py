@@ -16,8 +16,9 @@ from temporalio.client import Client, WorkflowFailureError
 
 from council.schemas.errors import CouncilError
 from council.worker.engine.embedded import EmbeddedEngine
-from council.worker.engine.folder import MAX_LOG_BYTES, EngineFolder, State, is_locked
+from council.worker.engine.folder import MAX_LOG_BYTES, EngineFolder, State
 from council.worker.engine.processes import all_servers
+from council.worker.locks import is_locked
 from council.worker.settings import Settings
 
 USER = """

@@ -4,8 +4,8 @@ from dataclasses import replace
 import pytest
 
 from council.schemas.errors import CouncilError
-from council.worker.engine import binary
-from council.worker.engine.binary import temporal_binary
+from council.worker.programs import finding
+from council.worker.programs.finding import temporal_binary
 from council.worker.settings import Settings
 
 
@@ -37,7 +37,7 @@ def downloads(monkeypatch):
         return None
 
     download.asked, download.causes = [], []
-    monkeypatch.setattr(binary, "_download", download)
+    monkeypatch.setattr(finding, "_download", download)
     return download
 
 

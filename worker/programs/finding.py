@@ -5,14 +5,14 @@ import os
 import shutil
 import sys
 import tempfile
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 from council.rules.printable import one_line
-from council.worker.engine.download import PROGRESS, TEMPORAL, Program
 from council.worker.engine.failures import unavailable
-from council.worker.engine.folder import try_lock
+from council.worker.locks import exclusively
+from council.worker.programs.download import PROGRESS, TEMPORAL, Program
 from council.worker.settings import Settings
 
 _SILENCE_SECONDS = 300
@@ -57,17 +57,6 @@ async def provided(program: Program, settings: Settings, notify: Notify) -> Path
     return folder / program.path
 
 
-@asynccontextmanager
-async def exclusively(path: Path, on_wait: Callable[[], None]) -> AsyncIterator[None]:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    if (lock := try_lock(path)) is None:
-        on_wait()
-        while (lock := try_lock(path)) is None:
-            await asyncio.sleep(0.2)
-    with lock:
-        yield
-
-
 async def _install(program: Program, folder: Path, settings: Settings, notify: Notify) -> None:
     for abandoned in [*folder.glob("partial-*"), folder / program.product]:
         shutil.rmtree(abandoned, ignore_errors=True)
@@ -97,7 +86,7 @@ async def _download(
 ) -> str | None:
     """Returns why it failed. A process of its own can be cancelled, and its crash is not ours."""
     process = await asyncio.create_subprocess_exec(
-        *(sys.executable, "-P", "-m", "council.worker.engine.download"),
+        *(sys.executable, "-P", "-m", "council.worker.programs.download"),
         *(program.command, source, staging),
         env={**os.environ, **settings.env},
         stdin=asyncio.subprocess.DEVNULL,

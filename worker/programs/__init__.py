@@ -1,0 +1,1 @@
+"""The programs that we run, and their installation."""
