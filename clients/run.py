@@ -14,6 +14,7 @@ from council.projections.folder import Folder, default_folder
 from council.projections.state import RunState
 from council.projections.store.store import Lease
 from council.projections.view import RunView
+from council.projections.views import view_of
 from council.rules.printable import one_line
 from council.schemas.approval import ApprovalWord
 from council.schemas.errors import CouncilError, Problem
@@ -46,6 +47,11 @@ class Run:
     def folder_error(self) -> CouncilError | None:
         """Why the run folder is not up to date, if it is not."""
         return self._scribe.error
+
+    @property
+    def is_paused(self) -> bool:
+        driving = (drive := self._session.drives.get(self.id)) and not drive.done()
+        return not (self._state.is_at_rest or driving) and self._session.is_paused(self.request)
 
     @property
     def _state(self) -> RunState:
@@ -100,10 +106,12 @@ class Run:
         """run.json as it stands, which also tells a paused or stuck run from a running one."""
         await self._feed.refresh()
         stuck = None if self._state.is_at_rest else await self._why_stuck()
-        document = await asyncio.to_thread((await self.view()).manifest)
-        if self._state.is_at_rest:
+        state = await self._feed.refresh()
+        paused = self.is_paused
+        view = view_of(state.as_paused() if paused else state, self._session.store.text)
+        document = await asyncio.to_thread(view.manifest)
+        if state.is_at_rest:
             return document
-        paused = self._session.is_paused(self.request)
         return document.model_copy(update={"status": "paused"} if paused else {"stuck": stuck})
 
     async def resume(self, *, detach: bool = False) -> None:

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from functools import cached_property
 
-from council.projections.reports.filters import bench_model
 from council.projections.reports.sheet import Head, Item, Section, Tone
 from council.projections.sheet_view import SheetView
 from council.projections.view import Page
 from council.rules.answers.steps import ANSWERS
 from council.rules.printable import one_line
+from council.rules.seats import bench_model
 from council.schemas.answers import AnswersResult, Folded, SeatAnswer
 from council.schemas.asks import LegOutcome
 from council.schemas.requests import AnswersSpec

@@ -15,10 +15,12 @@ from council.schemas.errors import CouncilError
 from council.schemas.events import (
     AttemptStarted,
     AttemptTerminal,
+    BenchSeated,
     LegStarted,
     LegTerminal,
     RunStarted,
     RunTerminal,
+    StageStarted,
     kind_of,
 )
 from council.schemas.requests import Request
@@ -26,6 +28,7 @@ from council.schemas.requests import Request
 _KEPT = (
     *LESSONS,
     kind_of(RunStarted),
+    kind_of(BenchSeated),
     kind_of(RunTerminal),
     kind_of(AttemptStarted),
     kind_of(AttemptTerminal),
@@ -112,9 +115,9 @@ def remove(store: Store, run_id: str, how: Removal) -> Request | None:
 
 def _spared(reader: Reader, run_id: str) -> tuple[str, ...]:
     """Where receipts are gone, only the legs tell `spend` that its total lacks something."""
-    kinds = RunStarted, LegStarted, LegTerminal, AttemptStarted
+    kinds = RunStarted, StageStarted, LegStarted, LegTerminal, AttemptStarted
     if request_of(reader, run_id):
         legs = fold(reader.events(run_id, *kinds)).legs.values()
         if any(leg.unreceipted for leg in legs):
-            return *_KEPT, kind_of(LegStarted), kind_of(LegTerminal)
+            return *_KEPT, *map(kind_of, kinds)
     return _KEPT

@@ -59,8 +59,10 @@ def list_runs(
                 runs.append(RunSummary.model_validate_json(kept))
             elif events := reader.events(run_id):
                 state = fold(events)
-                paused = not state.is_at_rest and is_paused(state.request)
-                runs.append(_summary(reader, state, "paused" if paused else state.status))
+                if not state.is_at_rest and is_paused(state.request):
+                    runs.append(_summary(reader, state.as_paused(), "paused"))
+                else:
+                    runs.append(_summary(reader, state, state.status))
     return [run for run in runs if status in (None, run.status)][:limit]
 
 

@@ -19,7 +19,14 @@ from sqlalchemy import exists, func, select
 from council.projections.store import tables
 from council.projections.store.store import Reader, Store
 from council.rules.spend import total
-from council.schemas.events import AttemptStarted, AttemptTerminal, LegTerminal, RunStarted, kind_of
+from council.schemas.events import (
+    AttemptStarted,
+    AttemptTerminal,
+    BenchSeated,
+    LegTerminal,
+    RunStarted,
+    kind_of,
+)
 from council.schemas.spend import GroupBy, GroupSpend, ModelSpend, SpendReport
 from council.schemas.usage import Cost, CostSource, Spend, Tokens, Usage
 
@@ -29,7 +36,7 @@ _Bill = tuple[CostSource, float, tuple[int, ...]]
 _COUNTS = tuple(Tokens().model_dump())
 _UNKNOWN = Usage().model_dump()
 _CLOCK_SKEW = timedelta(days=1)
-_RUN, _LEG = kind_of(RunStarted), kind_of(LegTerminal)
+_RUN, _BENCH, _LEG = kind_of(RunStarted), kind_of(BenchSeated), kind_of(LegTerminal)
 _START, _END = kind_of(AttemptStarted), kind_of(AttemptTerminal)
 _events, _runs = tables.events.c, tables.runs.c
 
@@ -39,6 +46,8 @@ class _Call:
     model: str
     at: datetime
     end: Json | None = None
+    route: str = ""
+    """The model that its name led to."""
 
 
 def spend_report(
@@ -49,15 +58,17 @@ def spend_report(
     groups: dict[str, list[_Bill]] = defaultdict(list)
     with store.read() as reader:
         for request, call in _calls(reader, since):
-            name, end = request["options"]["aliases"].get(call.model, call.model), call.end or {}
+            end = call.end or {}
             if (
                 (since and call.at < since)
                 or "reusedFrom" in end
                 or (failed and "fault" not in end)
             ):
                 continue
-            if (model or "").casefold() in name.casefold():
-                by_model[name].append(bill := _bill(end.get("usage", _UNKNOWN)))
+            if any(
+                (model or "").casefold() in name.casefold() for name in (call.model, call.route)
+            ):
+                by_model[call.route].append(bill := _bill(end.get("usage", _UNKNOWN)))
                 if group_by != "model":
                     groups[_group_of(request, call, group_by)].append(bill)
     models = _sums(by_model, "model")
@@ -110,7 +121,7 @@ def _calls(reader: Reader, since: datetime | None) -> Iterator[tuple[Json, _Call
     kind = _events.kind + ""  # keeps SQLite on the index that is in the order of runs
     # A run that lacks receipts is never listed as complete, so the legs of most go unread.
     complete = exists().where(_runs.run_id == _events.run_id, _runs.status == "complete")
-    wanted = kind.in_([_RUN, _START, _END]) | ((kind == _LEG) & ~complete)
+    wanted = kind.in_([_RUN, _BENCH, _START, _END]) | ((kind == _LEG) & ~complete)
     query = select(_events.run_id, _events.body).where(wanted)
     if since:
         recent = _events.kind.in_([_START, _LEG]), _events.seq >= _first_seq(reader, since)
@@ -122,7 +133,18 @@ def _calls(reader: Reader, since: datetime | None) -> Iterator[tuple[Json, _Call
         events = [orjson.loads(body) for _, body in own]
         request = next((event["request"] for event in events if event["event"] == _RUN), None)
         if request and not request["scripted"]:
-            yield from ((request, call) for call in _calls_of_run(events))
+            routes: Json = next(
+                (event["routes"] for event in events if event["event"] == _BENCH), {}
+            )
+            for call in _calls_of_run(events):
+                call.route = _full_name(routes[call.model]) if call.model in routes else call.model
+                yield request, call
+
+
+def _full_name(route: Json) -> str:
+    """The same whether it was reached by an alias, directly or through OpenRouter."""
+    via_gateway = route["hosted"] and route["provider"] == "openrouter"
+    return str(route["modelId"]) if via_gateway else f"{route['provider']}/{route['modelId']}"
 
 
 def _calls_of_run(events: Iterable[Json]) -> list[_Call]:
@@ -132,8 +154,7 @@ def _calls_of_run(events: Iterable[Json]) -> list[_Call]:
     for event in events:
         if event["event"] == _START:
             attempts[_attempt_of(event)] = _Call(event["model"], _time_of(event))
-        elif event["event"] == _END:
-            call = attempts[_attempt_of(event)]
+        elif event["event"] == _END and (call := attempts.get(_attempt_of(event))):
             if call.end is None or "durationMs" in event:  # a worker's report beats a write-off
                 call.end = event
         elif event["event"] == _LEG and "text" in (outcome := event["outcome"]):

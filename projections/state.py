@@ -7,7 +7,7 @@ from datetime import datetime
 from typing import assert_never
 
 from council.rules.desk import base_name
-from council.rules.receipts import Attempt, collect_attempts
+from council.rules.receipts import INTERRUPTED, Attempt, collect_attempts
 from council.rules.spend import total
 from council.schemas import events as e
 from council.schemas.asks import LegOutcome
@@ -85,6 +85,11 @@ class RunState:
     @property
     def spend(self) -> Spend:
         return total(usage for leg in self.legs.values() for usage in leg.usages)
+
+    def as_paused(self) -> "RunState":
+        """With no worker, a call that has no receipt is over, and may have been billed."""
+        flying = (attempt for attempt in self.attempts if attempt.end is None)
+        return fold([*self.events, *(a.written_off(a.start.ts, INTERRUPTED) for a in flying)])
 
     def legs_of(self, stage: str) -> list[Leg]:
         """Of every round of a stage."""

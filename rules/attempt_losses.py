@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from council.rules.printable import plural
 from council.rules.receipts import Attempt
 from council.rules.spend import format_dollars
+from council.rules.stage_names import stage_name
 from council.schemas.asks import Ask
 from council.schemas.calls import Fault
 from council.schemas.losses import Loss
@@ -15,7 +16,7 @@ def cut_off(attempt: Attempt) -> Loss:
     return Loss(
         kind="heal",
         channel="call-cut-off",
-        what=f"A call of {key.leg} in {key.stage} was cut off",
+        what=f"A call of {key.leg} in {stage_name(key.stage)} was cut off",
         why="its worker was stopped or killed before the reply was in",
         effect="It is asked again. The cost of the cut-off call is unknown"
         + (f", and at most {format_dollars(most)}." if most else "."),
@@ -39,7 +40,8 @@ def mended(ask: Ask, faults: Sequence[Fault]) -> dict[str, Loss]:
         losses[f"retry:{key.stage}:{key.leg}:{key.ask}"] = Loss(
             kind="heal",
             channel=f"{key.stage}-retry",
-            what=f"{key.leg} answered in {key.stage} after {plural(len(failed), 'failed attempt')}",
+            what=f"{key.leg} answered in {stage_name(key.stage)} "
+            f"after {plural(len(failed), 'failed attempt')}",
             why=failed[-1].message,
             effect="Nothing was lost.",
         )
@@ -50,7 +52,7 @@ def prompt_cut(ask: Ask, reported: int, likely: int) -> Loss:
     return Loss(
         kind="degrade",
         channel="prompt-cut",
-        what=f"{ask.key.leg} saw only part of its prompt in {ask.key.stage}",
+        what=f"{ask.key.leg} saw only part of its prompt in {stage_name(ask.key.stage)}",
         why=f"its server counted {reported:,} prompt tokens, where about {likely:,} were sent",
         effect="Its reply was written without all of the material.",
         remedy="Raise the server's context length (for Ollama, OLLAMA_CONTEXT_LENGTH).",
@@ -72,7 +74,8 @@ def unknown_terms(ask: Ask, count: int) -> Loss:
     return Loss(
         kind="info",
         channel="unknown-ids",
-        what=f"{ask.key.leg} named {plural(count, 'id')} in {ask.key.stage} that it was not given",
+        what=f"{ask.key.leg} named {plural(count, 'id')} in {stage_name(ask.key.stage)} "
+        "that it was not given",
         why="no such finding or review was put to it",
         effect="Those entries are left out.",
     )

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from council.rules.desk import CHAIR
 from council.rules.printable import format_seconds, plural
+from council.rules.seats import bench_model
 from council.schemas.asks import LegOutcome
 from council.schemas.calls import Fault
 from council.schemas.errors import CouncilError
@@ -139,7 +140,7 @@ def too_few(
 
 def _whose(outcome: LegOutcome, stakes: Stakes) -> str:
     who = outcome.model if outcome.seat == CHAIR else outcome.leg
-    is_own = outcome.seat == CHAIR or outcome.seat.partition("#")[0] == outcome.model
+    is_own = outcome.seat == CHAIR or bench_model(outcome.seat) == outcome.model
     stand_in = "" if is_own else f" (held by {outcome.model})"
     return f"The {stakes.noun} of {who}{stand_in}"
 

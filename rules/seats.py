@@ -46,6 +46,11 @@ def seat_models(models: Sequence[str]) -> list[Seat]:
     return seats
 
 
+def bench_model(seat: str) -> str:
+    """The model that a seat is named for, which is not always the one that answered."""
+    return seat.partition("#")[0]
+
+
 def deal_models(lenses: Mapping[str, str], models: Sequence[str]) -> list[Seat]:
     """One seat for each lens, given by seat id and name. The models take them in turn."""
     if not models:

@@ -12,7 +12,7 @@ HistoryFate = Literal[
 
 
 class WorkerStarted(Document):
-    type: Literal["worker"] = "worker"
+    type: Literal["council-worker"] = "council-worker"
     identity: str
     namespace: str
     queue: str
@@ -33,7 +33,7 @@ class SparedRun(Model):
 class Removed(Document):
     """With `dry_run`, what would be removed."""
 
-    type: Literal["removed"] = "removed"
+    type: Literal["council-removed"] = "council-removed"
     dry_run: bool
     runs: list[RemovedRun]
     spared: list[SparedRun]

@@ -14,7 +14,7 @@ from council.schemas.requests import Options, Origin
 from council.schemas.tally import TalliedFinding
 from council.schemas.usage import Spend
 
-RunStatus = Literal["running", "paused", "waiting"] | RunEnd
+RunStatus = Literal["running", "paused", "waiting", RunEnd]
 ChairOutcome = Literal["completed", "error", "timeout", "no-output"]
 
 

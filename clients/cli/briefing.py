@@ -72,5 +72,6 @@ class Briefing:
 
             given["pack"] = packs.origin_of(packs.load(Settings.load(), self.pack))
         if not is_review and given["prompt"] is None:
-            raise CouncilError("BAD_ARGS", "There is nothing to ask.", "Give --prompt TEXT.")
+            hint = "Give --prompt TEXT." + " Words without a flag name files." * bool(files)
+            raise CouncilError("BAD_ARGS", "There is nothing to ask.", hint)
         return sources, given

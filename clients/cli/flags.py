@@ -5,7 +5,7 @@ import pathlib
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 from cyclopts import Group, Parameter
 from pydantic import ValidationError
@@ -31,6 +31,8 @@ Text = Annotated[str, Parameter(metavar="TEXT", allow_leading_hyphen=True)]
 File = Annotated[_PathText, Parameter(metavar="FILE")]
 Files = Annotated[list[_PathText] | None, Parameter(metavar="FILE", allow_leading_hyphen=True)]
 Folder = Annotated[_PathText, Parameter(metavar="FOLDER")]
+T = TypeVar("T")
+_Hidden = Annotated[T, Parameter(show=False)]
 
 _SEATS, _LIMITS, _RUN = (Group.create_ordered(name) for name in ("Seats", "Limits", "The run"))
 _FLAGS = {
@@ -211,3 +213,28 @@ class Bench(Sitting, Secrets):
             "run_id": self.run_id,
             "secrets": self.policy(),
         }
+
+
+@Parameter(name="*", group=_RUN)
+@dataclass(frozen=True, kw_only=True)
+class Unchaired(Bench):
+    """These two are still taken, so that the refusal can say why."""
+
+    chair: _Hidden[str | None] = None
+    fallback_chair: _Hidden[str | None] = None
+
+
+@Parameter(name="*", group=_RUN)
+@dataclass(frozen=True, kw_only=True)
+class Packable(Bench):
+    """Likewise for what belongs to one run, and not in a pack."""
+
+    plain: _Hidden[bool] = False
+    detach: _Hidden[bool] = False
+    on_complete: _Hidden[str | None] = None
+    no_validate_model: _Hidden[bool] = False
+    out_dir: _Hidden[str | None] = None
+    redact_secrets: _Hidden[bool] = False
+    allow_secrets: _Hidden[bool] = False
+    run_id: _Hidden[str | None] = None
+    dry_run: _Hidden[bool] = False

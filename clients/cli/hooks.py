@@ -21,7 +21,7 @@ def on_complete(command: str, document: RunDocument, exit_code: int) -> None:
         "COUNCIL_EXIT_CODE": str(exit_code),
         "COUNCIL_VERDICT": document.verdict or "",
         "COUNCIL_LOSSES": str(sum(loss.kind == "degrade" for loss in document.degrades)),
-        "COUNCIL_COST": f"{usage.amount:.6f}",
+        "COUNCIL_COST": "" if usage.unknown_calls and not usage.amount else f"{usage.amount:.6f}",
         "COUNCIL_UNKNOWN_CALLS": str(usage.unknown_calls),
         "COUNCIL_OUT_DIR": document.out_dir or "",
         "COUNCIL_TAG": document.tag or "",

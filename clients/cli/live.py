@@ -9,8 +9,9 @@ from rich.live import Live
 from rich.table import Table
 from rich.text import Text
 
-from council.clients.cli.milestones import SCRIPTED, heading, stage_name
+from council.clients.cli.milestones import SCRIPTED, heading
 from council.clients.cli.output import console
+from council.clients.hosting import resume_hint
 from council.clients.run import Run
 from council.projections.state import Leg, RunState
 from council.projections.store.store import Lease
@@ -18,6 +19,7 @@ from council.rules.desk import CHAIR
 from council.rules.printable import format_seconds, one_line
 from council.rules.sizes import likely_tokens
 from council.rules.spend import format_dollars, format_spend, total
+from council.rules.stage_names import stage_name
 
 _COLUMNS = ("Seat", "Stage", "State", "Elapsed", "First token", "Tokens", "Cost", "Retries")
 _STYLES = {"complete": "green", "lost": "red", "cancelled": "red", "unusable": "yellow"}
@@ -26,10 +28,15 @@ _STYLES = {"complete": "green", "lost": "red", "cancelled": "red", "unusable": "
 async def show_live(run: Run) -> None:
     with Live(console=console(sys.stderr), auto_refresh=False, redirect_stdout=False) as live:
         async for state in run.states():
-            live.update(_screen(state, run.progress, datetime.now(UTC)), refresh=True)
+            if run.is_paused:
+                last = max(event.ts for event in state.events)
+                screen = _screen(state.as_paused(), {}, last, paused=True)
+            else:
+                screen = _screen(state, run.progress, datetime.now(UTC), paused=False)
+            live.update(screen, refresh=True)
 
 
-def _screen(state: RunState, leases: Mapping[str, Lease], now: datetime) -> Group:
+def _screen(state: RunState, leases: Mapping[str, Lease], now: datetime, *, paused: bool) -> Group:
     request = state.request
     table = Table(box=None, pad_edge=False, header_style="bold")
     for name in _COLUMNS:
@@ -39,7 +46,7 @@ def _screen(state: RunState, leases: Mapping[str, Lease], now: datetime) -> Grou
     for seat in dict.fromkeys([*seats, *(leg.start.seat for leg in state.legs.values())]):
         legs = [leg for leg in state.legs.values() if leg.start.seat == seat]
         name = f"{legs[-1].model if legs else request.chair} (chair)" if seat == CHAIR else seat
-        table.add_row(Text(one_line(name, 34)), *_cells(legs, leases, now))
+        table.add_row(Text(one_line(name, 34)), *_cells(legs, leases, now, paused))
     took = (state.end.ts if state.end else now) - request.created_at
     ceiling = f" of {format_dollars(request.options.max_cost)}" if request.options.max_cost else ""
     losses = [loss for loss in state.losses if loss.kind == "degrade" and not state.end]
@@ -54,10 +61,13 @@ def _screen(state: RunState, leases: Mapping[str, Lease], now: datetime) -> Grou
         Text(
             f"{format_seconds(took.total_seconds())}, {format_spend(state.spend)}{ceiling}", "dim"
         ),
+        *([Text(f"The run is paused. {resume_hint(request.run_id)}", "yellow")] if paused else []),
     )
 
 
-def _cells(legs: Sequence[Leg], leases: Mapping[str, Lease], now: datetime) -> list[Text]:
+def _cells(
+    legs: Sequence[Leg], leases: Mapping[str, Lease], now: datetime, paused: bool
+) -> list[Text]:
     if not legs:
         return [Text(""), Text("waiting", style="dim")]
     leg = next((leg for leg in legs if not leg.outcome), legs[-1])
@@ -67,7 +77,7 @@ def _cells(legs: Sequence[Leg], leases: Mapping[str, Lease], now: datetime) -> l
     spend = total(usage for each in legs for usage in each.usages)
     tokens = spend.tokens.input + spend.tokens.output + (likely_tokens(lease.chars) if lease else 0)
     calls = [a for each in legs for a in each.attempts]
-    doing = _doing(leg, lease)
+    doing = "paused" if paused and not leg.outcome else _doing(leg, lease)
     return [
         Text(stage_name(leg.start.stage)),
         Text(doing, style=_STYLES.get(doing, "cyan")),

@@ -4,16 +4,11 @@ from collections.abc import Iterator
 from datetime import datetime
 
 from council.rules.printable import format_seconds, one_line, plural
+from council.rules.stage_names import stage_name
 from council.schemas import events as e
 from council.schemas.requests import Request
 
 SCRIPTED = "The replies are scripted: no model was called."
-STAGE_NAMES = {"stage1": "reviews", "stage2": "cross-review", "batch": "advisors"}
-
-
-def stage_name(stage: str) -> str:
-    name, _, number = stage.partition(".")
-    return f"{STAGE_NAMES.get(name, name)} {number}".strip()
 
 
 def heading(request: Request) -> str:
@@ -49,7 +44,7 @@ class Milestones:
             case e.AttemptTerminal(fault=fault) if fault and fault.retryable:
                 yield f"{stage_name(event.key.stage)}: {event.key.leg}: {fault.message}"
             case e.LegTerminal(outcome=outcome):
-                took = event.ts - self._began[event.stage, outcome.leg]
+                took = event.ts - self._began.get((event.stage, outcome.leg), event.ts)
                 when = format_seconds(took.total_seconds())
                 yield f"{stage_name(event.stage)}: {outcome.leg} {outcome.status} after {when}"
             case e.LossRecorded(loss=loss) if loss.kind == "degrade":

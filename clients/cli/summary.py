@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Protocol
 
-from council.clients.cli.milestones import SCRIPTED, stage_name
+from council.clients.cli.milestones import SCRIPTED
 from council.clients.cli.output import note, say, table, write_exactly
 from council.clients.hosting import resume_hint
 from council.clients.run import Run
@@ -12,7 +12,9 @@ from council.projections.reports.notices import approval_notices
 from council.projections.store.store import MissingText
 from council.projections.view import REPORT, RunView
 from council.rules.printable import format_seconds, one_line, plural
+from council.rules.seats import bench_model
 from council.rules.spend import format_dollars, format_spend
+from council.rules.stage_names import stage_name
 from council.schemas.errors import Exit
 from council.schemas.losses import Loss
 from council.schemas.runs import DryRun, RunDocument
@@ -35,7 +37,7 @@ def show_ending(document: RunDocument, view: RunView, run: Run) -> None:
         headline, highlights, answer = view.headline(), view.highlights(), view.answer()
     show = say if answer is None else note
     show("")
-    _show_losses(document.degrades, show)
+    _show_losses(document.degrades, show, mended=not document.error)
     if document.error:
         show(f"No result ({document.error.code}): {document.error.message}", "bold red")
         show(document.error.hint)
@@ -75,14 +77,14 @@ def show_status(document: RunDocument) -> None:
         say(SCRIPTED, style="yellow")
     for problem in filter(None, [document.stuck, document.error]):
         say(f"{problem.message} {problem.hint}", style="red")
-    _show_losses(document.degrades, say)
+    _show_losses(document.degrades, say, mended=document.status != "paused" and not document.error)
     if document.legs:
         table(
             ["Stage", "Seat", "State", "Time", "Calls", "Cost"],
             [
                 [
                     stage_name(leg.stage),
-                    leg.leg if leg.leg.startswith(leg.model) else f"{leg.leg} ({leg.model})",
+                    leg.leg if bench_model(leg.seat) == leg.model else f"{leg.leg} ({leg.model})",
                     "paused"
                     if (leg.status, document.status) == ("running", "paused")
                     else leg.status,
@@ -134,14 +136,16 @@ def show_dry_run(plan: DryRun) -> None:
     say("No model was called.")
 
 
-def _show_losses(losses: Sequence[Loss], show: Show, word: str = "Degraded") -> None:
+def _show_losses(
+    losses: Sequence[Loss], show: Show, word: str = "Degraded", *, mended: bool = True
+) -> None:
     for loss in losses:
         if loss.kind == "degrade":
             show(f"{word}: {one_line(loss.what)}: {one_line(loss.why)}", "bold red")
             show(f"  {loss.effect} {one_line(loss.remedy or '')}".rstrip())
     notes = [loss for loss in losses if loss.kind != "degrade"]
     for loss in notes[:_NOTES]:
-        label = "Mended" if loss.kind == "heal" else "Note"
+        label = "Mended" if loss.kind == "heal" and mended else "Note"
         show(f"{label}: {one_line(loss.what).rstrip('.')}: {one_line(loss.why, 200)}", "dim")
     if len(notes) > _NOTES:
         show(f"… and {plural(len(notes) - _NOTES, 'more note')} in the report", "dim")

@@ -108,6 +108,13 @@ class Order(ABC):
     """Starting the same order again under this id joins the run that it began."""
     pack: Origin | None = None
     template: Origin | None = None
+    """These two only record where the command line got its flags and prompt."""
+
+    def __post_init__(self) -> None:
+        for name in ("models", "lenses", "specialists"):
+            if isinstance(getattr(self, name, ()), str):
+                message = f"`{name}` is one string, which would be read letter by letter."
+                raise CouncilError("BAD_ARGS", message, "Give a list of names.")
 
     @abstractmethod
     def draft(self, store: Store | None, config: Config) -> Draft:

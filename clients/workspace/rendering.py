@@ -10,7 +10,7 @@ from markupsafe import Markup
 from pydantic.alias_generators import to_snake
 
 from council.projections.reports.engine import html_environment
-from council.projections.reports.filters import bench_model
+from council.rules.seats import bench_model
 from council.schemas.scales import SCALES
 
 _PACKAGE = "council.clients.workspace"

@@ -11,7 +11,7 @@ from council.schemas.runs import RunStatus
 
 _STEP = 50
 _MOST = 1000
-_STATUSES = [status for part in get_args(RunStatus) for status in get_args(part)]
+_STATUSES = get_args(RunStatus)
 
 
 async def run_list(council: Council, root: str, query: Mapping[str, str]) -> Screen:

@@ -18,10 +18,11 @@ from council.projections.legs import leg_rows
 from council.projections.reports.cost import bill
 from council.projections.reports.notices import Notice, loss_notices, status_notices
 from council.projections.reports.review_view import ReviewReport
-from council.projections.reports.timeline import elapsed_ms, stage_title, timeline
+from council.projections.reports.timeline import elapsed_ms, timeline
 from council.projections.review import ReviewView
 from council.projections.state import Leg
 from council.rules.printable import one_line
+from council.rules.stage_names import stage_title
 from council.rules.texts import text_hash
 from council.schemas.errors import CouncilError
 

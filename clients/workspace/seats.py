@@ -7,13 +7,14 @@ from typing import TYPE_CHECKING
 
 from council.clients.workspace.blind import Names
 from council.projections.legs import leg_rows
-from council.projections.reports.timeline import elapsed_ms, stage_title
+from council.projections.reports.timeline import elapsed_ms
 from council.projections.state import Leg, RunState
 from council.projections.store.store import Lease
 from council.rules.printable import format_seconds
 from council.rules.protocols import forecast
 from council.rules.receipts import Attempt
 from council.rules.sizes import likely_tokens
+from council.rules.stage_names import stage_title
 from council.rules.texts import text_hash
 from council.schemas.legs import LegRow
 

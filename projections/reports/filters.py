@@ -31,10 +31,5 @@ def thousands(count: int) -> str:
     return f"{count:,}" if count else UNKNOWN
 
 
-def bench_model(seat: str) -> str:
-    """The model that a seat is named for, which is not always the one that answered."""
-    return seat.partition("#")[0]
-
-
 def in_utc(moment: datetime) -> datetime:
     return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)

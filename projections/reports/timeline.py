@@ -4,22 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from council.projections.reports.filters import bench_model, duration, in_utc
-from council.rules.decide.record import FOLLOW_UP
-from council.rules.desk import base_name
+from council.projections.reports.filters import duration, in_utc
 from council.rules.printable import plural
-from council.rules.review import stages
+from council.rules.seats import bench_model
+from council.rules.stage_names import stage_title
 from council.schemas.legs import AttemptRow, LegRow
 
 _THINNEST = 0.4
 _NO_FAULT = ("running", "answered", "reused")
-_TITLES = {
-    stages.REVIEWS: "Reviews",
-    stages.JUDGING: "Cross-review",
-    stages.DEFENCE: "Debate: defence",
-    stages.REVOTE: "Debate: re-vote",
-    FOLLOW_UP: "Follow-up",
-}
 
 
 @dataclass(frozen=True)
@@ -65,12 +57,6 @@ def timeline(legs: Sequence[LegRow]) -> Timeline | None:
         lane = Lane(leg, bars, elapsed_ms(leg.started_at, leg.ended_at), _notes(leg))
         lanes.setdefault(stage_title(leg.stage), []).append(lane)
     return Timeline(lanes, elapsed_ms(start, end) or 0)
-
-
-def stage_title(stage: str) -> str:
-    name = base_name(stage)
-    title = _TITLES.get(name) or name.replace("-", " ").capitalize()
-    return title + stage.removeprefix(name).replace(".", ", round ")
 
 
 def elapsed_ms(start: datetime | None, end: datetime | None) -> float | None:

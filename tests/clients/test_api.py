@@ -61,3 +61,8 @@ def test_a_misspelt_option_is_refused_but_one_stored_by_a_later_release_is_not()
     with pytest.raises(ValueError, match="max_cots is not an option"):
         Options(max_cots=3)
     assert Options.model_validate_json('{"maxCost": 3, "later": 1}') == Options(max_cost=3)
+
+
+def test_models_given_as_one_string_are_refused():
+    with pytest.raises(CouncilError, match="Give a list"):
+        Review(files="plan.md", models="p/ada,p/bob")

@@ -47,7 +47,7 @@ class Worker:
     def started(self):
         """Waits until it serves."""
         self.about = json.loads(self.process.stdout.readline() or "{}")
-        assert self.about.get("type") == "worker", f"{self.about} {self.log.read_text()}"
+        assert self.about.get("type") == "council-worker", f"{self.about} {self.log.read_text()}"
         return self
 
     def probe(self, path):

@@ -2,6 +2,7 @@
 
 import json
 import os
+import pty
 import shutil
 import signal
 import sqlite3
@@ -50,13 +51,30 @@ def test_sigkill_of_command_and_engine_repeats_no_finished_call(lone_world, mode
     process.kill()
     world.finish(process)
     kill_engine(world)
-    assert world.cli("status", "--json").json["status"] == "paused"
+    for seen in (world.cli("status", "--json").json, world.cli("list", "--json").json["runs"][0]):
+        assert (seen["status"], seen["usage"]["unknownCalls"]) == ("paused", 1)
     resumed = world.cli("resume", "last", "--json")
     assert (resumed.code, list(world.paid().values()), len(world.calls())) == (0, [1] * 7, 8)
     assert resumed.loss("call-cut-off")["kind"] == "heal"
     assert resumed.json["usage"]["unknownCalls"] == 1
     undisturbed = world.review()
     assert essence(resumed.file("verdict.json")) == essence(undisturbed.file("verdict.json"))
+
+
+def test_a_live_watch_shows_that_a_run_is_paused(world):
+    process, _ = start_until_held(world, "cyd", "review", 2)
+    process.kill()
+    world.finish(process)
+    master, slave = pty.openpty()
+    world.set(TERM="xterm", COLUMNS="120")
+    world.spawn("watch", stdout=slave, stderr=slave)
+    os.close(slave)
+    with os.fdopen(master, "rb", buffering=0) as screen:
+        shown = b""
+        while b"council resume" not in shown:
+            shown += screen.read(4096)
+    row = [line for line in shown.decode().splitlines() if "p/cyd" in line][-1]
+    assert ("paused" in row, "unknown" in row) == (True, True)
 
 
 def test_a_call_outlives_the_engines_death(lone_world):

@@ -60,7 +60,7 @@ def set_(
     return say(f"{name} now stands for {Settings.load().config().aliases[name]}.")
 
 
-@command.command
+@command.command(alias="rm")
 def remove(name: str, /, *, json: Json = False) -> None:
     """Remove an alias of yours.
 

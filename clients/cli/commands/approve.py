@@ -1,9 +1,10 @@
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, get_args
 
 from cyclopts import Parameter
 
 from council.clients.cli.flags import Attending, RunId, Text
 from council.schemas.approval import ApprovalWord
+from council.schemas.errors import CouncilError
 
 if TYPE_CHECKING:
     from council.clients.api import Council
@@ -14,7 +15,7 @@ def command(
     run: RunId,
     /,
     *,
-    answer: Annotated[ApprovalWord, Parameter(name="--as")],
+    answer: Annotated[ApprovalWord | None, Parameter(name="--as")] = None,
     note: Text | None = None,
     by: Annotated[str | None, Parameter(metavar="NAME")] = None,
     draft: Annotated[int | None, Parameter(metavar="N")] = None,
@@ -27,7 +28,7 @@ def command(
     Parameters
     ----------
     answer
-        Your answer.
+        Your answer, which is required.
     note
         Why. With request-changes it is needed, and goes to the chair.
     by
@@ -35,6 +36,9 @@ def command(
     draft
         Refuse if the draft that waits is not this one, counted from 1.
     """
+    if answer is None:
+        hint = f"Add --as {'|'.join(get_args(ApprovalWord))}."
+        raise CouncilError("BAD_ARGS", "No answer is given.", hint)
     from council.clients.cli.attend import attend
 
     async def begin(council: "Council") -> "Run":

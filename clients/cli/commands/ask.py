@@ -1,7 +1,7 @@
 from dataclasses import replace
 
 from council.clients.cli.briefing import Briefing
-from council.clients.cli.flags import Bench, Files, split
+from council.clients.cli.flags import Files, Unchaired, split
 from council.schemas.errors import CouncilError
 
 
@@ -12,7 +12,7 @@ def command(
     briefing: Briefing = Briefing(),
     context: Files = None,
     fold: bool = False,
-    flags: Bench = Bench(),
+    flags: Unchaired = Unchaired(),
 ) -> int:
     """Get a second opinion from one model. Only the answer goes to standard output.
 

@@ -1,5 +1,5 @@
 from council.clients.cli.briefing import Briefing
-from council.clients.cli.flags import Bench, Files, Path
+from council.clients.cli.flags import Files, Path, Unchaired
 
 
 def command(
@@ -7,7 +7,7 @@ def command(
     briefing: Briefing = Briefing(),
     context: Files = None,
     fold: bool = False,
-    flags: Bench = Bench(),
+    flags: Unchaired = Unchaired(),
 ) -> int:
     """Send one prompt to several models, with no judging. Exits 2 if some fail; `retry` mends them.
 

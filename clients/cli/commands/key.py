@@ -65,7 +65,7 @@ def list_(*, json: Json = False) -> None:
     return say(f"The key file is {listed.path}")
 
 
-@command.command
+@command.command(alias="rm")
 def remove(provider: str, /, *, json: Json = False) -> None:
     """Remove a stored key.
 

@@ -1,10 +1,10 @@
 from dataclasses import asdict
-from typing import Annotated
+from typing import Annotated, Literal
 
 from cyclopts import App, Parameter
 
 from council.clients import packs, templates
-from council.clients.cli.flags import Bench, split
+from council.clients.cli.flags import Packable, split
 from council.clients.cli.output import Json, emit, note, say, table
 from council.rules.printable import one_line
 from council.schemas.errors import CouncilError
@@ -21,7 +21,7 @@ def save(
     name: str,
     /,
     *,
-    kind: PackKind | None = None,
+    kind: Literal["run", "ask", PackKind] | None = None,
     from_run: Annotated[str | None, Parameter(metavar="RUN")] = None,
     description: str | None = None,
     pack_version: Annotated[str, Parameter(metavar="VERSION")] = "1.0.0",
@@ -31,7 +31,7 @@ def save(
     critic: Annotated[str | None, Parameter(metavar="MODEL")] = None,
     lenses: Annotated[list[str] | None, Parameter(metavar="A,B,C")] = None,
     fail_on: FailOn | None = None,
-    flags: Bench = Bench(),
+    flags: Packable = Packable(),
 ) -> None:
     """Save the seats and limits given here, or those of an earlier run, under a name.
 
@@ -40,7 +40,7 @@ def save(
     Parameters
     ----------
     kind
-        For `run` (council), `fanout` or `ask` (solo).
+        The command that it is for (run). `council` and `solo` are the names in its file.
     from_run
         Start from this run's settings.
     """
@@ -49,9 +49,11 @@ def save(
     settings, kept = Settings.load(), packs.Flags()
     packs.path_of(settings, name)
     request = with_council(lambda c: c.attach(from_run)).request if from_run else None
+    own_kind: PackKind = "council"
     if request:
         own_kind, kept = packs.flags_of_run(request)
-        kind = kind or own_kind
+    if kind:
+        own_kind = packs.KINDS[kind] if kind == "run" or kind == "ask" else kind
     # A value that is out of range is refused now, and not at the pack's first use.
     flags.options(request.options if request else None)
     typed = asdict(flags) | {"json": False, "models": split(flags.models), "lenses": split(lenses)}
@@ -63,7 +65,7 @@ def save(
         raise CouncilError("BAD_ARGS", message, f"Put it in {templates.folder(settings)}.")
     given = {key: value for key, value in typed.items() if packs.is_set(value)}
     given |= {key: value for key, value in kept.items() if key not in packs.displaced_by(given)}
-    pack = packs.pack_of(name, pack_version, kind or "council", description, given)
+    pack = packs.pack_of(name, pack_version, own_kind, description, given)
     replaced = packs.path_of(settings, name).exists()
     path = packs.save(settings, pack)
     _report(

@@ -21,7 +21,7 @@ def save(
     name: str,
     /,
     *,
-    models: Annotated[list[str], Parameter(metavar="A,B,C")],
+    models: Annotated[list[str], Parameter(metavar="A,B,C", alias="--model")],
     chair: Annotated[str | None, Parameter(metavar="MODEL")] = None,
     default: bool = False,
     no_validate_model: bool = False,
@@ -93,7 +93,7 @@ def show(name: str, /, *, json: Json = False) -> None:
     )
 
 
-@command.command
+@command.command(alias="rm")
 def remove(name: str, /, *, json: Json = False) -> None:
     """Remove a preset of yours.
 

@@ -139,7 +139,7 @@ def test(name: str, /, *, json: Json = False) -> None:
     return say("  … --json shows them all.") if len(models) > _SHOWN_MODELS else None
 
 
-@command.command
+@command.command(alias="rm")
 def remove(name: str, /, *, json: Json = False) -> None:
     """Remove a server that was added.
 

@@ -24,7 +24,7 @@ def command(
     Parameters
     ----------
     md
-        As Markdown, which is the default.
+        As Markdown, which is the default unless --out ends in .html or .sarif.
     html
         As one self-contained page.
     sarif
@@ -43,7 +43,9 @@ def command(
     if len(chosen) > 1:
         flags = " and ".join(f"--{name}" for name in chosen)
         raise CouncilError("BAD_ARGS", f"{flags} exclude each other.", "Choose one.")
-    name = f"report.{chosen[0] if chosen else 'md'}"
+    ending = out.rpartition(".")[2].lower() if out else ""
+    form = chosen[0] if chosen else ending if ending in ("html", "sarif") else "md"
+    name, html, sarif = f"report.{form}", form == "html", form == "sarif"
     own = "verdict.json | council report - --sarif" if sarif else name
     document = read_document(file_not_run(verdict, own), Verdict, "a verdict")
     if sarif:

@@ -263,3 +263,25 @@ def test_bash_completes_file_names(world):
     done = subprocess.run(["bash"], input=script, text=True, capture_output=True)
     assert done.stdout.splitlines() == ["plan.md"] * len(lines)
     assert "name is empty" in world.cli(*ASK, "Hi", "--context", "").err
+
+
+def test_spend_lists_a_model_once_by_whatever_name_it_was_asked(world):
+    assert world.cli("aliases", "set", "quick", "p/ada").code == 0
+    for name in ("quick", "p/ada"):
+        assert world.cli("ask", "Is it?", "--model", name).code == 0
+    assert world.cli("prune", "--older-than", "0s").code == 0
+    rows = world.cli("spend", "--json").json["byModel"]
+    assert [(row["model"], row["calls"]) for row in rows] == [("p/ada", 2)]
+
+
+def test_a_report_takes_its_form_from_its_file_name(world):
+    verdict = world.review().folder / "verdict.json"
+    for flags, start in {(): "<!doctype html", ("--md",): "# "}.items():
+        assert world.cli("report", verdict, "-o", "r.html", *flags).code == 0
+        assert (world.path / "r.html").read_text().lower().startswith(start)
+
+
+def test_help_leaves_out_the_flags_that_a_command_refuses(world):
+    assert "--chair" not in world.cli("ask", "--help").out
+    assert "--dry-run" not in world.cli("pack", "save", "--help").out
+    assert "no chair" in world.cli("ask", "Is it?", "--model", "p/ada", "--chair", "p/bob").err
