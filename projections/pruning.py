@@ -119,5 +119,5 @@ def _spared(reader: Reader, run_id: str) -> tuple[str, ...]:
     if request_of(reader, run_id):
         legs = fold(reader.events(run_id, *kinds)).legs.values()
         if any(leg.unreceipted for leg in legs):
-            return *_KEPT, *map(kind_of, kinds)
+            return *_KEPT, kind_of(StageStarted), kind_of(LegStarted), kind_of(LegTerminal)
     return _KEPT
