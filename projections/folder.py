@@ -39,7 +39,8 @@ def check_folder(folder: Path, run_id: str) -> None:
         owner = owner_of(folder)
         existing = next(path for path in (folder, *folder.parents) if os.path.lexists(path))
         usable = existing.is_dir() and os.access(existing, os.W_OK | os.X_OK)
-        taken = next((path for name in (*_OURS, MANIFEST) for path in folder.glob(name)), None)
+        patterns = (*_OURS, MANIFEST) if existing == folder else ()
+        taken = next((path for name in patterns for path in folder.glob(name)), None)
     except OSError as error:
         raise CouncilError(
             "CANNOT_WRITE", f"Cannot use {folder}: {error.strerror}.", hint

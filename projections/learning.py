@@ -12,9 +12,13 @@ from council.schemas.tally import Tally
 from council.schemas.verdict import DecisionEntry
 
 
-def ledger(store: Store) -> list[LedgerRow]:
+def ledger(store: Store, newest: int | None = None) -> list[LedgerRow]:
+    """With `newest`, of only that many tallies."""
     latest: dict[str, LedgerRecorded] = {}
-    for event in store.events(None, LedgerRecorded):
+    with store.read() as reader:
+        after = reader.seq_before_newest(LedgerRecorded, newest) if newest else 0
+        events = reader.events_after(None, after, LedgerRecorded)
+    for _, event in events:
         assert isinstance(event, LedgerRecorded)
         if event.lineage not in latest or event.ts >= latest[event.lineage].ts:
             latest[event.lineage] = event

@@ -209,6 +209,7 @@ class Rig(ExitStack):
             worker = self.spawn(words, folder=ROOT)
             try:
                 once = partial(bare.council, await connect_to_engine(service.address))
+                self.begin()
                 await all_of(1, once)
                 yield once, Pids(worker.popen.pid, service.pid)
             finally:

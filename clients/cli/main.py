@@ -120,12 +120,18 @@ def _collect_as_usual(_phase: str, _info: object) -> None:
     gc.set_threshold(50_000)
 
 
+def _skip_optional_imports() -> None:
+    """httpx tries to import its own command line, and Temporal gRPC. Both do without."""
+    exports = any(name.startswith("OTEL_") for name in os.environ)  # perhaps over gRPC
+    for name in ["httpx._main"] if exports else ["httpx._main", "grpc"]:
+        sys.modules.setdefault(name, None)  # type: ignore[arg-type]
+
+
 def main() -> None:
     # Most of a short command is imports, which make no garbage, so the first collection is late.
     gc.set_threshold(600_000)
     gc.callbacks.append(_collect_as_usual)
-    # httpx does without its own command line, which would import click, pygments and rich.
-    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
+    _skip_optional_imports()
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="replace")

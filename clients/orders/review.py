@@ -17,6 +17,8 @@ from council.schemas.errors import CouncilError
 from council.schemas.requests import FailOn, File, ReviewSpec
 from council.schemas.scales import Intent
 
+_RECENT_TALLIES = 200  # reading them all would slow every start as the store grows
+
 
 @dataclass(frozen=True, kw_only=True)
 class Review(Order):
@@ -53,7 +55,7 @@ class Review(Order):
         if store and not self.options.fallback_chair:
             taken = {*self.models, self.chair, *self.options.fallbacks.values()}
             taken |= {self.options.aliases.get(name, name) for name in taken}
-            spare = best_chair(learning.ledger(store), taken)
+            spare = best_chair(learning.ledger(store, _RECENT_TALLIES), taken)
         return Draft(spec, seats, self.chair, material, intake, spare)
 
 

@@ -84,6 +84,11 @@ class Reader:
         rows = self.connection.execute(query, values).all()
         return [(seq, _read_event(body)) for seq, body in rows]
 
+    def seq_before_newest(self, kind: type[BaseEvent], count: int) -> int:
+        column = tables.events.c
+        query = select(column.seq).where(column.kind == kind_of(kind)).order_by(column.seq.desc())
+        return self.connection.scalar(query.offset(count).limit(1)) or 0
+
     def text(self, name: TextHash) -> str:
         body: bytes | None = self.connection.scalar(_TEXT, {"hash": name})
         if body is None:

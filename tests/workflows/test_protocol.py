@@ -185,3 +185,14 @@ def test_a_private_bench_never_falls_back_to_a_hosted_chair(world):
     world.review(bench=["--models", "openai/dee,p/ada,p/bob", "--chair", "p/chief"])
     world.panel.always("chief", "*", refusal(402, "no credit"))
     assert (world.review().lost, len(world.calls("dee"))) == (["chair-failed"], 2)
+
+
+def test_the_stand_in_chair_is_chosen_from_recent_runs_alone(world, monkeypatch):
+    def reachable():
+        return {route["model"] for route in world.review("--dry-run").json["routes"]}
+
+    world.review(bench=["--models", "p/dee,p/ada,p/bob", "--chair", "p/chief"])
+    world.review()
+    assert "p/dee" in reachable()
+    monkeypatch.setattr("council.clients.orders.review._RECENT_TALLIES", 1)
+    assert "p/dee" not in reachable()
