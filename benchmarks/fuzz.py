@@ -1,9 +1,10 @@
-"""Fuzzes the reply, stream and diff parsers: python -m benchmarks.fuzz [SECONDS EACH] [SEED]
+"""Fuzzes the reply, stream and diff parsers: python -m benchmarks.fuzz
 
 Half of the time goes on mutated inputs, where any exception is a fault. The rest goes on repeating
 short patterns, looking for one whose time grows faster than its length.
 """
 
+import argparse
 import json
 import random
 import sys
@@ -126,5 +127,9 @@ def fuzz(name, seconds, rng):
 
 
 if __name__ == "__main__":
-    seconds, seed = map(int, [*sys.argv[1:], *["120", "1"][len(sys.argv) - 1 :]])
+    parser = argparse.ArgumentParser(description=__doc__.partition(":")[0])
+    parser.add_argument("--seconds", type=int, default=120, help="for each parser (120)")
+    parser.add_argument("--seed", type=int, default=1)
+    given = parser.parse_args()
+    seconds, seed = given.seconds, given.seed
     sys.exit(not all([fuzz(name, seconds, random.Random(seed)) for name in TARGETS]))  # noqa: C419
