@@ -164,20 +164,22 @@ class Asker:
             assert prompt
             if isinstance(step, Go):
                 try:
-                    step = await self._attempt(ask, prompt, step, stop) or step
+                    answered = await self._attempt(ask, prompt, step, stop)
                 finally:
                     self._queues.call_ended(ask.route.provider)
+                if answered is None:
+                    continue  # the receipts say what comes next
+                step = answered
             if isinstance(step, Answered):
                 return await asyncio.to_thread(read_answer, self._store, ask, prompt, step)
-            if isinstance(step, Busy):
-                # Only time between two looks counts: while the store is stalled, nobody can renew.
-                pause = min(max(waited / 3, _POLL_SECONDS), _LONGEST_POLL_SECONDS)
-                unrenewed = pause + (unrenewed if step.lease == watched else 0)
-                watched, waited = step.lease, waited + pause
-                with suppress(TimeoutError):
-                    await asyncio.wait_for(first_of(stop, self._draining), pause)
-            elif not isinstance(step, Go):
+            if not isinstance(step, Busy):
                 return step
+            # Only time between two looks counts: while the store is stalled, nobody can renew.
+            pause = min(max(waited / 3, _POLL_SECONDS), _LONGEST_POLL_SECONDS)
+            unrenewed = pause + (unrenewed if step.lease == watched else 0)
+            watched, waited = step.lease, waited + pause
+            with suppress(TimeoutError):
+                await asyncio.wait_for(first_of(stop, self._draining), pause)
 
     def _begin(
         self, ask: Ask, prompt: Prompt | None, stale: tuple[str, int] | None, ticket: Ticket | None

@@ -6,6 +6,7 @@ from datetime import datetime
 from council.projections.store.store import Store
 from council.rules.ledger import outcome_of
 from council.rules.texts import text_hash
+from council.rules.votes import raiser_of
 from council.schemas.events import FindingDecided, LedgerRecorded, stamp
 from council.schemas.ledger import LedgerRow, Outcome
 from council.schemas.tally import Tally
@@ -71,7 +72,7 @@ def record_decisions(
             # A retry may deal the same finding another letter, so its id cannot name it.
             place = entry.id.lstrip("ABCDEFGHIJKLMNOPQRSTUVWXYZ") if finding.claim else entry.id
             claim = finding.original_claim or finding.claim
-            same = f"{lineage or run_id}\n{finding.raiser_seat or finding.raiser}\n{place}\n{claim}"
+            same = f"{lineage or run_id}\n{raiser_of(finding)}\n{place}\n{claim}"
             event = FindingDecided(
                 **stamp(run_id, now, "decision", number),
                 decision=entry,

@@ -7,7 +7,7 @@ from math import fsum
 from council.rules.grounding import Grounder
 from council.rules.printable import one_line
 from council.rules.spend import total
-from council.rules.votes import is_withdrawn
+from council.rules.votes import is_withdrawn, raiser_of
 from council.schemas.errors import CouncilError
 from council.schemas.evaluation import DefectEntry, DefectResult, Scope, Score
 from council.schemas.requests import File, Material
@@ -164,7 +164,7 @@ def _score(outcomes: Sequence[Outcome], scope: Scope, seats: Sequence[str]) -> S
 
 
 def _chosen(outcome: Outcome, scope: Scope, seats: Sequence[str]) -> list[JudgedFinding]:
-    raised = [f for f in outcome.findings if (f.raiser_seat or f.raiser) in seats]
+    raised = [f for f in outcome.findings if raiser_of(f) in seats]
     if scope in ("seat", "pooled"):
         return raised
     standing = [f for f in raised if f.tier != "Disputed" and not is_withdrawn(f)]

@@ -11,6 +11,7 @@ from council.projections.state import Leg, RunState
 from council.projections.store.store import Store
 from council.rules.evaluation import Brief, Outcome, defect_results
 from council.rules.review import stages
+from council.rules.votes import raiser_of
 from council.schemas.config import Config
 from council.schemas.errors import Problem
 from council.schemas.evaluation import BriefResult
@@ -62,7 +63,7 @@ async def outcome_of(case: Case) -> Outcome:
     if not (isinstance(view, ReviewView) and view.state.status in ("complete", "degraded")):
         return Outcome(case.brief)
     state, findings = view.state, view.tally.findings
-    raisers = {finding.raiser_seat or finding.raiser for finding in findings}
+    raisers = {raiser_of(finding) for finding in findings}
 
     def paid(*names: str) -> Sequence[Leg]:
         """A retry's reused replies were paid for by the runs before it."""

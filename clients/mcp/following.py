@@ -57,7 +57,7 @@ async def _follow(run: Run, call: Call) -> None:
         if line != told or time.monotonic() - told_at > _BEAT_SECONDS:
             told, told_at, count = line, time.monotonic(), count + 1
             await call.progress(count, None, line)  # repairs and debates leave the total unknown
-            if not state.is_at_rest and call.council.session.is_paused(run.request):
+            if run.is_paused:
                 return
 
 
@@ -115,10 +115,9 @@ class Read(Tool):
             call.remarks.leave_off(f"{rest}. Call again with offset {end}.")
         call.remarks.lose(state.losses)
         warn_of_draft(state, call.remarks)
-        paused = not state.is_at_rest and call.council.session.is_paused(run.request)
         return DocumentPage(
             run_id=run.id,
-            status="paused" if paused else state.status,
+            status="paused" if run.is_paused else state.status,
             name=self.name,
             offset=self.offset,
             next_offset=end if end < len(text) else None,

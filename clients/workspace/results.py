@@ -15,6 +15,7 @@ from council.projections.sheet_view import SheetView
 from council.projections.store.store import MissingText
 from council.projections.view import REPORT
 from council.rules.standing import grouped
+from council.rules.votes import judge_of
 from council.schemas.errors import CouncilError
 from council.schemas.verdict import VerdictFinding
 
@@ -98,5 +99,5 @@ def _blinded_section(section: Section, names: Names) -> Section:
 
 def _blinded(finding: VerdictFinding, names: Names) -> VerdictFinding:
     words = {key: names.quoted(text) for key in _WORDS if (text := getattr(finding, key))}
-    votes = sorted(finding.adjudications, key=lambda v: names.order(v.seat or v.judge or ""))
+    votes = sorted(finding.adjudications, key=lambda v: names.order(judge_of(v) or ""))
     return finding.model_copy(update={**words, "adjudications": votes})

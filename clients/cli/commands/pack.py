@@ -64,7 +64,8 @@ def save(
         message = f"A pack names its template, and none is saved as '{one_line(named, 60)}'."
         raise CouncilError("BAD_ARGS", message, f"Put it in {templates.folder(settings)}.")
     given = {key: value for key, value in typed.items() if packs.is_set(value)}
-    given |= {key: value for key, value in kept.items() if key not in packs.displaced_by(given)}
+    displaced = packs.displaced_by(given)
+    given |= {key: value for key, value in kept.items() if key not in displaced}
     pack = packs.pack_of(name, pack_version, own_kind, description, given)
     replaced = packs.path_of(settings, name).exists()
     path = packs.save(settings, pack)

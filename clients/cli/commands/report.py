@@ -45,13 +45,13 @@ def command(
         raise CouncilError("BAD_ARGS", f"{flags} exclude each other.", "Choose one.")
     ending = out.rpartition(".")[2].lower() if out else ""
     form = chosen[0] if chosen else ending if ending in ("html", "sarif") else "md"
-    name, html, sarif = f"report.{form}", form == "html", form == "sarif"
-    own = "verdict.json | council report - --sarif" if sarif else name
+    name = f"report.{form}"
+    own = "verdict.json | council report - --sarif" if form == "sarif" else name
     document = read_document(file_not_run(verdict, own), Verdict, "a verdict")
-    if sarif:
+    if form == "sarif":
         content = render_sarif(document, names_a_file)
     else:
-        content = render_html(document) if html else render_markdown(document)
+        content = render_html(document) if form == "html" else render_markdown(document)
     if out:
         write_file(out, content)
     if json:

@@ -27,6 +27,7 @@ def command(
     """
     from council.clients import offline
     from council.clients.cli.council import with_store
+    from council.rules.votes import raiser_of
 
     file = file_not_run(file, "tally.json")
     tally = with_store(lambda store: offline.count(store, file, keep=not no_ledger))
@@ -47,7 +48,7 @@ def command(
         ["Finding", "Severity", "Raiser", "Tier", "Agree", "Dispute", "Neutral", "Support"],
         [
             [
-                *(f.id, f.severity or "", f.raiser_seat or f.raiser or "", f.tier),
+                *(f.id, f.severity or "", raiser_of(f) or "", f.tier),
                 *(f.basis.a, f.basis.d, f.basis.n, f"{f.support or 0:+.2f}"),
             ]
             for f in tally.findings
