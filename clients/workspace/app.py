@@ -53,8 +53,8 @@ class Workspace:
         self._root = address.root
         self._following = Following(council)
 
-    def application(self) -> ASGIApp:
-        routes = [
+    def routes(self) -> list[Route]:
+        return [
             Route("/", self._runs),
             Route("/insights", self._insights),
             Route("/static/{name}", self._asset),
@@ -65,9 +65,10 @@ class Workspace:
             Route("/runs/{run}/do/{action}", self._on_run(self._act), methods=["POST"]),
             Route("/runs/{run}/{tab}", self._run),
         ]
-        app = Starlette(
-            routes=[Mount(self._root, routes=routes)], exception_handlers={404: self._no_page}
-        )
+
+    def application(self) -> ASGIApp:
+        mounted = Mount(self._root, routes=self.routes())
+        app = Starlette(routes=[mounted], exception_handlers={404: self._no_page})
         return Guard(app, self._address)
 
     async def _runs(self, request: Request) -> Response:
