@@ -188,10 +188,11 @@ class Run:
         view = await self._review()
         return await asyncio.to_thread(lambda: view.verdict)
 
-    async def triage(self, decisions: Sequence[DecisionEntry]) -> int:
-        """Records a person's decisions on a review's findings, and says how many were new."""
+    async def triage(self, decisions: Sequence[DecisionEntry], *, undo: Sequence[str] = ()) -> int:
+        """Records a person's decisions on a review's findings, and takes back those on the
+        findings in `undo`. Says how many of either changed something."""
         view, store = await self._review(), self._session.store
-        changed = await asyncio.to_thread(view.triage, store, decisions, datetime.now(UTC))
+        changed = await asyncio.to_thread(view.triage, store, decisions, datetime.now(UTC), undo)
         await self._feed.refresh()
         await self._scribe.write(create=False)
         return changed

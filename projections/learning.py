@@ -65,7 +65,7 @@ def record_decisions(
         earlier = [
             e for e in writer.events(run_id, FindingDecided) if isinstance(e, FindingDecided)
         ]
-        standing = {event.decision.id: event.decision for event in earlier}
+        standing = {e.decision.id: None if e.taken_back else e.decision for e in earlier}
         changed = [entry for entry in decisions if standing.get(entry.id) != entry]
         for number, entry in enumerate(changed, len(earlier)):
             outcome, finding = outcome_of(tally, entry.id, entry.decision), findings[entry.id]
@@ -81,6 +81,22 @@ def record_decisions(
             )
             writer.append([event])
     return len(changed)
+
+
+def take_back(store: Store, run_id: str, findings: Sequence[str], now: datetime) -> int:
+    """Makes these findings undecided again, and says how many had a decision."""
+    with store.write(run_id) as writer:
+        earlier = [
+            e for e in writer.events(run_id, FindingDecided) if isinstance(e, FindingDecided)
+        ]
+        latest = {event.decision.id: event for event in earlier}
+        standing = [e for name, e in latest.items() if name in findings and not e.taken_back]
+        for number, event in enumerate(standing, len(earlier)):
+            undone = {"taken_back": True, "outcome": None}
+            writer.append(
+                [event.model_copy(update=undone | stamp(run_id, now, "decision", number))]
+            )
+    return len(standing)
 
 
 def _credited(outcome: Outcome, judges: Mapping[str, str], raisers: Mapping[str, str]) -> Outcome:

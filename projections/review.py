@@ -111,7 +111,13 @@ class ReviewView(RunView):
             lines.append(f"… and {len(groups) - _TOP_FINDINGS} more in the report")
         return lines
 
-    def triage(self, store: Store, decisions: Sequence[DecisionEntry], now: datetime) -> int:
+    def triage(
+        self,
+        store: Store,
+        decisions: Sequence[DecisionEntry],
+        now: datetime,
+        undo: Sequence[str] = (),
+    ) -> int:
         """Stores a person's decisions, and says how many changed anything."""
         if not (self.is_tallied and self.state.end):
             raise CouncilError(
@@ -120,7 +126,11 @@ class ReviewView(RunView):
                 "Mend it with `council retry`." if self.state.end else "Wait for it to end.",
             )
         build_verdict(self.tally, decisions)  # refuses bad ones before any is stored
-        return learning.record_decisions(
+        if unknown := sorted(set(undo) - {finding.id for finding in self.tally.findings}):
+            message = f"Run {self.request.run_id} has no finding {one_line(unknown[0], 60)!r}."
+            raise CouncilError("BAD_INPUT", message, "Use the ids in this run's report.")
+        undone = learning.take_back(store, self.request.run_id, undo, now) if undo else 0
+        return undone + learning.record_decisions(
             store,
             self.tally,
             decisions,

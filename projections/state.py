@@ -167,6 +167,8 @@ def _apply(state: RunState, event: e.Event) -> None:
             leg.outcome, leg.ended_at = event.outcome, event.ts
         case e.ArtifactStored():
             state.artifacts[event.name] = event.text
+        case e.FindingDecided(taken_back=True):
+            state.decisions.pop(event.decision.id, None)
         case e.FindingDecided():
             state.decisions[event.decision.id] = event.decision
         case e.ApprovalRequested():

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from council.rules.printable import printable
 
-_HUNK = re.compile(r"@@ -\d{1,12}(?:,(\d{1,12}))? \+(\d{1,12})(?:,(\d{1,12}))? @@")
+_HUNK = re.compile(r"@@ -(\d{1,12})(?:,(\d{1,12}))? \+(\d{1,12})(?:,(\d{1,12}))? @@")
 _ESCAPE = re.compile(rb'\\([0-3][0-7]{2}|[abfnrtv"\\])')
 
 
@@ -20,7 +20,7 @@ class Line(NamedTuple):
 
 
 def numbered_lines(name: str, text: str) -> Iterator[Line]:
-    """Lines of a hunk belong to the changed file. A removed line takes the next line's number."""
+    """Lines of a hunk belong to the changed file. A removed line has its old number."""
     return filter(None, _rows(name, text))
 
 
@@ -36,23 +36,24 @@ def lines_at(name: str, text: str, rows: Sequence[int]) -> list[Line]:
 def _rows(name: str, text: str) -> Iterator[Line | None]:
     """None for a row that only steers the diff."""
     path = ""
-    old_left = new_left = new_number = 0
+    old_left = new_left = old_number = new_number = 0
     for number, line in enumerate(text.split("\n"), 1):
         mark = line[:1]
         if (old_left > 0 or new_left > 0) and mark in ("", " ", "+", "-", "\\"):
             if mark == "\\":  # "No newline at end of file"
                 yield None
                 continue
-            yield Line(path, max(new_number, 1), line, mark.strip())
+            yield Line(path, old_number if mark == "-" else new_number, line, mark.strip())
             old_left -= mark != "+"
             new_left -= mark != "-"
+            old_number += mark != "+"
             new_number += mark != "-"
             continue
         old_left = new_left = 0
         if line.startswith(("--- ", "+++ ")):
             path = _path(line[4:]) or path
         elif path and (hunk := _HUNK.match(line)):
-            old_left, new_number, new_left = int(hunk[1] or 1), int(hunk[2]), int(hunk[3] or 1)
+            old_number, old_left, new_number, new_left = (int(n or 1) for n in hunk.groups())
             yield None
             continue
         yield Line(name, number, line)

@@ -46,7 +46,13 @@ class _View:
                 return None
             start, end = at if start is None else start, at + len(fragment)
         first, last = (self.lines[bisect_right(ends, at)] for at in (start or 0, end - 1))
-        return Grounding(found=True, file=first.file, line=first.number, end_line=last.number)
+        return Grounding(
+            found=True,
+            file=first.file,
+            line=first.number,
+            end_line=max(first.number, last.number),
+            side="old" if first.side == "-" else None,
+        )
 
 
 class Grounder:

@@ -192,6 +192,8 @@ class FindingDecided(BaseEvent):
     decision: DecisionEntry
     subject: str
     outcome: Outcome | None
+    taken_back: Omitted[Literal[True]] = None
+    """The finding is undecided again, and `decision` is the one that was taken back."""
 
 
 class PrecedentRecorded(BaseEvent):

@@ -77,6 +77,8 @@ class Grounding(Model):
     file: Omitted[str] = None
     line: Omitted[int] = None
     end_line: Omitted[int] = None
+    side: Omitted[Literal["old"]] = None
+    """Set for code that a change removes. Its lines are then numbered as before the change."""
 
 
 class Debate(Model):
@@ -115,6 +117,8 @@ class JudgeVote(Model):
     duplicate_of: Omitted[str] = None
     previous_verdict: Omitted[str] = None
     """Set by a re-vote."""
+    previous_reason: Omitted[str] = None
+    """The objection that went with `previous_verdict`."""
 
 
 class Adjudication(JudgeVote):

@@ -124,8 +124,8 @@ def test_in_a_diff_the_changed_file_is_named_and_its_lines_stay():
     hunk = ["@@ -40,8 +50,8 @@", *key, f"-{GITHUB}", "\\ No newline at end of file", "+last"]
     text = "\n".join(['--- "a/cl\\303\\251 \\"1\\""', '+++ "b/cl\\303\\251 \\"1\\""', *hunk])
     message = refused(text, "change")
-    assert 'private key at clé "1":51' in message
-    assert 'ghp_**** at clé "1":57 (removed in change)' in message
+    assert 'private key at clé "1":41' in message
+    assert 'ghp_**** at clé "1":47 (removed in change)' in message
     clean = one(text, "redact").files[0].text
     assert not any(line[2:] in clean for line in BODY)
     places = [[(x.file, x.number, x.side) for x in numbered_lines("", t)] for t in (text, clean)]
