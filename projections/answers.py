@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from functools import cached_property
 
-from council.projections.reports.sheet import Head, Item, Section, Tone
+from council.projections.reports.notices import Tone
+from council.projections.reports.sheet import Head, Item, Section
 from council.projections.sheet_view import SheetView
 from council.projections.view import Page
 from council.rules.answers.steps import ANSWERS

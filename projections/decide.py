@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from functools import cached_property
 
-from council.projections.reports.notices import Notice
-from council.projections.reports.sheet import Head, Item, Section, Tone
+from council.projections.reports.notices import Notice, Tone
+from council.projections.reports.sheet import Head, Item, Section
 from council.projections.sheet_view import SheetView
 from council.projections.view import Page
 from council.rules.decide import record

@@ -7,15 +7,17 @@ from typing import Any
 
 from council.projections import learning
 from council.projections.legs import leg_rows, run_stats
+from council.projections.reports.review_notices import contradictions
 from council.projections.store.store import Store
 from council.projections.view import REPORT, Page, RunView, as_json
 from council.rules.ledger import ledger_rows
-from council.rules.printable import one_line, plural
+from council.rules.places import show_place
+from council.rules.printable import one_line, some
 from council.rules.review import stages
-from council.rules.review.debate import summarise_debate
+from council.rules.review.debate import latest_tally, summarise_debate
 from council.rules.review.judging import meta_of
 from council.rules.seats import slug
-from council.rules.standing import blockers, grouped, is_standing
+from council.rules.standing import gravest_first, is_standing, must_fix
 from council.rules.tally import tally
 from council.rules.verdict import build_verdict
 from council.schemas.dossier import Dossier
@@ -96,19 +98,20 @@ class ReviewView(RunView):
     def highlights(self) -> list[str]:
         if not self.is_tallied:
             return []
-        verdict, lines = self.verdict, []
-        if verdict.overall_verdict == SCALES["review"].values[0] and (open_ := blockers(verdict)):
-            names = ", ".join(finding.id for finding in open_)
-            lines.append(f"Beware: that is over {plural(len(open_), 'Confirmed blocker')}: {names}")
-        groups = [group for group in grouped(verdict) if is_standing(group.lead)]
+        verdict = self.verdict
+        lines = [f"Beware: {n.what}" for n in contradictions(verdict) if n.level == "alarm"]
+        urgent = {group.lead.id for group in must_fix(verdict)}
+        groups = [group for group in gravest_first(verdict) if is_standing(group.lead)]
         for group in groups[:_TOP_FINDINGS]:
-            lead, place = group.lead, group.lead.grounding
-            where = f" ({place.file}:{place.line})" if place and place.found else ""
+            lead, place = group.lead, show_place(group.lead.grounding)
             marks = f"{lead.severity}, {lead.tier}{', unverified' * bool(lead.unverified)}"
-            ids = "+".join(member.id for member in group.members)
-            lines.append(f"{ids} [{marks}] {one_line(lead.claim or '', 200)}{where}")
-        if len(groups) > _TOP_FINDINGS:
-            lines.append(f"… and {len(groups) - _TOP_FINDINGS} more in the report")
+            marks += ", must fix" * (lead.id in urgent)
+            where = f" ({place})" if place else ""
+            lines.append(f"{group.name} [{marks}] {one_line(lead.claim or '', 200)}{where}")
+        if rest := groups[_TOP_FINDINGS:]:
+            more = [group.name for group in rest if group.lead.id in urgent]
+            among = f" (must fix: {some(more)})" if more else ""
+            lines.append(f"… and {len(rest)} more in the report{among}")
         return lines
 
     def triage(
@@ -158,7 +161,7 @@ class ReviewView(RunView):
     def tally(self) -> Tally:
         """The one that the chair saw, with every call made since."""
         if self.is_tallied:
-            counted = self.desk.artifact(stages.TALLY, Tally)
+            counted = latest_tally(self.desk)
         else:
             findings = [finding for entry in self._dossier.entries for finding in entry.findings]
             counted = tally(

@@ -67,7 +67,11 @@ def _result(point: Point, place: Place) -> dict[str, Any]:
         "locations": [
             {"physicalLocation": {"artifactLocation": {"uri": _uri(place.file)}, "region": region}}
         ],
-        "properties": {"id": point.finding.id, "tier": point.finding.tier},
+        "properties": {
+            "id": point.finding.id,
+            "tier": point.finding.tier,
+            "mustFix": point.must_fix,
+        },
     }
 
 

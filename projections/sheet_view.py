@@ -7,7 +7,12 @@ from typing import Any, ClassVar
 
 from council.projections.legs import leg_rows
 from council.projections.reports.cost import bill
-from council.projections.reports.notices import approval_notices, loss_notices, status_notices
+from council.projections.reports.notices import (
+    approval_notices,
+    earned,
+    loss_notices,
+    status_notices,
+)
 from council.projections.reports.sheet import Head, Section, Sheet, render_html, render_markdown
 from council.projections.reports.timeline import timeline
 from council.projections.view import REPORT, Page, RunView, as_json
@@ -53,19 +58,21 @@ class SheetView(RunView, ABC):
         bench = [("Models", ", ".join(dict.fromkeys(seat.alias for seat in request.seats)))]
         bench += [("Chair", leg.model) for leg in legs if leg.role == "chair"][-1:]
         retry = [f"retry of {request.ancestors[0]}"] if request.ancestors else []
+        notices = [
+            *status_notices(self.shown_status, error),
+            *head.cautions,
+            *loss_notices(state.losses),
+            *approval_notices(self.approvals()),
+        ]
+        tone = "bad" if error else earned(head.tone, self.shown_status, notices)
         return Sheet(
             kind=self.KIND,
             title=self.title,
             byline=[f"run {request.run_id}", f"{request.created_at:%Y-%m-%d %H:%M} UTC", *retry],
             status=self.shown_status,
             scripted=request.scripted,
-            head=replace(head, tone="bad") if error else head,
-            notices=[
-                *status_notices(self.shown_status, error),
-                *head.cautions,
-                *loss_notices(state.losses),
-                *approval_notices(self.approvals()),
-            ],
+            head=replace(head, tone=tone),
+            notices=notices,
             bench=bench if legs else [],
             sections=[section for section in self.sections() if section],
             timeline=timeline(legs),

@@ -7,8 +7,8 @@ from typing import get_args
 
 import orjson
 
-from council.projections.reports.notices import Notice
-from council.projections.reports.sheet import Head, Item, Section, Tone, render_markdown
+from council.projections.reports.notices import Notice, Tone
+from council.projections.reports.sheet import Head, Item, Section, render_markdown
 from council.projections.sheet_view import SheetView
 from council.projections.view import Page
 from council.rules.printable import one_line
@@ -100,9 +100,10 @@ class StressView(SheetView):
         ]
 
     def _synthesis_page(self) -> str:
-        head = replace(self.head(), prose="")
+        sheet = self.sheet()
+        head = replace(sheet.head, prose="")
         return render_markdown(
-            replace(self.sheet(), head=head, sections=self._eight(), timeline=None, bill=None)
+            replace(sheet, head=head, sections=self._eight(), timeline=None, bill=None)
         )
 
     def _eight(self) -> list[Section]:

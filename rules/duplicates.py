@@ -1,4 +1,4 @@
-"""Findings that say the same thing, by the judges' marks."""
+"""Findings that say the same thing, by the marks of the judges and the chair."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -11,10 +11,10 @@ F = TypeVar("F", bound=JudgedFinding)
 Link = tuple[str, str]
 
 
-def duplicate_leads(findings: Sequence[JudgedFinding]) -> dict[str, str]:
+def duplicate_leads(findings: Sequence[JudgedFinding], links: Iterable[Link]) -> dict[str, str]:
     """From the id of each duplicate to the id of the finding that leads its group."""
     leads: dict[str, str] = {}
-    for group in connected(findings, _agreed_links(findings)):
+    for group in connected(findings, links):
         if standing := [finding for finding in group if not is_withdrawn(finding)]:
             lead = min(standing, key=strength)
             leads.update({other.id: lead.id for other in group if other is not lead})
@@ -48,7 +48,7 @@ def connected(findings: Sequence[F], links: Iterable[Link]) -> list[list[F]]:
     return groups
 
 
-def _agreed_links(findings: Sequence[JudgedFinding]) -> list[Link]:
+def agreed_links(findings: Sequence[JudgedFinding]) -> list[Link]:
     """Pairs that at least half of the judges who voted on both marked, in either direction."""
     voters: dict[str, set[str]] = defaultdict(set)
     markers: dict[Link, set[str]] = defaultdict(set)

@@ -54,6 +54,11 @@ class Group:
         return self.lead, *self.duplicates
 
     @property
+    def name(self) -> str:
+        """Such as `A1+B2`."""
+        return "+".join(member.id for member in self.members)
+
+    @property
     def raisers(self) -> list[str]:
         """Seat ids, each once."""
         return list(dict.fromkeys(filter(None, map(raiser_of, self.members))))
@@ -72,6 +77,31 @@ def grouped(verdict: Verdict) -> list[Group]:
         )
         groups.append(Group(lead, tuple(ordered(f for f in members if f is not lead))))
     return sorted(groups, key=lambda group: _display_order(group.lead))
+
+
+def must_fix(verdict: Verdict) -> list[Group]:
+    """What the chair said must be fixed and still stands, each point once, gravest first."""
+    chair = verdict.run.chair if verdict.run else None
+    named = {f.id for f in verdict.findings if not is_withdrawn(f)} & {
+        *(chair.must_fix if chair else ())
+    }
+    return [
+        group
+        for group in (grouped(verdict) if named else ())
+        if is_standing(group.lead) and any(member.id in named for member in group.members)
+    ]
+
+
+def gravest_first(verdict: Verdict) -> list[Group]:
+    """For a list that may be cut short. What was withdrawn or denied comes last, and among
+    findings of one severity, what must be fixed comes first."""
+    urgent = {group.lead.id for group in must_fix(verdict)}
+
+    def order(group: Group) -> tuple[bool, int, bool]:
+        lead = group.lead
+        return not is_standing(lead), severity_order(lead), lead.id not in urgent
+
+    return sorted(grouped(verdict), key=order)
 
 
 def _display_order(finding: VerdictFinding) -> tuple[int, float, int, tuple[str, int, str]]:

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from math import fsum
 
-from council.rules.duplicates import duplicate_leads
+from council.rules.duplicates import agreed_links, duplicate_leads
 from council.rules.street_cred import street_cred
 from council.rules.votes import is_peer, require_unique_ids
 from council.rules.weights import bench_weights
@@ -30,7 +30,7 @@ def tally(given: TallyInput) -> Tally:
         given.weights, (vote.judge or "" for f in given.findings for vote in votes[f.id])
     )
     findings = [_count(finding, votes[finding.id], weights) for finding in given.findings]
-    leads = duplicate_leads(findings)
+    leads = duplicate_leads(findings, agreed_links(findings))
     tiers = Counter(finding.tier for finding in findings)
     return Tally(
         meta=given.meta.model_copy(

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
+from council.rules.duplicates import duplicate_leads
 from council.rules.printable import one_line
 from council.rules.run_stats import is_bench, usage_of
 from council.rules.spend import total
@@ -36,6 +37,7 @@ def build_verdict(
             f"The chair closed on {chair.verdict!r}, which is no verdict of a {intent} run.",
             "Check that the tally and the verdict come from the same run.",
         )
+    leads = _leads(tally, chair)
     return Verdict(
         run_id=meta.run_id,
         run_type=meta.run_type,
@@ -46,7 +48,7 @@ def build_verdict(
         seats=meta.seats,
         intent="task" if intent == "task" else None,
         overall_verdict=chair.verdict if chair else None,
-        findings=[_merge(finding, decided.get(finding.id)) for finding in tally.findings],
+        findings=[_merge(f, decided.get(f.id), leads.get(f.id)) for f in tally.findings],
         street_cred=[Cred.model_validate(vars(row)) for row in tally.street_cred],
         run_stats=tally.run_stats,
         tier_counts={str(tier): count for tier, count in tally.tier_counts.items()},
@@ -112,7 +114,18 @@ def _by_finding(tally: Tally, decisions: Sequence[DecisionEntry]) -> dict[str, D
     return decided
 
 
-def _merge(finding: TalliedFinding, entry: DecisionEntry | None) -> VerdictFinding:
+def _leads(tally: Tally, chair: ChairReport | None) -> dict[str, str]:
+    """The chair may add to the judges' merges, which on a bench of two can never span seats."""
+    judged = {f.id: f.duplicate_of for f in tally.findings if f.duplicate_of}
+    if not (chair and chair.duplicates):
+        return judged
+    ruled = [(mark.id, mark.duplicate_of) for mark in chair.duplicates if mark.duplicate_of]
+    return duplicate_leads(tally.findings, [*judged.items(), *ruled])
+
+
+def _merge(
+    finding: TalliedFinding, entry: DecisionEntry | None, lead: str | None
+) -> VerdictFinding:
     override = (entry.tier_override if entry else None) or finding.tier_override
     kept = {name: getattr(finding, name) for name in JudgedFinding.model_fields}
     kept |= {"tier": (override.to if override else None) or finding.tier, "tier_override": override}
@@ -120,7 +133,7 @@ def _merge(finding: TalliedFinding, entry: DecisionEntry | None) -> VerdictFindi
         **kept,
         basis=finding.basis,
         confidence=finding.confidence,
-        duplicate_of=(entry.duplicate_of if entry else None) or finding.duplicate_of,
+        duplicate_of=(entry.duplicate_of if entry else None) or lead,
         decision=entry.decision if entry else None,
         applied=entry.applied if entry else False,
         note=entry.note if entry else None,

@@ -82,8 +82,14 @@ class Revotes(Reply):
     revotes: list[Revote]
 
 
+class Duplicate(Model):
+    id: KnownId
+    duplicate_of: KnownId | None = None
+
+
 class Ruling(Reply):
     synthesis: str = ""
+    duplicates: list[Duplicate] = []
     must_fix: list[KnownId] = []
     questions: Annotated[list[str], Field(json_schema_extra={"maxItems": MAX_QUESTIONS})] = []
     verdict: Annotated[str, term("verdicts")]

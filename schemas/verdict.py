@@ -10,6 +10,7 @@ from council.schemas.base import Document, Model, Omitted
 from council.schemas.errors import Problem
 from council.schemas.legs import LegRow, Seat
 from council.schemas.losses import Loss
+from council.schemas.replies import Duplicate
 from council.schemas.scales import SCALES, Decision, Intent, OverallVerdict
 from council.schemas.tally import (
     Basis,
@@ -43,8 +44,9 @@ class ChairReport(Model):
     verdict: OverallVerdict | None = None
     synthesis: str = ""
     """Markdown."""
+    duplicates: list[Duplicate] = []
     must_fix: list[str] = []
-    """Finding ids."""
+    """Finding ids, as the chair gave them, so some may be merged, withdrawn or denied."""
     questions: list[str] = []
 
 
@@ -77,7 +79,7 @@ class VerdictFinding(JudgedFinding):
     basis: Omitted[Basis] = None
     confidence: Omitted[Confidence] = None
     duplicate_of: str | None = None
-    """A person's mark, else the judges'."""
+    """A person's mark, else that of the judges or the chair."""
     decision: str | None
     applied: bool
     note: Omitted[str] = None

@@ -5,7 +5,7 @@ from functools import cached_property
 
 from council.projections.reports.notices import Notice, loss_notices
 from council.projections.reports.points import Point, points
-from council.projections.reports.review_notices import notices
+from council.projections.reports.review_notices import contradictions, notices
 from council.rules.review.chair import gate_fails
 from council.schemas.errors import CouncilError, Exit
 from council.schemas.github import Conclusion
@@ -39,13 +39,19 @@ class Outcome:
         return bool(self.run and self.run.status == "degraded")
 
     @property
+    def doubtful(self) -> bool:
+        """The findings do not bear the verdict out."""
+        told = contradictions(self.report) if self.report and self.verdict else []
+        return any(notice.level == "alarm" for notice in told)
+
+    @property
     def conclusion(self) -> Conclusion:
         if self.verdict is None:
             return "neutral"
         if not self.passed:
             return "failure"
         waved_through = self.fail_on == "none" and gate_fails("fix", self.verdict)
-        return "neutral" if self.degraded or waved_through else "success"
+        return "neutral" if self.degraded or self.doubtful or waved_through else "success"
 
     @property
     def title(self) -> str:
@@ -54,6 +60,7 @@ class Outcome:
         marks = {
             self.error.code if self.error else "": self.error,
             "degraded run": self.degraded,
+            "at odds with the findings": self.doubtful,
             "some files not read": any(loss.channel == "input-omitted" for loss in losses),
         }
         said = ", ".join(mark for mark, applies in marks.items() if applies)

@@ -32,10 +32,9 @@ def render(job: Job, outcome: Outcome, max_bytes: int) -> str:
     chair = outcome.report.run.chair if outcome.report and outcome.report.run else None
     if chair and chair.synthesis.strip():
         parts.append(("notice", f"### The chair\n\n{_block(chair.synthesis)}"))
-    must_fix = chair.must_fix if chair else []
     for index, point in enumerate(outcome.points):
         heading = "" if index else f"### {plural(len(outcome.points), 'finding')}\n\n"
-        parts.append(("finding", heading + _point(job, point, point.finding.id in must_fix)))
+        parts.append(("finding", heading + _point(job, point)))
     foot = _foot(job, outcome)
     room = max_bytes - _RESERVE_BYTES - sum(len(text.encode()) for text in (*head, foot))
     body = []
@@ -58,13 +57,12 @@ def _notice(notice: Notice) -> str:
     return f"**{notice.label}**\n\n" + _block("\n".join(lines))
 
 
-def _point(job: Job, point: Point, must_fix: bool) -> str:
+def _point(job: Job, point: Point) -> str:
     where = ", ".join(_link(job, place) for place in point.places[:_PLACES])
     if not where:
         lost = point.finding.grounding and not point.finding.grounding.found
         where = "its quote is not in the change" if lost else "on no line of the head"
-    label = point.label + ", must fix" * must_fix
-    return f"{_span(point.finding.id)} **{label}** · {where}\n\n{_block(point.text)}"
+    return f"{_span(point.finding.id)} **{point.label}** · {where}\n\n{_block(point.text)}"
 
 
 def _link(job: Job, place: Place) -> str:

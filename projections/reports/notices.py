@@ -9,6 +9,7 @@ from council.schemas.errors import Problem
 from council.schemas.losses import Loss
 from council.schemas.verdict import ShownStatus
 
+Tone = Literal["good", "warn", "bad", "plain"]
 Level = Literal["alarm", "loss", "caution", "note"]
 _LABELS: dict[str, tuple[Level, str]] = {
     "degrade": ("loss", "Degraded"),
@@ -25,6 +26,12 @@ class Notice:
     why: str = ""
     effect: str = ""
     remedy: str = ""
+
+
+def earned(tone: Tone, status: ShownStatus | None, notices: Iterable[Notice]) -> Tone:
+    """The colour of any protocol's result. Only one that nothing undercuts is green."""
+    undercut = status not in (None, "complete") or any(n.level != "note" for n in notices)
+    return "warn" if tone == "good" and undercut else tone
 
 
 def status_notices(status: ShownStatus | None, error: Problem | None) -> list[Notice]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from council.rules.printable import printable
-from council.rules.standing import grouped, is_standing
+from council.rules.standing import gravest_first, is_standing, must_fix
 from council.schemas.scales import SEVERITIES
 from council.schemas.verdict import Verdict, VerdictFinding
 
@@ -30,6 +30,7 @@ class Point:
     finding: VerdictFinding
     places: list[Place]
     """Its own and its duplicates', each once. Empty if no quote stands in a file."""
+    must_fix: bool
 
     @property
     def rule(self) -> str:
@@ -46,7 +47,7 @@ class Point:
         votes = self.finding.basis
         peers = f" ({votes.a} agree, {votes.d} dispute)" if votes else ""
         doubt = ", unverified" if self.finding.unverified else ""
-        return f"{self.rule}, {self.finding.tier}{peers}{doubt}"
+        return f"{self.rule}, {self.finding.tier}{peers}{doubt}{', must fix' * self.must_fix}"
 
     @property
     def text(self) -> str:
@@ -59,8 +60,8 @@ def level_of(severity: str) -> Level:
 
 def points(verdict: Verdict, is_file: IsFile) -> list[Point]:
     """Gravest first. What was withdrawn or denied is left out."""
-    found = []
-    for group in grouped(verdict):
+    found, urgent = [], {group.lead.id for group in must_fix(verdict)}
+    for group in gravest_first(verdict):
         if is_standing(group.lead):
             places: dict[tuple[str, int], Place] = {}
             for member in filter(is_standing, group.members):
@@ -68,5 +69,5 @@ def points(verdict: Verdict, is_file: IsFile) -> list[Point]:
                 if at and at.found and at.file and at.line and at.line > 0 and is_file(at.file):
                     place = Place(at.file, at.line, max(at.line, at.end_line or 0))
                     places.setdefault((at.file, at.line), place)
-            found.append(Point(group.lead, list(places.values())))
+            found.append(Point(group.lead, list(places.values()), group.lead.id in urgent))
     return found

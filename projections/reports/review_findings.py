@@ -2,20 +2,16 @@
 
 from dataclasses import dataclass
 
+from council.rules.exchanges import Turn, exchange, took_part
+from council.rules.places import show_place
 from council.rules.run_stats import is_bench
-from council.rules.standing import Group, grouped, is_standing, support_of
+from council.rules.standing import Group, grouped, is_standing, must_fix, support_of
 from council.rules.votes import is_peer, judge_of, raiser_of
 from council.schemas.scales import SEVERITIES
 from council.schemas.tally import JudgeVote
 from council.schemas.verdict import Verdict, VerdictFinding
 
 _GLYPHS: dict[str | None, str] = {"agree": "✓", "dispute": "✗", "neutral": "–"}
-_DEBATE = {
-    "defended": "defended",
-    "amended": "amended",
-    "withdrawn": "withdrawn",
-    "no-response": "not defended",
-}
 
 
 @dataclass(frozen=True)
@@ -29,6 +25,10 @@ class Cast:
     word: str
     own: bool
     reason: str
+    debated: bool
+    """The finding's debate gives its reason."""
+    changed: bool
+    """The debate changed it."""
 
 
 @dataclass(frozen=True)
@@ -41,10 +41,12 @@ class Entry:
     peers: str
     marks: list[str]
     decision: str
+    place: str | None
     source: str
     """Where the quote stands, or that it was not found; empty if nobody looked."""
     history: list[tuple[str, str]]
     votes: list[Cast]
+    debate: list[Turn]
 
     @property
     def by_judge(self) -> dict[str, list[Cast]]:
@@ -56,7 +58,7 @@ class Entry:
     @property
     def is_close_call(self) -> bool:
         """The reader must settle it, and the reasons are few enough to show unasked."""
-        reasons = sum(bool(cast.reason) for cast in self.votes)
+        reasons = sum(bool(cast.reason and not cast.debated) for cast in self.votes)
         return self.standing and self.finding.tier == "Contested" and 0 < reasons <= 4
 
 
@@ -65,6 +67,7 @@ class Card:
     members: list[Entry]
     """The lead, then its duplicates."""
     raisers: list[str]
+    must_fix: bool
 
 
 def sections(verdict: Verdict) -> dict[str, list[Card]]:
@@ -77,9 +80,11 @@ def sections(verdict: Verdict) -> dict[str, list[Card]]:
         if is_bench(row) and row.findings_unverified
     }
 
+    urgent = {group.lead.id for group in must_fix(verdict)}
+
     def card(group: Group) -> Card:
         members = [_entry(f, anchors[f.id], raiser_of(f) in unverified) for f in group.members]
-        return Card(members, group.raisers)
+        return Card(members, group.raisers, group.lead.id in urgent)
 
     cards: dict[str, list[Card]] = {}
     for group in grouped(verdict):
@@ -92,11 +97,12 @@ def sections(verdict: Verdict) -> dict[str, list[Card]]:
 
 
 def _entry(finding: VerdictFinding, anchor: str, seat_unverified: bool) -> Entry:
+    debate = exchange(finding)
     marks = {
         "unverified": finding.unverified or seat_unverified,
         "thin": finding.confidence == "thin" and finding.tier != "Singleton",
         "backed by its twin": finding.same_model_corroboration,
-        _DEBATE[finding.debate.action] if finding.debate else "": finding.debate,
+        **{turn.stance: True for turn in debate if turn.kind == "Answer"},
     }
     basis = finding.basis
     return Entry(
@@ -108,8 +114,10 @@ def _entry(finding: VerdictFinding, anchor: str, seat_unverified: bool) -> Entry
         peers=f"{basis.a} agree, {basis.d} dispute, {basis.n} neutral" if basis else "",
         marks=[mark for mark, applies in marks.items() if applies],
         decision=f"{finding.decision or ''}{' (applied)' if finding.applied else ''}".strip(),
+        place=show_place(finding.grounding),
         source=_source(finding),
         history=_history(finding),
+        debate=debate,
         votes=[
             _cast(vote, finding, f"{anchor}v{index}")
             for index, vote in enumerate(finding.adjudications, 1)
@@ -139,7 +147,6 @@ def _history(finding: VerdictFinding) -> list[tuple[str, str]]:
     lines = {
         "Before the debate": before if before != finding.tier else None,
         "First claimed": finding.original_claim,
-        "The raiser's reply": finding.debate_argument,
         "Tier overridden": moved,
         "Decision note": finding.note,
     }
@@ -148,8 +155,8 @@ def _history(finding: VerdictFinding) -> list[tuple[str, str]]:
 
 def _cast(vote: JudgeVote, finding: VerdictFinding, anchor: str) -> Cast:
     word = vote.verdict or "no verdict"
+    changed = vote.previous_verdict not in (None, vote.verdict)
     if vote.previous_verdict:
-        changed = vote.previous_verdict != vote.verdict
         word += f", was {vote.previous_verdict}" if changed else ", again after the debate"
     if vote.duplicate_of:
         word += f", same as {vote.duplicate_of}"
@@ -161,4 +168,6 @@ def _cast(vote: JudgeVote, finding: VerdictFinding, anchor: str) -> Cast:
         word=word,
         own=not is_peer(vote, finding),
         reason=vote.reason or "",
+        debated=took_part(vote, finding),
+        changed=changed,
     )

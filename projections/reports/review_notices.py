@@ -6,12 +6,14 @@ from council.projections.reports.notices import (
     loss_notices,
     status_notices,
 )
-from council.rules.printable import plural
+from council.rules.printable import plural, some
 from council.rules.run_stats import is_bench
-from council.rules.standing import blockers, grouped
+from council.rules.standing import blockers, grouped, is_standing, must_fix
 from council.rules.verdict import seats_reviewed
 from council.schemas.scales import SCALES
-from council.schemas.verdict import SeatsReviewed, Verdict
+from council.schemas.verdict import SeatsReviewed, Verdict, VerdictFinding
+
+_UPHELD = ("accepted", "modified")
 
 
 def census(verdict: Verdict) -> SeatsReviewed | None:
@@ -38,22 +40,44 @@ def notices(verdict: Verdict) -> list[Notice]:
     ran_through = not ending or (run and run.status in ("waiting", "discarded"))
     if ran_through and not any(notice.level == "loss" for notice in losses):
         losses = [*_unrecorded_losses(verdict), *losses]
-    return [*_contradiction(verdict), *ending, *losses, *_cautions(verdict), *answers]
+    return [*contradictions(verdict), *ending, *losses, *_cautions(verdict), *answers]
 
 
-def _contradiction(verdict: Verdict) -> list[Notice]:
-    standing = blocking(verdict)
-    if verdict.overall_verdict != SCALES["review"].values[0] or not standing:
+def contradictions(verdict: Verdict) -> list[Notice]:
+    """Where the chair's verdict and the findings that stand disagree."""
+    ship, fix, _ = SCALES["review"].values
+    if verdict.overall_verdict not in SCALES["review"].values:
         return []
-    return [
-        Notice(
-            "alarm",
-            "Check this",
-            f"The chair said “{verdict.overall_verdict}” over "
-            f"{plural(len(standing), 'Confirmed blocker')}: {', '.join(standing)}.",
-            remedy="Read the blockers below before you act on the verdict.",
-        )
-    ]
+    said, urgent = f"The chair said “{verdict.overall_verdict}”", must_fix(verdict)
+    if verdict.overall_verdict == ship:
+        if ids := blocking(verdict):
+            return [_alarm(f"{said} over {plural(len(ids), 'Confirmed blocker')}: {some(ids)}.")]
+        if names := [group.name for group in urgent]:
+            return [_alarm(f"{said}, and also that these must be fixed: {some(names)}.")]
+        return []
+    if not (chair := verdict.run and verdict.run.chair):  # the file does not say what it named
+        return []
+    if any(_is_credible(finding) for group in urgent for finding in group.members):
+        return []
+    if urgent:
+        gap = "the judges dispute all that it wants fixed"
+    elif chair.must_fix:
+        gap = "all that it wanted fixed is withdrawn or denied"
+    else:
+        gap = "named nothing that must be fixed"
+    if not any(_is_credible(f) and f.severity in ("blocker", "major") for f in verdict.findings):
+        why = "No blocker or major finding stands that is not Disputed."
+        return [_alarm(f"{said}, but {gap}.", why)]
+    return [Notice("note", "Note", f"{said}, but {gap}.")] if verdict.overall_verdict == fix else []
+
+
+def _is_credible(finding: VerdictFinding) -> bool:
+    return is_standing(finding) and (finding.tier != "Disputed" or finding.decision in _UPHELD)
+
+
+def _alarm(what: str, why: str = "") -> Notice:
+    remedy = "Read the findings before you act on the verdict."
+    return Notice("alarm", "Check this", what, why=why, remedy=remedy)
 
 
 def _unrecorded_losses(verdict: Verdict) -> list[Notice]:

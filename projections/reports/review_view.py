@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from council.projections.reports.cost import Bill, bill
 from council.projections.reports.filters import in_utc
-from council.projections.reports.notices import Notice
+from council.projections.reports.notices import Notice, Tone, earned
 from council.projections.reports.review_findings import Card, Entry, sections
 from council.projections.reports.review_notices import blocking, census, notices
 from council.projections.reports.timeline import Timeline, elapsed_ms, timeline
@@ -45,6 +45,7 @@ _WORDING: dict[Intent, Wording] = {
         "Tiers show concurrence, not verification: seats that agree can all be wrong.",
     ),
 }
+_TONES: tuple[Tone, ...] = ("good", "warn", "bad")
 _NO_VERDICT: dict[ShownStatus | None, str] = {"running": "No verdict yet", "discarded": "Discarded"}
 _TIER_MEANINGS = (
     "more peers agree than dispute",
@@ -80,7 +81,7 @@ class ReviewReport:
     """None for a file that tells neither of a run nor of a loss."""
     headline: str
     explanation: str
-    tone: str
+    tone: Tone
     scale: tuple[str, ...]
     notices: list[Notice]
     census: SeatsReviewed | None
@@ -88,7 +89,7 @@ class ReviewReport:
     """With duplicates counted once, as the cards show them."""
     duration_ms: float | None
     chair: ChairReport | None
-    must_fix: list[tuple[str, Entry | None]]
+    must_fix: list[Card]
     tiers: list[tuple[str, int, str]]
     sections: dict[str, list[Card]]
     entries: list[Entry]
@@ -109,6 +110,10 @@ class ReviewReport:
         return any("thin" in entry.marks for entry in self.entries)
 
     @property
+    def has_changed_votes(self) -> bool:
+        return any(cast.changed for entry in self.entries for cast in entry.votes)
+
+    @property
     def has_own_votes(self) -> bool:
         return any(cast.own for entry in self.entries for cast in entry.votes)
 
@@ -120,7 +125,6 @@ def review_view(verdict: Verdict) -> ReviewReport:
     status = _status(verdict, told)
     cards = sections(verdict)
     entries = [entry for group in cards.values() for card in group for entry in card.members]
-    by_id = {entry.finding.id: entry for entry in entries}
     chair = run.chair if run else None
     legs = run.legs if run else []
     calls = [] if legs else [(row, total([usage_of(row)])) for row in verdict.run_stats]
@@ -143,7 +147,7 @@ def review_view(verdict: Verdict) -> ReviewReport:
         blockers=len(blocking(verdict)),
         duration_ms=elapsed_ms(run.started_at, run.ended_at) if run else None,
         chair=chair,
-        must_fix=[(named, by_id.get(named)) for named in (chair.must_fix if chair else [])],
+        must_fix=[card for group in cards.values() for card in group if card.must_fix],
         tiers=[
             (tier, verdict.tier_counts.get(tier, 0), meaning)
             for tier, meaning in zip(TIERS, _TIER_MEANINGS, strict=True)
@@ -165,13 +169,11 @@ def _status(verdict: Verdict, told: list[Notice]) -> ShownStatus | None:
     return "degraded" if lost and status in (None, "complete") else status
 
 
-def _tone(verdict: Verdict, told: list[Notice], status: ShownStatus | None) -> str:
-    """The colour of the verdict. Only one that nothing undercuts is green."""
+def _tone(verdict: Verdict, told: list[Notice], status: ShownStatus | None) -> Tone:
     if verdict.overall_verdict is None:
-        return "none"
+        return "plain" if status in (None, "running") else "bad"
     place = SCALES[verdict.intent or "review"].values.index(verdict.overall_verdict)
-    undercut = status not in (None, "complete") or any(n.level != "note" for n in told)
-    return ("warn" if undercut else "good", "warn", "bad")[place]
+    return earned(_TONES[place], status, told)
 
 
 def _explanation(verdict: Verdict, status: ShownStatus | None) -> str:

@@ -2,13 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Literal
 
 from council.projections.reports.cost import Bill
-from council.projections.reports.notices import Notice
+from council.projections.reports.notices import Notice, Tone
 from council.projections.reports.timeline import Timeline
-
-Tone = Literal["good", "warn", "bad", "plain"]
 
 
 @dataclass(frozen=True)

@@ -1,17 +1,19 @@
 """Briefing the chair, and what its ruling means for the exit code."""
 
 from council.rules.desk import Desk, step
+from council.rules.exchanges import exchange, took_part
 from council.rules.printable import plural
 from council.rules.prompts import render
 from council.rules.review import stages
 from council.rules.review.contracts import RULING
+from council.rules.review.debate import latest_tally
 from council.rules.review.dossier import identity, scrubber, show_entry, show_finding
 from council.rules.review.judging import is_task
 from council.schemas.dossier import Dossier
 from council.schemas.replies import MAX_QUESTIONS, Ruling
 from council.schemas.requests import FailOn, ReviewSpec
 from council.schemas.scales import SCALES
-from council.schemas.tally import TalliedFinding, Tally
+from council.schemas.tally import TalliedFinding
 
 _PASSES: dict[FailOn, int] = {"fix": 1, "rethink": 2}
 """How many verdicts pass each gate, counting from the best."""
@@ -24,7 +26,7 @@ def gate_fails(fail_on: FailOn, verdict: str | None) -> bool:
 
 @step("review.brief-chair")
 def brief_chair(desk: Desk) -> None:
-    dossier, tally = desk.artifact(stages.DOSSIER, Dossier), desk.artifact(stages.TALLY, Tally)
+    dossier, tally = desk.artifact(stages.DOSSIER, Dossier), latest_tally(desk)
     scrub, scale = scrubber(desk), SCALES[desk.spec(ReviewSpec).intent]
     findings = {finding.id: finding for finding in tally.findings}
     cred = {(row.model, row.seat or row.model): row.peers_only for row in tally.street_cred}
@@ -65,13 +67,13 @@ def _show_judged(finding: TalliedFinding) -> str:
         *(
             f"  A judge ({vote.verdict}): {vote.reason}"
             for vote in finding.adjudications
-            if vote.reason
+            if vote.reason and not took_part(vote, finding)
         ),
     ]
     if finding.duplicate_of:
         lines.append(f"  The judges take it for the same point as {finding.duplicate_of}.")
-    if finding.debate:
-        lines.append(f"  In debate: {finding.debate.action}. {finding.debate_argument or ''}")
+    for turn in exchange(finding):
+        lines.append(f"  In debate, {turn.kind.lower()} ({turn.stance}): {turn.text}".rstrip(": "))
     return "\n".join(lines)
 
 

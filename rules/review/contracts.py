@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
 
@@ -122,7 +122,9 @@ class RulingContract(Contract[Ruling]):
     def complete(self, data: dict[str, Any], prose: str, terms: Terms) -> dict[str, Any]:
         body, verdict = _closing_line(prose, terms)
         closing = {"verdict": verdict} if verdict else {}
-        return {**closing, **data, "synthesis": data.get("synthesis") or body}
+        duplicates = list(_duplicates(data.get("duplicates"), terms.get("known", [])))
+        synthesis = data.get("synthesis") or body
+        return {**closing, **data, "synthesis": synthesis, "duplicates": duplicates}
 
     def salvage(self, text: str, terms: Terms, *, cut: bool) -> Block | None:
         return Block({}, text) if _closing_line(text, terms)[1] else None
@@ -140,6 +142,19 @@ class RulingContract(Contract[Ruling]):
         if isinstance(before, Block) and isinstance(said := before.data.get("synthesis"), str):
             kept["synthesis"] = printable(said).strip() or reading.value.synthesis
         return replace(reading, value=reading.value.model_copy(update=kept))
+
+
+def _duplicates(given: Any, known: list[str]) -> Iterator[dict[str, str]]:
+    """Pairs, or lists of ids. Any other form is dropped, since a merge is not worth a repair."""
+    if isinstance(given, dict):
+        given = [
+            [one, *(rest if isinstance(rest, list) else [rest])] for one, rest in given.items()
+        ]
+    for item in given if isinstance(given, list) else ():
+        named = [item.get("duplicateOf"), item.get("id")] if isinstance(item, dict) else item
+        if isinstance(named, list):
+            ids = list(dict.fromkeys(filter(None, (match_term(name, known) for name in named))))
+            yield from ({"id": other, "duplicateOf": ids[0]} for other in ids[1:])
 
 
 def _closing_line(text: str, terms: Terms) -> tuple[str, str | None]:

@@ -113,8 +113,9 @@ def recount(desk: Desk) -> None:
     votes = []
     for vote in before.adjudications:
         if revote := revotes.get((judge_of(vote) or "", vote.finding_id)):
-            changes = {"verdict": revote.verdict, "reason": revote.reason or None}
-            vote = vote.model_copy(update=changes | {"previous_verdict": vote.verdict})
+            first = {"previous_verdict": vote.verdict, "previous_reason": vote.reason}
+            again = {"verdict": revote.verdict, "reason": revote.reason or None}
+            vote = vote.model_copy(update=first | again)
         votes.append(vote)
     keep_tally(desk, before.model_copy(update={"findings": findings, "adjudications": votes}))
     if silent := [finding for finding in tiers if finding not in defences]:
@@ -127,6 +128,29 @@ def recount(desk: Desk) -> None:
                 effect="They stand as first raised and judged.",
             )
         )
+
+
+def latest_tally(desk: Desk) -> Tally:
+    """The first release kept a re-voter's objection only in the provisional tally."""
+    counted = desk.artifact(stages.TALLY, Tally)
+    if not any(_lacks_objection(vote) for f in counted.findings for vote in f.adjudications):
+        return counted
+    first = {(f.id, judge_of(vote)): vote.reason for f in _at_issue(desk) for vote in _disputes(f)}
+
+    def restored(finding: TalliedFinding) -> TalliedFinding:
+        votes = [
+            vote.model_copy(update={"previous_reason": first.get((finding.id, judge_of(vote)))})
+            if _lacks_objection(vote)
+            else vote
+            for vote in finding.adjudications
+        ]
+        return finding.model_copy(update={"adjudications": votes})
+
+    return counted.model_copy(update={"findings": list(map(restored, counted.findings))})
+
+
+def _lacks_objection(vote: JudgeVote) -> bool:
+    return bool(vote.previous_verdict and not vote.previous_reason)
 
 
 def summarise_debate(desk: Desk) -> DebateSummary:
