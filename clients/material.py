@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from council.clients.inputs.files import checked, read_document, read_text
+from council.clients.inputs.files import read_document, read_text
 from council.clients.inputs.folders import read_folder
 from council.clients.inputs.reading import Reading
 from council.clients.inputs.sources import ASIDE, STDIN, GitChange, Transcript, name_of
-from council.rules.decoding import decode_text
+from council.clients.inputs.texts import read_plain
 from council.rules.printable import one_line
 from council.schemas.errors import CouncilError
 from council.schemas.losses import Loss
@@ -53,7 +53,8 @@ def gather(sources: Sequence[Source] | Source) -> Gathered:
 
             read_change(source, reading)
         elif isinstance(source, File):
-            reading.add(read_file(source))
+            file, missing = _in_hand(source)
+            reading.add(file, missing=missing)
         elif _is_folder(source):
             read_folder(Path(_path(source)), reading)
         else:
@@ -69,8 +70,7 @@ def read_file(source: Source) -> File:
     if isinstance(source, GitChange):
         raise CouncilError("BAD_ARGS", "A git change cannot stand for one file.", "Name a file.")
     if isinstance(source, File):
-        text = decode_text(source.text.encode(errors="replace"), source.name)
-        return checked(one_line(source.name), text)
+        return _in_hand(source)[0]
     return read_document(_path(source), isinstance(source, Transcript))[0]
 
 
@@ -78,6 +78,10 @@ def title_of(material: Material) -> str:
     names = [file.name for file in material.files]
     names = [name for name in names if not name.startswith(ASIDE)] or names
     return ", ".join(names[:3]) + (f" and {len(names) - 3} more" if len(names) > 3 else "")
+
+
+def _in_hand(file: File) -> tuple[File, list[str]]:
+    return read_plain(file.text.encode(errors="replace"), one_line(file.name))
 
 
 def _path(source: str | Path | Transcript) -> str | Path:

@@ -1,4 +1,4 @@
-"""Finding tokens, private keys and values that may be passwords in a text.
+"""Finding tokens and private keys in a text.
 
 Every pattern opens with a literal, which the regex engine skips to, and none backtracks far, so
 the scan is linear.
@@ -7,6 +7,8 @@ the scan is linear.
 import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
+
+from council.rules.escapes import views
 
 
 class Match(NamedTuple):
@@ -19,7 +21,7 @@ class Match(NamedTuple):
     """A further line of a private key."""
 
 
-def _is_scrambled(text: str) -> bool:
+def is_scrambled(text: str) -> bool:
     """Random text switches between capitals, small letters and digits far more than words do."""
     text = text[:200]
     words = re.findall("[A-Za-z0-9]+", text)
@@ -29,7 +31,7 @@ def _is_scrambled(text: str) -> bool:
 
 def _is_random(text: str) -> bool:
     runs = re.findall("[A-Za-z0-9]{20,}", text)
-    return any(not run.isalpha() for run in runs) or _is_scrambled(text)
+    return any(not run.isalpha() for run in runs) or is_scrambled(text)
 
 
 def _is_jwt(text: str) -> bool:
@@ -38,8 +40,9 @@ def _is_jwt(text: str) -> bool:
 
 
 def _token(prefix: str, body: str) -> re.Pattern[str]:
-    """The prefix starts a word, or follows an escape such as \\n or %3D."""
-    edge = rf"(?<![A-Za-z0-9]{prefix})|(?<=\\[nrt]{prefix})|(?<=%[0-9A-F]{{2}}{prefix})"
+    """The prefix starts a word, or follows an escape such as \\n, \\u0022, %3D or =3D."""
+    escapes = (r"\\[nrt]", r"%[0-9A-Fa-f]{2}", "=[0-9A-F]{2}", r"\\(?:x\w\w|\d{3})", r"\\u\w{4}")
+    edge = "|".join([f"(?<![A-Za-z0-9]{prefix})", *(f"(?<={each}{prefix})" for each in escapes)])
     return re.compile(f"({prefix})(?:{edge})({body})", re.ASCII)
 
 
@@ -63,7 +66,7 @@ _FORMATS: Sequence[tuple[str, re.Pattern[str], Callable[[str], bool]]] = (
     ("PyPI token", _token("pypi-AgE", r"[\w-]{50,}+"), bool),
     ("JWT", _token("eyJ", r"[\w-]{8,}+(?:\.[\w-]*+){0,4}"), _is_jwt),
 )
-# These and the names are matched against the text in small letters.
+# These are matched against the text in small letters.
 _BY_CONTEXT = (
     ("bearer token", re.compile(r"bearer[ \t]{1,8}+([\w.~+/-]{20,}+=*+)")),
     (
@@ -71,26 +74,8 @@ _BY_CONTEXT = (
         re.compile(r"secret[_ -]?access[_ -]?key[\\\"' \t:=>]{1,12}+([a-z0-9+/]{40})(?![\w+/])"),
     ),
 )
-_ASSIGNED = (
-    r"[\"']?(?P<gap>[ \t]{0,20}+)(?::=|=>|[:=])[ \t]{0,20}+"
-    r"(?:(?P<quote>[\"'])(?P<quoted>[^\"'\n]{4,200}+)(?P=quote)"
-    r"|(?P<bare>[^\s\"'`,;=()\[\]{}]{4,200}+)(?![(\[{]))"
-)
-_NAMES = [
-    re.compile(f"({name}){_ASSIGNED}")
-    for name in (
-        *("pass(?:word|wd|phrase)", "pwd", "secret(?:[_-]?key)?", "token", "api[_-]?key"),
-        *("access[_-]?key", "private[_-]?key"),
-    )
-]
-_URL_PASSWORD = re.compile(r"://[^\s:/@]{0,100}+:([^\s/@]{3,200}+)@")
 _WORDS = "example|placeholder|redacted|changeme|dummy|sample|your[_-]|insert|replace|x{6}|0{12}"
-_PLACEHOLDER = re.compile(f"{_WORDS}|{_WORDS.upper()}|{_WORDS.title()}")
-_NOT_LITERAL = re.compile(
-    r"^[$%<*&!@#~/]|[$%]\{|\{\{|^\{.*\}$|\.\.\.|…|^x+$|^\[(?:withheld|masked)"
-    r"|^(?:none|null|true|false|string|number|boolean|bytes|required|optional|undefined)$"
-    r"|^(?:pass(?:word)?|secret|token)$"
-)
+PLACEHOLDER = re.compile(f"{_WORDS}|{_WORDS.upper()}|{_WORDS.title()}")
 
 _KEY_EDGE = re.compile(r"-----(BEGIN|END) [A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?-----")
 # Between its lines a key may have diff marks, quotes, escapes, indentation and header fields.
@@ -102,63 +87,46 @@ _KEY_LINE = re.compile(r"(?:\\n|[^A-Za-z0-9/])*+([A-Za-z0-9/][A-Za-z0-9+/=]*+)(?
 _KEY_LINE_CHARS = 32
 
 
-def _small(text: str) -> str:
+def in_small_letters(text: str) -> str:
     """Unlike lower(), this keeps every position."""
     return text.encode("ascii", "replace").lower().decode()
 
 
 def find_tokens(text: str) -> list[Match]:
+    """A token that marks split is one span, with the marks in it."""
+    found = [
+        match._replace(start=view.origin(match.start), end=view.origin(match.end - 1) + 1)
+        for view in views(text)
+        for match in _tokens(view.text)
+    ]
+    return merged(found)
+
+
+def _tokens(text: str) -> list[Match]:
     found = list(_private_keys(text))
     for kind, pattern, is_real in _FORMATS:
         for match in pattern.finditer(text):
-            if is_real(match[2]) and not _PLACEHOLDER.search(match[2], 0, 64):
+            if is_real(match[2]) and not PLACEHOLDER.search(match[2], 0, 64):
                 end = match.start() + len(match[0].rstrip("."))
+                end -= text.startswith("-]", end - 1)  # a word diff's mark
                 found.append(Match(match.start(), end, kind, match[1]))
-    small = _small(text)
+    small = in_small_letters(text)
     for kind, pattern in _BY_CONTEXT:
         for match in pattern.finditer(small):
             value = text[match.start(1) : match.end(1)].rstrip(".")
-            if _is_random(value) and not _PLACEHOLDER.search(value, 0, 64):
+            if _is_random(value) and not PLACEHOLDER.search(value, 0, 64):
                 found.append(Match(match.start(1), match.start(1) + len(value), kind))
-    return _merged(found)
+    return found
 
 
-def _merged(matches: list[Match]) -> list[Match]:
-    merged: list[Match] = []
+def merged(matches: list[Match]) -> list[Match]:
+    kept: list[Match] = []
     for match in sorted(matches, key=lambda match: match.start):
-        if merged and match.start < merged[-1].end:
-            merged[-1] = merged[-1]._replace(end=max(merged[-1].end, match.end))
+        if kept and match.start < kept[-1].end:
+            kept[-1] = kept[-1]._replace(end=max(kept[-1].end, match.end))
         else:
-            merged.append(match)
-    return merged
-
-
-def find_names(text: str) -> list[Match]:
-    small, found = _small(text), []
-    for pattern in _NAMES:
-        for match in pattern.finditer(small):
-            value = match["quoted"] or match["bare"]
-            if _is_literal(value) and (match["quoted"] or _is_no_variable(match)):
-                found.append(Match(match.start(), match.end(), f"{match[1]}=****"))
-    for match in _URL_PASSWORD.finditer(small):
-        if _is_literal(match[1]):
-            found.append(Match(match.start(), match.end(), "password in a URL"))
-    return _merged(found)
-
-
-def _is_literal(value: str) -> bool:
-    return not _NOT_LITERAL.search(value) and not _PLACEHOLDER.search(value)
-
-
-def _is_no_variable(match: re.Match[str]) -> bool:
-    """A value without quotes is a literal in settings and commands, and a variable in code."""
-    value = match["bare"]
-    if re.fullmatch(r"[a-z_]\w*+(?:[._]\w++)*+", value) is None:
-        return not re.search(r"->|::|[<?]|[.:]$", value)
-    if re.search(r"[._]|pass|secret|token|key", value):
-        return False
-    ends_line = match.string[match.end() : match.end() + 1] in ("", "\n")
-    return not value.isalpha() or (ends_line and not match["gap"])
+            kept.append(match)
+    return kept
 
 
 def _private_keys(text: str) -> Iterator[Match]:
@@ -175,8 +143,8 @@ def _private_keys(text: str) -> Iterator[Match]:
 
 
 def _is_key_material(line: str) -> bool:
-    looks_it = len(line) >= 60 or _is_scrambled(line)
-    return len(line) >= _KEY_LINE_CHARS and looks_it and not _PLACEHOLDER.match(line)
+    looks_it = len(line) >= 60 or is_scrambled(line)
+    return len(line) >= _KEY_LINE_CHARS and looks_it and not PLACEHOLDER.match(line)
 
 
 def _key_after(text: str, at: int, stop: int) -> list[tuple[int, int]]:

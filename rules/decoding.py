@@ -43,10 +43,19 @@ _WESTERN_ALPHABETS = (
 
 def decode_text(data: bytes, name: str) -> str:
     """The text of `data`, with LF line ends and no byte-order mark. `name` is for errors."""
+    return with_lf(decode_as_saved(data, name))
+
+
+def decode_as_saved(data: bytes, name: str) -> str:
+    """The same, with its own line ends."""
     text = _decode(data, name)
     if _is_binary(text):
         raise _not_text(name)
-    return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    return text.lstrip("\ufeff")
+
+
+def with_lf(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def _decode(data: bytes, name: str) -> str:

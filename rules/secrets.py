@@ -1,10 +1,13 @@
 """Screening material for credentials before it is stored or sent: refuse, redact or allow."""
 
 from collections.abc import Sequence
+from itertools import accumulate, pairwise
 from typing import Literal, NamedTuple
 
-from council.rules.credentials import Match, find_names, find_tokens
-from council.rules.diffs import lines_at
+from council.rules.credentials import Match, find_tokens
+from council.rules.diffs import Line, lines_at
+from council.rules.escapes import ESCAPE, strip_escapes
+from council.rules.passwords import find_passwords, is_sample_file
 from council.rules.printable import one_line, plural
 from council.schemas.errors import CouncilError
 from council.schemas.losses import Loss
@@ -27,7 +30,7 @@ def screen(files: Sequence[File], policy: Policy) -> Screened:
         tokens.add(f"the name of {name}", file.name, in_name)
         tokens.add(name, file.text, found)
         text = _replaced(file.text, found)
-        names.add(name, text, find_names(text))
+        names.add(name, text, _suspected(name, text))
         clean.append(File(name=name, text=text))
     secrets = f"{plural(tokens.count, 'secret')}: {tokens}."
     if tokens.count and policy not in ("redact", "allow"):
@@ -61,9 +64,44 @@ def redact(text: str) -> str:
     return _replaced(text, find_tokens(text))
 
 
+def plain_text(text: str) -> str:
+    """Without terminal escapes. Where only one parted a token from a word, a space now does."""
+    if not ESCAPE.search(text) or not find_tokens(text):
+        return strip_escapes(text)
+    return "\n".join(map(_plain_line, text.split("\n")))
+
+
+def _plain_line(line: str) -> str:
+    plain = strip_escapes(line)
+    if plain == line or not (tokens := find_tokens(line)):
+        return plain
+    left = redact(plain)
+    for token in reversed(tokens):
+        # Its end will do, and is still there if a broken escape has swallowed its start.
+        if strip_escapes(line[token.start : token.end])[-12:] in left:
+            line = f"{line[: token.start]} {line[token.start : token.end]} {line[token.end :]}"
+    return strip_escapes(line)
+
+
 def holds_secret(text: str) -> bool:
     """Whether there is a token, or a value that is only suspected."""
-    return bool(find_tokens(text) or find_names(text))
+    return bool(find_tokens(text) or find_passwords(text))
+
+
+def _suspected(name: str, text: str) -> list[Match]:
+    found = find_passwords(text)
+    lines = _lines_of(name, text, [suspect.match for suspect in found])
+    return [
+        suspect.match
+        for suspect, line in zip(found, lines, strict=True)
+        if not (suspect.looks_made_up and is_sample_file(line.file))
+    ]
+
+
+def _lines_of(name: str, text: str, matches: list[Match]) -> list[Line]:
+    starts = pairwise([0, *(match.start for match in matches)])
+    rows = accumulate(text.count("\n", start, end) for start, end in starts)
+    return lines_at(name, text, [row + 1 for row in rows])
 
 
 def _note(channel: str, what: str, flag: str, effect: str) -> Loss:
@@ -81,8 +119,7 @@ class _Places:
         matches = [match for match in matches if not match.continues]
         self.count += len(matches)
         matches = matches[: _NAMED - len(self._shown)]
-        rows = [text.count("\n", 0, match.start) + 1 for match in matches]
-        for match, line in zip(matches, lines_at(name, text, rows), strict=True):
+        for match, line in zip(matches, _lines_of(name, text, matches), strict=True):
             place = f"{one_line(redact(line.file), 200)}:{line.number}"
             if line.file != name:
                 place += f" ({'removed ' * (line.side == '-')}in {one_line(name, 200)})"

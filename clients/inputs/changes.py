@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path, PurePosixPath
 
-from council.clients.inputs.files import checked, is_document, unreadable
+from council.clients.inputs.files import is_document, unreadable
 from council.clients.inputs.git import ABSENT, LINK, SUBMODULE, Blobs, Entry, Repository, Version
 from council.clients.inputs.hunks import Pair, compare
 from council.clients.inputs.ignoring import is_lock_file, is_run_folder
@@ -18,6 +18,7 @@ from council.clients.inputs.sources import (
     name_of_change,
     too_large,
 )
+from council.clients.inputs.texts import checked
 from council.clients.inputs.workflow_env import add_workflow_env, is_workflow
 from council.rules.decoding import decode_text
 from council.schemas.errors import CouncilError

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from council.clients.inputs.sources import MAX_TEXT_FILE_BYTES, STDIN, name_of, too_large
+from council.clients.inputs.texts import checked, read_plain
 from council.rules.decoding import decode_text
 from council.schemas.errors import CouncilError
 from council.schemas.limits import MAX_MATERIAL_BYTES
@@ -46,16 +47,11 @@ def read_document(source: str | Path, transcript: bool = False) -> tuple[File, l
         from council.clients.inputs.transcripts import read_transcript
 
         found = read_transcript(data, name, required=transcript)
-    text, missing = found or _extract(data, name)
-    return checked(name, text), missing
-
-
-def checked(name: str, text: str) -> File:
-    if not text.strip():
-        raise CouncilError("BAD_INPUT", f"{name} is empty.", "Give a file that has text in it.")
-    if len(text.encode()) > MAX_MATERIAL_BYTES:
+    if found := found or _extract(data, name):
+        return checked(name, found[0]), found[1]
+    if len(data) > MAX_TEXT_FILE_BYTES and b'"nbformat"' not in data:
         raise too_large(name)
-    return File(name=name, text=text)
+    return read_plain(data, name)
 
 
 def is_document(data: bytes) -> bool:
@@ -63,7 +59,7 @@ def is_document(data: bytes) -> bool:
     return bool(_PDF.match(data)) or data.startswith(_ZIP)
 
 
-def _extract(data: bytes, name: str) -> tuple[str, list[str]]:
+def _extract(data: bytes, name: str) -> tuple[str, list[str]] | None:
     if _PDF.match(data):
         from council.clients.inputs.pdf import read_pdf
 
@@ -78,9 +74,7 @@ def _extract(data: bytes, name: str) -> tuple[str, list[str]]:
             f"{name} is an Office file that is encrypted or in the old binary format.",
             "Save it as .docx or PDF, without a password.",
         )
-    if len(data) > MAX_TEXT_FILE_BYTES:
-        raise too_large(name)
-    return decode_text(data, name), []
+    return None
 
 
 @contextmanager

@@ -24,7 +24,7 @@ _LIGATURE = re.compile("[\ufb00-\ufb06]")
 
 def read_pdf(data: bytes, name: str) -> tuple[str, list[str]]:
     pieces, blank, size, pictured = [], [], 0, 0
-    pages = _pages(data, name)
+    reader, pages = _open(data, name)
     for number, page in enumerate(pages, 1):
         text, has_pictures = _content(page)
         if (size := size + len(text)) > MAX_MATERIAL_BYTES:
@@ -44,14 +44,16 @@ def read_pdf(data: bytes, name: str) -> tuple[str, list[str]]:
     missing = [f"no text on page{'s' * (len(blank) > 1)} {_ranges(blank)}"] if blank else []
     missing += [f"the pictures on {plural(pictured, 'page')}"] if pictured else []
     unread = Counter(kind for page in pages for kind in _annotations(page))
-    missing += [plural(count, kind) for kind, count in unread.items()]
+    unread["attached file"] += _attachments(reader)
+    missing += [plural(count, kind) for kind, count in unread.items() if count]
     return "\n".join(pieces), missing
 
 
-def _pages(data: bytes, name: str) -> list[PageObject]:
+def _open(data: bytes, name: str) -> tuple[PdfReader, list[PageObject]]:
     try:
         # One that only restricts printing or editing opens without a password, as in any viewer.
-        return list(PdfReader(BytesIO(data)).pages)
+        reader = PdfReader(BytesIO(data))
+        return reader, list(reader.pages)
     except (FileNotDecryptedError, DependencyError):
         raise CouncilError(
             "BAD_INPUT", f"{name} is an encrypted PDF.", "Save a copy without a password."
@@ -80,6 +82,14 @@ def _content(page: PageObject) -> tuple[str, bool]:
         return text, True
 
 
+def _attachments(reader: PdfReader) -> int:
+    """Those of the whole document. One that is pinned to a page is an annotation."""
+    try:
+        return sum(1 for _ in reader.attachment_list)
+    except Exception:  # there is a list of them, which is damaged
+        return 1
+
+
 def _annotations(page: PageObject) -> Iterator[str]:
     """The kind of each that has text of its own, which is no part of the page's."""
     with suppress(Exception):  # damaged ones, which no viewer would show either
@@ -87,6 +97,8 @@ def _annotations(page: PageObject) -> Iterator[str]:
             if each.get("/Subtype") == "/Widget":
                 if each.get_inherited("/V") not in (None, "", "/Off"):
                     yield "filled form field"
+            elif each.get("/Subtype") == "/FileAttachment":
+                yield "attached file"
             elif each.get("/Contents") and each.get("/Subtype") not in ("/Link", "/Popup"):
                 yield "comment"
 

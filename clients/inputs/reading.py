@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from council.clients.inputs.sources import ASIDE, too_large
 from council.rules.printable import one_line, plural
+from council.rules.secrets import redact
 from council.schemas.errors import CouncilError
 from council.schemas.limits import MAX_MATERIAL_BYTES
 from council.schemas.losses import Loss
@@ -50,7 +51,7 @@ class Reading:
         if self._bytes > MAX_MATERIAL_BYTES:
             largest = sorted(self._files.values(), key=lambda file: -len(file.text))[:3]
             error = too_large("The material")
-            names = _masked(", ".join(file.name for file in largest))
+            names = redact(", ".join(file.name for file in largest))
             raise CouncilError(error.code, error.message, f"{error.hint} Largest so far: {names}.")
 
     def omit(self, name: str, cause: Cause, detail: str = "") -> None:
@@ -63,7 +64,7 @@ class Reading:
     def nothing_in(self, what: str, since: int) -> CouncilError:
         """The error for a source that gave only the omissions after the first `since`."""
         skipped = list(self._omissions)[since:]
-        left = f" Left out: {_masked('; '.join(_first(skipped, 5)))}." if skipped else ""
+        left = f" Left out: {redact('; '.join(_first(skipped, 5)))}." if skipped else ""
         return CouncilError(
             "BAD_INPUT", f"There is no text to review in {what}.{left}", "Name the files to send."
         )
@@ -88,7 +89,7 @@ class Reading:
                 kind="info",
                 channel="input-omitted",
                 what=f"{verb} {plural(len(group), 'path')}: "
-                f"{_masked('; '.join(_first(group, _NAMED_IN_NOTE)))}.",
+                f"{redact('; '.join(_first(group, _NAMED_IN_NOTE)))}.",
                 why=f"{heading}.",
                 effect="The council was told what is missing, and did not see it.",
                 remedy=remedy,
@@ -105,9 +106,3 @@ class Reading:
 def _first(omissions: list[Omission], most: int) -> list[str]:
     rest = [f"and {len(omissions) - most:,} more"] if len(omissions) > most else []
     return [*map(str, omissions[:most]), *rest]
-
-
-def _masked(text: str) -> str:
-    from council.rules.secrets import redact  # its patterns take a moment to compile
-
-    return redact(text)

@@ -13,6 +13,8 @@ STDIN = "-"
 MAX_TEXT_FILE_BYTES = 4 * MAX_MATERIAL_BYTES + 4  # the limit is on UTF-8, and a file may be UTF-32
 ASIDE = "(context) "
 """Opens the name of a file that we add to the user's own."""
+CELLS = " (cells)"
+"""Closes the name of a notebook whose lines, as the council sees them, are not the file's."""
 
 
 @dataclass(frozen=True)
@@ -54,9 +56,9 @@ def name_of_change(change: GitChange) -> str:
 
 
 def names_a_file(name: str) -> bool:
-    """Not standard input, an aside, or a change itself, to which a quote of its header grounds."""
+    """Not standard input, an aside, bare cells, or a change itself, as for a quote of a header."""
     change = re.fullmatch(r"(staged|uncommitted) changes|(staged )?changes (since|from) .+", name)
-    return not (change or name.startswith(ASIDE) or name == name_of(STDIN))
+    return not (change or name.startswith(ASIDE) or name.endswith(CELLS) or name == name_of(STDIN))
 
 
 def legible(path: str) -> str:

@@ -8,6 +8,7 @@ from typing import Any
 
 from council.rules.decoding import decode_text
 from council.rules.printable import one_line, plural, printable
+from council.rules.secrets import plain_text
 from council.schemas.errors import CouncilError
 
 Record = dict[str, Any]
@@ -22,7 +23,6 @@ _LEFT_OUT = {
     "image": "picture",
 }
 _INJECTED = re.compile(r"\s*<(system-reminder|local-command-\w+|task-notification)>")
-_COLOUR = re.compile(r"\x1b\[[0-9;]*+m")
 _COMMAND = re.compile(r"<command-(?:name|args)>([^<]*+(?:<(?!/?command-)[^<]*+)*+)")
 
 
@@ -42,7 +42,7 @@ def read_transcript(data: bytes, name: str, required: bool) -> tuple[str, list[s
     # A subagent's own file is all side chain.
     main = [turn for turn in turns if not turn.get("isSidechain")] or turns
     missing["subagent message"] += len(turns) - len(main)
-    text = _COLOUR.sub("", "\n".join(_conversation(main, missing)))
+    text = plain_text("\n".join(_conversation(main, missing)))
     if not text:
         raise CouncilError(
             "BAD_INPUT", f"{name} is a session in which nothing was said.", "Give another session."
@@ -138,7 +138,8 @@ def _call(block: Record, missing: Counter[str]) -> str:
     if isinstance(given.get("plan"), str):  # a plan is put to the user through a tool
         return f"[Proposed plan]\n{given['plan'].strip()}"
     key = next((key for key in _ARGUMENTS if isinstance(given.get(key), str)), None)
-    whole = one_line(given[key] if key else json.dumps(given, ensure_ascii=False) if given else "")
+    said = given[key] if key else json.dumps(given, ensure_ascii=False) if given else ""
+    whole = one_line(plain_text(said))
     # Cut between words, because half a secret would get past the scan.
     shown = whole if len(whole) <= _CALL_CHARS else whole[:_CALL_CHARS].rpartition(" ")[0] + " …"
     missing["full tool input"] += shown != whole or bool(key and len(given) > 1)

@@ -11,7 +11,7 @@ from pydantic import BaseModel
 from council.clients.material import Source, gather, title_of
 from council.projections.store.store import Store
 from council.rules.printable import one_line, printable
-from council.rules.secrets import Policy, screen
+from council.rules.secrets import Policy, plain_text, screen
 from council.rules.texts import text_hash
 from council.schemas.base import TextHash
 from council.schemas.config import Config
@@ -40,7 +40,7 @@ class Intake:
 
     def words(self, text: str, name: str) -> str:
         """Text that was typed, and not read from a file."""
-        if not (text := printable(text).strip()):
+        if not (text := printable(plain_text(text)).strip()):
             raise CouncilError("BAD_ARGS", f"{name.capitalize()} is empty.", "Give some text.")
         if len(text.encode()) > MAX_MATERIAL_BYTES:
             limit = MAX_MATERIAL_BYTES // 2**20

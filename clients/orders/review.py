@@ -38,7 +38,8 @@ class Review(Order):
     def draft(self, store: Store | None, config: Config) -> Draft:
         intake = Intake(self.secrets)
         material = intake.material(self.files, self.prompt)
-        seats = seat_bench(self.models, self.critic, self.lenses)
+        lenses = [intake.words(lens, "a lens") if lens.strip() else "" for lens in self.lenses]
+        seats = seat_bench(self.models, self.critic, lenses)
         if not self.chair:
             hint = "Name a model off the bench with --chair."
             raise CouncilError("BAD_ARGS", "The council has no chair.", hint)

@@ -1,0 +1,41 @@
+"""A text as the council sees it, whether it came from a file, a pipe or a caller's hand."""
+
+from pathlib import PurePath
+
+from council.clients.inputs.notebooks import parse_notebook
+from council.clients.inputs.pictures import count_pictures, is_markdown, without_picture_data
+from council.clients.inputs.saved_diffs import read_saved_diff
+from council.clients.inputs.sources import CELLS, too_large
+from council.rules.decoding import decode_as_saved, with_lf
+from council.rules.printable import plural
+from council.rules.secrets import plain_text
+from council.schemas.errors import CouncilError
+from council.schemas.limits import MAX_MATERIAL_BYTES
+from council.schemas.requests import File
+
+
+def read_plain(data: bytes, name: str) -> tuple[File, list[str]]:
+    """The text, and the parts of the file that it lacks."""
+    text = decode_as_saved(data, name)
+    if diff := read_saved_diff(text, name):
+        return checked(name, diff[0]), diff[1]
+    text = with_lf(text)
+    if notebook := parse_notebook(text):
+        if in_place := notebook.in_place():
+            return checked(name, in_place), notebook.missing
+        cells = checked(name, "".join(f"{line}\n" for line in notebook.lines))
+        return File(name=name + CELLS, text=cells.text), notebook.missing
+    # A pipe or a text in hand has no suffix to tell its kind.
+    if (is_markdown(name) or not PurePath(name).suffix) and (pictures := count_pictures(text)):
+        return checked(name, without_picture_data(text)), [plural(pictures, "picture")]
+    return checked(name, text), []
+
+
+def checked(name: str, text: str) -> File:
+    if len(text.encode()) > 4 * MAX_MATERIAL_BYTES:  # before the work of stripping its colours
+        raise too_large(name)
+    if not (text := plain_text(text)).strip():
+        raise CouncilError("BAD_INPUT", f"{name} is empty.", "Give a file that has text in it.")
+    if len(text.encode()) > MAX_MATERIAL_BYTES:
+        raise too_large(name)
+    return File(name=name, text=text)
