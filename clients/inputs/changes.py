@@ -4,13 +4,24 @@ import os
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
 
-from council.clients.inputs.files import is_document, unreadable
-from council.clients.inputs.git import ABSENT, LINK, SUBMODULE, Blobs, Entry, Repository, Version
+from council.clients.inputs import submodules
+from council.clients.inputs.commit_log import add_messages, note_stale_base
+from council.clients.inputs.files import MAX_DOCUMENT_BYTES, is_document, unreadable
+from council.clients.inputs.git import (
+    ABSENT,
+    LINK,
+    SUBMODULE,
+    Blobs,
+    Repository,
+    Span,
+    Version,
+)
 from council.clients.inputs.hunks import Pair, compare
 from council.clients.inputs.ignoring import is_lock_file, is_run_folder
-from council.clients.inputs.reading import Cause, Reading
+from council.clients.inputs.patches import ChangedFile, changed_file, is_notebook, patch_of
+from council.clients.inputs.reading import Cause, Reading, too_much
 from council.clients.inputs.sources import (
     MAX_TEXT_FILE_BYTES,
     GitChange,
@@ -19,6 +30,7 @@ from council.clients.inputs.sources import (
     too_large,
 )
 from council.clients.inputs.texts import checked
+from council.clients.inputs.withheld import Withheld
 from council.clients.inputs.workflow_env import add_workflow_env, is_workflow
 from council.rules.decoding import decode_text
 from council.schemas.errors import CouncilError
@@ -30,18 +42,24 @@ _MAX_COMPARED_CHARS = 256 * 2**20
 def read_change(change: GitChange, reading: Reading) -> None:
     change = _understood(change)
     repository, name, since = Repository(change.repo), name_of_change(change), reading.omitted
-    entries = repository.entries(change)
-    if not entries:
+    span = repository.span(change)
+    if span.in_work_tree:
+        submodules.name_edits(repository, reading)
+    changed = list(_changed_files(repository, span, reading))
+    if not changed and reading.omitted == since:
         raise CouncilError("BAD_INPUT", f"There are no {name}.", _instead(change))
-    changed = list(_texts(repository, entries, reading))
     if not changed:
         raise reading.nothing_in(f"the {name}", since)
-    hunks = compare([pair for _, pair in changed])
-    patches = [_patch(entry, body) for (entry, _), body in zip(changed, hunks, strict=True)]
-    if sum(len(patch.encode()) for patch in patches) > MAX_MATERIAL_BYTES:
-        raise too_large(f"The diff of the {name}")
-    reading.add(checked(name, "".join(patches)))
-    for _, pair in changed:
+    compared = zip(changed, compare([file.pair for file in changed]), strict=True)
+    patches = {file.pair.path: patch_of(file, hunks, reading) for file, hunks in compared}
+    sizes = {path: len(patch.encode()) for path, patch in patches.items()}
+    if sum(sizes.values()) > MAX_MATERIAL_BYTES:
+        raise too_much(f"The diff of the {name}", sizes)
+    reading.add(checked(name, "".join(patches.values())))
+    if change.base is not None:
+        add_messages(repository, span, reading)
+        note_stale_base(repository, span, change.base, reading)
+    for pair in (file.pair for file in changed):
         if pair.new and is_workflow(pair.path):
             add_workflow_env(pair.path, pair.new, reading)
 
@@ -65,11 +83,11 @@ def _instead(change: GitChange) -> str:
     return "Name an earlier base, as in `--diff main` or `--diff HEAD~1`."
 
 
-def _texts(
-    repository: Repository, entries: list[Entry], reading: Reading
-) -> Iterator[tuple[Entry, Pair]]:
+def _changed_files(repository: Repository, span: Span, reading: Reading) -> Iterator[ChangedFile]:
+    if not (entries := repository.entries(span)):
+        return
     holds_run = cache(lambda folder: is_run_folder(repository.top / folder))
-    total = 0
+    withheld, sizes, total = Withheld(repository, span, entries), {}, 0
     with repository.blobs() as blobs:
         for entry in entries:
             path, name = PurePosixPath(entry.new.path), legible(entry.new.path)
@@ -78,65 +96,51 @@ def _texts(
                 reading.omit(f"{legible(str(run))}/", Cause.SKIPPED, "an earlier council run")
             elif name.endswith("/"):
                 reading.omit(name, Cause.SKIPPED, "another repository")
+            elif why := withheld.why(entry, blobs):
+                if why[0] is not Cause.FILTERED or not withheld.is_untouched(entry):
+                    reading.omit(name, *why)
             elif entry.conflicted:
                 reading.omit(name, Cause.UNREADABLE, "has an unresolved conflict")
             elif is_lock_file(path):
                 reading.omit(name, Cause.LOCK)
             else:
                 try:
-                    old = _text(entry.old, name, repository.top, blobs)
-                    new = _text(entry.new, name, repository.top, blobs)
+                    old = _text(entry.old, name, repository, blobs)
+                    new = _text(entry.new, name, repository, blobs)
+                    pair = Pair(name, old, new, withheld.base[entry.new.path].language)
+                    file = changed_file(entry, pair, reading)
                 except CouncilError as error:
                     reading.omit_refused(name, error)
                     continue
-                if (total := total + len(old) + len(new)) > _MAX_COMPARED_CHARS:
-                    raise too_large("The text of the changed files", _MAX_COMPARED_CHARS)
-                yield entry, Pair(name, old, new)
+                if file:
+                    sizes[name] = len(file.pair.old) + len(file.pair.new)
+                    if (total := total + sizes[name]) > _MAX_COMPARED_CHARS:
+                        raise too_much("The text of the changed files", sizes, _MAX_COMPARED_CHARS)
+                    yield file
 
 
-def _text(version: Version, name: str, top: Path, blobs: Blobs) -> str:
+def _text(version: Version, name: str, repository: Repository, blobs: Blobs) -> str:
     if version.mode == ABSENT:
         return ""
     if version.mode == SUBMODULE:
-        return f"Subproject commit {version.blob or '(another one, not yet staged)'}\n"
+        inner = None if version.blob else submodules.checked_out(repository, version.path)
+        commit = version.blob or (inner and inner.resolve("HEAD"))
+        return f"Subproject commit {commit or '(none is checked out)'}\n"
+    top, limit = repository.top, MAX_DOCUMENT_BYTES if is_notebook(name) else MAX_TEXT_FILE_BYTES
     try:
         if version.blob:
-            data = blobs.read(version.blob, MAX_TEXT_FILE_BYTES + 1)
+            data = blobs.read(version.blob, limit + 1)
         elif version.mode == LINK and (top / version.path).is_symlink():
             data = os.fsencode((top / version.path).readlink())
         elif (top / version.path).is_file():
             with (top / version.path).open("rb") as file:
-                data = file.read(MAX_TEXT_FILE_BYTES + 1)
+                data = file.read(limit + 1)
         else:
             raise OSError("not a regular file")
     except OSError as error:
         raise unreadable(name, error) from None
     if is_document(data):
         raise CouncilError("BAD_INPUT", f"{name} is a document or archive.", "Name it outright.")
-    if len(data) > MAX_TEXT_FILE_BYTES:
+    if len(data) > limit:
         raise too_large(name)
-    text = decode_text(data, name)
-    if len(text.encode()) > MAX_MATERIAL_BYTES:
-        raise too_large(name)
-    return text
-
-
-def _patch(entry: Entry, hunks: str) -> str:
-    old, new = entry.old, entry.new
-    before, after = f"a/{legible(old.path)}", f"b/{legible(new.path)}"
-    lines = [f"diff --git {before} {after}"]
-    if old.mode == ABSENT:
-        lines.append(f"new file mode {new.mode}")
-        before = "/dev/null"
-    elif new.mode == ABSENT:
-        lines.append(f"deleted file mode {old.mode}")
-        after = "/dev/null"
-    elif old.mode != new.mode:
-        lines += [f"old mode {old.mode}", f"new mode {new.mode}"]
-    if old.path != new.path:
-        lines += [f"rename from {legible(old.path)}", f"rename to {legible(new.path)}"]
-    if hunks:
-        lines += [f"--- {before}", f"+++ {after}"]
-    elif len(lines) == 1:
-        lines.append("The text is the same: only its line ends, encoding or tracking changed.")
-    return "\n".join([*lines, hunks])
+    return decode_text(data, name)

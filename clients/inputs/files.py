@@ -14,7 +14,7 @@ from council.schemas.errors import CouncilError
 from council.schemas.limits import MAX_MATERIAL_BYTES
 from council.schemas.requests import File
 
-_MAX_DOCUMENT_BYTES = 256 * 2**20  # mostly pictures or tool output, which are not sent
+MAX_DOCUMENT_BYTES = 256 * 2**20  # mostly pictures or tool output, which are not sent
 _HEAD_BYTES = 2**16
 _PDF = re.compile(rb"(?:\xef\xbb\xbf)?\s*+%PDF-\d")
 _ZIP = b"PK\x03\x04"
@@ -37,7 +37,7 @@ def read_document(source: str | Path, transcript: bool = False) -> tuple[File, l
         data = stream.read(_HEAD_BYTES)
         json_lines = transcript or _JSON_LINES.match(data.replace(b"\0", b""))
         document = json_lines or is_document(data)
-        limit = _MAX_DOCUMENT_BYTES if document else MAX_TEXT_FILE_BYTES
+        limit = MAX_DOCUMENT_BYTES if document else MAX_TEXT_FILE_BYTES
         if len(data) == _HEAD_BYTES:  # else it has ended, and a terminal would wait for more
             data += stream.read(limit + 1 - len(data))
     if len(data) > limit:

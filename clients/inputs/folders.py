@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
+from council.clients.inputs.attributes import of_files
 from council.clients.inputs.files import read_document, unreadable
 from council.clients.inputs.ignoring import (
     inherited_rules,
@@ -12,23 +13,54 @@ from council.clients.inputs.ignoring import (
     is_run_folder,
     rules_of,
 )
-from council.clients.inputs.reading import Cause, Reading
+from council.clients.inputs.reading import Cause, Reading, too_much
 from council.clients.inputs.sources import name_of
 from council.schemas.errors import CouncilError
+from council.schemas.limits import MAX_MATERIAL_BYTES
+from council.schemas.requests import File
 
 
 def read_folder(folder: Path, reading: Reading) -> None:
-    since, found = reading.omitted, False
-    for path, real in _walk(folder, reading):
-        try:
-            file, missing = read_document(path)
-        except CouncilError as error:
-            reading.omit_refused(name_of(path), error)
-            continue
-        found = True
-        reading.add(file, real, missing)
+    since = reading.omitted
+    paths = {real: path for path, real in _walk(folder, reading)}
+    attributes = of_files(list(paths), folder.resolve())
+    for real, marks in attributes.items():
+        if marks.filter:
+            reading.omit(name_of(paths.pop(real)), Cause.FILTERED, marks.filter)
+        elif marks.generated:
+            reading.omit(name_of(paths.pop(real)), Cause.GENERATED, marks.generated)
+    found, refused = _read(paths)
+    for real, path in paths.items():
+        if real in found:
+            reading.add(found[real][0], real, found[real][1])
+        else:
+            reading.omit_refused(name_of(path), refused[real])
     if not found:
         raise reading.nothing_in(f"the folder {name_of(folder)}", since)
+
+
+def _read(
+    paths: dict[Path, Path],
+) -> tuple[dict[Path, tuple[File, list[str]]], dict[Path, CouncilError]]:
+    """Largest first, so that a refusal comes soon and names the files to blame."""
+    found, refused, sizes, total = {}, {}, {}, 0
+    for real in sorted(paths, key=_size, reverse=True):
+        try:
+            file, _ = found[real] = read_document(paths[real])
+        except CouncilError as error:
+            refused[real] = error
+            continue
+        sizes[file.name] = len(file.text.encode())
+        if (total := total + sizes[file.name]) > MAX_MATERIAL_BYTES:
+            raise too_much("The material", sizes)
+    return found, refused
+
+
+def _size(path: Path) -> int:
+    try:
+        return path.stat().st_size
+    except OSError:  # reading it will say why
+        return 0
 
 
 def _walk(folder: Path, reading: Reading) -> Iterator[tuple[Path, Path]]:

@@ -1,23 +1,27 @@
 """What is no part of the work: ignored paths, lock files and earlier runs."""
 
-import os
 import re
 from pathlib import Path, PurePath
 from typing import NamedTuple
 
 import orjson
 
+from council.clients.inputs.git import top_of
 from council.rules.decoding import decode_text
 from council.schemas.errors import CouncilError
 
+# By their tools' own names: `issue-lock.yml` and `screen-lock.json` are somebody's work.
 _LOCK_FILE = re.compile(
-    r".+\.(?:lock|lockb|lockfile)|.*[.-]lock\.(?:json|ya?ml|hcl)|pylock(?:\..+)?\.toml"
-    r"|npm-shrinkwrap\.json|go(?:\.work)?\.sum|Package\.resolved"
+    r".+\.(?:lock|lockb|lockfile)|pylock(?:\..+)?\.toml|go(?:\.work)?\.sum|Package\.resolved"
+    r"|\.?(?:package|packages|devcontainer)-lock\.json|npm-shrinkwrap\.json"
+    r"|(?:packages(?:\..+)?|project|Policyfile|jsonnetfile)\.lock\.json"
+    r"|(?:pnpm-lock|shrinkwrap)\.yaml|(?:.+\.)?conda-lock\.ya?ml|\.terraform\.lock\.hcl"
 )
 
 
 def is_lock_file(path: PurePath) -> bool:
-    return _LOCK_FILE.fullmatch(path.name) is not None
+    is_workflow = path.parent.parts[-2:] == (".github", "workflows")
+    return not is_workflow and _LOCK_FILE.fullmatch(path.name) is not None
 
 
 def is_run_folder(folder: Path) -> bool:
@@ -43,8 +47,7 @@ class Rule(NamedTuple):
 def inherited_rules(folder: Path) -> list[Rule]:
     """Those of the folders above `folder`, as far up as its repository goes."""
     chain = [folder, *folder.parents]
-    top = next((path for path in chain if os.path.lexists(path / ".git")), None)
-    if top is None:
+    if (top := top_of(folder)) is None:
         return []
     rules = _rules(top / ".git" / "info" / "exclude", top)
     for parent in reversed(chain[1 : chain.index(top) + 1]):

@@ -32,6 +32,10 @@ class Notebook(NamedTuple):
         return [line for cell in self.cells for line in (f"# %% [{cell.kind}]", *cell.lines)]
 
     @property
+    def text(self) -> str:
+        return "".join(f"{line}\n" for line in self.lines)
+
+    @property
     def rows(self) -> list[int] | None:
         """For each of `lines`, the line of the file that it stands for."""
         rows: list[int] = []

@@ -1,6 +1,6 @@
 """What has been read so far, and an account of what was left out."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from enum import Enum
 from typing import NamedTuple
 
@@ -22,6 +22,12 @@ class Cause(Enum):
     UNREADABLE = ("Not readable as text", "Export what matters as text, and name that file.")
     PART = ("Read only in part", "If the missing parts matter, add them as text.")
     LOCK = ("Lock files", "Name a lock file outright to send it.")
+    FILTERED = (
+        "Stored by git through a filter, which may encrypt them",
+        "Name a file outright to send it as it is on disk.",
+    )
+    GENERATED = ("Marked as generated in .gitattributes", "Name a file outright to send it.")
+    SUBMODULE = ("Changes inside submodules", "Run the command inside a submodule to review it.")
     SKIPPED = ("Ignored or not part of the work", "Name a file or folder outright to send it.")
 
 
@@ -38,6 +44,7 @@ class Reading:
     def __init__(self) -> None:
         self._files: dict[Hashable, File] = {}
         self._omissions: dict[Omission, None] = {}
+        self._notes: list[Loss] = []
         self._bytes = 0
 
     def add(self, file: File, identity: Hashable = None, missing: Sequence[str] = ()) -> None:
@@ -49,10 +56,12 @@ class Reading:
             self.omit(file.name, Cause.PART, ", ".join(missing))
         self._bytes += len(file.text.encode())
         if self._bytes > MAX_MATERIAL_BYTES:
-            largest = sorted(self._files.values(), key=lambda file: -len(file.text))[:3]
-            error = too_large("The material")
-            names = redact(", ".join(file.name for file in largest))
-            raise CouncilError(error.code, error.message, f"{error.hint} Largest so far: {names}.")
+            sizes = {file.name: len(file.text.encode()) for file in self._files.values()}
+            raise too_much("The material", sizes)
+
+    def note(self, note: Loss) -> None:
+        """For the user alone."""
+        self._notes.append(note)
 
     def omit(self, name: str, cause: Cause, detail: str = "") -> None:
         self._omissions[Omission(name, cause, one_line(detail))] = None
@@ -65,9 +74,9 @@ class Reading:
         """The error for a source that gave only the omissions after the first `since`."""
         skipped = list(self._omissions)[since:]
         left = f" Left out: {redact('; '.join(_first(skipped, 5)))}." if skipped else ""
-        return CouncilError(
-            "BAD_INPUT", f"There is no text to review in {what}.{left}", "Name the files to send."
-        )
+        causes = {omission.cause for omission in skipped}
+        hint = causes.pop().value[1] if len(causes) == 1 else "Name the files to send."
+        return CouncilError("BAD_INPUT", f"There is no text to review in {what}.{left}", hint)
 
     @property
     def omitted(self) -> int:
@@ -75,7 +84,7 @@ class Reading:
 
     def finish(self) -> tuple[list[File], list[Loss]]:
         """The files, closed by a list of what is missing from them, and the notes for the user."""
-        files, notes, listing = list(self._files.values()), [], []
+        files, notes, listing = list(self._files.values()), list(self._notes), []
         sent = {file.name for file in files}
         for cause in Cause:
             group = [o for o in self._omissions if o.cause is cause]
@@ -101,6 +110,15 @@ class Reading:
             )
             files.append(File(name=f"{ASIDE}left out", text="\n".join([opening, *listing, ""])))
         return files, notes
+
+
+def too_much(what: str, sizes: Mapping[str, int], limit: int = MAX_MATERIAL_BYTES) -> CouncilError:
+    largest = sorted(sizes, key=lambda name: -sizes[name])[:5]
+    names = ", ".join(largest)
+    amounts = ", ".join(f"{sizes[name] / 2**20:.1f}" for name in largest)
+    error = too_large(what, limit)
+    message = f"{error.message} Largest: {redact(names)} ({amounts} MB)."
+    return CouncilError(error.code, message, error.hint)
 
 
 def _first(omissions: list[Omission], most: int) -> list[str]:

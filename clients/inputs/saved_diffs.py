@@ -2,6 +2,7 @@
 
 import re
 
+from council.clients.inputs.pictures import count_picture_data, without_picture_data
 from council.clients.inputs.word_diffs import as_line_diff
 from council.rules.escapes import strip_escapes
 from council.rules.printable import plural
@@ -17,7 +18,6 @@ _BINARY_PATCH = re.compile(
     r"^GIT binary patch\n(?:(?:literal|delta) \d++\n(?:[A-Za-z][!-~]{5,65}+\n)++\n?){1,2}",
     re.MULTILINE,
 )
-_NOTEBOOK_PICTURE = re.compile(r'^([ +-] *+"image/\w++": ")[\w+/=\\]{200,}+(",?)$', re.MULTILINE)
 
 
 def read_saved_diff(text: str, name: str) -> tuple[str, list[str]] | None:
@@ -40,8 +40,8 @@ def read_saved_diff(text: str, name: str) -> tuple[str, list[str]] | None:
         text = lines
         missing.append("the exact spacing of removed text, which a word diff lacks")
     text, binaries = _BINARY_PATCH.subn("Binary files differ\n", text)
-    text, pictures = _NOTEBOOK_PICTURE.subn(r"\1[picture]\2", text)
-    counts = {"binary file": binaries, "notebook picture": pictures}
+    counts = {"binary file": binaries, "picture": count_picture_data(text)}
+    text = without_picture_data(text)
     return text, missing + [plural(count, what) for what, count in counts.items() if count]
 
 

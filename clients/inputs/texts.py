@@ -23,7 +23,7 @@ def read_plain(data: bytes, name: str) -> tuple[File, list[str]]:
     if notebook := parse_notebook(text):
         if in_place := notebook.in_place():
             return checked(name, in_place), notebook.missing
-        cells = checked(name, "".join(f"{line}\n" for line in notebook.lines))
+        cells = checked(name, notebook.text)
         return File(name=name + CELLS, text=cells.text), notebook.missing
     # A pipe or a text in hand has no suffix to tell its kind.
     if (is_markdown(name) or not PurePath(name).suffix) and (pictures := count_pictures(text)):

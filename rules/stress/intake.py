@@ -1,7 +1,9 @@
 """Whether advice needs testing at all, and the lenses that test it."""
 
 import re
+import tomllib
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from textwrap import dedent
 from typing import Any
 
@@ -22,10 +24,16 @@ _USUAL = {
     "Executor": "You must carry it out on Monday. What is the first step, and where does it stick?",
 }
 _TAG = re.compile(r"\\?\[(DIVERGENCE|CONFLICT)\b", re.IGNORECASE)
-_KEY = re.compile(r"""\bblast_radius(\.transitive)?["']?[ \t]*+:""")
+# In any case and with any joint: blastRadius, blast-radius, `Blast Radius`, **BLAST_RADIUS**.
+_KEY = re.compile(
+    r"(?P<name>blast[ _-]?radius)(?P<inner>[ ._-]?transitive)?(?:[\"'`]|\*\*|__)?[ \t]*+"
+    r"(?::(?:\*\*|__)?|(?P<toml>=|\]))",
+    re.IGNORECASE,
+)
 _QUOTED = re.compile(r"^(?:> ?)+", re.MULTILINE)
 _MAX_VALUE_CHARS = 20_000
 _MAX_MENTIONS = 50
+_MAX_TOML_LINES = 100
 
 
 def triggers(source: str, advice: str, *, force: bool) -> list[str]:
@@ -38,7 +46,7 @@ def triggers(source: str, advice: str, *, force: bool) -> list[str]:
 
 
 def _reaches(source: str) -> Iterator[str | None]:
-    """Each `blast_radius` is read where it stands, so YAML, front matter and JSON all work.
+    """Each `blast_radius` is read where it stands, so YAML, front matter, JSON and TOML work.
 
     One that cannot be read convenes the council: ratifying is only for what is plainly safe.
     """
@@ -46,16 +54,47 @@ def _reaches(source: str) -> Iterator[str | None]:
 
     source = _QUOTED.sub("", source)
     for count, key in enumerate(_KEY.finditer(source)):
+        if _is_prose(key):
+            continue
         try:
             if count >= _MAX_MENTIONS:
                 raise ValueError
-            value: Any = yaml.safe_load(_value_after(source, key))["key"]
-            if not key[1] and value:
-                value = value.get("transitive")
+            if key["toml"]:
+                value = _toml_after(source, key)
+            else:
+                value = yaml.safe_load(_value_after(source, key))["key"]
+            if not key["inner"] and value:
+                value = any(v for k, v in value.items() if "transitive" in str(k).lower())
         except (yaml.YAMLError, ValueError, AttributeError, TypeError, RecursionError):
             yield "the source's blast_radius could not be read"
         else:
             yield "the source's blast_radius.transitive is not empty" if value else None
+
+
+def _is_prose(key: re.Match[str]) -> bool:
+    """A field opens its line or is quoted. "We kept the blast radius: one team" is a sentence."""
+    before = key.string[max(key.start() - 2, 0) : key.start()]
+    if key["toml"] == "]":  # or a Markdown link
+        return not before.endswith(("[", ".")) or key.string[key.end() : key.end() + 1] in (
+            "(",
+            "[",
+        )
+    return " " in key["name"] and re.fullmatch(r"[^\W\d] ", before) is not None
+
+
+def _toml_after(source: str, key: re.Match[str]) -> Any:
+    """The value ends at the first line after which it is whole; a table, at the next heading."""
+    rest = source[key.end() : key.end() + _MAX_VALUE_CHARS]
+    if key["toml"] == "]":
+        table, *after = re.split(r"(?m)^(?:\[|\+\+\+|```)", rest, maxsplit=1)
+        if not after and len(rest) == _MAX_VALUE_CHARS:
+            raise ValueError
+        return tomllib.loads(table)
+    lines = rest.split("\n")
+    for end in range(1, min(len(lines), _MAX_TOML_LINES) + 1):
+        with suppress(tomllib.TOMLDecodeError):
+            return tomllib.loads("key =" + "\n".join(lines[:end]))["key"]
+    raise ValueError
 
 
 def _value_after(source: str, key: re.Match[str]) -> str:
@@ -69,7 +108,7 @@ def _value_after(source: str, key: re.Match[str]) -> str:
         raise ValueError
     column = len(
         source[source.rfind("\n", 0, key.start()) + 1 : key.start()]
-        .rstrip("\"'")
+        .rstrip("\"'`*_")
         .replace("\t", "  ")
     )
     first, *lines = rest.split("\n")
