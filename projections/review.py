@@ -11,7 +11,7 @@ from council.projections.reports.review_notices import contradictions
 from council.projections.store.store import Store
 from council.projections.view import REPORT, Page, RunView, as_json
 from council.rules.ledger import ledger_rows
-from council.rules.places import show_place
+from council.rules.places import show_whereabouts
 from council.rules.printable import one_line, some
 from council.rules.review import stages
 from council.rules.review.debate import latest_tally, summarise_debate
@@ -103,7 +103,7 @@ class ReviewView(RunView):
         urgent = {group.lead.id for group in must_fix(verdict)}
         groups = [group for group in gravest_first(verdict) if is_standing(group.lead)]
         for group in groups[:_TOP_FINDINGS]:
-            lead, place = group.lead, show_place(group.lead.grounding)
+            lead, place = group.lead, show_whereabouts(group.lead)
             marks = f"{lead.severity}, {lead.tier}{', unverified' * bool(lead.unverified)}"
             marks += ", must fix" * (lead.id in urgent)
             where = f" ({place})" if place else ""

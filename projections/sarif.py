@@ -10,6 +10,7 @@ from urllib.parse import quote
 from council.projections.reports.notices import Notice
 from council.projections.reports.points import IsFile, Place, Point, level_of, points
 from council.projections.reports.review_notices import notices
+from council.rules.places import show_place
 from council.rules.printable import printable
 from council.schemas.scales import SEVERITIES
 from council.schemas.verdict import Verdict
@@ -84,7 +85,9 @@ def _notification(notice: Notice) -> dict[str, Any]:
 
 
 def _said(point: Point) -> dict[str, str]:
-    return _message(f"{point.text}\n\n{point.finding.id}: {point.label}".strip())
+    place = None if point.places else show_place(point.finding.grounding)
+    where = f", at {place}" if place else ""
+    return _message(f"{point.text}\n\n{point.finding.id}: {point.label}{where}".strip())
 
 
 def _message(text: str) -> dict[str, str]:

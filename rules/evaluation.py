@@ -24,9 +24,11 @@ class Place:
     file: str
     first: int
     last: int
+    removed: bool = False
 
     def touches(self, other: "Place") -> bool:
-        return self.file == other.file and self.first <= other.last and other.first <= self.last
+        beside = (self.file, self.removed) == (other.file, other.removed)
+        return beside and self.first <= other.last and other.first <= self.last
 
 
 @dataclass(frozen=True)
@@ -172,6 +174,7 @@ def _chosen(outcome: Outcome, scope: Scope, seats: Sequence[str]) -> list[Judged
 
 
 def _place(grounding: Grounding | None) -> Place | None:
-    if not (grounding and grounding.file and grounding.line):
+    if not (grounding and grounding.found and grounding.file and grounding.line):
         return None
-    return Place(grounding.file, grounding.line, grounding.end_line or grounding.line)
+    last = grounding.end_line or grounding.line
+    return Place(grounding.file, grounding.line, last, removed=grounding.side == "old")

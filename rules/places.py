@@ -1,11 +1,25 @@
 """Where a finding stands: a file, a side and a range of lines."""
 
-from council.schemas.tally import Grounding
+from council.schemas.tally import Grounding, RaisedFinding
 
 
 def show_place(place: Grounding | None) -> str | None:
     """As every surface spells it, such as `db.py:4-6` or `db.py:11, removed`."""
-    if not (place and place.file and place.line):
+    if not (place and place.file):
         return None
+    if not place.line:
+        return place.file
     end = f"-{place.end_line}" if (place.end_line or 0) > place.line else ""
     return f"{place.file}:{place.line}{end}{', removed' if place.side == 'old' else ''}"
+
+
+def lacks_its_quote(finding: RaisedFinding) -> bool:
+    """It quotes words that the material does not hold. One with no quote does not."""
+    place = finding.grounding
+    return bool(place and not place.found and (finding.quote or not place.file))
+
+
+def show_whereabouts(finding: RaisedFinding) -> str | None:
+    """Its place in a few words, which never pass off a missing quote as a found one."""
+    parts = show_place(finding.grounding), "quote not found" * lacks_its_quote(finding)
+    return "; ".join(filter(None, parts)) or None

@@ -71,14 +71,17 @@ class RunStat(Model):
 
 
 class Grounding(Model):
-    """Where a finding's quote stands in the material."""
+    """Where a finding stands in the material."""
 
     found: bool
+    """Whether its quote is there. If not, any file and lines come from its location alone."""
     file: Omitted[str] = None
     line: Omitted[int] = None
     end_line: Omitted[int] = None
     side: Omitted[Literal["old"]] = None
     """Set for code that a change removes. Its lines are then numbered as before the change."""
+    final_line: Omitted[int] = None
+    """Where later commits in the material move `line` to, or 0 if they remove it."""
 
 
 class Debate(Model):

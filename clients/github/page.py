@@ -12,6 +12,7 @@ from council.clients.github.outcome import Outcome
 from council.projections.reports.markdown import code_span, fenced
 from council.projections.reports.notices import Notice
 from council.projections.reports.points import Place, Point
+from council.rules.places import lacks_its_quote, show_place
 from council.rules.printable import one_line, plural, printable
 from council.rules.spend import format_spend
 
@@ -60,8 +61,9 @@ def _notice(notice: Notice) -> str:
 def _point(job: Job, point: Point) -> str:
     where = ", ".join(_link(job, place) for place in point.places[:_PLACES])
     if not where:
-        lost = point.finding.grounding and not point.finding.grounding.found
-        where = "its quote is not in the change" if lost else "on no line of the head"
+        place, lost = show_place(point.finding.grounding), lacks_its_quote(point.finding)
+        nowhere = "its quote is not in the change" if lost else "on no line of the head"
+        where = f"{_span(place)}, on no line of the head" if place else nowhere
     return f"{_span(point.finding.id)} **{point.label}** · {where}\n\n{_block(point.text)}"
 
 

@@ -4,9 +4,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
+from council.rules.places import lacks_its_quote
 from council.rules.printable import printable
 from council.rules.standing import gravest_first, is_standing, must_fix
 from council.schemas.scales import SEVERITIES
+from council.schemas.tally import Grounding
 from council.schemas.verdict import Verdict, VerdictFinding
 
 Level = Literal["error", "warning", "note"]
@@ -29,7 +31,7 @@ class Point:
 
     finding: VerdictFinding
     places: list[Place]
-    """Its own and its duplicates', each once. Empty if no quote stands in a file."""
+    """Its own and its duplicates', each once. Empty if none is on a line that a file has now."""
     must_fix: bool
 
     @property
@@ -47,6 +49,7 @@ class Point:
         votes = self.finding.basis
         peers = f" ({votes.a} agree, {votes.d} dispute)" if votes else ""
         doubt = ", unverified" if self.finding.unverified else ""
+        doubt += ", quote not found" * lacks_its_quote(self.finding)
         return f"{self.rule}, {self.finding.tier}{peers}{doubt}{', must fix' * self.must_fix}"
 
     @property
@@ -65,9 +68,15 @@ def points(verdict: Verdict, is_file: IsFile) -> list[Point]:
         if is_standing(group.lead):
             places: dict[tuple[str, int], Place] = {}
             for member in filter(is_standing, group.members):
-                at = member.grounding
-                if at and at.found and at.file and at.line and at.line > 0 and is_file(at.file):
-                    place = Place(at.file, at.line, max(at.line, at.end_line or 0))
-                    places.setdefault((at.file, at.line), place)
+                if (place := _in_final_file(member.grounding)) and is_file(place.file):
+                    places.setdefault((place.file, place.line), place)
             found.append(Point(group.lead, list(places.values()), group.lead.id in urgent))
     return found
+
+
+def _in_final_file(at: Grounding | None) -> Place | None:
+    """Removed code is on no line of it: the old number now belongs to something else."""
+    if not (at and at.file and at.line) or at.side == "old":
+        return None
+    line = at.line if at.final_line is None else at.final_line
+    return Place(at.file, line, line + max(0, (at.end_line or 0) - at.line)) if line > 0 else None

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from council.rules.exchanges import Turn, exchange, took_part
-from council.rules.places import show_place
+from council.rules.places import lacks_its_quote, show_whereabouts
 from council.rules.run_stats import is_bench
 from council.rules.standing import Group, grouped, is_standing, must_fix, support_of
 from council.rules.votes import is_peer, judge_of, raiser_of
@@ -43,7 +43,8 @@ class Entry:
     decision: str
     place: str | None
     source: str
-    """Where the quote stands, or that it was not found; empty if nobody looked."""
+    """Its place at length, and whether its quote is there; empty if nobody looked."""
+    lacks_quote: bool
     history: list[tuple[str, str]]
     votes: list[Cast]
     debate: list[Turn]
@@ -114,8 +115,9 @@ def _entry(finding: VerdictFinding, anchor: str, seat_unverified: bool) -> Entry
         peers=f"{basis.a} agree, {basis.d} dispute, {basis.n} neutral" if basis else "",
         marks=[mark for mark, applies in marks.items() if applies],
         decision=f"{finding.decision or ''}{' (applied)' if finding.applied else ''}".strip(),
-        place=show_place(finding.grounding),
+        place=show_whereabouts(finding),
         source=_source(finding),
+        lacks_quote=lacks_its_quote(finding),
         history=_history(finding),
         debate=debate,
         votes=[
@@ -129,12 +131,20 @@ def _source(finding: VerdictFinding) -> str:
     place = finding.grounding
     if place is None:
         return ""
-    if not place.found:
-        return "quote not found in the material"
     lines = f"line {place.line}" if place.line else ""
     if place.line and place.end_line and place.end_line != place.line:
         lines = f"lines {place.line}–{place.end_line}"
-    return ", ".join(filter(None, (place.file, lines))) or "found in the material"
+    if place.side == "old":
+        lines = f"removed {lines}"
+    if place.final_line is not None:
+        lines += f" (line {place.final_line} after" if place.final_line else " (removed by"
+        lines += " a later commit)"
+    where = ", ".join(filter(None, (place.file, lines)))
+    if place.found:
+        return where or "found in the material"
+    if lacks_its_quote(finding):
+        return "quote not found in the material" + (f"; its location is {where}" if where else "")
+    return f"no quote; its location is {where}"
 
 
 def _history(finding: VerdictFinding) -> list[tuple[str, str]]:

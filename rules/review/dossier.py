@@ -5,12 +5,13 @@ from collections.abc import Callable, Iterator
 from council.rules.anonymise import Scrubber, deal_letters, text_of
 from council.rules.desk import Desk
 from council.rules.grounding import Grounder
+from council.rules.places import show_place
 from council.rules.review import stages
 from council.rules.review.contracts import REVIEW
 from council.schemas.dossier import Dossier, Entry
-from council.schemas.replies import Review, Work
+from council.schemas.replies import Finding, Review, Work
 from council.schemas.requests import ReviewSpec
-from council.schemas.tally import RaisedFinding
+from council.schemas.tally import Grounding, RaisedFinding
 
 EXTRA_REVIEW = "extra-review"
 """The author of a review that the user supplied. It is judged, but never judges or defends."""
@@ -35,9 +36,7 @@ def compile_dossier(desk: Desk) -> Dossier:
                 raiser=alias,
                 raiser_seat=twin,
                 quote=finding.quote or None,
-                grounding=grounder.ground(finding.quote, finding.location)
-                if finding.quote
-                else None,
+                grounding=_ground(grounder, finding),
                 unverified=(outcome and outcome.unverified) or None,
             )
             for finding in (review.findings if review else [])
@@ -55,6 +54,11 @@ def compile_dossier(desk: Desk) -> Dossier:
             )
         )
     return Dossier(entries=entries)
+
+
+def _ground(grounder: Grounder, finding: Finding) -> Grounding | None:
+    place = grounder.ground(finding.quote or "", finding.location)
+    return place if finding.quote or place.file else None
 
 
 def identity(desk: Desk, author: str) -> tuple[str, str | None]:
@@ -90,10 +94,10 @@ def _finding_lines(finding: RaisedFinding) -> Iterator[str]:
         yield f"  Amended from: {finding.original_claim}"
     yield f"  Location: {finding.location}"
     yield f"  Rationale: {finding.rationale}"
-    if place := finding.grounding:
-        where = (
-            f"found at {place.file}:{place.line}" if place.found else "NOT FOUND in the material"
-        )
+    if finding.quote and (place := finding.grounding):
+        # Receipts are matched by prompt, so other words here would make a retry pay again.
+        start = show_place(place.model_copy(update={"end_line": None}))
+        where = f"found at {start}" if place.found else "NOT FOUND in the material"
         yield f"  Quote ({where}): {finding.quote}"
     if finding.unverified:
         yield "  Unverified: recovered from a reply that was cut off or had no readable list."
