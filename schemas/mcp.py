@@ -86,6 +86,8 @@ class RunRows(ToolResult):
 class FindingRow(Model):
     tier: Tier
     votes: Basis | None
+    must_fix: bool = False
+    stands: bool = Field(default=True, description="False once it is withdrawn or denied.")
     text: Fenced
 
 
@@ -93,6 +95,7 @@ class FindingsPage(ToolResult):
     run_id: str
     status: RunStatus | None = Field(description="Null when only a tally is known.")
     verdict: OverallVerdict | None
+    must_fix: list[str] = Field(default=[], description="Ids, on any page: one for each point.")
     synthesis: Fenced | None
     total_findings: int
     next_offset: int | None

@@ -1,18 +1,20 @@
 """What an agent may not do, though a person at a terminal may."""
 
 import os
+from collections.abc import Iterable
 from pathlib import Path
 
 from council.clients.material import STDIN
 from council.projections.state import RunState
 from council.rules.printable import one_line
 from council.schemas.errors import CouncilError
+from council.schemas.requests import Request
 
 
 def ceiling(
     asked: float | None, configured: float | None, kept: float | None = None
 ) -> float | None:
-    """`kept` is the ceiling of the run that is continued, which holds if none is asked for."""
+    """`kept` is the earlier run's ceiling, which holds if none is asked for."""
     if asked and configured and asked > configured:
         raise CouncilError(
             "BAD_ARGS",
@@ -26,6 +28,18 @@ def is_unapproved(state: RunState) -> bool:
     """Also of a run that was aborted or discarded at its gate."""
     approved = bool(state.answers) and state.answers[-1].approval.answer == "approve"
     return state.request.options.require_approval and not approved
+
+
+def keep_secrets(request: Request, models: Iterable[str]) -> None:
+    """A person who sent secrets chose who would get them."""
+    chosen = {request.chair, request.options.fallback_chair, *request.options.fallbacks.values()}
+    new = set(models) - chosen - {seat.alias for seat in request.seats}
+    if new and any(note.channel == "secret-sent" for note in request.notes):
+        raise CouncilError(
+            "BAD_ARGS",
+            f"Run {request.run_id} holds secrets, which only a person can send to another model.",
+            "Keep its models, or tell the user.",
+        )
 
 
 def input_path(given: str) -> Path:

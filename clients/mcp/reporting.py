@@ -22,7 +22,9 @@ _NEXT: dict[RunStatus, str] = {
     "in their own terminal, and do not run it or act on the draft yourself.",
     "complete": "Tell the user the result. council_read gives the whole report.",
     "degraded": "Tell the user what was lost, and only then the result. council_read gives the "
-    "whole report.",
+    "whole report. If they want it mended, council_retry pays only for what is missing.",
+    "failed": "There is no result. Tell the user why. Once that is mended, council_retry keeps "
+    "what was paid for.",
     "discarded": "A person discarded the result. Do not act on it.",
 }
 _NO_RESULT = "There is no result. Tell the user why."

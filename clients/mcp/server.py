@@ -13,7 +13,7 @@ from mcp.server.stdio import stdio_server
 from pydantic import ValidationError
 
 from council.clients.api import Council
-from council.clients.mcp import following, records, starting
+from council.clients.mcp import findings, following, records, starting
 from council.clients.mcp.shaping import Remarks, shown_problem
 from council.clients.mcp.tool import Call, Tool
 from council.rules.printable import one_line
@@ -29,14 +29,15 @@ _OFFERED: list[type[Tool]] = [
     starting.Fanout,
     starting.Ask,
     starting.Continue,
+    starting.Retry,
     following.Status,
     following.Wait,
     following.Read,
     following.List,
     following.Resume,
     following.Abort,
-    records.Tally,
-    records.Verdict,
+    findings.Tally,
+    findings.Verdict,
     records.Stats,
     records.Spend,
     records.Guide,

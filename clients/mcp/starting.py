@@ -2,11 +2,19 @@
 
 import asyncio
 from abc import abstractmethod
-from typing import Any
+from typing import Annotated, Any
+
+from pydantic import Field
 
 from council.clients import orders
 from council.clients.material import GitChange, Source
-from council.clients.mcp.guards import ceiling, empty_folder, input_path, is_unapproved
+from council.clients.mcp.guards import (
+    ceiling,
+    empty_folder,
+    input_path,
+    is_unapproved,
+    keep_secrets,
+)
 from council.clients.mcp.reporting import report
 from council.clients.mcp.tool import Call, RunName, Texts, Tool
 from council.rules.secrets import Policy
@@ -22,17 +30,20 @@ class _Paid(Tool):
 
     max_cost: Positive | None = None
     """A ceiling in US dollars. It can only lower the user's own."""
-    redact_secrets: bool = False
-    """Replace tokens and keys in the material. Otherwise any of them refuses the run."""
     out_dir: str | None = None
     """A new or empty folder for the run's files. By default none are written."""
+
+
+class _Sending(_Paid):
+    redact_secrets: bool = False
+    """Replace tokens and keys in the material. Otherwise any of them refuses the run."""
 
     @property
     def secrets(self) -> Policy:
         return "redact" if self.redact_secrets else "refuse"
 
 
-class _Start(_Paid):
+class _Start(_Sending):
     council: str | None = None
     """A preset bench, in place of naming models."""
     tag: str | None = None
@@ -211,7 +222,7 @@ class Ask(_Start, _Material, _Question):
         )
 
 
-class Continue(_Paid, _Question):
+class Continue(_Sending, _Question):
     """Ask a follow-up of an ended run's chair, or of the models that answered it. It costs money,
     and returns a new run id for council_wait."""
 
@@ -235,6 +246,50 @@ class Continue(_Paid, _Question):
             fold=self.fold,
             options=kept.model_copy(update={"max_cost": max_cost, "require_approval": False}),
             secrets=self.secrets,
+            out_dir=empty_folder(self.out_dir),
+            detach=True,
+        )
+        return await report(run, call.remarks)
+
+
+class Retry(_Paid):
+    """Mend a degraded, failed or aborted run with a linked one, which pays only for the calls
+    that are missing or changed. It costs money, and returns a new run id for council_wait."""
+
+    NAME = "council_retry"
+
+    run: RunName
+    chair: str | None = None
+    """Another model to have the last word."""
+    fallback: dict[str, str] = {}
+    """From a seat, to the model that takes it over if it dies again."""
+    max_output_tokens: Annotated[int, Field(ge=16)] | None = None
+    """The cap on each reply, reasoning included."""
+    timeout: Annotated[float, Field(gt=0, le=24 * 60)] | None = None
+    """The longest that one call may take, in minutes."""
+    backstop: Positive | None = None
+    """The longest that a call may stay silent, in seconds."""
+    grace: Positive | None = None
+    """How long stragglers get once the run's quorum is in, in seconds."""
+    out_dir: str | None = None
+    """A new or empty folder for its files. By default it has one only if the earlier run has."""
+
+    async def work(self, call: Call) -> RunReport:
+        earlier = await call.council.attach(self.run)
+        kept, configured = earlier.request.options, call.council.session.settings.config().max_cost
+        keep_secrets(earlier.request, [*filter(None, [self.chair]), *self.fallback.values()])
+        given = {
+            "max_cost": ceiling(self.max_cost, configured, kept.max_cost),
+            "fallbacks": kept.fallbacks | self.fallback,
+            "max_output_tokens": self.max_output_tokens,
+            "timeout_seconds": self.timeout and self.timeout * 60,
+            "backstop_seconds": self.backstop,
+            "grace_seconds": self.grace,
+        }
+        run = await call.council.retry(
+            earlier,
+            chair=self.chair,
+            options=kept.model_copy(update={name: v for name, v in given.items() if v}),
             out_dir=empty_folder(self.out_dir),
             detach=True,
         )

@@ -35,12 +35,14 @@ def blocking(verdict: Verdict) -> list[str]:
 def notices(verdict: Verdict) -> list[Notice]:
     run = verdict.run
     ending = status_notices(run.status, run.error) if run else []
-    losses = loss_notices(verdict.degrades or (run.degrades if run else []))
+    losses = [*_unrecorded_losses(verdict), *_recorded_losses(verdict)]
     answers = approval_notices(run.approvals) if run else []
-    ran_through = not ending or (run and run.status in ("waiting", "discarded"))
-    if ran_through and not any(notice.level == "loss" for notice in losses):
-        losses = [*_unrecorded_losses(verdict), *losses]
     return [*contradictions(verdict), *ending, *losses, *_cautions(verdict), *answers]
+
+
+def doubts(verdict: Verdict) -> list[Notice]:
+    """The notices that neither the run's status nor its record of losses gives."""
+    return [*contradictions(verdict), *_unrecorded_losses(verdict), *_cautions(verdict)]
 
 
 def contradictions(verdict: Verdict) -> list[Notice]:
@@ -80,8 +82,17 @@ def _alarm(what: str, why: str = "") -> Notice:
     return Notice("alarm", "Check this", what, why=why, remedy=remedy)
 
 
+def _recorded_losses(verdict: Verdict) -> list[Notice]:
+    return loss_notices(verdict.degrades or (verdict.run.degrades if verdict.run else []))
+
+
 def _unrecorded_losses(verdict: Verdict) -> list[Notice]:
     """A file may show a loss in its rows and hold no record of it. It must not look whole."""
+    run = verdict.run
+    ending = run and status_notices(run.status, run.error)
+    stopped = run and ending and run.status not in ("waiting", "discarded")
+    if stopped or any(notice.level == "loss" for notice in _recorded_losses(verdict)):
+        return []
     lost = []
     seats = census(verdict)
     if seats and seats.reviewed < seats.of:

@@ -132,7 +132,7 @@ async def test_no_tool_passes_a_gate_or_raises_the_ceiling(world):
         gated = {"question": "Cache?", "models": ["p/ada"], "run_id": "gated"}
         await agent("decide", require_approval=True, **gated)
         waiting = await agent("wait", run="gated", seconds=90)
-        assert "council approve gated" in waiting["next"]
+        assert "council approve gated" in waiting["next"], waiting
         calls = len(world.calls())
         assert "gate" in (await agent.refused("decide", **gated))["message"]
         joined = await agent("decide", require_approval=True, **gated)
@@ -174,7 +174,7 @@ async def test_refusals_name_their_code_and_touch_nothing(world):
     ask = {"prompt": "Hi?", "model": "p/ada"}
     async with agent_of(world) as agent:
         tools = (await agent.client.list_tools()).tools
-        assert len(tools) == 17 and all(tool.output_schema and tool.description for tool in tools)
+        assert len(tools) == 18 and all(tool.output_schema and tool.description for tool in tools)
         assert (await agent("guide"))["guide"] == agent.client.instructions
         for code, words, tool, arguments in [
             ("NOT_FOUND", "no tool", "approve", {"run": "last"}),

@@ -1,0 +1,147 @@
+"""The tools that list findings. Neither calls a model, or teaches the store anything."""
+
+import asyncio
+
+from pydantic import BaseModel
+
+from council.clients import offline
+from council.clients.mcp.guards import input_path, write_new
+from council.clients.mcp.reporting import warn_of_draft
+from council.clients.mcp.shaping import BODY_CHARACTERS, label, untrusted
+from council.clients.mcp.tool import Call, Offset, RunName, Tool
+from council.projections.reports.review_notices import doubts
+from council.projections.view import as_json
+from council.rules.exchanges import exchange
+from council.rules.places import show_whereabouts
+from council.rules.printable import one_line, plural
+from council.rules.standing import Group, gravest_first, is_standing, must_fix
+from council.rules.verdict import build_verdict
+from council.schemas import mcp as results
+from council.schemas import verdict as verdicts
+from council.schemas.errors import CouncilError
+
+_FIELD_CHARACTERS = 600
+_JUDGES_HEARD = 4
+_MUST_FIX_IDS = 50
+_WHOLE = "`out` writes the whole document."
+
+
+class _Findings(Tool):
+    EFFECT = "writes"
+
+    offset: Offset = 0
+    out: str | None = None
+    """A new file for the whole JSON document. An existing one is never replaced."""
+
+    def page(
+        self, call: Call, verdict: verdicts.Verdict, document: BaseModel
+    ) -> results.FindingsPage:
+        chair, synthesis = verdict.run.chair if verdict.run else None, None
+        if chair and not self.offset:
+            said = "\n".join([chair.synthesis, *(f"Question: {q}" for q in chair.questions)])
+            synthesis = call.remarks.quote(said, "synthesis", BODY_CHARACTERS // 4, _WHOLE)
+        for doubt in doubts(verdict):
+            call.remarks.notify(f"{doubt.what} {doubt.why}")
+        urgent = [group.lead.id for group in must_fix(verdict)]
+        if more := len(urgent[_MUST_FIX_IDS:]):
+            call.remarks.leave_off(f"{plural(more, 'id')} of mustFix. Their findings are marked.")
+        listed = [(f, group) for group in gravest_first(verdict) for f in group.members]
+        rows = [_row(f, group, f.id in urgent) for f, group in listed[self.offset :]]
+        room = BODY_CHARACTERS - len(synthesis or "")
+        rows = call.remarks.fit(rows, "finding", "Call again with nextOffset as offset.", room)
+        end = self.offset + len(rows)
+        return results.FindingsPage(
+            run_id=label(verdict.run_id),
+            status=verdict.run.status if verdict.run else None,
+            verdict=chair.verdict if chair else None,
+            must_fix=[label(name) for name in urgent[:_MUST_FIX_IDS]],
+            synthesis=synthesis,
+            total_findings=len(listed),
+            next_offset=end if end < len(listed) else None,
+            findings=rows,
+            written=None if self.out is None else str(write_new(self.out, as_json(document))),
+        )
+
+
+def _row(finding: verdicts.VerdictFinding, group: Group, urgent: bool) -> results.FindingRow:
+    place = show_whereabouts(finding)
+    if not (finding.grounding and finding.grounding.line):
+        place = "; ".join(filter(None, (finding.location, place)))
+    facts = [
+        ("Id", finding.id),
+        ("Severity", finding.severity),
+        ("Must fix", urgent and "so the chair says"),
+        ("Claim", finding.claim),
+        ("Where", place),
+        ("Why", finding.rationale),
+        ("Unverified", finding.unverified and "it was recovered from an unreadable reply"),
+        ("Debate", finding.debate and finding.debate.action),
+        *_debate(finding),
+        ("Duplicate of", finding is not group.lead and group.lead.id),
+        ("A person's decision", finding.decision),
+        ("Applied", finding.applied and "so they say"),
+        ("Their note", finding.note),
+    ]
+    lines = [f"{name}: {one_line(fact, _FIELD_CHARACTERS)}" for name, fact in facts if fact]
+    return results.FindingRow(
+        tier=finding.tier,
+        votes=finding.basis,
+        must_fix=urgent,
+        stands=is_standing(finding),
+        text=untrusted("\n".join(lines), "finding"),
+    )
+
+
+def _debate(finding: verdicts.VerdictFinding) -> list[tuple[str, str]]:
+    """Of a large bench, only the first judges' turns, so that one finding fits on a page."""
+    turns = exchange(finding)
+    judges = [turn.speaker for turn in turns if turn.kind == "Objection"]
+    unheard = judges[_JUDGES_HEARD:]
+    lines: list[tuple[str, str]] = [
+        (turn.kind, f"({turn.speaker}, {turn.stance}) {turn.text}")
+        for turn in turns
+        if turn.kind == "Answer" or turn.speaker not in unheard
+    ]
+    if unheard:
+        lines.append(("Left off", f"{plural(len(unheard), 'more objection')}. {_WHOLE}"))
+    return lines
+
+
+class Tally(_Findings):
+    """Count the votes in a tally-input.json. It calls no model, and adds nothing to the ledger."""
+
+    NAME = "council_tally"
+
+    file: str
+    """Its absolute path."""
+
+    async def work(self, call: Call) -> results.FindingsPage:
+        store = call.council.session.store
+        tally = await asyncio.to_thread(offline.count, store, input_path(self.file), keep=False)
+        return self.page(call, build_verdict(tally), tally)
+
+
+class Verdict(_Findings):
+    """Give a review's verdict and every finding, gravest first, with what must be fixed, the votes
+    and people's decisions. It takes no decisions: those are a person's, made with `council
+    triage`."""
+
+    NAME = "council_verdict"
+
+    run: RunName | None = None
+    tally_file: str | None = None
+    """The absolute path of a tally.json, in place of `run`."""
+
+    async def work(self, call: Call) -> results.FindingsPage:
+        if self.run and not self.tally_file:
+            run = await call.council.attach(self.run)
+            verdict = await run.verdict()
+            warn_of_draft((await run.view()).state, call.remarks)
+        elif self.tally_file and not self.run:
+            store, path = call.council.session.store, input_path(self.tally_file)
+            verdict = await asyncio.to_thread(offline.judge, store, path, [])
+        else:
+            message = "A verdict is of exactly one run or tally."
+            raise CouncilError("BAD_ARGS", message, "Give either run or tally_file.")
+        call.remarks.lose(verdict.degrades or [], _WHOLE)
+        return self.page(call, verdict, verdict)
