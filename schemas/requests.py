@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, ValidationInfo, model_validator
 
 from council.schemas.approval import Approval
-from council.schemas.base import Model, TextHash
+from council.schemas.base import Model, Omitted, TextHash
 from council.schemas.legs import Seat
 from council.schemas.losses import Loss
 from council.schemas.scales import Intent
@@ -103,6 +103,8 @@ class AnswersSpec(Model):
     continues: str | None = None
     threads: dict[str, TextHash] = {}
     """By seat, the conversation that this run goes on with."""
+    decisions: Omitted[TextHash] = None
+    """What the threads last said of people's decisions on a review's findings."""
 
 
 Spec = Annotated[

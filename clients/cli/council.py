@@ -12,22 +12,23 @@ from council.projections.store.store import Store
 from council.worker.settings import Settings
 
 T = TypeVar("T")
+Notify = Callable[[str], None]
 
 
-def with_council(work: Callable[[Council], Awaitable[T]]) -> T:
+def with_council(work: Callable[[Council], Awaitable[T]], notify: Notify = note) -> T:
     async def main() -> T:
-        async with Council(notify=note, confirm=confirm) as council:
+        async with Council(notify=notify, confirm=confirm) as council:
             return await work(council)
 
     show_warnings()
     return run_to_end(main())
 
 
-def with_run(name: str, work: Callable[[Run], Awaitable[T]]) -> T:
+def with_run(name: str, work: Callable[[Run], Awaitable[T]], notify: Notify = note) -> T:
     async def attached(council: Council) -> T:
         return await work(await council.attach(name))
 
-    return with_council(attached)
+    return with_council(attached, notify)
 
 
 def with_store(work: Callable[[Store], T]) -> T:

@@ -4,15 +4,19 @@ from dataclasses import dataclass
 
 from council.clients.orders.base import Draft, Intake, Order, Sources
 from council.projections.store.store import Store
+from council.projections.view import RunView
 from council.projections.views import open_view
 from council.rules.desk import CHAIR
 from council.rules.leg_losses import inherited
 from council.rules.prompts import opening, render
 from council.rules.seats import seat_models
+from council.rules.texts import text_hash
 from council.schemas.config import Config
 from council.schemas.errors import CouncilError
+from council.schemas.events import RunStarted
 from council.schemas.legs import Seat
 from council.schemas.requests import AnswersSpec, Material
+from council.schemas.verdict import DecisionEntry
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -88,11 +92,39 @@ class FollowUp(Order):
             )
         if lost := [loss.what for loss in view.state.losses if loss.kind == "degrade"]:
             intake.notes.append(inherited(f"Run {self.earlier}, which this goes on from,", lost))
+        told = request.spec.decisions if isinstance(request.spec, AnswersSpec) else None
+        if (news := _decisions(store, view, intake, told)) and text_hash(news) != told:
+            threads, told = {s: f"{t}\n{news}" for s, t in threads.items()}, text_hash(news)
         spec = AnswersSpec(
             fold=self.fold,
             continues=self.earlier,
             threads={seat: intake.attach(thread) for seat, thread in threads.items()},
+            decisions=told,
         )
         bench = [Seat(id=seat, alias=seats[seat], position=n) for n, seat in enumerate(threads, 1)]
         material = Material(files=[], prompt=intake.words(self.prompt, "the follow-up"))
         return Draft(spec, bench, "", material, intake, opening=text(request.opening))
+
+
+def _decisions(store: Store, view: RunView, intake: Intake, told: str | None) -> str | None:
+    """Those on the run that began the conversation, as they stand today."""
+    while isinstance(spec := view.request.spec, AnswersSpec) and spec.continues:
+        if not store.events(spec.continues, RunStarted):
+            return None  # it was removed, and what the thread says still holds
+        view = open_view(store, spec.continues)
+    lines = "\n".join(map(_decision, view.state.decisions.values()))
+    lines = lines and intake.words(lines, "the notes on the findings")
+    return render("answers/decisions", decisions=lines) if lines or told else None
+
+
+def _decision(entry: DecisionEntry) -> str:
+    tier = entry.tier_override
+    facts = [
+        entry.decision,
+        "applied" * entry.applied,
+        entry.duplicate_of and f"a duplicate of {entry.duplicate_of}",
+        f"tier set to {tier.to}" if tier and tier.to else None,
+        tier.reason if tier else None,
+        entry.note and f"note: {entry.note}",
+    ]
+    return f"{entry.id}: {'; '.join(filter(None, facts))}"

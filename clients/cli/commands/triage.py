@@ -1,17 +1,19 @@
 import sys
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
-from council.clients.cli.flags import File, RunId
+from council.clients.cli.flags import File, RunId, split
 from council.clients.cli.output import Json, ask, emit, note, say
 from council.rules.printable import one_line, plural
 from council.schemas.errors import CouncilError
 from council.schemas.scales import Decision
 
 if TYPE_CHECKING:
+    from council.clients.run import Run
     from council.rules.standing import Group
-    from council.schemas.verdict import DecisionEntry
+    from council.schemas.verdict import DecisionEntry, Verdict
 
 _KEYS: dict[str, Decision] = {"a": "accepted", "d": "denied", "m": "modified", "f": "deferred"}
 _WORDS = {"accept": "a", "deny": "d", "modify": "m", "defer": "f", "skip": "s", "quit": "q"}
@@ -23,6 +25,7 @@ def command(
     /,
     *,
     decisions: File | None = None,
+    undo: Annotated[list[str] | None, Parameter(metavar="A1,B2")] = None,
     every: Annotated[bool, Parameter(name="--all")] = False,
     json: Json = False,
 ) -> None:
@@ -34,55 +37,94 @@ def command(
     ----------
     decisions
         Take them from a JSON list of {id, decision, note}, and ask nothing.
+    undo
+        Take back the decisions on these findings, and ask nothing.
     every
         Also walk the findings that are already decided.
     """
-    from council.clients.cli.council import with_run
     from council.clients.offline import read_decisions
-    from council.rules.standing import grouped
     from council.rules.votes import is_withdrawn
 
     entries = read_decisions(decisions) if decisions else []
-    # Resolved once, since `last` may name another run by the time that a person has answered.
-    run = with_run(run, lambda found: found.verdict()).run_id
-
-    def decide(chosen: "list[DecisionEntry]") -> int:
-        return with_run(run, lambda found: found.triage(chosen))
-
-    changed = decide(entries)
-    if not decisions:
-        if not sys.stdin.isatty():
-            raise CouncilError(
-                "BAD_ARGS", "There is no terminal to ask in.", "Give --decisions FILE."
-            )
-        groups = grouped(with_run(run, lambda found: found.verdict()))
-        due = [g for g in groups if every or not (g.lead.decision or is_withdrawn(g.lead))]
-        for number, group in enumerate(due, 1):
-            _show(group, f"{number} of {len(due)}")
-            if (chosen := _ask(group)) is None:
-                break
-            changed += decide(chosen)  # at once, so that leaving loses nothing
-    verdict = with_run(run, lambda found: found.verdict())
+    # Duplicates are shown as A1+B2, and may be named so.
+    ids = split([name.replace("+", ",") for name in undo or ()])
+    if undo is not None and (not ids or decisions or every):
+        message = "--undo takes the ids of findings, and neither --decisions nor --all."
+        raise CouncilError("BAD_ARGS", message, "Give it alone, as in --undo A1,B2.")
+    triage = _Triage(run)
+    triage.store(entries, ids)
+    if not (decisions or ids):
+        _walk(triage, every=every)
+    if error := triage.folder_error:
+        note(f"{error.message} {error.hint}", "red")
     if json:
-        return emit(verdict)
-    left = sum(not (f.decision or is_withdrawn(f)) for f in verdict.findings)
-    return say(f"Recorded {plural(changed, 'decision')}; {plural(left, 'finding')} undecided.")
+        return emit(triage.verdict)
+    done = f"{'Took back' if ids else 'Recorded'} {plural(triage.changed, 'decision')}"
+    left = sum(not (f.decision or is_withdrawn(f)) for f in triage.verdict.findings)
+    return say(f"{done}; {plural(left, 'finding')} undecided.")
 
 
-def _show(group: "Group", place: str) -> None:
+class _Triage:
+    """Stores each answer at once, and holds nothing open while a person thinks."""
+
+    def __init__(self, run: str) -> None:
+        from council.clients.cli.council import with_run
+
+        # Resolved once, since `last` may name another run by the time that a person has answered.
+        self.verdict: Verdict = with_run(run, lambda found: found.verdict())
+        self.changed = 0
+        self.folder_error: CouncilError | None = None
+
+    def store(self, entries: "Sequence[DecisionEntry]", undo: Sequence[str] = ()) -> None:
+        from council.clients.cli.council import with_run
+
+        async def work(run: "Run") -> None:
+            self.changed += await run.triage(entries, undo=undo)
+            self.verdict, self.folder_error = await run.verdict(), run.folder_error
+
+        # Its one notice is the folder's error, which is told once, at the end.
+        with_run(self.verdict.run_id, work, notify=lambda _: None)
+
+
+def _walk(triage: _Triage, *, every: bool) -> None:
+    from council.rules.standing import gravest_first, must_fix
+    from council.rules.votes import is_withdrawn
+
+    if not sys.stdin.isatty():
+        raise CouncilError("BAD_ARGS", "There is no terminal to ask in.", "Give --decisions FILE.")
+    urgent = {group.lead.id for group in must_fix(triage.verdict)}
+    groups = gravest_first(triage.verdict)
+    due = [g for g in groups if every or not (g.lead.decision or is_withdrawn(g.lead))]
+    for number, group in enumerate(due, 1):
+        _show(group, f"{number} of {len(due)}", urgent=group.lead.id in urgent)
+        if (chosen := _ask(group)) is None:
+            break
+        triage.store(chosen)
+
+
+def _show(group: "Group", count: str, *, urgent: bool) -> None:
+    from council.rules.exchanges import exchange, took_part
+    from council.rules.places import show_whereabouts
+
     note("")
     for finding in group.members:
-        decided = f", now {finding.decision}" if finding.decision else ""
-        marks = f"{finding.severity}, {finding.tier}{decided}"
+        leads = finding is group.lead
+        marks = f"{finding.severity}, {finding.tier}{', must fix' * (urgent and leads)}"
+        marks += f", now {finding.decision}" if finding.decision else ""
         marks += ", unverified" if finding.unverified else ""
-        lead = f"({place})" if finding is group.lead else "The same point:"
-        note(f"{lead} {finding.id} [{marks}] {one_line(finding.claim or '')}", style="bold")
+        opening = f"({count})" if leads else "The same point:"
+        note(f"{opening} {finding.id} [{marks}] {one_line(finding.claim or '')}", style="bold")
         note(f"  {one_line(finding.location or '')}: {one_line(finding.rationale or '')}")
-        if where := finding.grounding:
-            found = f"{where.file}:{where.line}" if where.found else "not found in the material"
-            note(f'  "{one_line(finding.quote or "", 300)}" ({found})', style="dim")
+        if place := show_whereabouts(finding):
+            quote = f'"{one_line(finding.quote, 300)}" ' if finding.quote else ""
+            note(f"  {quote}({one_line(place)})", style="dim")
         for vote in finding.adjudications:
-            note(f"  {vote.verdict}: {one_line(vote.reason or '')}", style="dim")
+            if not took_part(vote, finding):
+                note(f"  {vote.verdict}: {one_line(vote.reason or '')}", style="dim")
+        for turn in exchange(finding):
+            note(f"  {turn.kind} ({turn.stance}): {one_line(turn.text)}", style="dim")
+        if finding.note:
+            note(f"  Note: {one_line(finding.note)}")
 
 
 def _ask(group: "Group") -> "list[DecisionEntry] | None":
