@@ -24,12 +24,17 @@ _NO_SECRET = re.compile(
     r"|^(?:none|null|true|false|string|number|boolean|bytes|required|optional|undefined)$"
     r"|^(?:read|write|read-all|write-all|inherit|latest)$"  # a permission, a dependency
     r"|^(?:[\^>=]+ ?|v)?\d{1,4}(?:\.(?:\d{1,4}|x)){1,2}(?:-[a-z]+[.\d]*)?$"  # a version
+    r"|^[\^>=]++ ?[\d.x]++(?:[ ,|]++[<>=^~]*+[\d.x]++)++$|^(?:workspace|catalog|npm|file|link):"
     r"|\*{3}|^(.)\1+$"  # a mask
     r"|^\s|\s$|:$|^https?://[^@?]*$"  # what stands between two strings, a label, an address
     r"|^(?:pass(?:word)?|secret|token)$"
 )
 _OWN_NAME = re.compile("pass(?:word|wd|phrase)|secret|token|key", re.IGNORECASE)
-_MADE_UP = re.compile("test|fake|mock|foo|bar|invalid|wrong|unused", re.IGNORECASE)
+# Whole words, since `Barcelona19!` and `monkey7` are what people really choose.
+_MADE_UP = re.compile(
+    f"(?:my|new|old|super|api|{_OWN_NAME.pattern}|test|fake|mock|foo|bar|invalid|wrong|unused)+",
+    re.IGNORECASE,
+)
 _SAMPLE_FILE = re.compile(
     r"(?:^|[/_. -])(?:tests?|specs?|testdata|fixtures?|mocks?|examples?|samples?|docs?)[/_.-]"
     r"|(?-i:[a-z](?:Tests?|Spec)\.)|conftest\.",
@@ -95,7 +100,8 @@ def _is_a_name(value: str, name: str) -> bool:
 def _looks_made_up(value: str) -> bool:
     if len(value) >= 12 and is_scrambled(value):
         return False
-    if _OWN_NAME.search(value) or _MADE_UP.search(value):
+    words = re.findall("[A-Z]?[a-z]++|[A-Z]++", value)
+    if any(_MADE_UP.fullmatch(word) for word in words):
         return True
     runs = re.findall("[0-9]+", value)
     counted = all(len(run) > 2 and run in "01234567890" for run in runs)

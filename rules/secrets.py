@@ -104,6 +104,13 @@ def _lines_of(name: str, text: str, matches: list[Match]) -> list[Line]:
     return lines_at(name, text, [row + 1 for row in rows])
 
 
+def _file_headed_by(name: str, text: str, match: Match, line: Line) -> str | None:
+    if line.file != name or not text.startswith("@@ ", text.rfind("\n", 0, match.start) + 1):
+        return None
+    (below,) = lines_at(name, text, [line.number + 1])
+    return below.file if below.file != name else None
+
+
 def _note(channel: str, what: str, flag: str, effect: str) -> Loss:
     return Loss(kind="info", channel=channel, what=what, why=f"{flag} was given.", effect=effect)
 
@@ -121,7 +128,9 @@ class _Places:
         matches = matches[: _NAMED - len(self._shown)]
         for match, line in zip(matches, _lines_of(name, text, matches), strict=True):
             place = f"{one_line(redact(line.file), 200)}:{line.number}"
-            if line.file != name:
+            if headed := _file_headed_by(name, text, match, line):
+                place = f"a hunk's heading in {one_line(redact(headed), 200)}"
+            elif line.file != name:
                 place += f" ({'removed ' * (line.side == '-')}in {one_line(name, 200)})"
             masked = f" {match.prefix}****" if match.prefix else ""
             self._shown.append(f"{match.kind}{masked} at {place}")

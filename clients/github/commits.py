@@ -9,7 +9,7 @@ from base64 import b64encode
 from pathlib import Path
 
 from council.clients.github.job import Job
-from council.clients.inputs.git import git_failed, run_git
+from council.clients.inputs.git import ABSENT, Repository, git_failed, run_git
 from council.clients.inputs.sources import GitChange
 from council.rules.printable import one_line
 from council.schemas.errors import CouncilError
@@ -64,9 +64,9 @@ class Commits:
 
     def changed_files(self) -> frozenset[str]:
         """Those that the head still has, so that a line of theirs can be marked."""
-        flags = ("--name-only", "-z", "--no-renames", "--diff-filter=d")
-        names = self._git("diff", *flags, f"{self._base}...{self._head}", "--")
-        return frozenset(os.fsdecode(names).split("\0")[:-1])
+        repository = Repository(self._folder)
+        entries = repository.entries(repository.span(self.change))
+        return frozenset(entry.new.path for entry in entries if entry.new.mode != ABSENT)
 
     def _git(self, *arguments: str) -> bytes:
         result = run_git(*arguments, folder=self._folder, env=self._env)

@@ -24,10 +24,12 @@ def read_folder(folder: Path, reading: Reading) -> None:
     since = reading.omitted
     paths = {real: path for path, real in _walk(folder, reading)}
     attributes = of_files(list(paths), folder.resolve())
+    # Whoever names a folder that holds nothing else means them.
+    all_generated = all(marks.generated for marks in attributes.values())
     for real, marks in attributes.items():
         if marks.filter:
             reading.omit(name_of(paths.pop(real)), Cause.FILTERED, marks.filter)
-        elif marks.generated:
+        elif marks.generated and not all_generated:
             reading.omit(name_of(paths.pop(real)), Cause.GENERATED, marks.generated)
     found, refused = _read(paths)
     for real, path in paths.items():

@@ -9,7 +9,7 @@ from council.clients.inputs.notebooks import Notebook, parse_notebook
 from council.clients.inputs.pictures import (
     count_picture_data,
     count_pictures,
-    is_markdown,
+    may_hold_pictures,
     without_picture_data,
 )
 from council.clients.inputs.reading import Cause, Reading
@@ -55,10 +55,9 @@ def patch_of(file: ChangedFile, hunks: str, reading: Reading) -> str:
         else:
             hunks = renumber(hunks, old, new)
         missing += notebooks[1].missing
-    elif is_markdown(pair.path) or is_notebook(pair.path):
-        added = [line[1:].strip() for line in hunks.split("\n") if line.startswith("+")]
-        marked = sum(line.count("![") + line.lower().count("<img") for line in added)
-        pictures = max(count_picture_data(hunks), marked and min(marked, count_pictures(pair.new)))
+    elif may_hold_pictures(pair.path):
+        added = count_pictures(pair.new, pair.path) - count_pictures(pair.old, pair.path)
+        pictures = max(count_picture_data(hunks), added)
         missing += [plural(pictures, "picture")] if pictures else []
         hunks = without_picture_data(hunks)
     # Here they are the file's content, and not a terminal's colouring of it.

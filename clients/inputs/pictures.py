@@ -1,17 +1,25 @@
-"""The pictures that a Markdown text embeds, which no seat sees."""
+"""The pictures that a text embeds, which no seat sees."""
 
 import re
 from pathlib import PurePath
 
-_SUFFIXES = (".md", ".markdown", ".mdown", ".mdx", ".qmd", ".rmd")
+# A pipe or a text in hand has no suffix to tell its kind.
+_MARKDOWN = ("", ".md", ".markdown", ".mdown", ".mdx", ".qmd", ".rmd")
+_MARKUP = {
+    ".rst": re.compile(r"\.\. (?:\|[^|\n]++\| )?(?:image|figure)::"),
+    ".adoc": re.compile(r"\bimage::?[^\s\[]{1,200}+\["),
+    ".tex": re.compile(r"\\includegraphics\b"),
+}
+# In these, only a picture's data counts: a reference to one is code like the rest.
+_CODE = (".html", ".htm", ".css", ".svg", ".ipynb")
 _DATA = re.compile(r"data:image/[\w.+-]++(?:;[\w=-]++)*?;base64,[A-Za-z0-9+/=%]{64,}+")
 _OUTPUT = re.compile(r'("image/\w++": ?")[\w+/=\\]{200,}+(?=")')  # in a notebook
 _TAG = re.compile(r"<img\b", re.IGNORECASE)
 _WIKI = re.compile(r"!\[\[[^\]\n]{1,200}\.(?:png|jpe?g|gif|svg|webp)\b", re.IGNORECASE)
 
 
-def is_markdown(name: str) -> bool:
-    return PurePath(name).suffix.lower() in _SUFFIXES
+def may_hold_pictures(name: str) -> bool:
+    return PurePath(name).suffix.lower() in (*_MARKDOWN, *_MARKUP, *_CODE)
 
 
 def without_picture_data(text: str) -> str:
@@ -23,10 +31,12 @@ def count_picture_data(text: str) -> int:
     return len(_DATA.findall(text)) + len(_OUTPUT.findall(text))
 
 
-def count_pictures(text: str) -> int:
-    """Not those that are only spelled out in code."""
-    count = count_picture_data(text)
-    if "![" not in text and not _TAG.search(text):
+def count_pictures(text: str, name: str = "") -> int:
+    """In Markdown, not those that are only spelled out in code."""
+    count, suffix = count_picture_data(text), PurePath(name).suffix.lower()
+    if suffix in _MARKUP:
+        return max(count, len(_MARKUP[suffix].findall(text)))
+    if suffix not in _MARKDOWN or ("![" not in text and not _TAG.search(text)):
         return count
     from markdown_it import MarkdownIt
 

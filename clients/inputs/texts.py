@@ -1,9 +1,7 @@
 """A text as the council sees it, whether it came from a file, a pipe or a caller's hand."""
 
-from pathlib import PurePath
-
 from council.clients.inputs.notebooks import parse_notebook
-from council.clients.inputs.pictures import count_pictures, is_markdown, without_picture_data
+from council.clients.inputs.pictures import count_pictures, may_hold_pictures, without_picture_data
 from council.clients.inputs.saved_diffs import read_saved_diff
 from council.clients.inputs.sources import CELLS, too_large
 from council.rules.decoding import decode_as_saved, with_lf
@@ -25,8 +23,7 @@ def read_plain(data: bytes, name: str) -> tuple[File, list[str]]:
             return checked(name, in_place), notebook.missing
         cells = checked(name, notebook.text)
         return File(name=name + CELLS, text=cells.text), notebook.missing
-    # A pipe or a text in hand has no suffix to tell its kind.
-    if (is_markdown(name) or not PurePath(name).suffix) and (pictures := count_pictures(text)):
+    if may_hold_pictures(name) and (pictures := count_pictures(text, name)):
         return checked(name, without_picture_data(text)), [plural(pictures, "picture")]
     return checked(name, text), []
 

@@ -35,6 +35,11 @@ class Withheld:
             self._end = attributes.in_index(repository, paths)
         else:
             self._end = attributes.in_work_tree(repository, paths)
+        self._gone_from_filter = {
+            entry.old.blob: name
+            for entry in entries
+            if entry.new.mode == ABSENT and (name := self._start[entry.old.path].filter)
+        }
 
     def why(self, entry: Entry, blobs: Blobs) -> tuple[Cause, str] | None:
         old, new = entry.old.path, entry.new.path
@@ -42,7 +47,7 @@ class Withheld:
             return None
         if name := self.base[new].filter or self._start[new].filter:
             return Cause.FILTERED, name
-        name = self._end[new].filter or self._start[old].filter
+        name = self._end[new].filter or self._start[old].filter or self._moved_from_filter(entry)
         if name and self._is_at_work(name, entry, blobs):
             return Cause.FILTERED, name
         if self.base[new].generated and self.base[old].generated:
@@ -61,6 +66,12 @@ class Withheld:
         now = (*divmod(stat.st_mtime_ns, 10**9), stat.st_size)
         then = _STAT.search(said)
         return then is not None and tuple(map(int, then.groups())) == now
+
+    def _moved_from_filter(self, entry: Entry) -> str:
+        """After `git mv`, the index still holds what the filter made, and the disk the original."""
+        is_new = self._span.in_work_tree and entry.old.mode == ABSENT
+        staged = self._repository.staged(entry.new.path) if is_new else None
+        return self._gone_from_filter.get(staged.blob, "") if staged else ""
 
     def _is_at_work(self, name: str, entry: Entry, blobs: Blobs) -> bool:
         path = entry.new.path

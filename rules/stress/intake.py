@@ -30,6 +30,10 @@ _KEY = re.compile(
     r"(?::(?:\*\*|__)?|(?P<toml>=|\]))",
     re.IGNORECASE,
 )
+_SECTION = re.compile(r"(?im)^#++ [^\n]{0,20}?blast[ _-]?radius[^\n]*+((?:\n(?!#)[^\n]*+)*+)")
+_TRANSITIVE = re.compile(r"(?i)transitive[\w ]{0,20}+[*`]*+:[*` \t]*+(?:\n[ \t]++|\n-)?([^\n]*+)")
+_NOTHING = ("", "[]", "none", "n/a", "-")
+_REACHES = "the source's blast_radius.transitive is not empty"
 _QUOTED = re.compile(r"^(?:> ?)+", re.MULTILINE)
 _MAX_VALUE_CHARS = 20_000
 _MAX_MENTIONS = 50
@@ -52,7 +56,10 @@ def _reaches(source: str) -> Iterator[str | None]:
     """
     import yaml
 
-    source = _QUOTED.sub("", source)
+    source = _QUOTED.sub("", source.replace("\r\n", "\n"))
+    for section in _SECTION.findall(source):  # under a Markdown heading
+        if any(said.strip(" .`").lower() not in _NOTHING for said in _TRANSITIVE.findall(section)):
+            yield _REACHES
     for count, key in enumerate(_KEY.finditer(source)):
         if _is_prose(key):
             continue
@@ -68,17 +75,14 @@ def _reaches(source: str) -> Iterator[str | None]:
         except (yaml.YAMLError, ValueError, AttributeError, TypeError, RecursionError):
             yield "the source's blast_radius could not be read"
         else:
-            yield "the source's blast_radius.transitive is not empty" if value else None
+            yield _REACHES if value else None
 
 
 def _is_prose(key: re.Match[str]) -> bool:
     """A field opens its line or is quoted. "We kept the blast radius: one team" is a sentence."""
     before = key.string[max(key.start() - 2, 0) : key.start()]
     if key["toml"] == "]":  # or a Markdown link
-        return not before.endswith(("[", ".")) or key.string[key.end() : key.end() + 1] in (
-            "(",
-            "[",
-        )
+        return not before.endswith(("[", ".")) or key.string.startswith(("(", "["), key.end())
     return " " in key["name"] and re.fullmatch(r"[^\W\d] ", before) is not None
 
 

@@ -98,6 +98,64 @@ def test_a_name_with_a_literal_value_only_warns(line, policy):
 
 
 @pytest.mark.parametrize(
+    "line",
+    [
+        "id-token: write",
+        "permissions: {id-token: 'read'}",
+        '"hash-password": "1.2.1"',
+        '"pbkdf2-password": "^1.2.1"',
+        '"csrf-token": "~2.0.0-beta.1", "a-secret": "latest"',
+        'jsonwebtoken = ">=9.0, <10"',
+        '"js-token": "workspace:*"',
+        "reset-password: v2.1.0",
+        r'want := "Password:\n"',
+        r'fmt.Fprintf(out, "Token: %s\n", token)',
+        'prompt("Password: ", "Token: ")',
+        'TOKEN = "oauth_token"',
+        'password: "Enter your password"',
+        'password = "********"',
+        'token: "https://example.org/oauth/token"',
+        "persist-token: false",
+    ],
+)
+def test_what_is_plainly_no_password_gets_no_note(line):
+    assert one(f"{line}\n", name="src/app").notes == []
+
+
+@pytest.mark.parametrize("name", ["config/prod.yml", "tests/test_db.py", "docs/runbook.md"])
+@pytest.mark.parametrize(
+    "line",
+    [
+        f"DB_PASSWORD={noise(16)}",
+        f"id-token: {noise(24)}",
+        f'"hash-password": "{noise(20)}"',
+        f'api_key = "{noise(32, "0123456789abcdef")}"',
+        f'client_secret: "test{noise(28)}"',
+        'token = "6f1c2a9e-4b7d-4c1e-9a35-0d8e7f6b5c4a"',
+        "password: Barcelona2019!",
+        'password = "monkey7"',
+        'password = "Tr0ub4dor&3"',
+        'password = "#Summer2024"',
+        'password = "1.2.1-x9Qz!"',
+        "mysql --password=hunter2 db",
+        "postgres://app:s3cr3tpw@db/app",
+    ],
+)
+def test_a_likely_password_gets_a_note_in_any_file(line, name):
+    assert [note.channel for note in one(f"{line}\n", name=name).notes] == ["secret-suspected"]
+    diff = f"--- a/{name}\n+++ b/{name}\n@@ -0,0 +1 @@\n+{line}\n"
+    assert f"{name}:1" in one(diff).notes[0].what
+
+
+@pytest.mark.parametrize("value", ["keyboard cat", "test-secret", "abc123", "myFakeValue9"])
+def test_a_weak_value_gets_a_note_except_in_tests_and_examples(value):
+    line = f'secret = "{value}"'
+    assert one(line, name="src/app.js").notes
+    assert not any(one(line, name=name).notes for name in ("a_test.go", "examples/app.js"))
+    assert "GitHub token" in refused(f"{line} # {GITHUB}", "a_test.go")
+
+
+@pytest.mark.parametrize(
     "text",
     [
         "\n".join([BEGIN, *BODY, END]),

@@ -1,6 +1,7 @@
 """Small trees, repositories and documents to read, and tokens that are not real."""
 
 import io
+import json
 import os
 import random
 import string
@@ -11,6 +12,8 @@ from pathlib import Path
 import pytest
 
 from council.clients.material import gather
+from council.clients.orders.base import Intake
+from council.rules.grounding import Grounder
 from council.schemas.errors import CouncilError
 
 
@@ -86,3 +89,33 @@ def docx(body, prologue="", **parts):
         for kind, xml in parts.items():
             package.writestr(f"word/{kind}.xml", f"<{kind} {word}>{xml}</{kind}>")
     return saved.getvalue()
+
+
+def notes(sources):
+    return " ".join(f"{note.what} {note.why} {note.remedy}" for note in gather(sources).notes)
+
+
+def sent(sources):
+    return "".join(texts(sources).values())
+
+
+def place(sources, quote):
+    found = Grounder(gather(sources).material).ground(quote)
+    return found.file, found.line
+
+
+def secret_refusal(sources):
+    with pytest.raises(CouncilError) as caught:
+        Intake("refuse").files(sources)
+    assert caught.value.code == "SECRET_FOUND"
+    return str(caught.value)
+
+
+def notebook(*sources, plot="", indent=1):
+    """Code cells, each of which shows the plot."""
+    outputs = [{"output_type": "display_data", "data": {"image/png": plot}}] if plot else []
+    cells = [
+        {"cell_type": "code", "outputs": outputs, "source": source.splitlines(keepends=True)}
+        for source in sources
+    ]
+    return json.dumps({"cells": cells, "metadata": {}, "nbformat": 4}, indent=indent)

@@ -38,17 +38,17 @@ class Pull:
             GITHUB_SERVER_URL=github.url,
         )
 
-    def commit(self, files):
+    def commit(self, files, message="step"):
         write(files, self.repo)
         git("-C", self.repo, "add", "-A")
-        git("-C", self.repo, "commit", "--allow-empty", "-m", "step")
+        git("-C", self.repo, "commit", "--allow-empty", "-m", message)
         return git("-C", self.repo, "rev-parse", "HEAD").strip()
 
-    def open(self, files=None, settings="", title="Add a cache", body=None):
+    def open(self, files=None, settings="", title="Add a cache", body=None, message="step"):
         """The base moves on after the branch leaves it."""
         self.commit({".github/council.toml": SETTINGS + settings})
         git("-C", self.repo, "switch", "-c", "topic")
-        self.github.head = self.commit(files or {"docs/plan.md": PLAN})
+        self.github.head = self.commit(files or {"docs/plan.md": PLAN}, message)
         git("-C", self.repo, "switch", "main")
         base = self.commit({"later.txt": "Merged by someone else.\n"})
         pull = {"number": 7, "title": title, "body": body}

@@ -15,7 +15,7 @@ from council.clients.github import settings
 from council.clients.scripted.server import Answer
 from council.schemas.github import GateSettings
 from tests.support.github import TOKEN, commands
-from tests.support.material import noise
+from tests.support.material import noise, notebook
 from tests.support.panel import PLAN, fenced, finding, refusal, ruling
 from tests.support.world import wait_for
 
@@ -61,6 +61,29 @@ def test_a_pull_request_is_reviewed_by_the_bench_of_its_base(pull, world, github
     assert not any(TOKEN in file.read_text() for file in folder.rglob("*") if file.is_file())
     again = world.cli("report", folder / "verdict.json", "--sarif")
     assert again.out == Path(pull.outputs["sarif"]).read_text()
+
+
+def test_a_pull_request_is_read_by_the_attributes_of_its_base(pull, world, github):
+    pull.commit({".gitattributes": "dist/** linguist-generated\n*.env filter=crypt\n"})
+    files = {"docs/plan.md": PLAN, ".gitattributes": "", "dist/a.js": "BUNDLE", "a.env": "CLEAR"}
+    files |= {".github/workflows/issue-lock.yml": "on: issues\n"}
+    pull.open(files | {"a.ipynb": notebook("plot(frame)", plot="PIXELS" * 100)})
+    pull.gate("--gate-only")
+
+    prompt = world.calls("ada", "review")[0].prompt
+    for shown in ("+on: issues", "+plot(frame)", "> step", "dist/a.js", "a.env"):
+        assert shown in prompt
+    assert not any(left_out in prompt for left_out in ("BUNDLE", "CLEAR", "PIXELS"))
+    assert "some files not read" in github.checks[0]["title"]
+
+
+def test_a_token_in_a_commit_message_stops_the_gate(pull, world, github):
+    pull.open(message=f"Drop {KEY}")
+    result = pull.gate("--gate-only")
+
+    assert result.code == 1 and not world.calls()
+    assert "commit messages" in github.comments[0]["body"]
+    assert KEY not in result.out + result.err + json.dumps([github.checks, github.comments])
 
 
 def test_a_read_only_token_keeps_the_gate_and_model_text_is_no_command(pull, world, github):

@@ -6,17 +6,11 @@ import pytest
 
 from council.clients.inputs.sources import name_of_change, names_a_file
 from council.clients.material import GitChange, gather
-from council.rules.grounding import Grounder
-from tests.support.material import commit, git, noise, refusal, texts, write
+from tests.support.material import commit, git, noise, place, refusal, texts, write
 
 
 def diff(**options):
     return gather(GitChange(**options)).material.files[0].text
-
-
-def place(quote, **options):
-    found = Grounder(gather(GitChange(**options)).material).ground(quote)
-    return found.file, found.line
 
 
 def method(name, lines):
@@ -73,9 +67,9 @@ def test_quotes_ground_to_the_new_line_from_any_folder(repo, monkeypatch, path, 
         }
     )
     monkeypatch.chdir("sub")
-    assert place("a fresh line") == (name, 81)
-    assert place("line 82 here") == (name, 84)
-    assert place("++ b/no\nend") == ("sub/x", 1)
+    assert place(GitChange(), "a fresh line") == (name, 81)
+    assert place(GitChange(), "line 82 here") == (name, 84)
+    assert place(GitChange(), "++ b/no\nend") == ("sub/x", 1)
 
 
 def test_the_diff_applies_with_git(repo):

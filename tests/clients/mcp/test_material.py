@@ -1,0 +1,31 @@
+"""What an agent hands over is read as the command line reads it."""
+
+from tests.clients.mcp.test_server import agent_of
+from tests.support.material import commit, git, noise, notebook, write
+
+BENCH = {"models": ["p/ada", "p/bob"], "chair": "p/chief"}
+
+
+async def test_saved_diffs_notebooks_and_filtered_files(world, monkeypatch):
+    token, repo = "ghp" + "_" + noise(36), world.path / "repo"
+    git("init", "-b", "main", repo)
+    monkeypatch.chdir(repo)
+    git("config", "filter.crypt.clean", "rev")
+    commit({".gitattributes": "*.env filter=crypt\n", "a.env": "CLEAR\n", "a.py": "x = 1\n"})
+    write({"a.py": f"{token}\n"})
+    coloured = git("diff", "--color")
+    commit({"a.env": "CLEAR\nmore\n", "a.py": "x = 2\n"})
+    async with agent_of(world) as agent:
+        error = await agent.refused("run", text=coloured, **BENCH)
+        assert error["code"] == "SECRET_FOUND" and "a.py:1" in error["message"]
+        assert not world.calls()
+
+        cells = notebook("plot(frame)", plot="PIXELS" * 100)
+        run = await agent("run", text=cells, diff_repo=str(repo), diff_base="HEAD~1", **BENCH)
+        while run["status"] == "running":
+            run = await agent("wait", run=run["runId"])
+
+    assert "a.env (crypt)" in str(run)
+    prompt = world.calls("ada", "review")[0].prompt
+    assert all(shown in prompt for shown in ("plot(frame)", "+x = 2", "> step", "a.env (crypt)"))
+    assert "CLEAR" not in prompt and "PIXELS" not in prompt
