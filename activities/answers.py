@@ -70,8 +70,8 @@ def read_answer(store: Store, ask: Ask, prompt: Prompt, answered: Answered) -> A
         and prompt_was_cut(prompt.prefix + prompt.tail, tokens.input)
     ):
         losses.append(attempt_losses.prompt_cut(ask, tokens.input, likely_tokens(prompt.size)))
-    if ask.budget and answered.spent > ask.budget.ceiling:
-        losses.append(attempt_losses.ceiling_passed(ask.budget.ceiling))
+    if answered.ceiling_passed:
+        losses.append(attempt_losses.ceiling_passed(answered.ceiling_passed))
     return Answer(
         text=receipt.text,
         cut=receipt.cut,

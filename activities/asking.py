@@ -16,34 +16,44 @@ from functools import cached_property
 from temporalio import activity
 
 from council.activities.answers import Prompt, compose, read_answer
+from council.activities.call_control import CallControl
 from council.activities.guard import Guard
 from council.activities.lanes import Lane
 from council.activities.leases import Leases
 from council.activities.providers.gateway import Gateway
 from council.activities.providers.progress import Progress
-from council.activities.queues import WIDEST_FRONT, Queues, come_back_later
-from council.activities.receipts import Answered, Backoff, Busy, Go, Next, Queued, Receipts
+from council.activities.queues import WIDEST_FRONT, Queues, come_back_later, hand_back
+from council.activities.receipts import (
+    Answered,
+    Backoff,
+    Busy,
+    Go,
+    HandBack,
+    Next,
+    Queued,
+    Receipts,
+)
 from council.activities.waiting import first_of
 from council.projections.store.database import StoreUnavailable
 from council.projections.store.store import Store
 from council.projections.store.turns import LEASE_SECONDS, Ticket
 from council.rules.receipts import CANCELLED, INTERRUPTED
 from council.schemas.asks import Answer, Ask, AskKey
-from council.schemas.calls import Call, Fault, Reply
+from council.schemas.calls import Call, Fault, Reply, Route
 from council.schemas.config import ProviderLimits
+from council.schemas.errors import CouncilError
 from council.schemas.usage import Usage
 from council.workflows.activity_calls import fault_error, try_again
 
 log = logging.getLogger("council.activities")
 _POLL_SECONDS = 0.2
 _LONGEST_POLL_SECONDS = 2
-_LAST_WRITES_SECONDS = 30
 MOST_CALLS = 256
 """A worker with this many takes no more asks, or it would miss its heartbeats."""
 MOST_QUEUED = 1024
 """Keeping an ask costs worker and Temporal far less than sending it away, so there is much room."""
 
-_Outcome = Answer | Backoff | Fault | None
+_Outcome = Answer | Backoff | HandBack | Fault | None
 """None: this worker has no room to keep the ask waiting."""
 
 
@@ -59,12 +69,22 @@ def _halt(stop: "asyncio.Future[Fault]", why: Fault) -> None:
 
 
 class Asker:
-    def __init__(self, store: Store, gateway: Gateway, guard: Guard, *, alone: bool) -> None:
+    def __init__(
+        self,
+        store: Store,
+        gateway: Gateway,
+        guard: Guard,
+        control: CallControl,
+        *,
+        alone: bool,
+        queue: str | None,
+    ) -> None:
         owner = uuid.uuid4().hex
+        self._control = control
         self._store = store
         self._gateway = gateway
         self._guard = guard
-        self._receipts = Receipts(store, owner, alone=alone)
+        self._receipts = Receipts(store, owner, alone=alone, queue=queue, obstacle=self._obstacle)
         self._leases = Leases(store, owner)
         self._flights: dict[tuple[str, AskKey], _Flight] = {}
         self._queues = Queues({}, 0)
@@ -92,7 +112,7 @@ class Asker:
             for flight in self._flights.values():
                 _halt(flight.stop, INTERRUPTED)
             if tasks := [flight.task for flight in self._flights.values()]:
-                _, late = await asyncio.wait(tasks, timeout=_LAST_WRITES_SECONDS)
+                _, late = await asyncio.wait(tasks, timeout=self._control.last_writes_seconds)
                 for task in late:
                     log.error("A receipt could not be stored, so its call will be made again.")
                     task.cancel()
@@ -118,6 +138,9 @@ class Asker:
             raise come_back_later(f"queued for {ask.route.provider}'s limits")
         if isinstance(result, Backoff):
             raise try_again(result.fault.message, result.seconds)
+        if isinstance(result, HandBack):
+            log.warning("Leaving %s to other workers. %s", ask.route.provider, result.why)
+            raise hand_back(f"No worker has yet been able to call {ask.route.model}. {result.why}")
         if isinstance(result, Fault):
             raise (
                 try_again(result.message, 0.01) if result is INTERRUPTED else fault_error(result)
@@ -144,19 +167,24 @@ class Asker:
         while True:
             with self._queues.join(ask.route.provider, since) as place:
                 step: Next = Queued(0)
+                has_looked = False
                 # A whole queue waits for its front, so the front waits for nothing else.
                 in_thread = self._turns.run if place.ticket else asyncio.to_thread
                 while isinstance(step, Queued):
                     await place.wait(step.seconds, stop, self._draining)
+                    if has_looked:  # the first look may find a receipt, which needs no call
+                        await self._control.permission(stop, self._draining)
                     if stop.done() or self._draining.done():
                         return stop.result() if stop.done() else INTERRUPTED
                     if place.crowded_out:
                         return None
+                    has_looked = True
                     stale = watched if unrenewed >= LEASE_SECONDS else None
                     try:
-                        prompt, step = await in_thread(
-                            self._begin, ask, prompt, stale, place.ticket
-                        )
+                        with self._control.working():
+                            prompt, step = await in_thread(
+                                self._begin, ask, prompt, stale, place.ticket, self._control.allowed
+                            )
                     except StoreUnavailable:
                         if place.ticket:  # or the whole queue would fail, and return, each second
                             await asyncio.wait([stop], timeout=1)
@@ -164,7 +192,8 @@ class Asker:
             assert prompt
             if isinstance(step, Go):
                 try:
-                    answered = await self._attempt(ask, prompt, step, stop)
+                    with self._control.working():
+                        answered = await self._attempt(ask, prompt, step, stop)
                 finally:
                     self._queues.call_ended(ask.route.provider)
                 if answered is None:
@@ -182,10 +211,15 @@ class Asker:
                 await asyncio.wait_for(first_of(stop, self._draining), pause)
 
     def _begin(
-        self, ask: Ask, prompt: Prompt | None, stale: tuple[str, int] | None, ticket: Ticket | None
+        self,
+        ask: Ask,
+        prompt: Prompt | None,
+        stale: tuple[str, int] | None,
+        ticket: Ticket | None,
+        may_call: bool,
     ) -> tuple[Prompt, Next]:
         prompt = prompt or compose(self._store, ask)
-        return prompt, self._receipts.begin(ask, prompt.size, stale, ticket)
+        return prompt, self._receipts.begin(ask, prompt.size, stale, ticket, may_call=may_call)
 
     async def _attempt(
         self, ask: Ask, prompt: Prompt, go: Go, stop: "asyncio.Future[Fault]"
@@ -211,6 +245,7 @@ class Asker:
                 return None  # whoever wrote the attempt off has recorded why
             if calling.cancelled() or (bug := calling.exception()):
                 fault = stop.result() if calling.cancelled() else self._internal(bug)
+                self._control.cut_off += fault is INTERRUPTED
                 took = round((time.monotonic() - began) * 1000)
                 reply = Reply(
                     fault=fault, usage=Usage(), ttft_ms=progress.ttft_ms, duration_ms=took
@@ -221,11 +256,21 @@ class Asker:
 
     async def _settle(self, ask: Ask, go: Go, reply: Reply) -> Answered | None:
         """The reply is paid for, so it is held for as long as the write takes to succeed."""
+        self._control.unstored += not reply.fault  # and stays so, if this is cancelled
         while True:
             with suppress(StoreUnavailable):
-                return await self._settling.run(self._receipts.settle, ask, go.attempt, reply)
+                answered = await self._settling.run(self._receipts.settle, ask, go.attempt, reply)
+                self._control.unstored -= not reply.fault
+                return answered
             log.warning("The store cannot be written. Holding finished replies until it can.")
             await asyncio.sleep(1)
+
+    def _obstacle(self, route: Route) -> str | None:
+        try:
+            self._gateway.check(route)
+        except CouncilError as error:
+            return self._gateway.mask(str(error))
+        return None
 
     def _internal(self, error: BaseException | None) -> Fault:
         assert isinstance(error, Exception)

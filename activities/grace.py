@@ -13,11 +13,11 @@ from council.projections.store.store import Store
 from council.rules.receipts import collect_attempts
 from council.rules.retries import retry_delay
 from council.schemas.asks import Grace
-from council.schemas.events import AttemptStarted, AttemptTerminal
 from council.workflows.activity_calls import try_again
 
 _QUEUED_SECONDS = 2
 _LONGEST_POLL_SECONDS = 1
+_LONGEST_GAP_SECONDS = 1.5  # between two looks; for any more of it, this process was not running
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ async def wait_out(store: Store, grace: Grace) -> None:
     while not activity.is_worker_shutdown():
         seen = await asyncio.to_thread(_look, store, grace)
         now = time.monotonic()
-        passed, then = now - then, now
+        passed, then = min(now - then, _LONGEST_GAP_SECONDS), now
         if seen.crashes != last.crashes:
             used = 0.0
         if seen.attempt != last.attempt or (seen.beat is None) != (last.beat is None):
@@ -64,16 +64,16 @@ async def wait_out(store: Store, grace: Grace) -> None:
 
 def _look(store: Store, grace: Grace) -> _Sight:
     with store.read() as reader:
-        attempts = collect_attempts(reader.events(grace.run_id, AttemptStarted, AttemptTerminal))
+        events = reader.events_under(grace.run_id, "attempt", grace.stage, grace.leg)
         leases = reader.leases(grace.run_id)
-    own = [a for a in attempts if (a.start.key.stage, a.start.key.leg) == (grace.stage, grace.leg)]
+    own = [a for a in collect_attempts(events) if a.start.key.leg == grace.leg]
     if not own:
         return _Sight()
     latest = own[-1]
-    faults = [a.fault for a in own if a.fault and a.start.key == latest.start.key]
+    asked = [a for a in own if a.start.key == latest.start.key]
     return _Sight(
         crashes=sum(a.fault.kind == "interrupted" for a in own if a.fault),
         attempt=latest.id,
         beat=leases[latest.id].beat if latest.id in leases else None,
-        delay=(retry_delay(faults, inf) or 0) if latest.fault else 0,
+        delay=(retry_delay(asked, inf, inf) or 0) if latest.fault else 0,
     )

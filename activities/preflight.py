@@ -6,6 +6,7 @@ from functools import partial
 from council.activities.providers.gateway import Gateway
 from council.rules.aliases import BUILT_IN
 from council.rules.budget import needed_for
+from council.rules.context import check_contexts
 from council.rules.protocols import forecast
 from council.rules.seats import named_models
 from council.rules.sizes import likely_tokens
@@ -37,12 +38,17 @@ async def preflight(gateway: Gateway, request: Request) -> Bench:
     losses += [_shadowed(routes[m]) for m in named if gateway.shadows(routes[m], aliases)]
     if isinstance(request.spec, ReviewSpec):
         losses += _check_chairs(request, routes, named)
+    losses += check_contexts(forecast(request), request, routes)
     if ceiling := request.options.max_cost:
         # A stand-in that nobody asked for may not loosen the ceiling.
         routes = {model: route for model, route in routes.items() if route.price or model in named}
         _check_ceiling(request, routes, ceiling)
         losses += [_unpriced(model) for model in named if routes[model].price is None]
     return Bench(routes=routes, losses=losses)
+
+
+def callable_providers(gateway: Gateway) -> list[str]:
+    return [each.name for each in gateway.providers() if each.key_set or not each.key_env]
 
 
 async def _route(gateway: Gateway, model: str, request: Request) -> Route:

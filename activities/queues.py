@@ -17,10 +17,11 @@ from temporalio.exceptions import ApplicationError
 
 from council.projections.store.turns import Ticket
 from council.schemas.config import ProviderLimits
-from council.workflows.activity_calls import try_again
+from council.workflows.activity_calls import needs_other_worker, try_again
 
 _SHORTEST_ABSENCE_SECONDS = 3
 _LONGEST_ABSENCE_SECONDS = 30
+_LONGEST_HAND_BACK_SECONDS = 2
 WIDEST_FRONT = 6
 
 
@@ -30,6 +31,11 @@ def come_back_later(why: str) -> ApplicationError:
     waited = (info.started_time - info.scheduled_time).total_seconds()
     seconds = min(max(waited, _SHORTEST_ABSENCE_SECONDS), _LONGEST_ABSENCE_SECONDS)
     return try_again(why, seconds * random.uniform(0.5, 1))
+
+
+def hand_back(why: str) -> ApplicationError:
+    """For another worker: at once, and more slowly when none seems able to take it either."""
+    return needs_other_worker(why, min(0.05 * activity.info().attempt, _LONGEST_HAND_BACK_SECONDS))
 
 
 @dataclass

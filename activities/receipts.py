@@ -1,44 +1,60 @@
 """The two transactions around a call: the one that allows it, and the one that records it."""
 
-from contextlib import suppress
+from collections import deque
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from math import inf
 
+from council.activities.reuse import (
+    LegRecord,
+    calls_in_flight,
+    family_of,
+    fingerprint,
+    limits_of,
+    reusable,
+)
 from council.projections.recording import record
+from council.projections.store.presence import workers_by_provider
 from council.projections.store.store import MissingText, Store, Writer
 from council.projections.store.turns import Ticket, take_turn
 from council.rules import attempt_losses
 from council.rules.budget import admit
+from council.rules.printable import format_seconds
 from council.rules.receipts import CANCELLED, INTERRUPTED, Attempt, collect_attempts
-from council.rules.retries import backstop_window, refused_parameters, retry_delay
+from council.rules.retries import (
+    backstop_window,
+    is_passing,
+    refused_parameters,
+    retry_delay,
+    waited,
+)
 from council.rules.sizes import cap_within_context
 from council.rules.spend import format_dollars
 from council.rules.texts import text_hash
-from council.schemas.asks import Ask
-from council.schemas.calls import Fault, Reply
+from council.schemas.asks import Ask, AskKey
+from council.schemas.calls import Fault, Reply, Route
 from council.schemas.events import (
-    AbortRequested,
+    ABORT,
+    RUN_END,
     AttemptStarted,
     AttemptTerminal,
+    BenchSeated,
+    CeilingRaised,
     Event,
-    LegTerminal,
     LossRecorded,
-    RunTerminal,
     stamp,
 )
 from council.schemas.losses import Loss
 from council.schemas.usage import Cost, Usage
 
-_OF_ATTEMPTS = (AttemptStarted, AttemptTerminal)
-_CLOSINGS = (AbortRequested, RunTerminal)
+_MOST_KEYS = 4  # that are tried for one ask, however large the fleet
 
 
 @dataclass(frozen=True)
 class Answered:
     receipt: AttemptTerminal
-    spent: float
-    """By the whole run so far, if it has a ceiling."""
+    ceiling_passed: float | None = None
+    """The run's ceiling, if its spend is now above it."""
 
 
 @dataclass(frozen=True)
@@ -56,24 +72,44 @@ class Backoff:
 
 @dataclass(frozen=True)
 class Busy:
-    """Another worker's call must end first. With `lease`, it is this very ask's."""
+    """Another worker's call must end first. With `lease`, it asks this very question."""
 
     lease: tuple[str, int] | None = None
 
 
 @dataclass(frozen=True)
 class Queued:
-    """The provider's limits allow no call yet."""
+    """The provider's limits, or the worker's host, allow no call yet."""
 
     seconds: float
 
 
-Next = Answered | Go | Backoff | Busy | Queued | Fault
+@dataclass(frozen=True)
+class HandBack:
+    """This worker cannot make the call, and another may."""
+
+    why: str
+
+
+Next = Answered | Go | Backoff | Busy | Queued | HandBack | Fault
 
 
 class Receipts:
-    def __init__(self, store: Store, owner: str, *, alone: bool) -> None:
-        """`alone` says that no other worker can be serving this one's runs."""
+    def __init__(
+        self,
+        store: Store,
+        owner: str,
+        *,
+        alone: bool,
+        queue: str | None = None,
+        obstacle: Callable[[Route], str | None] = lambda _: None,
+    ) -> None:
+        """`alone` says that no other worker can be serving this one's runs. In a fleet, `queue` is
+        the one that it shares, and `obstacle` says why it cannot call a route."""
+        self._queue = queue
+        self._obstacle = obstacle
+        self._reached: set[str] = set()
+        self._refused: deque[tuple[str, AskKey]] = deque(maxlen=4096)
         self._store = store
         self._owner = owner
         self._alone = alone
@@ -84,11 +120,17 @@ class Receipts:
         prompt_size: int,
         stale: tuple[str, int] | None = None,
         ticket: Ticket | None = None,
+        *,
+        may_call: bool = True,
     ) -> Next:
         """What to do about an ask. `stale` is a lease that the caller has seen go unrenewed, and
         `ticket` is for a provider that has limits."""
         with self._store.write(ask.run_id) as writer:
-            return self._next(writer, ask, prompt_size, stale, ticket)
+            ask = _with_raised_ceiling(writer, ask)
+            step = self._next(writer, ask, stale)
+            if not isinstance(step, list):
+                return step
+            return self._call(writer, ask, step, prompt_size, ticket) if may_call else Queued(0)
 
     def settle(self, ask: Ask, attempt: Attempt, reply: Reply) -> Answered | None:
         """Safe to repeat. Returns what `begin` would now, where that needs no second look."""
@@ -106,40 +148,39 @@ class Receipts:
             ttft_ms=reply.ttft_ms,
             duration_ms=reply.duration_ms,
         )
+        if _is_response(receipt):
+            self._reached.add(ask.route.provider)
+        if reply.fault and reply.fault.kind == "auth":
+            self._refused.append((ask.run_id, ask.key))
         with self._store.write(ask.run_id) as writer:
             writer.put_texts({name: reply.text} if name else {})
             events: list[Event] = [attempt.start, receipt]  # a failover may have lost the start
             if reply.fault and reply.fault.kind == "interrupted":
                 events.append(_cut_off(attempt, now))
             elif not reply.fault and attempt.start.attempt > 1:
-                own = [a for a in _attempts(writer, ask.run_id) if a.start.key == ask.key]
+                leg = LegRecord.read(writer, ask.run_id, ask)
+                own = [a for a in leg.attempts if a.start.key == ask.key]
                 mended = attempt_losses.mended(ask, [a.fault for a in own if a.fault])
                 events += [_loss(ask.run_id, now, name, loss) for name, loss in mended.items()]
             record(writer, events)
             undisputed = writer.end_lease(attempt.id) and attempt.start.attempt == 1
             if reply.fault or not undisputed:
                 return None
-            return _answered(receipt, _attempts(writer, ask.run_id) if ask.budget else [])
+            return _answered(writer, _with_raised_ceiling(writer, ask), receipt)
 
     def _next(
-        self,
-        writer: Writer,
-        ask: Ask,
-        size: int,
-        stale: tuple[str, int] | None,
-        ticket: Ticket | None,
-    ) -> Next:
-        now = datetime.now(UTC)
-        events = writer.events(ask.run_id, *_OF_ATTEMPTS, *_CLOSINGS, LegTerminal)
-        attempts = collect_attempts(events)
-        own = [attempt for attempt in attempts if attempt.start.key == ask.key]
+        self, writer: Writer, ask: Ask, stale: tuple[str, int] | None
+    ) -> Next | list[Attempt]:
+        """If it is time to call, the ask's attempts so far."""
+        now, leg = datetime.now(UTC), LegRecord.read(writer, ask.run_id, ask)
+        own = [attempt for attempt in leg.attempts if attempt.start.key == ask.key]
         # A workflow that starts anew, its history lost, must see each ended leg end the same way.
-        ended = next((end.outcome for end in _leg_ends(events, ask)), None)
+        ended = leg.outcome
         if ended and ended.fault and ask.key.ask >= ended.asks - 1:
             return ended.fault
-        for attempt in own:
+        for attempt in sorted(own, key=leg.is_stray):
             if attempt.end and attempt.answered:
-                return _answered(attempt.end, attempts)
+                return _answered(writer, ask, attempt.end)
         if own and own[-1].end is None:
             lease = writer.leases(ask.run_id).get(own[-1].id)
             seen = (own[-1].id, lease.beat) if lease else None
@@ -147,20 +188,68 @@ class Receipts:
                 return Busy(seen)
             record(writer, [own[-1].written_off(now, INTERRUPTED), _cut_off(own[-1], now)])
             writer.end_lease(own[-1].id)
-            return self._next(writer, ask, size, None, ticket)
-        if ended or any(isinstance(event, _CLOSINGS) for event in events):
+            return self._next(writer, ask, None)
+        if ended or any(writer.event(ask.run_id, *closing) for closing in (ABORT, RUN_END)):
             return own[-1].fault if ended and own and own[-1].fault else CANCELLED
-        if not own and self._inherit(writer, ask, now):
-            return self._next(writer, ask, size, None, ticket)
+        family = family_of(writer, ask)
+        if _inherit(writer, ask, reusable(ask, leg, family), len(own) + 1, now):
+            return self._next(writer, ask, None)
+        if own and (outcome := self._after_fault(writer, ask, own, now)):
+            return outcome
+        if (seen := calls_in_flight(writer, ask, family)) and seen != stale:
+            return Busy(seen)
+        return own
+
+    def _after_fault(
+        self, writer: Writer, ask: Ask, own: list[Attempt], now: datetime
+    ) -> Backoff | HandBack | Fault | None:
+        """None if it is time to ask again."""
+        last, fault = own[-1].end, own[-1].fault
+        assert last and fault
+        if last.reused_from:
+            return fault
+        if fault.kind == "auth" and self._queue:
+            return self._after_refused_key(writer, ask, own, self._queue)
+        is_there = fault.kind != "connection" or self._has_reached(writer, ask)
+        patience = ask.patience_seconds if is_there else 0
+        delay = retry_delay(own, ask.timeout_seconds, patience)
+        if delay is None and patience and is_passing(own[-1]) and waited(own) >= patience:
+            story = f"{fault.message.rstrip('.')}; still so after {format_seconds(patience)}"
+            return fault.model_copy(update={"message": story})
+        if delay is None:
+            return fault
+        rest = min(delay, delay - (now - last.ts).total_seconds())
+        return Backoff(rest, fault) if rest > 0 else None
+
+    def _after_refused_key(
+        self, writer: Writer, ask: Ask, own: list[Attempt], queue: str
+    ) -> HandBack | Fault | None:
+        """Workers have keys of their own, so the seat is lost only once others fail too."""
+        refusals = [a.fault for a in own if a.fault and a.fault.kind == "auth"]
+        workers = workers_by_provider(writer, queue)[ask.route.provider]
+        if len(refusals) >= min(workers, _MOST_KEYS):
+            return refusals[-1]
+        return HandBack(refusals[-1].message) if (ask.run_id, ask.key) in self._refused else None
+
+    def _has_reached(self, writer: Writer, ask: Ask) -> bool:
+        """Whether the provider has ever responded to this worker, or to any call of this run."""
+        provider, bench = ask.route.provider, writer.event(ask.run_id, "bench")
+        routes = bench.routes if isinstance(bench, BenchSeated) else {ask.route.model: ask.route}
+        models = {model for model, route in routes.items() if route.provider == provider}
+        return provider in self._reached or any(
+            attempt.start.model in models and attempt.end and _is_response(attempt.end)
+            for attempt in _attempts(writer, ask.run_id)
+        )
+
+    def _call(
+        self, writer: Writer, ask: Ask, own: list[Attempt], size: int, ticket: Ticket | None
+    ) -> Next:
+        if self._queue and (why := self._obstacle(ask.route)):
+            return HandBack(why)
         faults = [attempt.fault for attempt in own if attempt.fault]
-        if own and (last := own[-1].end):
-            delay = None if last.reused_from else retry_delay(faults, ask.timeout_seconds)
-            if delay is None:
-                return faults[-1]
-            if delay and (rest := delay - (now - last.ts).total_seconds()) > 0:
-                return Backoff(min(rest, delay), faults[-1])
         cap = min([ask.max_output_tokens, *(f.lower_cap for f in faults if f.lower_cap)])
         cap = cap_within_context(ask.route, cap, size)
+        attempts = _attempts(writer, ask.run_id)
         grant = admit(ask.budget, ask.key, ask.route.price, size, cap, attempts)
         if grant == "wait":
             return Busy()
@@ -168,7 +257,7 @@ class Receipts:
             return _over_budget(ask)
         if ticket and (wait := take_turn(writer.connection, self._owner, ticket)):
             return Queued(wait)
-        attempt = _start(ask, len(own) + 1, now, grant.cap, grant.reserved)
+        attempt = _start(ask, len(own) + 1, datetime.now(UTC), grant.cap, grant.reserved)
         record(writer, [attempt.start])
         writer.take_lease(attempt.id, self._owner, ask.route.provider)
         return Go(
@@ -177,77 +266,59 @@ class Receipts:
             backstop_window(faults, ask.backstop_seconds, ask.timeout_seconds),
         )
 
-    def _inherit(self, writer: Writer, ask: Ask, now: datetime) -> bool:
-        """Copies the receipt of the same ask from a run that this one retries."""
-        for ancestor in ask.ancestors:
-            if not writer.removal(ancestor) and (paid := _reusable(writer, ancestor, ask)):
-                assert paid.end
-                attempt = _start(ask, 1, now, paid.start.max_output_tokens, 0)
-                copy = {
-                    **attempt.stamp(now, "end"),
-                    "attempt": 1,
-                    "usage": Usage(cost=Cost(amount=0, source="reused")),
-                    "reused_from": paid.end.reused_from or ancestor,
-                    "reused_usage": paid.end.reused_usage or paid.end.usage,
-                }
-                with suppress(MissingText):  # that run was removed this very moment
-                    if paid.end.text:
-                        writer.put_texts({paid.end.text: writer.text(paid.end.text)})
-                    record(writer, [attempt.start, paid.end.model_copy(update=copy)])
-                    return True
-        return False
 
-
-def _reusable(writer: Writer, run_id: str, ask: Ask) -> Attempt | None:
-    same = [
-        attempt
-        for attempt in _attempts(writer, run_id)
-        if attempt.end and attempt.start.key == ask.key
-        if attempt.start.fingerprint == _fingerprint(ask)
-    ]
-    ends = _leg_ends(writer.events(run_id, LegTerminal), ask)
-    status = ends[0].outcome.status if ends else None
-    paid = next((attempt for attempt in same if attempt.answered), None)
-    if paid is None:
-        # The leg got past this fault with a stand-in, whose reply is the one to reuse.
-        return (
-            same[-1]
-            if same and status == "complete" and ends[0].outcome.ask != ask.key.ask
-            else None
-        )
-    if status == "unusable" and not ask.keeps_prose and not ends[0].outcome.fault:
-        return None  # the same reply would fail the same way
-    if paid.end and paid.end.cut and _has_more_room(paid.start, ask):
-        return None  # that is how a cut reply is mended
-    return paid
+def _inherit(writer: Writer, ask: Ask, receipts: list[Attempt], number: int, now: datetime) -> bool:
+    """Copies the first of a family's receipts whose reply can be read."""
+    unreadable = None
+    for paid in receipts:
+        assert paid.end
+        try:
+            writer.put_texts({paid.end.text: writer.text(paid.end.text)} if paid.end.text else {})
+        except MissingText as error:
+            unreadable = attempt_losses.not_reusable(ask, error.message)
+            continue
+        attempt = _start(ask, number, now, paid.start.max_output_tokens, 0)
+        copy = {
+            **attempt.stamp(now, "end"),
+            "key": ask.key,
+            "attempt": number,
+            "usage": Usage(cost=Cost(amount=0, source="reused")),
+            "reused_from": paid.end.reused_from or paid.end.run_id,
+            "reused_usage": paid.end.reused_usage or paid.end.usage,
+        }
+        record(writer, [attempt.start, paid.end.model_copy(update=copy)])
+        return True
+    if unreadable:
+        name = f"unreadable:{ask.key.stage}:{ask.key.leg}"
+        record(writer, [_loss(ask.run_id, now, name, unreadable)])
+    return False
 
 
 def _attempts(writer: Writer, run_id: str) -> list[Attempt]:
-    return collect_attempts(writer.events(run_id, *_OF_ATTEMPTS))
+    return collect_attempts(writer.events(run_id, AttemptStarted, AttemptTerminal))
 
 
-def _answered(receipt: AttemptTerminal, attempts: list[Attempt]) -> Answered:
-    return Answered(receipt, sum(attempt.usage.cost.amount or 0 for attempt in attempts))
+def _is_response(receipt: AttemptTerminal) -> bool:
+    fault = receipt.fault
+    heard = fault is None or fault.status is not None or receipt.ttft_ms is not None
+    return heard and not receipt.reused_from
 
 
-def _leg_ends(events: list[Event], ask: Ask) -> list[LegTerminal]:
-    ends = (event for event in events if isinstance(event, LegTerminal))
-    return [end for end in ends if (end.stage, end.outcome.leg) == (ask.key.stage, ask.key.leg)]
+def _with_raised_ceiling(writer: Writer, ask: Ask) -> Ask:
+    if not ask.budget:
+        return ask
+    raised = writer.events_under(ask.run_id, "ceiling")
+    ceiling = max(
+        [ask.budget.ceiling, *(e.max_cost for e in raised if isinstance(e, CeilingRaised))]
+    )
+    return ask.model_copy(update={"budget": ask.budget.model_copy(update={"ceiling": ceiling})})
 
 
-def _fingerprint(ask: Ask) -> str:
-    asked = ask.model_dump_json(include={"opening", "prompt", "contract", "terms", "repair"})
-    return text_hash(f"{ask.route.model}\n{asked}")
-
-
-def _limits(ask: Ask) -> tuple[int, float | None]:
-    return ask.max_output_tokens, ask.budget.ceiling if ask.budget else None
-
-
-def _has_more_room(earlier: AttemptStarted, ask: Ask) -> bool:
-    (old_cap, old_ceiling), (cap, ceiling) = earlier.limits, _limits(ask)
-    squeezed = old_ceiling is not None and earlier.max_output_tokens < old_cap
-    return cap > old_cap or (squeezed and (ceiling or inf) > (old_ceiling or inf))
+def _answered(writer: Writer, ask: Ask, receipt: AttemptTerminal) -> Answered:
+    if not ask.budget:
+        return Answered(receipt)
+    spent = sum(attempt.usage.cost.amount or 0 for attempt in _attempts(writer, ask.run_id))
+    return Answered(receipt, ask.budget.ceiling if spent > ask.budget.ceiling else None)
 
 
 def _start(ask: Ask, number: int, now: datetime, cap: int, reserved: float | None) -> Attempt:
@@ -259,8 +330,8 @@ def _start(ask: Ask, number: int, now: datetime, cap: int, reserved: float | Non
             attempt=number,
             model=ask.route.model,
             repair=ask.repair is not None,
-            fingerprint=_fingerprint(ask),
-            limits=_limits(ask),
+            fingerprint=fingerprint(ask),
+            limits=limits_of(ask),
             max_output_tokens=cap,
             reserved=reserved,
         )

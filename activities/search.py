@@ -9,6 +9,7 @@ from typing import Any
 import httpx
 import orjson
 
+from council.projections.family import relatives, request_of
 from council.projections.store.store import MissingText, Store
 from council.projections.text_search import best_matches
 from council.rules.decide.record import FOUND
@@ -57,9 +58,12 @@ async def search(store: Store, searxng_url: str | None, job: Search) -> Derived:
 
 
 def _inherited(store: Store, job: Search, name: str, queries: list[str]) -> Found | None:
-    """A retry keeps its parent's results: new ones would change every later prompt."""
-    for run_id in job.ancestors:
-        for event in store.events(run_id, ArtifactStored):
+    """A retry keeps its family's results: new ones would change every later prompt."""
+    with store.read() as reader:
+        request = request_of(reader, job.run_id) if job.ancestors else None
+        family = relatives(reader, request) if request else []
+    for other in family:
+        for event in store.events(other.run_id, ArtifactStored):
             if isinstance(event, ArtifactStored) and event.name == name:
                 with suppress(MissingText):
                     found = Found.model_validate_json(store.text(event.text))

@@ -8,12 +8,15 @@ from typing import Any
 from temporalio import activity
 
 from council.activities.asking import Asker
+from council.activities.call_control import CallControl
 from council.activities.grace import wait_out
 from council.activities.guard import Guard
-from council.activities.preflight import preflight
+from council.activities.preflight import callable_providers, preflight
 from council.activities.providers.gateway import Gateway
+from council.activities.queues import hand_back
 from council.activities.recorder import Recorder
 from council.activities.search import search
+from council.projections.store.presence import workers_by_provider
 from council.projections.store.store import Store
 from council.rules.desk import Desk, Step
 from council.rules.protocols import STEPS
@@ -21,20 +24,34 @@ from council.schemas.asks import Answer, Grace
 from council.schemas.config import Config
 from council.schemas.decide import Search
 from council.schemas.dockets import Bench, Derive, Derived, Preflight
+from council.schemas.errors import CouncilError
 from council.schemas.events import Errand, Record
 from council.workflows.activity_calls import ASK, GRACE, PREFLIGHT, RECORD, SEARCH
+
+_HANDING_ROUND_SECONDS = 20
 
 
 class Activities:
     def __init__(
-        self, store: Store, gateway: Gateway, *, alone: bool, config: Config | None = None
+        self,
+        store: Store,
+        gateway: Gateway,
+        *,
+        alone: bool,
+        config: Config | None = None,
+        queue: str | None = None,
+        control: CallControl | None = None,
     ) -> None:
+        """`queue` is the task queue of a fleet, whose other workers may have other keys."""
+        self._queue = queue
         self._config = config or Config()
         self._store = store
         self._gateway = gateway
         self._guard = Guard(store, gateway.mask)
         self._record = Recorder(store)
-        self.asker = Asker(store, gateway, self._guard, alone=alone)
+        self.asker = Asker(
+            store, gateway, self._guard, control or CallControl(), alone=alone, queue=queue
+        )
 
     def all(self) -> list[Callable[..., Any]]:
         steps = map(self._step_activity, STEPS.values())
@@ -43,7 +60,12 @@ class Activities:
     @activity.defn(name=PREFLIGHT)
     async def preflight(self, job: Preflight) -> Bench:
         async with self._guard(job, first=True):
-            return await preflight(self._gateway, job.request)
+            try:
+                return await preflight(self._gateway, job.request)
+            except CouncilError as error:
+                if await self._others_may_know_better(error):
+                    raise hand_back(str(error)) from None
+                raise
 
     @activity.defn(name=RECORD)
     async def record(self, job: Record) -> None:
@@ -65,6 +87,20 @@ class Activities:
     async def search(self, job: Search) -> Derived:
         async with self._guard(job):
             return await search(self._store, self._config.searxng_url, job)
+
+    async def _others_may_know_better(self, refusal: CouncilError) -> bool:
+        """Only for a while: it may be a misspelt name, which no worker can reach."""
+        info = activity.info()
+        tried = (info.started_time - info.scheduled_time).total_seconds()
+        if not self._queue or refusal.code != "MISSING_KEY" or tried > _HANDING_ROUND_SECONDS:
+            return False
+
+        def in_fleet(queue: str) -> set[str]:
+            with self._store.read() as reader:
+                return set(workers_by_provider(reader, queue))
+
+        theirs = await asyncio.to_thread(in_fleet, self._queue)
+        return not theirs.issubset(callable_providers(self._gateway))
 
     def _step_activity(self, step: Step) -> Callable[[Derive], Awaitable[Derived]]:
         def work(job: Derive) -> Derived:

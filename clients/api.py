@@ -69,19 +69,31 @@ class Council:
         chair: str | None = None,
         options: Options | None = None,
         out_dir: str | Path | None = None,
+        beside: bool = False,
         detach: bool = False,
     ) -> Run:
-        """Starts a linked run, which pays only for the calls that `run` did not finish."""
+        """Starts a linked run, which pays only for the calls that no run of its family finished.
+
+        With `beside`, its folder goes beside that of `run`, and not in the working folder. A
+        degraded draft that waits for approval is aborted, and the retry's takes its place.
+        """
         from council.clients.requests import from_run
 
-        if not (state := (await run.view()).state).end:
+        state = (await run.view()).state
+        if not (state.end or (state.gate and any(x.kind == "degrade" for x in state.losses))):
+            way_on = f"approve {run.id} --as ANSWER" if state.gate else f"resume {run.id}"
             raise CouncilError(
                 "BAD_ARGS",
                 f"Run {run.id} has not ended.",
-                f"Go on with `council resume {run.id}`, or end it with `council abort {run.id}`.",
+                f"Go on with `council {way_on}`, or end it with `council abort {run.id}`.",
             )
-        again = await asyncio.to_thread(from_run, self.session, state, chair, options, out_dir)
-        return await self._launch(again, detach)
+        again = await asyncio.to_thread(
+            from_run, self.session, state, chair, options, out_dir, beside=beside
+        )
+        retry = await self._launch(again, detach)  # first, so that a refusal costs no draft
+        if not state.end:
+            await run.abort()
+        return retry
 
     async def follow_up(
         self,
@@ -177,7 +189,7 @@ class Council:
 
     async def _launch(self, submission: "Submission", detach: bool) -> Run:
         from council.clients.bench import preflight_here
-        from council.clients.requests import check_same
+        from council.clients.requests import check_new, check_same
         from council.projections.recording import record
 
         session, request, lock = self.session, submission.request, None
@@ -185,6 +197,7 @@ class Council:
         def store() -> None:
             with session.store.write(request.run_id) as writer:
                 if not writer.events(request.run_id, RunStarted):
+                    check_new(session, writer, request)
                     writer.put_texts(submission.texts)
                     record(writer, [RunStarted.of(request)])
 
@@ -194,7 +207,12 @@ class Council:
             await session.link(request).client()
             if request.queue is None and not detach:
                 lock = session.try_host(request.run_id)  # first, so it never shows as paused
-            await asyncio.to_thread(store)
+            try:
+                await asyncio.to_thread(store)
+            except CouncilError:
+                if lock:
+                    lock.release()
+                raise
         run = await self.attach(request.run_id)
         check_same(session, run.request, request)
         if lock:

@@ -1,6 +1,7 @@
 """The process behind `--detach`: `python -m council.clients.background RUN`."""
 
 import sys
+from contextlib import suppress
 
 from council.clients.api import Council
 from council.clients.process import run_to_end
@@ -11,8 +12,9 @@ async def _see_through(run_id: str) -> None:
     async with Council(notify=lambda line: print(line, file=sys.stderr)) as council:
         await (await council.attach(run_id)).result()
         log = council.session.host_file(run_id, ".log")
-    if log.exists() and not log.stat().st_size:
-        log.unlink()
+    with suppress(FileNotFoundError):
+        if not log.stat().st_size:
+            log.unlink()
 
 
 if __name__ == "__main__":

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from council.clients.session import Session
 from council.rules import presets
 from council.rules.aliases import GGUF, followed, sources_of
+from council.rules.context import TIGHT
 from council.rules.printable import one_line
 from council.rules.seats import named_models
 from council.rules.spend import format_dollars
@@ -72,7 +73,7 @@ async def preflight_here(session: Session, request: Request, *, starting: bool =
     else:
         bench = await preflight(session.gateway, request)
     for loss in bench.losses:
-        if loss.channel in (SHADOWED, "models-unchecked", "one-model"):
+        if loss.channel in (SHADOWED, TIGHT, "models-unchecked", "one-model"):
             session.notify(one_line(f"{loss.what}: {loss.why.rstrip('.')}."))
     if starting and _announced.get():
         session.notify(_estimate(request, bench))

@@ -13,7 +13,7 @@ from council.clients.session import Session
 from council.projections.recording import append
 from council.schemas.dockets import Bench, Preflight
 from council.schemas.errors import ABORTED, CouncilError, Problem
-from council.schemas.events import AbortRequested, stamp
+from council.schemas.events import ABORT, AbortRequested, stamp
 from council.schemas.requests import Request
 from council.worker.engine.embedded import EmbeddedEngine
 from council.worker.temporal import connect_to_engine
@@ -35,7 +35,7 @@ async def request_abort(session: Session, request: Request) -> bool:
         await history.end_run(session.store, run_id, ABORTED)
         return False
     # Calls that were queued before the cancel see this in the store, and never go out.
-    asked = AbortRequested(**stamp(run_id, datetime.now(UTC), "abort"))
+    asked = AbortRequested(**stamp(run_id, datetime.now(UTC), *ABORT))
     await asyncio.to_thread(append, session.store, run_id, [asked])
     return True
 

@@ -55,7 +55,10 @@ async def drive(session: Session, request: Request, lock: BaseFileLock | None = 
             gateway = await stack.enter_async_context(_gateway(session, request))
             store, queue = session.store, queue_of(request)
             config = None if request.scripted else session.settings.config()
-            worker = serve(client, store, gateway, queue, alone=store.is_local, config=config)
+            control = session.calls[request.run_id]
+            worker = serve(
+                client, store, gateway, queue, alone=store.is_local, config=config, control=control
+            )
             vital.append(await stack.enter_async_context(worker))
         ending = asyncio.create_task(_run_workflow(session, client, request))
         stack.callback(ending.cancel)

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from council.clients.session import Session
-from council.projections.folder import Folder, owner_of
+from council.projections.folder import Folder, owner_of, shortfall
 from council.projections.state import RunState, fold
 from council.projections.store.database import StoreUnavailable
 from council.projections.store.store import Lease
@@ -82,9 +82,27 @@ class Scribe:
             if not create and owner_of(folder.path) != state.request.run_id:
                 return
             try:
-                await asyncio.to_thread(folder.write, self._feed.view())
-                self.error, self._on_disk = None, state
+                written = await asyncio.to_thread(folder.write, self._feed.view())
+                # Another process may only have been quicker to write what happened since.
+                while written.kept and state is not (state := await self._feed.latest()):
+                    written = await asyncio.to_thread(folder.write, self._feed.view())
+                self._on_disk = state
+                self._report(shortfall(written))
             except CouncilError as error:
-                if not self.error:
-                    self._session.notify(str(error))
-                self.error = error
+                self._report(error)
+
+    async def update(self) -> None:
+        """After a person has changed an ended run, whose folder they expect to show it."""
+        run_id = self._feed.state.request.run_id
+        if self.folder and owner_of(self.folder.path) != run_id:
+            message = f"The run's folder is not at {self.folder.path}, so it was not updated."
+            hint = (
+                f"The store has the change: `council rebuild {run_id} --out-dir FOLDER` writes it."
+            )
+            self._report(CouncilError("CANNOT_WRITE", message, hint))
+        await self.write(create=False)
+
+    def _report(self, error: CouncilError | None) -> None:
+        if error and not self.error:
+            self._session.notify(str(error))
+        self.error = error

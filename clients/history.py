@@ -4,7 +4,7 @@ import asyncio
 from datetime import UTC, datetime
 from typing import Any
 
-from temporalio.api.enums.v1 import TaskQueueType
+from temporalio.api.enums.v1 import PendingActivityState, TaskQueueType
 from temporalio.api.taskqueue.v1 import TaskQueue
 from temporalio.api.workflowservice.v1 import DescribeTaskQueueRequest
 from temporalio.client import (
@@ -23,7 +23,9 @@ from council.rules.printable import one_line
 from council.schemas.errors import ABORTED, CouncilError, Exit, Problem
 from council.schemas.events import RUN_END, BenchSeated, Event, Record, RunTerminal, stamp
 from council.schemas.requests import Request
-from council.workflows.activity_calls import ASK, RECORD, STUCK, problem_of
+from council.workflows.activity_calls import ASK, HANDED_BACK, RECORD, STUCK, problem_of
+
+_STARTED = PendingActivityState.PENDING_ACTIVITY_STATE_STARTED
 
 
 def rpc_problem(error: RPCError) -> CouncilError:
@@ -92,9 +94,13 @@ async def diagnose(store: Store, client: Client, request: Request) -> Problem | 
             "are kept. Please report this.",
         )
     for pending in raw.pending_activities:
-        if pending.last_failure.application_failure_info.type == STUCK and pending.attempt > 2:
-            message = one_line(pending.last_failure.message, 500)
+        kind = pending.last_failure.application_failure_info.type if pending.attempt > 2 else ""
+        message = one_line(pending.last_failure.message, 500)
+        if kind == STUCK:
             return Problem(code="STORE_UNAVAILABLE", message=message, hint="The run is waiting.")
+        if kind == HANDED_BACK and pending.state != _STARTED:
+            hint = "The run is waiting for a worker that can."
+            return Problem(code="MISSING_KEY", message=message, hint=hint)
     if request.queue and not await _has_worker(store, client, request.queue):
         return Problem(
             code="ENGINE_UNAVAILABLE",

@@ -15,6 +15,13 @@ def resume_hint(run_id: str) -> str:
     return f"Go on with: council resume {run_id}"
 
 
+def waiting_hint(state: RunState) -> str:
+    run_id = state.request.run_id
+    if state.has_empty_draft:
+        return f"It has no result to approve. Ask the chair again: council retry {run_id}"
+    return f"It is waiting: council approve {run_id} --as approve|request-changes|discard"
+
+
 def check_keys(session: Session, state: RunState) -> None:
     """Going on without a key would lose every seat that needs it."""
     request = state.request
@@ -40,11 +47,15 @@ class Background:
     """A process that sees one run through, and outlives whoever started it."""
 
     def __init__(self, session: Session, run_id: str) -> None:
+        from council.worker.locks import try_lock
+
         self._run_id = run_id
         self._started = time.monotonic()
         self._log = session.host_file(run_id, ".log")
         self._log.parent.mkdir(parents=True, exist_ok=True)
-        with self._log.open("wb") as output:
+        # The process inherits the lock, so the run never shows as paused while it starts.
+        with try_lock(self._log) or self._log.open("ab") as output:
+            output.truncate(0)
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-m", "council.clients.background", run_id],
                 env=dict(session.settings.env),
@@ -63,6 +74,6 @@ class Background:
     def failure(self) -> CouncilError | None:
         if not self._process.returncode:
             return None
-        cause = one_line(self._log.read_text(errors="replace")[-600:])
+        cause = one_line(self._log.read_text(errors="replace")[-600:]) if self._log.exists() else ""
         message = f"The background process ended early. {cause}"
         return CouncilError("ENGINE_UNAVAILABLE", message, resume_hint(self._run_id))

@@ -23,7 +23,16 @@ Flags = dict[str, Any]
 """By a flag's name without its dashes, in snake_case."""
 
 KINDS: dict[str, PackKind] = {"run": "council", "fanout": "fanout", "ask": "solo"}
-_SHARED = ("timeout", "backstop", "max_cost", "max_output_tokens", "quorum", "grace", "gateway")
+_SHARED = (
+    "timeout",
+    "backstop",
+    "patience",
+    "max_cost",
+    "max_output_tokens",
+    "quorum",
+    "grace",
+    "gateway",
+)
 _OPTIONS = (*_SHARED, "fallback", "require_approval", "tag")
 _REVIEW_OPTIONS = ("debate", "intent", "fail_on", "fallback_chair")
 _RIVALS = (("models", "council"), ("critic", "lenses"))
@@ -158,6 +167,7 @@ def flags_of_run(request: Request) -> tuple[PackKind, Flags]:
         "models": [seat.alias for seat in request.seats],
         "timeout": changed("timeout_seconds") and options.timeout_seconds / 60,
         "backstop": changed("backstop_seconds"),
+        "patience": changed("patience_seconds") and options.patience_seconds / 60,
         "grace": changed("grace_seconds"),
         "fallback": [f"{seat}={model}" for seat, model in options.fallbacks.items()],
         "require_approval": options.require_approval,

@@ -3,7 +3,9 @@
 import asyncio
 import os
 import signal
-from collections.abc import Coroutine
+from collections.abc import Coroutine, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any, TypeVar
 
 from council.schemas.errors import CouncilError
@@ -20,11 +22,31 @@ class Interrupted(CouncilError):
         self.signal_number = signal_number
 
 
+_received: ContextVar[list[int]] = ContextVar("received")
+
+
+def was_ctrl_c() -> bool:
+    """Of the signal that has cancelled the work."""
+    return _received.get([]) == [signal.SIGINT]
+
+
+@contextmanager
+def until_next_signal() -> Iterator[None]:
+    """For work that was cancelled and lingers by choice: the next signal cancels it once more."""
+    received = _received.get()
+    first = received.pop()
+    try:
+        yield
+    finally:
+        received[:] = received or [first]
+
+
 def run_to_end(work: Coroutine[Any, Any, T]) -> T:
     """The first signal cancels `work`, which may then clean up. A second ends the process."""
     loop = asyncio.new_event_loop()
-    task = loop.create_task(work)
     received: list[int] = []
+    _received.set(received)
+    task = loop.create_task(work)
 
     def stop(number: int, _frame: object) -> None:
         if received and number == signal.SIGINT:

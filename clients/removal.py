@@ -17,24 +17,14 @@ _RPC_TIMEOUT = timedelta(seconds=10)
 async def prune(session: Session, cutoff: datetime, *, dry_run: bool = False) -> Removed:
     """Removes the runs that ended before `cutoff`, and keeps what was learnt from them."""
     old = await asyncio.to_thread(pruning.ended_before, session.store, cutoff)
-    needed = await asyncio.to_thread(pruning.retried_by, session.store)
-    spared = [SparedRun(run_id=r, why=_needed_by(needed[r])) for r in old if r in needed]
+    needed = await asyncio.to_thread(pruning.needed, session.store)
+    spared = [SparedRun(run_id=r, why=needed[r].why) for r in old if r in needed]
     return await _remove(session, [r for r in old if r not in needed], "pruned", spared, dry_run)
 
 
 async def delete(session: Session, run: str) -> Removed:
     run_id = await asyncio.to_thread(pruning.find_any, session.store, run)
-    if retry := (await asyncio.to_thread(pruning.retried_by, session.store)).get(run_id):
-        raise CouncilError(
-            "BAD_ARGS",
-            f"Run {run_id} is still needed: {_needed_by(retry)}.",
-            f"Wait for that, or end it with `council abort {retry}`.",
-        )
     return await _remove(session, [run_id], "deleted", [], dry_run=False)
-
-
-def _needed_by(retry: str) -> str:
-    return f"its retry {retry} has not ended, and reuses its replies"
 
 
 async def _remove(
@@ -45,12 +35,23 @@ async def _remove(
     for run_id in run_ids:
         fate: HistoryFate = "stays"
         if not dry_run:
-            request = await asyncio.to_thread(pruning.remove, session.store, run_id, how)
+            try:
+                request = await asyncio.to_thread(pruning.remove, session.store, run_id, how)
+            except pruning.StillNeeded as needed:  # by a retry that may have started just now
+                if how == "deleted":
+                    raise
+                spared.append(SparedRun(run_id=run_id, why=needed.why))
+                continue
             fate = await histories.delete(request) if request else "absent"
             with suppress(OSError):
                 if request:
                     session.host_file(run_id, ".log").unlink()
         runs.append(RemovedRun(run_id=run_id, history=fate))
+    if stayed := sorted({*run_ids} - {run.run_id for run in runs}):
+        kept_texts, kept_size = await asyncio.to_thread(
+            pruning.texts_freed_by, session.store, stayed
+        )
+        texts, size = max(0, texts - kept_texts), max(0, size - kept_size)
     notes = list(histories.notes.values())
     return Removed(
         dry_run=dry_run, runs=runs, spared=spared, texts=texts, text_bytes=size, notes=notes

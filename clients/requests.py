@@ -1,5 +1,6 @@
 """Turning an order, or an earlier run, into the request that a workflow takes."""
 
+import os
 import re
 import secrets
 from dataclasses import dataclass
@@ -9,9 +10,11 @@ from typing import Any
 
 from council.clients.orders import Order
 from council.clients.session import Session
-from council.projections.folder import check_folder, default_folder
+from council.projections.family import lock_family
+from council.projections.folder import check_folder, default_folder, owner_of
 from council.projections.run_list import LAST
 from council.projections.state import RunState
+from council.projections.store.store import Writer
 from council.rules.printable import one_line, printable
 from council.rules.prompts import opening
 from council.rules.review.bench import check_review
@@ -71,6 +74,8 @@ def from_run(
     chair: str | None,
     options: Options | None,
     out_dir: str | Path | None,
+    *,
+    beside: bool = False,
 ) -> Submission:
     """It keeps the label seed and the weights, so that unchanged prompts stay unchanged."""
     earlier = state.request
@@ -86,8 +91,12 @@ def from_run(
     if isinstance(earlier.spec, ReviewSpec):
         check_review(earlier.spec, earlier.seats, chair, options)
     taken = options.fallback_chair or earlier.ledger_chair in (chair, *options.fallbacks.values())
+    run_id = _run_id(None)
+    if beside and earlier.out_dir and not out_dir:
+        home = Path(earlier.out_dir).parent  # which may be another machine's
+        out_dir = home / default_folder(run_id).name if os.access(home, os.W_OK) else None
     fresh = _afresh(
-        session, _run_id(None), out_dir, folder=bool(earlier.out_dir), scripted=earlier.scripted
+        session, run_id, out_dir, folder=bool(earlier.out_dir), scripted=earlier.scripted
     )
     sent_back = (e.approval for e in state.answers if e.approval.answer == "request-changes")
     notes = [*earlier.changes, *(approval.note for approval in sent_back if approval.note)]
@@ -100,7 +109,26 @@ def from_run(
         "ancestors": [earlier.run_id, *earlier.ancestors],
     }
     names = [earlier.title, earlier.material, earlier.opening, *earlier.attachments, *notes]
-    return Submission(earlier.model_copy(update=changes), {n: session.store.text(n) for n in names})
+    with session.store.read() as reader:
+        reader.refuse_if_removed(earlier.run_id)
+        return Submission(earlier.model_copy(update=changes), {n: reader.text(n) for n in names})
+
+
+def check_new(session: Session, writer: Writer, request: Request) -> None:
+    """In the transaction that first stores a run, so that what it finds stays true."""
+    writer.refuse_if_removed(request.run_id)
+    if request.out_dir and owner_of(Path(request.out_dir)) == request.run_id:
+        raise CouncilError(
+            "BAD_ARGS",
+            f"{request.out_dir} holds an earlier run {request.run_id}, which this store lacks.",
+            "Choose another --run-id or --out-dir, or move that folder away.",
+        )
+    if request.ancestors:
+        lock_family(writer, request)
+        writer.refuse_if_removed(request.ancestors[0])
+    for ancestor in request.ancestors[1:]:
+        if how := writer.removal(ancestor):
+            session.notify(f"Run {ancestor} was {how}, so a reply that only it held is paid again.")
 
 
 def check_same(session: Session, stored: Request, given: Request) -> None:

@@ -7,9 +7,11 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from council.activities.call_control import CallControl
 from council.clients.following import Feed, Scribe
 from council.clients.hosting import Background, check_keys, resume_hint
 from council.clients.session import Session
+from council.projections.family import retries_of
 from council.projections.folder import Folder, default_folder
 from council.projections.state import RunState
 from council.projections.store.store import Lease
@@ -19,6 +21,7 @@ from council.rules.printable import one_line
 from council.schemas.approval import ApprovalWord
 from council.schemas.errors import CouncilError, Problem
 from council.schemas.events import Event, RunTerminal
+from council.schemas.requests import Request
 from council.schemas.runs import RunDocument, Written
 from council.schemas.verdict import DecisionEntry, Verdict
 
@@ -39,14 +42,27 @@ class Run:
         self._session = session
         self._feed = Feed(session, events)
         self._scribe = Scribe(session, self._feed)
-        self.request = self._state.request
         self.id = self.request.run_id
         self.folder = Path(self.request.out_dir) if self.request.out_dir else None
+
+    @property
+    def request(self) -> Request:
+        return self._state.request
+
+    @property
+    def calls(self) -> CallControl:
+        """Of the worker that this process hosts for it, if any."""
+        return self._session.calls[self.id]
 
     @property
     def folder_error(self) -> CouncilError | None:
         """Why the run folder is not up to date, if it is not."""
         return self._scribe.error
+
+    @property
+    def is_at_rest(self) -> bool:
+        """As last read: it has ended, or waits for approval."""
+        return self._state.is_at_rest
 
     @property
     def is_paused(self) -> bool:
@@ -111,23 +127,43 @@ class Run:
         view = view_of(state.as_paused() if paused else state, self._session.store.text)
         document = await asyncio.to_thread(view.manifest)
         if state.is_at_rest:
-            return document
-        return document.model_copy(update={"status": "paused"} if paused else {"stuck": stuck})
+            retries = await asyncio.to_thread(self._retries)
+            return document.model_copy(update={"retried_by": retries})
+        changes = (
+            {"status": "paused", "stuck": None} if paused else {"stuck": stuck or state.outage}
+        )
+        return document.model_copy(update=changes)
 
-    async def resume(self, *, detach: bool = False) -> None:
-        """Hosts the run's worker if none lives: here, or with `detach` in the background."""
+    def _retries(self) -> list[str]:
+        with self._session.store.read() as reader:
+            return retries_of(reader, self.request)
+
+    async def resume(self, *, detach: bool = False, max_cost: float | None = None) -> None:
+        """Hosts the run's worker if none lives: here, or with `detach` in the background.
+
+        `max_cost` raises the run's ceiling first.
+        """
         await self._feed.refresh()
+        if max_cost is not None:
+            from council.clients.ceiling import raise_ceiling
+
+            await asyncio.to_thread(raise_ceiling, self._session.store, self._state, max_cost)
+            await self._feed.refresh()
         drive = self._session.drives.get(self.id)
         if self._state.is_at_rest or (drive and not drive.done()):
             return
         check_keys(self._session, self._state)
-        if not detach:
+        if detach:
+            await self._move_to_background()
+        else:
             self.drive()
-            return
+
+    async def _move_to_background(self) -> None:
         host = Background(self._session, self.id)
+        await self._stop_driving(0)
         # It returns only once the run is under way, so that a refusal still reaches the caller.
         async for state in self.states(quietly=True):
-            if state.routes and not self._session.is_paused(self.request):
+            if state.routes and (state.request.queue or self._session.is_hosted(self.id)):
                 return
             if state.request.queue and host.age > _QUIET_SECONDS:
                 return  # no worker has taken it yet, which is no reason to hold the caller
@@ -158,10 +194,26 @@ class Run:
         detach: bool = False,
     ) -> None:
         """Answers the draft that waits, if it is `draft`. `result` then gives the outcome."""
+        if draft is None and (seen := (await self._feed.refresh()).gate):
+            draft = seen.round  # before any wait, or it might answer the next one
+        async with self._session.answering[self.id]:
+            try:
+                await self._answer(answer, note, by, draft)
+                if detach and answer != "request-changes":
+                    await self.result()  # which calls no model, and so takes no time
+                elif detach:
+                    await self._move_to_background()
+            finally:
+                self.calls.allowed = True
+
+    async def _answer(
+        self, answer: ApprovalWord, note: str | None, by: str | None, draft: int | None
+    ) -> None:
+        """The worker that takes the answer starts no call, since this process may not stay: its
+        answer may be refused for another's, or the redraft be left to the background."""
         from council.clients import approving
 
-        await self._feed.refresh()
-        state, session = self._state, self._session
+        state, session = await self._feed.refresh(), self._session
         if not state.gate or draft not in (None, state.gate.round):
             given = state.answers[-1].approval if state.answers else None
             why = f"{given.by} has answered {given.answer}" if given else f"it is {state.status}"
@@ -173,15 +225,15 @@ class Run:
             approving.prepare, session, self.id, state.gate.round, answer, note, by
         )
         self.drive()
-        await approving.send(session, self.request, approval)
+        self.calls.allowed = False
+        try:
+            await approving.send(session, self.request, approval)
+        except CouncilError:
+            await self._stop_driving(0)
+            raise
         while len((await self._feed.latest()).answers) < approval.round and not self._state.end:
             self._check_drive()
             await asyncio.sleep(_POLL_SECONDS / 2)
-        if detach and answer != "request-changes":
-            await self.result()  # which calls no model, and so takes no time
-        elif detach:
-            await self._stop_driving(0)
-            await self.resume(detach=True)
 
     async def verdict(self) -> Verdict:
         """Of a review: its verdict.json, with the findings, votes and decisions."""
@@ -194,7 +246,7 @@ class Run:
         view, store = await self._review(), self._session.store
         changed = await asyncio.to_thread(view.triage, store, decisions, datetime.now(UTC), undo)
         await self._feed.refresh()
-        await self._scribe.write(create=False)
+        await self._scribe.update()
         return changed
 
     async def _review(self) -> "ReviewView":
@@ -232,6 +284,7 @@ class Run:
 
     def drive(self, lock: "BaseFileLock | None" = None) -> None:
         if (drive := self._session.drives.get(self.id)) is None or drive.done():
+            self.calls.allowed = True
             self._session.drives[self.id] = asyncio.create_task(self._drive(lock))
 
     async def _drive(self, lock: "BaseFileLock | None") -> None:
@@ -253,6 +306,8 @@ class Run:
     async def _stop_driving(self, after_seconds: float) -> None:
         if drive := self._session.drives.get(self.id):
             await asyncio.wait([drive], timeout=after_seconds)
+            if not self._state.end:  # somebody may have sent the draft back this very moment
+                await self.calls.finish_calls()
             drive.cancel()
             await asyncio.wait([drive])
             self._session.drives.pop(self.id, None)
@@ -262,6 +317,8 @@ class Run:
             return Problem(
                 code="INTERRUPTED", message="The run is paused.", hint=resume_hint(self.id)
             )
+        if outage := self._state.outage:
+            return outage
         quiet = datetime.now(UTC) - max(event.ts for event in self._state.events)
         if quiet.total_seconds() < _QUIET_SECONDS:
             return None

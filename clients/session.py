@@ -1,11 +1,13 @@
 """What the runs of one `Council` share. Each part is opened only when it is first needed."""
 
 import asyncio
+from collections import defaultdict
 from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from council.activities.call_control import CallControl
 from council.activities.waiting import first_of
 from council.projections.store.store import Store
 from council.schemas.errors import CouncilError
@@ -52,6 +54,10 @@ class Session:
         self.notify = notify
         self.drives: dict[str, asyncio.Task[None]] = {}
         """By run, the task that sees it through."""
+        self.calls: dict[str, CallControl] = defaultdict(CallControl)
+        """By run, for the worker that is hosted here."""
+        self.answering: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        """By run, held while an answer to its gate is on its way."""
         self._links: dict[bool, Link] = {}
 
     @cached_property
@@ -95,10 +101,17 @@ class Session:
 
     def is_paused(self, request: Request) -> bool:
         """Of an unfinished run: whether it is on the embedded engine and nothing hosts it."""
-        lock = self.try_host(request.run_id) if request.queue is None else None
-        if lock:
+        if request.queue or self.is_hosted(request.run_id):
+            return False
+        from council.worker.locks import is_locked
+
+        log = self.host_file(request.run_id, ".log")
+        return not (log.exists() and is_locked(log))  # by a background process that is starting
+
+    def is_hosted(self, run_id: str) -> bool:
+        if lock := self.try_host(run_id):
             lock.release()
-        return lock is not None
+        return lock is None
 
     async def close(self) -> None:
         for tasks in (list(self.drives.values()), [link.task for link in self._links.values()]):

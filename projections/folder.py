@@ -6,18 +6,19 @@ from pathlib import Path
 import orjson
 
 from council.projections.store.store import MissingText
-from council.projections.view import MANIFEST, RunView
-from council.rules.printable import one_line
+from council.projections.view import LOG, MANIFEST, RunView
+from council.rules.printable import one_line, plural, some
 from council.schemas.errors import CouncilError
 from council.schemas.runs import Written
 
 # What a run may write. A folder that has one of these and is not the run's own is left alone.
 _OURS = (
-    *("events.jsonl", "tally*.json", "debate.json", "verdict.json", "report.md", "report.html"),
+    *(LOG, "tally*.json", "debate.json", "verdict.json", "report.md", "report.html"),
     *(f"{kind}-*.md" for kind in ("briefing", "review", "bundle", "judge", "rebuttal", "revote")),
     *("chair-*.md", "council-*.md", "council-*.json", "stress-test.json"),
     *("decision.json", "opinion-*.md", "answers.json", "answer-*.md"),
 )
+_CLAIMED = 0  # in place of a hash, for a manifest that so far only names its run
 
 
 def default_folder(run_id: str) -> Path:
@@ -56,7 +57,7 @@ def check_folder(folder: Path, run_id: str) -> None:
 def _holds_log_of(folder: Path, run_id: str) -> bool:
     """Either of the two files shows whose folder it is, so that a damaged one can be rebuilt."""
     try:
-        with (folder / "events.jsonl").open("rb") as log:
+        with (folder / LOG).open("rb") as log:
             return bool(orjson.loads(log.readline())["runId"] == run_id)
     except (OSError, ValueError, LookupError, TypeError):
         return False
@@ -68,8 +69,11 @@ class Folder:
         self._written: dict[str, int] = {}
 
     def write(self, view: RunView) -> Written:
-        """Writes what has changed since the last call. Each file is replaced whole."""
-        run_id, pages, missing = view.request.run_id, view.pages(), []
+        """Writes what has changed since the last call. Each file is replaced whole, and never by
+        one that knows less."""
+        run_id, pages = view.request.run_id, view.pages()
+        missing: dict[str, MissingText] = {}
+        kept = []
         later = f"Nothing is lost: `council rebuild {run_id} [--out-dir FOLDER]` writes it later."
         try:
             check_folder(self.path, run_id)
@@ -79,31 +83,89 @@ class Folder:
             self.path.mkdir(parents=True, exist_ok=True)
             if not (self.path / MANIFEST).exists():
                 self._claim(run_id)
+            is_fuller = self._knows_more_than(view)
             for page in pages:
-                there = page.name in self._written and (self.path / page.name).exists()
+                exists = (self.path / page.name).exists()
+                there = exists and page.name in self._written
                 if there and page.settled:
                     continue
                 try:
                     content = page.render()
-                except MissingText:
-                    missing.append(page.name)
+                except MissingText as error:
+                    missing[page.name] = error
                     continue
-                if not there or self._written[page.name] != hash(content):
+                if (
+                    exists
+                    and self._written.get(page.name) != _CLAIMED
+                    and (is_fuller or (view.done_without and not there))
+                ):
+                    if (self.path / page.name).read_bytes() != content.encode():
+                        kept.append(page.name)
+                elif not there or self._written[page.name] != hash(content):
                     write_whole(self.path / page.name, content)
                     self._written[page.name] = hash(content)
         except OSError as error:
             message = f"Cannot write the run folder {self.path}: {error.strerror}."
             raise CouncilError("CANNOT_WRITE", message, later) from None
-        files = [page.name for page in pages if page.name not in missing]
-        return Written(run_id=run_id, folder=str(self.path), files=files, missing=missing)
+        unreadable = [*missing.values(), *view.done_without]
+        return Written(
+            run_id=run_id,
+            folder=str(self.path),
+            files=[page.name for page in pages if page.name not in {*missing, *kept}],
+            missing=list(missing),
+            damaged=sorted({error.name for error in unreadable if error.damaged}),
+            kept=kept,
+        )
+
+    def _knows_more_than(self, view: RunView) -> bool:
+        """Whether the folder has an event, or failing its log a call, that the view lacks."""
+        if not (self.path / LOG).is_file():
+            return _calls_in(self.path / MANIFEST) > len(view.state.attempts)
+        log = (self.path / LOG).read_text(encoding="utf-8", errors="replace")
+        if hash(log) == self._written.get(LOG) and len(view.state.events) >= log.count("\n"):
+            return False
+        known = {event.id for event in view.state.events}
+        return any(name and name not in known for name in map(_id_in, log.split("\n")))
 
     def _claim(self, run_id: str) -> None:
         """Of two runs that were given one folder at the same moment, only one gets it."""
         try:
             with (self.path / MANIFEST).open("xb") as manifest:
                 manifest.write(orjson.dumps({"runId": run_id, "status": "running"}))
+            self._written[MANIFEST] = _CLAIMED
         except FileExistsError:
             check_folder(self.path, run_id)
+
+
+def _id_in(line: str) -> str | None:
+    try:
+        return str(orjson.loads(line)["id"])
+    except (ValueError, LookupError, TypeError):
+        return None
+
+
+def _calls_in(manifest: Path) -> int:
+    try:
+        return sum(len(leg["attempts"]) for leg in orjson.loads(manifest.read_bytes())["legs"])
+    except (ValueError, LookupError, TypeError):
+        return 0
+
+
+def shortfall(written: Written) -> CouncilError | None:
+    """Why a folder does not show the run as the store has it, if it does not."""
+    lines = []
+    if written.damaged:
+        names = some([name[:12] for name in written.damaged])
+        lines.append(f"The store has {plural(len(written.damaged), 'damaged text')}: {names}.")
+    if written.missing:
+        lines.append(f"The store lacks the texts for {some(written.missing)}.")
+    if written.kept:
+        lines.append(f"The folder knows more than the store, so it keeps its {some(written.kept)}.")
+    hint = (
+        "Restore a later backup of the store, or see what this one holds with "
+        f"`council rebuild {written.run_id} --out-dir FOLDER`."
+    )
+    return CouncilError("CANNOT_WRITE", " ".join(lines), hint) if lines else None
 
 
 def write_whole(path: Path, content: str) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from datetime import datetime
+from string import ascii_uppercase
 
 from council.projections.store.store import Store
 from council.rules.ledger import outcome_of
@@ -9,7 +10,7 @@ from council.rules.texts import text_hash
 from council.rules.votes import raiser_of
 from council.schemas.events import FindingDecided, LedgerRecorded, stamp
 from council.schemas.ledger import LedgerRow, Outcome
-from council.schemas.tally import Tally
+from council.schemas.tally import RaisedFinding, Tally
 from council.schemas.verdict import DecisionEntry
 
 
@@ -69,18 +70,21 @@ def record_decisions(
         changed = [entry for entry in decisions if standing.get(entry.id) != entry]
         for number, entry in enumerate(changed, len(earlier)):
             outcome, finding = outcome_of(tally, entry.id, entry.decision), findings[entry.id]
-            # A retry may deal the same finding another letter, so its id cannot name it.
-            place = entry.id.lstrip("ABCDEFGHIJKLMNOPQRSTUVWXYZ") if finding.claim else entry.id
-            claim = finding.original_claim or finding.claim
-            same = f"{lineage or run_id}\n{raiser_of(finding)}\n{place}\n{claim}"
             event = FindingDecided(
                 **stamp(run_id, now, "decision", number),
                 decision=entry,
-                subject=text_hash(same),
+                subject=subject_of(finding, lineage or run_id),
                 outcome=_credited(outcome, judges, raisers) if outcome and teaches else None,
             )
             writer.append([event])
     return len(changed)
+
+
+def subject_of(finding: RaisedFinding, lineage: str) -> str:
+    """A retry may deal the same finding another letter, so its id cannot name it."""
+    place = finding.id.lstrip(ascii_uppercase) if finding.claim else finding.id
+    claim = finding.original_claim or finding.claim
+    return text_hash(f"{lineage}\n{raiser_of(finding)}\n{place}\n{claim}")
 
 
 def take_back(store: Store, run_id: str, findings: Sequence[str], now: datetime) -> int:

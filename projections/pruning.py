@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 
 from sqlalchemy import delete, func, insert, select
 
+from council.projections.family import lock_family, relatives, request_of, unfinished_retry
 from council.projections.run_list import find_run
 from council.projections.state import fold
 from council.projections.store import tables
@@ -60,17 +61,24 @@ def find_any(store: Store, name: str) -> str:
         return find_run(reader, name)
 
 
-def retried_by(store: Store) -> dict[str, str]:
-    """The runs whose replies an unfinished retry may yet reuse, each with that retry."""
+class StillNeeded(CouncilError):
+    def __init__(self, run_id: str, retry: str) -> None:
+        self.why = f"the retry {retry} has not ended, and reuses its replies"
+        hint = f"Wait for that, or end it with `council abort {retry}`."
+        super().__init__("BAD_ARGS", f"Run {run_id} is still needed: {self.why}.", hint)
+
+
+def needed(store: Store) -> dict[str, StillNeeded]:
+    """The runs whose replies an unfinished retry may yet reuse."""
     with store.read() as reader:
         unfinished = reader.connection.scalars(select(_runs.run_id).where(_runs.summary.is_(None)))
         requests = filter(None, [request_of(reader, run_id) for run_id in unfinished.all()])
-        return {run_id: request.run_id for request in requests for run_id in request.ancestors}
-
-
-def request_of(reader: Reader, run_id: str) -> Request | None:
-    starts = reader.events(run_id, RunStarted)
-    return next((start.request for start in starts if isinstance(start, RunStarted)), None)
+        return {
+            other.run_id: StillNeeded(other.run_id, retry.run_id)
+            for retry in requests
+            if retry.ancestors
+            for other in relatives(reader, retry)
+        }
 
 
 def texts_freed_by(store: Store, run_ids: Sequence[str]) -> tuple[int, int]:
@@ -102,6 +110,10 @@ def remove(store: Store, run_id: str, how: Removal) -> Request | None:
                 f"Run {run_id} has not ended.",
                 f"Wait for it, or end it with `council abort {run_id}`.",
             )
+        if request:
+            lock_family(writer, request)
+            if retry := unfinished_retry(writer, request):
+                raise StillNeeded(run_id, retry)
         spared = _spared(writer, run_id) if how == "pruned" else ()
         execute(delete(tables.events).where(_events.run_id == run_id, _events.kind.not_in(spared)))
         execute(delete(tables.leases).where(tables.leases.c.run_id == run_id))

@@ -3,12 +3,15 @@
 from collections.abc import Sequence
 from contextlib import suppress
 
+from council.projections.family import request_of
 from council.projections.run_list import refresh_row
 from council.projections.state import fold
 from council.projections.store.store import MissingText, Store, Writer
 from council.projections.views import view_of
 from council.rules.receipts import CANCELLED, collect_attempts
 from council.schemas.events import (
+    RUN_END,
+    ApprovalRequested,
     AttemptStarted,
     AttemptTerminal,
     Event,
@@ -32,6 +35,8 @@ def record(writer: Writer, events: Sequence[Event]) -> list[Event]:
             isinstance(event, LegTerminal) and event.outcome.status != "complete"
         ):
             fresh += _write_off_calls(writer, event)
+        if isinstance(event, ApprovalRequested | RunTerminal):
+            fresh += _inherit_decisions(writer, event)
         if isinstance(event, RunTerminal):
             fresh += _closing_events(writer, event)
         fresh += writer.append([event])
@@ -53,6 +58,16 @@ def _write_off_calls(writer: Writer, end: LegTerminal | RunTerminal) -> list[Eve
     return fresh
 
 
+def _inherit_decisions(writer: Writer, rest: ApprovalRequested | RunTerminal) -> list[Event]:
+    """Not when that event comes again, by when people may have decided otherwise."""
+    request = request_of(writer, writer.run_id)
+    if not (request and request.ancestors) or writer.event(writer.run_id, rest.id):
+        return []
+    from council.projections.inherited_decisions import inherited_decisions
+
+    return writer.append(inherited_decisions(writer, request, rest.ts))
+
+
 def _closing_events(writer: Writer, end: RunTerminal) -> list[Event]:
     """They go in first, so that whoever follows the run can stop at its end."""
     with suppress(MissingText):  # a run restored from history alone has nothing to summarise
@@ -64,4 +79,4 @@ def _closing_events(writer: Writer, end: RunTerminal) -> list[Event]:
 def _changes_the_list(writer: Writer, fresh: Sequence[Event]) -> bool:
     if any(isinstance(event, RunStarted | RunTerminal) for event in fresh):
         return True
-    return bool(fresh and writer.events(writer.run_id, RunTerminal))  # such as a late receipt
+    return bool(fresh and writer.event(writer.run_id, *RUN_END))  # such as a late receipt

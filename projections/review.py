@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from council.projections import learning
+from council.projections.family import original_of
 from council.projections.legs import leg_rows, run_stats
 from council.projections.reports.review_notices import contradictions
 from council.projections.store.store import Store
@@ -147,7 +148,7 @@ class ReviewView(RunView):
     @property
     def lineage(self) -> str:
         """A retry goes on with the run that it retries, so the two count once."""
-        return [self.request.run_id, *self.request.ancestors][-1]
+        return original_of(self.request)
 
     @property
     def is_tallied(self) -> bool:

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import assert_never
 
-from council.rules.desk import base_name
+from council.rules.desk import CHAIR, base_name
+from council.rules.outages import outage
 from council.rules.receipts import INTERRUPTED, Attempt, collect_attempts
 from council.rules.spend import total
 from council.schemas import events as e
@@ -14,7 +15,7 @@ from council.schemas.asks import LegOutcome
 from council.schemas.base import TextHash
 from council.schemas.calls import Route
 from council.schemas.dockets import Docket
-from council.schemas.errors import Exit
+from council.schemas.errors import Exit, Problem
 from council.schemas.losses import Loss
 from council.schemas.requests import Request
 from council.schemas.runs import RunStatus, StageRow
@@ -83,6 +84,18 @@ class RunState:
         return bool(self.end or self.gate)
 
     @property
+    def has_empty_draft(self) -> bool:
+        """It waits for approval, but its chair gave nothing to approve."""
+        rulings = [leg.outcome for leg in self.legs.values() if leg.start.seat == CHAIR]
+        return bool(self.gate and rulings) and not any(end and end.value for end in rulings)
+
+    @property
+    def outage(self) -> Problem | None:
+        """The provider's trouble that it is waiting out."""
+        waiting = (leg.attempts for leg in self.legs.values() if not (leg.outcome or self.end))
+        return outage(waiting, self.routes, self.request.options.patience_seconds)
+
+    @property
     def spend(self) -> Spend:
         return total(usage for leg in self.legs.values() for usage in leg.usages)
 
@@ -126,12 +139,20 @@ def fold(events: Iterable[e.Event]) -> RunState:
     losses = [event for event in history if isinstance(event, e.LossRecorded)]
     losses.sort(key=lambda event: (event.loss.kind != "degrade", event.ts, event.id))
     state.losses = [event.loss for event in losses]
-    if has_gaps or any(leg.unreceipted for leg in state.legs.values()):
+    if has_gaps or any(_lacks_its_end(state, leg) for leg in state.legs.values()):
         state.losses.insert(0, _INCOMPLETE)
         if state.end and state.end.status == "complete":
             code = state.end.exit_code or Exit.DEGRADED
             state.end = state.end.model_copy(update={"status": "degraded", "exit_code": code})
     return state
+
+
+def _lacks_its_end(state: RunState, leg: Leg) -> bool:
+    """Its reply has no receipt, or its stage has ended and it has not."""
+    if leg.outcome:
+        return bool(leg.outcome.text) and not any(attempt.answered for attempt in leg.attempts)
+    stage, error = state.stages[leg.start.stage], state.end and state.end.error
+    return stage.status != "running" and not (error and error.code == "INTERNAL")
 
 
 def _lacks_its_start(state: RunState, event: e.Event) -> bool:
@@ -175,6 +196,9 @@ def _apply(state: RunState, event: e.Event) -> None:
             state.requests.append(event)
         case e.ApprovalAnswered():
             state.answers.append(event)
+        case e.CeilingRaised() if event.max_cost > (state.request.options.max_cost or 0):
+            options = state.request.options.model_copy(update={"max_cost": event.max_cost})
+            state.request = state.request.model_copy(update={"options": options})
         case e.AbortRequested():
             state.aborting = True
         case e.RunTerminal():
@@ -187,6 +211,7 @@ def _apply(state: RunState, event: e.Event) -> None:
             | e.PrecedentRecorded()
             | e.PrecedentForgotten()
             | e.LedgerRecorded()
+            | e.CeilingRaised()
         ):
             pass  # folded as a whole, or not part of a run's state
         case _:

@@ -1,7 +1,7 @@
 """What every protocol's view of a run shares."""
 
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -21,6 +21,7 @@ from council.schemas.runs import RunDocument
 from council.schemas.verdict import ShownStatus
 
 MANIFEST = "run.json"
+LOG = "events.jsonl"
 REPORT = "report.html"
 
 
@@ -45,10 +46,19 @@ class RunView:
         self.state = state
         self.request = state.request
         self.desk = Desk(state.docket(), cache(read))
+        self.done_without: list[MissingText] = []
+        """The texts that could not be read, where a document was rendered all the same."""
+
+    @contextmanager
+    def _if_readable(self) -> Iterator[None]:
+        try:
+            yield
+        except MissingText as error:
+            self.done_without.append(error)
 
     def pages(self) -> list[Page]:
         """The manifest comes last, so a folder that says a run has ended is complete."""
-        log = Page("events.jsonl", lambda: "".join(map(_event_line, self.state.events)))
+        log = Page(LOG, lambda: "".join(map(_event_line, self.state.events)))
         return [*self.own_pages(), log, Page(MANIFEST, lambda: as_json(self.manifest()))]
 
     def own_pages(self) -> Iterator[Page]:
@@ -76,7 +86,7 @@ class RunView:
 
     @property
     def title(self) -> str:
-        with suppress(MissingText):
+        with self._if_readable():
             return self.desk.text(self.request.title)
         return ""
 
@@ -89,7 +99,7 @@ class RunView:
     def manifest(self) -> RunDocument:
         state, request, end = self.state, self.request, self.state.end
         own = {}
-        with suppress(MissingText):  # the manifest is what reports that loss
+        with self._if_readable():  # the manifest is what reports that loss
             own = self.own_facts()
         return RunDocument(
             run_id=request.run_id,
@@ -120,6 +130,7 @@ class RunView:
             approvals=self.approvals(),
             budget_refusals=budget_refusals(state),
             chair_attempts=chair_attempts(state),
+            stuck=state.outage,
             **own,
         )
 
@@ -127,7 +138,7 @@ class RunView:
         rows = {e.round: ApprovalRow(round=e.round, requested_at=e.ts) for e in self.state.requests}
         for event in self.state.answers:
             given, note = event.approval, None
-            with suppress(MissingText):
+            with self._if_readable():
                 note = self.desk.text(given.note) if given.note else None
             answer = {"answer": given.answer, "by": given.by, "answered_at": event.ts, "note": note}
             rows[given.round] = rows[given.round].model_copy(update=answer)

@@ -48,6 +48,16 @@ def mended(ask: Ask, faults: Sequence[Fault]) -> dict[str, Loss]:
     return losses
 
 
+def not_reusable(ask: Ask, why: str) -> Loss:
+    return Loss(
+        kind="info",
+        channel="reply-not-reused",
+        what=f"The earlier reply of {ask.key.leg} in {stage_name(ask.key.stage)} cannot be read",
+        why=why,
+        effect="It is asked for, and paid for, again.",
+    )
+
+
 def prompt_cut(ask: Ask, reported: int, likely: int) -> Loss:
     return Loss(
         kind="degrade",

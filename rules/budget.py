@@ -63,8 +63,14 @@ def admit(
     if needed == 0:
         return Grant(cap, 0)
     if room <= 0 or room < (needed or 0):
-        # A call in flight will most likely settle for less than it reserved.
-        return "wait" if any(attempt.end is None for attempt in attempts) else "refuse"
+        if any(attempt.end is None for attempt in attempts):
+            return "wait"  # a call in flight will most likely settle for less than it reserved
+        # Calls of unknown cost keep their whole reservations, which no forecast allowed for.
+        # Sooner than stop there, the run spends what it held back: most replies cost far less.
+        stranded = sum(a.committed for a in attempts if a.usage.cost.amount is None)
+        last_room = room + (0 if budget.optional else min(stranded, budget.held_back))
+        if last_room <= 0 or last_room < (needed or 0):
+            return "refuse"
     if price is None:
         return Grant(cap, None)
     if price.output:
@@ -97,6 +103,7 @@ def budget_for(
         held_back=later_likely + max(0, later_headroom - headroom),
         wave_needs=likely + headroom,
         legs=legs,
+        optional=all(call.optional for call in calls if call.stage == stage),
     )
 
 

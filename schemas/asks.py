@@ -69,6 +69,8 @@ class Budget(Model):
     """For useful replies from all the legs of this wave."""
     legs: int
     """In this wave; they share what is left over."""
+    optional: bool = False
+    """The run has a result without this wave."""
 
 
 class Job(Model):
@@ -89,6 +91,7 @@ class Ask(Job):
     max_output_tokens: int
     timeout_seconds: float
     backstop_seconds: float
+    patience_seconds: float = 0
     budget: Budget | None = None
     ancestors: list[str] = []
     keeps_prose: bool = False

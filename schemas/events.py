@@ -20,6 +20,8 @@ from council.schemas.verdict import DecisionEntry
 
 StageEnd = Literal["complete", "partial", "failed", "skipped"]
 RunEnd = Literal["complete", "degraded", "failed", "refused", "aborted", "discarded"]
+RUN_START = ("run", "start")
+ABORT = ("abort",)
 RUN_END = ("run", "end")
 """The id of a run's one ending, whoever writes it."""
 
@@ -30,8 +32,12 @@ class Stamp(TypedDict):
     ts: datetime
 
 
+def event_id(*parts: str | int) -> str:
+    return ":".join(map(str, parts))
+
+
 def stamp(run_id: str, ts: datetime, *id_parts: str | int) -> Stamp:
-    return Stamp(id=":".join(map(str, id_parts)), run_id=run_id, ts=ts)
+    return Stamp(id=event_id(*id_parts), run_id=run_id, ts=ts)
 
 
 class BaseEvent(Model):
@@ -53,7 +59,7 @@ class RunStarted(BaseEvent):
     def of(cls, request: Request) -> "RunStarted":
         """Client and workflow both write it, so that store and history can each mend the other."""
         return cls(
-            **stamp(request.run_id, request.created_at, "run", "start"),
+            **stamp(request.run_id, request.created_at, *RUN_START),
             bench=[seat.alias for seat in request.seats],
             chair=request.chair,
             request=request,
@@ -157,6 +163,13 @@ class AbortRequested(BaseEvent):
     event: Literal["abort-requested"] = "abort-requested"
 
 
+class CeilingRaised(BaseEvent):
+    """By a person, while the run is under way. The highest holds."""
+
+    event: Literal["ceiling-raised"] = "ceiling-raised"
+    max_cost: float
+
+
 class ApprovalRequested(BaseEvent):
     event: Literal["approval-requested"] = "approval-requested"
     round: int
@@ -218,6 +231,7 @@ Event = Annotated[
     | LossRecorded
     | ArtifactStored
     | AbortRequested
+    | CeilingRaised
     | ApprovalRequested
     | ApprovalAnswered
     | RunTerminal

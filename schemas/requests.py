@@ -52,6 +52,8 @@ class Options(Model):
     """What the user's own names for models stood for when the run began."""
     require_approval: bool = False
     """The result waits for a person's answer."""
+    patience_seconds: Annotated[float, Field(ge=0, le=1e7, allow_inf_nan=False)] = 600
+    """How long a call waits out a provider's passing trouble, as long as nothing is billed."""
 
     @model_validator(mode="before")
     @classmethod

@@ -3,8 +3,10 @@
 from datetime import datetime
 from typing import Literal
 
+from pydantic import Field
+
 from council.schemas.approval import ApprovalRow
-from council.schemas.base import Document, Model, Omitted
+from council.schemas.base import Document, Model, Omitted, TextHash
 from council.schemas.calls import Route
 from council.schemas.errors import Problem
 from council.schemas.events import RunEnd, StageEnd
@@ -85,6 +87,8 @@ class RunDocument(Document):
     out_dir: str | None
     tag: Omitted[str] = None
     retry_of: Omitted[str] = None
+    retried_by: list[str] = Field(default=[], exclude_if=lambda runs: not runs)
+    """Only from `status`: the runs that descend from this one, oldest first."""
     pack: Omitted[Origin] = None
     template: Omitted[Origin] = None
     approvals: list[ApprovalRow] = []
@@ -97,7 +101,7 @@ class RunDocument(Document):
     lenses: list[str] | None = None
     debate: Omitted[DebateSummary] = None
     stuck: Omitted[Problem] = None
-    """Only from `status`: why an unfinished run is making no progress."""
+    """Why an unfinished run is making no progress. Only `status` knows every cause."""
 
 
 class Result(Document):
@@ -139,7 +143,11 @@ class Written(Document):
     folder: str
     files: list[str]
     missing: list[str]
-    """Documents that rest on texts which the store no longer has."""
+    """Documents that rest on texts which the store no longer has, or has only damaged."""
+    damaged: list[TextHash] = []
+    """The texts that no longer match their hash."""
+    kept: list[str] = []
+    """Documents that were left as they are, since the store knows less than they do."""
     restored_events: int = 0
 
 

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import time
 import uuid
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
 from datetime import timedelta
 from http import HTTPStatus
@@ -27,8 +27,11 @@ _PATIENCE_SECONDS = 5
 class Health:
     """Probes are answered from memory, so they put no load on Temporal or the store."""
 
-    def __init__(self, client: Client, store: Store, queue: str) -> None:
+    def __init__(
+        self, client: Client, store: Store, queue: str, providers: Sequence[str] = ()
+    ) -> None:
         self.draining = False
+        self._providers = providers
         self._client, self._store, self._queue = client, store, queue
         self._answered: dict[str, float | None] = {"Temporal": None, "The store": None}
 
@@ -56,7 +59,8 @@ class Health:
             await asyncio.gather(
                 self._keep_asking("Temporal", self._ask_temporal),
                 self._keep_asking(
-                    "The store", lambda: lane.run(sign_in, self._store, owner, self._queue)
+                    "The store",
+                    lambda: lane.run(sign_in, self._store, owner, self._queue, self._providers),
                 ),
             )
 

@@ -108,6 +108,8 @@ def _notable(trail: Trail, event: e.Event) -> tuple[e.BaseEvent, bool, dict[str,
         case e.LossRecorded(loss=loss):
             told = loss.model_dump(include={"kind", "channel", "what"})  # `why` can quote text
             return trail.start, loss.kind == "degrade", told
+        case e.CeilingRaised():
+            return trail.start, False, {"max_cost": event.max_cost}
         case e.ApprovalRequested():
             return trail.start, False, {"round": event.round}
         case e.ApprovalAnswered(approval=approval):

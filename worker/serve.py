@@ -10,12 +10,14 @@ from temporalio.client import Client
 from temporalio.worker import UnsandboxedWorkflowRunner, Worker
 
 from council.activities.asking import MOST_CALLS, MOST_QUEUED
+from council.activities.call_control import CallControl
 from council.activities.providers.gateway import Gateway
 from council.activities.service import Activities
 from council.projections.store.store import Store
 from council.schemas.config import Config
 from council.worker.temporal import release
 from council.worker.warming import warm_up
+from council.workflows.activity_calls import OWN_QUEUE
 from council.workflows.registry import WORKFLOWS
 
 # So that asks never crowd out the activities that record them.
@@ -34,13 +36,17 @@ async def serve(
     alone: bool = False,
     drain_seconds: float = 0,
     config: Config | None = None,
+    control: CallControl | None = None,
 ) -> AsyncIterator["asyncio.Task[None]"]:
     """Yields the worker's task, which ends only if the worker fails.
 
     On leaving, calls in flight get `drain_seconds` to finish, and the rest are handed back.
     """
     config = config or Config()
-    activities = Activities(store, gateway, alone=alone, config=config)
+    shared = None if queue.startswith(OWN_QUEUE) else queue
+    activities = Activities(
+        store, gateway, alone=alone, config=config, queue=shared, control=control
+    )
     worker = Worker(
         client,
         task_queue=queue,

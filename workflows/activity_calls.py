@@ -29,6 +29,7 @@ OWN_QUEUE = "council-run-"
 _PROBLEM = "Problem"
 _FAULT = "Fault"
 STUCK = "Stuck"
+HANDED_BACK = "HandedBack"
 _REPORTED = ApplicationErrorCategory.BENIGN  # we report these ourselves, so the SDK need not log
 
 # Attempts are unbounded here, because a crash or a pause uses one up. An ask bounds its paid
@@ -86,12 +87,16 @@ def fault_error(fault: Fault) -> ApplicationError:
 
 def try_again(why: str, seconds: float, *, stuck: bool = False) -> ApplicationError:
     """With `stuck`, the run cannot go on until somebody mends this, so `status` shows it."""
-    return ApplicationError(
-        why,
-        type=STUCK if stuck else "Waiting",
-        next_retry_delay=timedelta(seconds=seconds),
-        category=_REPORTED,
-    )
+    return _waiting(STUCK if stuck else "Waiting", why, seconds)
+
+
+def needs_other_worker(why: str, seconds: float) -> ApplicationError:
+    return _waiting(HANDED_BACK, why, seconds)
+
+
+def _waiting(kind: str, why: str, seconds: float) -> ApplicationError:
+    delay = timedelta(seconds=seconds)
+    return ApplicationError(why, type=kind, next_retry_delay=delay, category=_REPORTED)
 
 
 def _final(kind: str, cause: Problem | Fault) -> ApplicationError:

@@ -137,6 +137,7 @@ class Leg:
         if self._cut_off:
             return self._cut_off
         request, plan, route = self._setting.request, self.plan, self._setting.routes[model]
+        is_last_hope = model == [plan.model, *plan.stand_ins][-1]
         ask = Ask(
             run_id=request.run_id,
             store_id=request.store_id,
@@ -150,6 +151,7 @@ class Leg:
             max_output_tokens=output_cap(route, request.options.max_output_tokens),
             timeout_seconds=request.options.timeout_seconds,
             backstop_seconds=request.options.backstop_seconds,
+            patience_seconds=request.options.patience_seconds if is_last_hope else 0,
             budget=self._setting.budget,
             ancestors=request.ancestors,
             keeps_prose=self._stage.stakes.keeps_prose,

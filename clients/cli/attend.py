@@ -1,5 +1,6 @@
 """Attending a run from the command line: start it or find it, show it, and exit as it does."""
 
+import asyncio
 import sys
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
@@ -11,8 +12,9 @@ from council.clients.cli.flags import Attending, Bench, Showing
 from council.clients.cli.hooks import after_detached, on_complete
 from council.clients.cli.milestones import Milestones
 from council.clients.cli.output import ask, emit, note, say, write_exactly
+from council.clients.cli.pausing import parting, wind_down
 from council.clients.cli.summary import show_draft, show_dry_run, show_ending
-from council.clients.hosting import resume_hint
+from council.clients.hosting import waiting_hint
 from council.clients.process import Interrupted
 from council.clients.run import Run
 from council.schemas.approval import ApprovalWord
@@ -24,7 +26,8 @@ if TYPE_CHECKING:
 
 Begin = Callable[[Council], Awaitable[Run]]
 _ANSWERS: dict[str, ApprovalWord] = {"a": "approve", "r": "request-changes", "d": "discard"}
-_QUESTION = "[a]pprove, [r]equest changes, [d]iscard, or [l]eave it waiting: "
+_QUESTION = "{}, [r]equest changes, [d]iscard, or [l]eave it waiting: "
+_RETRY = ("t", "try", "retry")
 
 
 @dataclass
@@ -32,6 +35,7 @@ class _Attended:
     code: int
     document: RunDocument | None = None
     """None while the run goes on in the background."""
+    has_empty_draft: bool = False
 
 
 def hold(order: "Order", flags: Bench) -> int:
@@ -46,7 +50,7 @@ def attend(begin: Begin, flags: Attending) -> int:
     """`begin` starts or resumes the run. In a terminal, a person answers its gate on the spot."""
     attended = _attend_once(begin, flags)
     while attended.code == Exit.WAITING and attended.document and _can_ask(flags):
-        if not (answering := _ask_person(attended.document)):
+        if not (answering := _ask_person(attended.document, attended.has_empty_draft)):
             break
         attended = _attend_once(answering, flags)
     if flags.on_complete and attended.document:
@@ -63,18 +67,20 @@ def _attend_once(begin: Begin, flags: Attending) -> _Attended:
             if flags.on_complete:
                 after_detached(flags.on_complete, run.id)
             return _Attended(await _leave(run, flags))
-        await show_progress(run, note, live=not flags.plain)
-        return _Attended(await conclude(run, flags, resume=True), await run.status())
+        try:
+            await show_progress(run, note, live=not flags.plain)
+        except asyncio.CancelledError:
+            await wind_down(run)
+            raise
+        code, document = await conclude(run, flags, resume=True), await run.status()
+        return _Attended(code, document, (await run.view()).state.has_empty_draft)
 
     try:
         return with_council(work)
     except Interrupted as stop:
         if not runs:
             raise
-        run = runs[0]
-        where = "goes on on its workers" if run.request.queue else "is paused"
-        message = f"Run {run.id} {where}. Nothing that finished is lost."
-        raise Interrupted(stop.signal_number, message, resume_hint(run.id)) from None
+        raise parting(runs[0], stop) from None
 
 
 async def show_progress(run: Run, show: Callable[[str], None], *, live: bool) -> None:
@@ -103,8 +109,8 @@ async def conclude(run: Run, showing: Showing, *, resume: bool) -> int:
         emit(document)
     elif document.status == "waiting":
         write_exactly(await run.read("report.md"))
-        show_draft(document, await run.view())
-        note(f"\nIt is waiting: council approve {run.id} --as approve|request-changes|discard")
+        show_draft(document, view := await run.view())
+        note(f"\n{waiting_hint(view.state)}")
     else:
         show_ending(document, await run.view(), run)
     return exit_code(run, document.exit_code)
@@ -128,11 +134,13 @@ def _can_ask(flags: Attending) -> bool:
     return sys.stdin.isatty() and sys.stdout.isatty() and not (flags.json or flags.detach)
 
 
-def _ask_person(shown: RunDocument) -> Begin | None:
+def _ask_person(shown: RunDocument, is_empty: bool) -> Begin | None:
     """Only these words answer: not "ok", and not an empty line."""
     words = _ANSWERS | {answer: answer for answer in _ANSWERS.values()}
+    offered = [*_RETRY, *(w for w in words if words[w] != "approve")] if is_empty else words
+    question = _QUESTION.format("There is no result. [t]ry again" if is_empty else "[a]pprove")
     try:
-        while (word := ask(_QUESTION).lower()) not in (*words, "l", "leave"):
+        while (word := ask(question).lower()) not in (*offered, "l", "leave"):
             pass
         remark = ""
         while words.get(word) == "request-changes" and not remark:
@@ -142,7 +150,9 @@ def _ask_person(shown: RunDocument) -> Begin | None:
 
     async def begin(council: Council) -> Run:
         run = await council.attach(shown.run_id)
+        if word in _RETRY:
+            return await council.retry(run, beside=True)
         await run.approve(words[word], remark, draft=len(shown.approvals))
         return run
 
-    return begin if word in words else None
+    return begin if word in offered else None

@@ -39,6 +39,7 @@ _FLAGS = {
     "timeout_seconds": "--timeout",
     "backstop_seconds": "--backstop",
     "grace_seconds": "--grace",
+    "patience_seconds": "--patience",
 }
 
 
@@ -108,6 +109,8 @@ class Calling(Attending):
     """The longest that one call may take (15)."""
     backstop: Annotated[float | None, Parameter(metavar="SECONDS", group=_LIMITS)] = None
     """The longest that a call may stay silent (300). Its one retry gets double."""
+    patience: Annotated[float | None, Parameter(metavar="MINUTES", group=_LIMITS)] = None
+    """How long a call waits out a provider's outage or rate limit, unbilled (10)."""
     gateway: Annotated[Gateway | None, Parameter(group=_SEATS)] = None
     """Reach vendor/model by the vendor's own key, by OpenRouter, or by whichever is set (auto)."""
     no_validate_model: Annotated[bool, Parameter(group=_SEATS)] = False
@@ -133,6 +136,7 @@ class Calling(Attending):
         return {
             "timeout_seconds": None if self.timeout is None else self.timeout * 60,
             "backstop_seconds": self.backstop,
+            "patience_seconds": None if self.patience is None else self.patience * 60,
             "max_output_tokens": self.max_output_tokens,
             "max_cost": self.max_cost,
             "gateway": self.gateway,

@@ -17,6 +17,7 @@ from council.projections.state import Leg, RunState
 from council.projections.store.store import Lease
 from council.rules.desk import CHAIR
 from council.rules.printable import format_seconds, one_line
+from council.rules.retries import is_passing
 from council.rules.sizes import likely_tokens
 from council.rules.spend import format_dollars, format_spend, total
 from council.rules.stage_names import stage_name
@@ -50,6 +51,7 @@ def _screen(state: RunState, leases: Mapping[str, Lease], now: datetime, *, paus
     took = (state.end.ts if state.end else now) - request.created_at
     ceiling = f" of {format_dollars(request.options.max_cost)}" if request.options.max_cost else ""
     losses = [loss for loss in state.losses if loss.kind == "degrade" and not state.end]
+    wait = None if paused else state.outage
     return Group(
         Text(one_line(heading(request)), style="bold"),
         *([Text(SCRIPTED, style="yellow")] if request.scripted else []),
@@ -58,6 +60,7 @@ def _screen(state: RunState, leases: Mapping[str, Lease], now: datetime, *, paus
             for loss in losses
         ),
         table,
+        *([Text(f"{wait.message} {wait.hint}", "yellow")] if wait else []),
         Text(
             f"{format_seconds(took.total_seconds())}, {format_spend(state.spend)}{ceiling}", "dim"
         ),
@@ -96,7 +99,7 @@ def _doing(leg: Leg, lease: Lease | None) -> str:
         return "queued"
     attempt = leg.attempts[-1]
     if attempt.fault:
-        return "retrying"
+        return "waiting" if is_passing(attempt) else "retrying"
     if attempt.start.repair:
         return "repairing"
     return "asking" if lease and lease.ttft_ms is None else "writing"

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from datetime import datetime
 
 from council.rules.printable import format_seconds, one_line, plural
+from council.rules.spend import format_dollars
 from council.rules.stage_names import stage_name
 from council.schemas import events as e
 from council.schemas.requests import Request
@@ -49,6 +50,8 @@ class Milestones:
                 yield f"{stage_name(event.stage)}: {outcome.leg} {outcome.status} after {when}"
             case e.LossRecorded(loss=loss) if loss.kind == "degrade":
                 yield f"DEGRADED: {loss.what}: {loss.why}"
+            case e.CeilingRaised():
+                yield f"the ceiling is raised to {format_dollars(event.max_cost)}"
             case e.ApprovalRequested():
                 yield f"draft {event.round} waits for approval"
             case e.ApprovalAnswered(approval=approval):

@@ -107,6 +107,10 @@ def show_status(document: RunDocument) -> None:
         say(resume_hint(document.run_id))
     if document.status == "waiting":
         say(f"`council read {document.run_id}` shows the draft; `council approve` answers it.")
+        if any(loss.kind == "degrade" for loss in document.degrades):
+            say(f"`council retry {document.run_id}` mends its losses in a new draft.")
+    if document.retried_by:
+        say(f"Retried as: {', '.join(document.retried_by)}")
 
 
 def show_dry_run(plan: DryRun) -> None:
@@ -168,5 +172,5 @@ def _cost(document: RunDocument) -> str:
     if usage.estimated:
         parts.append("estimated from token counts" if not usage.reported else "partly estimated")
     if reused := sum(a.outcome == "reused" for leg in document.legs for a in leg.attempts):
-        parts.append(f"{reused} more reused from {document.retry_of}")
+        parts.append(f"{reused} more reused from earlier runs")
     return ", ".join(parts)

@@ -38,7 +38,8 @@ class ScriptedServer:
     the ids, a map from id to extra fields, a script for the list itself, or None for a 404.
     """
 
-    def __init__(self, script: Script, models: Models = None) -> None:
+    def __init__(self, script: Script, models: Models = None, port: int = 0) -> None:
+        self._port = port
         self.script = script
         self.models = models
         self.url = ""
@@ -47,7 +48,7 @@ class ScriptedServer:
         self._errors: list[Exception] = []
 
     def __enter__(self) -> Self:
-        listener = socket.create_server(("127.0.0.1", 0), backlog=_BACKLOG)
+        listener = socket.create_server(("127.0.0.1", self._port), backlog=_BACKLOG)
         self.url = f"http://127.0.0.1:{listener.getsockname()[1]}"
         self._loop = asyncio.SelectorEventLoop()
         self._stop = asyncio.Event()

@@ -29,7 +29,7 @@ async def act(council: Council, page: RunPage, action: str, form: Form) -> Run:
             await run.resume(detach=True)
         case "retry":
             chair, options = form.get("chair", "").strip() or None, _options(run, form)
-            return await council.retry(run, chair=chair, options=options, detach=True)
+            return await council.retry(run, chair=chair, options=options, beside=True, detach=True)
         case "approve":
             answer, draft = form.get("answer"), form.get("round", "")
             if answer not in get_args(ApprovalWord) or not re.fullmatch("[0-9]{1,6}", draft):

@@ -13,6 +13,7 @@ from sqlalchemy import (
     Executable,
     bindparam,
     delete,
+    func,
     insert,
     literal,
     select,
@@ -23,12 +24,19 @@ from sqlalchemy import (
 from council.projections.store import tables
 from council.projections.store.database import Database, also_lock, clock
 from council.rules.printable import one_line
+from council.rules.texts import text_hash
 from council.schemas.base import TextHash
 from council.schemas.errors import CouncilError
-from council.schemas.events import BaseEvent, Event, event_adapter, kind_of
+from council.schemas.events import BaseEvent, Event, event_adapter, event_id, kind_of
 
 # What every call needs is built once: building a statement costs more than running it.
 _TEXT = select(tables.texts.c.body).where(tables.texts.c.hash == bindparam("hash"))
+_OF_RUN = tables.events.c.run_id == bindparam("run_id")
+_EVENT = select(tables.events.c.body).where(_OF_RUN, tables.events.c.id == bindparam("id"))
+# Unordered, so that the database looks through the index of ids and not through the events.
+_EVENTS_UNDER = select(tables.events.c.seq, tables.events.c.body).where(
+    _OF_RUN, func.substr(tables.events.c.id, 1, bindparam("length")) == bindparam("start")
+)
 _LEASES = select(tables.leases).where(tables.leases.c.run_id == bindparam("run_id"))
 _REMOVAL = select(tables.removals.c.how).where(tables.removals.c.run_id == bindparam("run_id"))
 _END_LEASE = delete(tables.leases).where(
@@ -41,6 +49,7 @@ _ADD_EVENT = text(
     "ON CONFLICT (run_id, id) DO NOTHING"
 )
 _ADD_TEXT = text("INSERT INTO texts (hash, body) VALUES (:hash, :body) ON CONFLICT DO NOTHING")
+_MEND_TEXT = text("UPDATE texts SET body = :body WHERE hash = :hash AND body != :body")
 _ADD_USE = text(
     "INSERT INTO text_uses (run_id, hash) VALUES (:run_id, :hash) ON CONFLICT DO NOTHING"
 )
@@ -52,12 +61,18 @@ LESSONS = ("ledger-recorded", "finding-decided", "precedent-recorded", "preceden
 
 
 class MissingText(CouncilError):
-    def __init__(self, name: TextHash) -> None:
+    """The store lacks a text, or with `damaged` has bytes that are no longer that text."""
+
+    def __init__(self, name: TextHash, *, damaged: bool = False) -> None:
         super().__init__(
             "NOT_FOUND",
-            f"The store has no text {name[:12]}.",
+            f"The store's text {name[:12]} is damaged: it no longer matches its hash."
+            if damaged
+            else f"The store has no text {name[:12]}.",
             "Texts live only in the store; restore it from a backup.",
         )
+        self.name = name
+        self.damaged = damaged
 
 
 @dataclass(frozen=True)
@@ -84,16 +99,31 @@ class Reader:
         rows = self.connection.execute(query, values).all()
         return [(seq, _read_event(body)) for seq, body in rows]
 
+    def event(self, run_id: str, *id_parts: str | int) -> Event | None:
+        body = self.connection.scalar(_EVENT, {"run_id": run_id, "id": event_id(*id_parts)})
+        return None if body is None else _read_event(body)
+
+    def events_under(self, run_id: str, *id_parts: str | int) -> list[Event]:
+        """Those whose ids start with these parts, in the order they were stored."""
+        start = event_id(*id_parts, "")
+        values = {"run_id": run_id, "start": start, "length": len(start)}
+        rows = sorted(map(tuple, self.connection.execute(_EVENTS_UNDER, values)))
+        return [_read_event(body) for _, body in rows]
+
     def seq_before_newest(self, kind: type[BaseEvent], count: int) -> int:
         column = tables.events.c
         query = select(column.seq).where(column.kind == kind_of(kind)).order_by(column.seq.desc())
         return self.connection.scalar(query.offset(count).limit(1)) or 0
 
     def text(self, name: TextHash) -> str:
-        body: bytes | None = self.connection.scalar(_TEXT, {"hash": name})
+        body: bytes | str | None = self.connection.scalar(_TEXT, {"hash": name})
         if body is None:
             raise MissingText(name)
-        return body.decode()
+        # SQLite gives back a str if something else has written one there.
+        found = body if isinstance(body, str) else body.decode(errors="replace")
+        if text_hash(found) != name:
+            raise MissingText(name, damaged=True)
+        return found
 
     def leases(self, run_id: str) -> dict[str, Lease]:
         rows = self.connection.execute(_LEASES, {"run_id": run_id})
@@ -133,7 +163,9 @@ class Writer(Reader):
             raise _removed(self.run_id, self.removed)
         also_lock(self.connection, _TEXTS_LOCK, shared=True)
         names = sorted(texts)  # a fixed order, so that two runs cannot deadlock
-        self.connection.execute(_ADD_TEXT, [{"hash": n, "body": texts[n].encode()} for n in names])
+        rows = [{"hash": name, "body": texts[name].encode()} for name in names]
+        if self.connection.execute(_ADD_TEXT, rows).rowcount != len(rows):
+            self.connection.execute(_MEND_TEXT, rows)  # a copy that was there may be damaged
         self.connection.execute(_ADD_USE, [{"run_id": self.run_id, "hash": n} for n in names])
 
     def drop_texts(self) -> None:
@@ -246,7 +278,7 @@ def _removed(run_id: str, how: Removal) -> CouncilError:
     )
 
 
-@lru_cache(maxsize=4096)  # events never change, and each call of a run reads the ones before it
+@lru_cache(maxsize=16_384)  # events never change, and each call of a run reads the ones before it
 def _read_event(body: str) -> Event:
     try:
         return event_adapter().validate_json(body)
@@ -254,5 +286,6 @@ def _read_event(body: str) -> Event:
         raise CouncilError(
             "STORE_MISMATCH",
             f"The store has an event that cannot be read: {error.errors()[0]['msg'][:80]}",
-            "It was probably written by a newer release; upgrade durable-council.",
+            "If a newer release wrote it, upgrade durable-council. Otherwise it is damaged: "
+            "restore the store from a backup.",
         ) from None

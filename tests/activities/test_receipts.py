@@ -38,6 +38,10 @@ def fault(kind, **more):
     return Fault(kind=kind, message="m", remedy="r", retryable=True, **more)
 
 
+def attempts_of(store, run_id):
+    return collect_attempts(store.events(run_id))
+
+
 def fresh(**more):
     return ask_of(run_id=uuid.uuid4().hex, **more)
 
@@ -176,7 +180,7 @@ def test_spend_never_passes_the_ceiling(store, ceiling, held, seats, script):
     """Legs interleave freely, and the provider bills in full for calls that nobody saw end."""
     budget = Budget(ceiling=ceiling, held_back=held * ceiling, wave_needs=0, legs=5)
     run_id, receipts = uuid.uuid4().hex, Receipts(store, "w", alone=True)
-    flying, asked, bills = {}, [0] * 5, {}
+    flying, asked, bills, spared = {}, [0] * 5, {}, True
     for move, seat, share in script:
         price, size = seats[seat]
         ask = ask_of(f"s{seat}", asked[seat], price, run_id=run_id, budget=budget)
@@ -194,4 +198,6 @@ def test_spend_never_passes_the_ceiling(store, ceiling, held, seats, script):
             asked[seat] += 1
         elif move == "break" and seat in flying:
             receipts.settle(ask, flying.pop(seat), reply(None, fault("bad-stream", retry_after=0)))
-        assert sum(bills.values()) <= ceiling - budget.held_back
+        is_known = all(a.usage.cost.amount is not None for a in attempts_of(store, run_id) if a.end)
+        spared = spared and is_known  # calls of unknown cost may use what was held back
+        assert sum(bills.values()) <= ceiling - budget.held_back * spared

@@ -14,6 +14,7 @@ from council.projections import learning, pruning
 from council.projections.recording import record
 from council.projections.store import tables
 from council.projections.store.store import Store
+from council.rules.texts import text_hash
 from council.schemas.errors import CouncilError
 from council.schemas.events import AttemptTerminal, LedgerRecorded, stamp
 from tests.support.panel import refusal, usual
@@ -89,15 +90,16 @@ def test_a_run_stays_while_it_or_its_retry_is_unfinished_and_shared_texts_outlas
 
 
 def test_a_text_that_another_run_is_storing_at_that_moment_stays(store):
+    same = text_hash("Shared.")
     with store.write("old") as writer:
-        writer.put_texts({"same": "Shared.", "own": "Not shared."})
+        writer.put_texts({same: "Shared.", text_hash("Not shared."): "Not shared."})
     with ThreadPoolExecutor(1) as pool:
         with store.write("new") as writer:
-            writer.put_texts({"same": "Shared."})
+            writer.put_texts({same: "Shared."})
             removing = pool.submit(pruning.remove, store, "old", "deleted")
             wait([removing], timeout=0.5)
         removing.result()
-    assert (store.text("same"), count(store, tables.texts)) == ("Shared.", 1)
+    assert (store.text(same), count(store, tables.texts)) == ("Shared.", 1)
 
 
 def test_a_history_that_cannot_be_reached_is_said_to_stay(world):

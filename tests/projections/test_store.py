@@ -11,6 +11,7 @@ from sqlalchemy import text
 from council.projections.store import tables
 from council.projections.store.database import StoreUnavailable
 from council.projections.store.store import MissingText, Store
+from council.rules.texts import text_hash
 from council.schemas.errors import CouncilError
 from council.schemas.events import AbortRequested, stamp
 from tests.support.postgres import DATABASES, shared_postgres, store_url
@@ -78,8 +79,8 @@ def test_what_a_newer_release_wrote_is_refused_and_not_skipped(store, url):
 def test_any_text_comes_back_as_it_went_in(store):
     odd = "nul \x00, é, \U0001f600, '; --, %s and :name"
     with store.write("run") as writer:
-        writer.put_texts({"h": odd})
-    assert store.text("h") == odd
+        writer.put_texts({text_hash(odd): odd})
+    assert store.text(text_hash(odd)) == odd
 
 
 def test_a_restart_of_postgres_loses_nothing_and_needs_no_new_store():

@@ -6,6 +6,7 @@ import sqlite3
 import subprocess
 import sys
 import time
+import uuid
 from collections import Counter
 from contextlib import closing
 from dataclasses import dataclass
@@ -105,8 +106,17 @@ class World:
         code = run([str(arg) for arg in args])
         return Result(code, *self._capfd.readouterr())
 
+    def name(self):
+        """For a run. Tests share an engine, which takes each name only once."""
+        return f"run-{uuid.uuid4().hex[:8]}"
+
     def review(self, *flags, bench=BENCH):
         return self.cli("run", "plan.md", *bench, "--json", *flags)
+
+    def triage(self, run, **decisions):
+        entries = [{"id": finding, "decision": word} for finding, word in decisions.items()]
+        (self.path / "decisions.json").write_text(json.dumps(entries))
+        return self.cli("triage", run, "--decisions", "decisions.json")
 
     def spawn(self, *args, **options):
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "stdin": subprocess.DEVNULL}

@@ -10,9 +10,9 @@ import uuid
 
 import pytest
 
-from council.clients.scripted.server import Answer
 from tests.support.fleet import Service, Worker
-from tests.support.panel import usual
+from tests.support.holding import held
+from tests.support.panel import refusal, usual
 from tests.support.postgres import shared_postgres
 from tests.support.tls import SERVER_NAME, tls_proxy, write_certificates
 from tests.support.world import BENCH, wait_for
@@ -48,12 +48,6 @@ def hire(world, service):
         worker.stop()
 
 
-def hold(world, model):
-    gate = threading.Event()
-    world.panel.once(model, "review", lambda request: Answer(usual(request), hold=gate))
-    return gate
-
-
 def test_a_client_with_no_keys_previews_runs_and_deletes_through_a_worker(world, hire):
     worker = hire()
     assert re.fullmatch(rf"durable-council/\S+ {worker.process.pid}@.+", worker.about["identity"])
@@ -72,7 +66,11 @@ def test_a_client_with_no_keys_previews_runs_and_deletes_through_a_worker(world,
 
 
 def test_sigterm_lets_a_call_finish_and_moves_the_one_that_does_not(world, hire):
-    first, in_time, _ = hire("--drain", 3), hold(world, "bob"), hold(world, "cyd")
+    first, in_time, _ = (
+        hire("--drain", 3),
+        held(world, "bob", "review"),
+        held(world, "cyd", "review"),
+    )
     client = world.spawn("run", "plan.md", *BENCH, "--json")
     wait_for(lambda: len(world.calls()) == 3)
     first.process.send_signal(signal.SIGTERM)
@@ -98,6 +96,41 @@ def test_a_client_is_warned_when_the_only_worker_has_just_died_and_goes_on_waiti
     assert warned
     hire()
     assert world.finish(client).code == 0
+
+
+def test_a_worker_without_the_key_hands_its_asks_back_and_status_says_why(world, hire):
+    keyed = hire()
+    assert world.review("--require-approval").code == 4
+    keyed.stop()
+    hire(P_KEY="")
+    client = world.spawn("approve", "last", "--as", "request-changes", "--note", "Be brief.")
+
+    def why():
+        stuck = world.cli("status", "--json").json.get("stuck") or {}
+        return stuck.get("code") == "MISSING_KEY" and stuck["message"]
+
+    assert "P_KEY" in wait_for(why, 90)
+    hire()
+    assert world.finish(client).code == 4
+    assert (world.cli("status", "--json").json["degrades"], len(world.calls())) == ([], 8)
+
+
+@pytest.mark.parametrize("key", ["", "revoked-0123456789abcdef"])
+def test_one_workers_missing_or_wrong_key_costs_no_seat(world, hire, key):
+    def by_key(request):
+        is_revoked = "revoked" in request.headers["authorization"]
+        return refusal(401, "Bad key.") if is_revoked else usual(request)
+
+    world.panel.usual = by_key
+    for worker in (hire(P_KEY=key), hire()):
+        wait_for(lambda worker=worker: worker.probe("/readyz")[0] == 200)
+    assert [world.review().lost for _ in range(3)] == [[], [], []]
+
+
+def test_a_key_that_every_worker_has_wrong_costs_the_seat(world, hire):
+    world.panel.always("cyd", "*", refusal(401, "Bad key."))
+    hire(), hire()
+    assert (world.review().lost, len(world.calls("cyd")) <= 2) == (["dead-leg"], True)
 
 
 def test_without_its_store_a_worker_is_alive_but_not_ready(hire):

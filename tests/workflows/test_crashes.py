@@ -12,22 +12,9 @@ from contextlib import closing, suppress
 import pytest
 
 from council.clients.scripted.server import Answer
+from tests.support.holding import held, read_until, start_until_held
 from tests.support.panel import refusal, usual
 from tests.support.world import BENCH, wait_for
-
-
-def held(world, model, stage):
-    """Holds a model's next reply in mid-stream, until the event that this returns is set."""
-    gate = threading.Event()
-    world.panel.once(model, stage, lambda request: Answer(usual(request), hold=gate))
-    return gate
-
-
-def start_until_held(world, model, stage, receipts, *flags):
-    gate = held(world, model, stage)
-    process = world.spawn("run", "plan.md", *BENCH, *flags)
-    wait_for(lambda: world.calls(model, stage) and world.receipts() >= receipts)
-    return process, gate
 
 
 def kill_engine(world):
@@ -192,8 +179,7 @@ def test_while_the_store_cannot_be_written_replies_are_held_and_no_call_starts(w
     with closing(sqlite3.connect(world.store, timeout=30)) as lock:
         lock.execute("BEGIN IMMEDIATE")
         gate.set()
-        while "Holding finished replies" not in (line := process.stderr.readline()):
-            assert line
+        read_until(process, "Holding finished replies")
         assert len(world.calls()) == 3
     assert (world.finish(process).code, len(world.calls())) == (0, 7)
 

@@ -16,7 +16,7 @@ FOUR = ["--models", "p/ada,p/bob,p/cyd,p/dee", "--chair", "p/chief"]
 @pytest.mark.parametrize(("status", "calls"), [(401, 1), (402, 1), (500, 4)])
 def test_a_failed_chair_gives_no_verdict_and_its_real_cause(world, status, calls):
     world.panel.always("chief", "*", refusal(status, "the real cause", NOW))
-    result = world.review()
+    result = world.review("--patience", 0)
     assert (result.code, result.json["status"], result.lost) == (2, "degraded", ["chair-failed"])
     assert "the real cause" in result.loss("chair-failed")["why"]
     assert "council retry" in result.loss("chair-failed")["remedy"]

@@ -16,7 +16,7 @@ from council.worker.payloads import CONVERTER
 from council.workflows import review
 from council.workflows.journal import Journal
 from council.workflows.registry import WORKFLOWS
-from tests.support.record import RECORDINGS
+from tests.support.record import RECORDINGS, record
 
 FOLDERS = sorted(RECORDINGS.iterdir())
 each_recording = pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
@@ -77,17 +77,27 @@ async def test_an_abort_ends_a_run_when_the_sdk_raises_in_every_wait_that_it_ove
     assert raised
 
 
+@pytest.fixture(scope="module")
+def today(tmp_path_factory):
+    """A recording that this code makes."""
+    path = tmp_path_factory.mktemp("today")
+    (path / "home").mkdir()
+    asyncio.run(record(path / "recording", path / "home"))
+    return path / "recording"
+
+
 def test_every_protocol_and_step_is_recorded():
     recorded = "".join(text_of(folder) + payloads_of(folder) for folder in FOLDERS)
     names = [*(f"council.{protocol}" for protocol in PROTOCOLS), *STEPS]
     assert [name for name in names if f'"{name}"' not in recorded] == []
 
 
-@each_recording
-def test_history_holds_no_prose(folder):
-    payloads = payloads_of(folder)
+async def test_the_histories_that_this_code_makes_replay_and_hold_no_prose(today):
+    await replay(today)
+    payloads, store = payloads_of(today), gzip.decompress((today / "store.db.gz").read_bytes())
     assert "p/ada" in payloads
     prose = ("Entries never", "Point 1", "Be brief", "cache expiry", "Do it", "Name it", "Your job")
+    assert [words for words in prose if words.encode() not in store] == []
     assert [words for words in prose if words in payloads] == []
 
 

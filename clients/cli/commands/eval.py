@@ -33,6 +33,7 @@ def command(
     max_output_tokens: Annotated[int | None, Parameter(metavar="N")] = None,
     timeout: Annotated[float | None, Parameter(metavar="MINUTES")] = None,
     backstop: Annotated[float | None, Parameter(metavar="SECONDS")] = None,
+    patience: Annotated[float | None, Parameter(metavar="MINUTES")] = None,
     parallel: Count = 4,
     trial: Count = 1,
     retry: bool = False,
@@ -78,6 +79,7 @@ def command(
         max_output_tokens=max_output_tokens,
         timeout=timeout,
         backstop=backstop,
+        patience=patience,
         **vars(secrets),
     )
     order = Trial(debate=debate, critic=critic, lenses=split(lenses), **flags.order())

@@ -30,6 +30,7 @@ def command(
         First restore the workflow's events from Temporal's history.
     """
     from council.clients.cli.council import with_council
+    from council.projections.folder import shortfall
 
     async def rebuild(council: "Council") -> "Written":
         found, restored = (
@@ -38,12 +39,13 @@ def command(
         return (await found.rebuild(out_dir)).model_copy(update={"restored_events": restored})
 
     written = with_council(rebuild)
+    lack = shortfall(written)
     if json:
         emit(written)
     else:
-        if written.missing:
-            say(f"Lost: the store lacks the texts for {', '.join(written.missing)}.", "bold red")
+        if lack:
+            say(f"Lost: {lack}", "bold red")
         if from_history:
             say(f"Restored {plural(written.restored_events, 'event')} from Temporal's history.")
         say(f"Wrote {plural(len(written.files), 'file')} in {written.folder}")
-    return Exit.DEGRADED if written.missing else Exit.COMPLETE
+    return Exit.DEGRADED if lack else Exit.COMPLETE

@@ -54,6 +54,7 @@ async def _work(
 ) -> None:
     import asyncio
 
+    from council.activities.preflight import callable_providers
     from council.activities.providers.hosted import HOSTED
     from council.activities.waiting import first_of
     from council.worker.health import Health, log, probes
@@ -64,7 +65,7 @@ async def _work(
     session = council.session
     config, queue = session.settings.config(), session.settings.task_queue
     client, store = await connect_to_service(session.settings), session.store
-    health = Health(client, store, queue)
+    health = Health(client, store, queue, callable_providers(session.gateway))
     await health.check_namespace()
     async with AsyncExitStack() as stack:
         url = await stack.enter_async_context(probes(health, *listen)) if listen else None

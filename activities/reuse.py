@@ -1,0 +1,122 @@
+"""What a retry can take from its family in place of a call."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import inf
+
+from council.projections.family import lock_family, relatives, request_of
+from council.projections.store.store import Lease, Reader, Writer
+from council.rules.receipts import Attempt, collect_attempts
+from council.rules.texts import text_hash
+from council.schemas.asks import Ask, LegOutcome
+from council.schemas.events import AttemptStarted, LegTerminal
+
+_NO_LEASE = Lease("", 0, None, 0)
+
+
+@dataclass(frozen=True)
+class LegRecord:
+    """What one run's store holds of the leg that an ask belongs to."""
+
+    run_id: str
+    attempts: list[Attempt]
+    outcome: LegOutcome | None
+
+    @classmethod
+    def read(cls, reader: Reader, run_id: str, ask: Ask) -> "LegRecord":
+        stage, leg = ask.key.stage, ask.key.leg
+        attempts = collect_attempts(reader.events_under(run_id, "attempt", stage, leg))
+        end = reader.event(run_id, "leg", stage, leg, "end")
+        return cls(
+            run_id,
+            [attempt for attempt in attempts if attempt.start.key.leg == leg],
+            end.outcome if isinstance(end, LegTerminal) else None,
+        )
+
+    def same_as(self, ask: Ask) -> list[Attempt]:
+        asked = fingerprint(ask)
+        return [attempt for attempt in self.attempts if attempt.start.fingerprint == asked]
+
+    def is_stray(self, attempt: Attempt) -> bool:
+        """Of two replies to one ask, as when a frozen worker wakes, the one that went unused."""
+        used = self.outcome
+        is_first = used is not None and used.ask == attempt.start.key.ask
+        return bool(is_first and used and attempt.end and attempt.end.text != used.text)
+
+
+def family_of(writer: Writer, ask: Ask) -> list[LegRecord]:
+    """The ask's leg in each relative, none of which begins a call until this write ends."""
+    if not (ask.ancestors and (request := request_of(writer, ask.run_id))):
+        return []
+    lock_family(writer, request)
+    return [LegRecord.read(writer, other.run_id, ask) for other in relatives(writer, request)]
+
+
+def calls_in_flight(writer: Writer, ask: Ask, family: list[LegRecord]) -> tuple[str, int] | None:
+    """The leases of the relatives that are making this very call, to be watched as one."""
+    beats = {
+        f"{leg.run_id}:{attempt.id}": lease.beat
+        for leg in family
+        for attempt in leg.same_as(ask)
+        # One that has just ended has no lease either, and the next look finds its receipt.
+        if attempt.end is None and (lease := writer.leases(leg.run_id).get(attempt.id, _NO_LEASE))
+    }
+    return (" ".join(beats), sum(beats.values())) if beats else None
+
+
+def fingerprint(ask: Ask) -> str:
+    asked = ask.model_dump_json(include={"opening", "prompt", "contract", "terms", "repair"})
+    return text_hash(f"{ask.route.model}\n{asked}")
+
+
+def limits_of(ask: Ask) -> tuple[int, float | None]:
+    return ask.max_output_tokens, ask.budget.ceiling if ask.budget else None
+
+
+def reusable(ask: Ask, own: LegRecord, family: Sequence[LegRecord]) -> list[Attempt]:
+    """Their receipts for the same question, the best first."""
+    had = {attempt.end.text for attempt in own.same_as(ask) if attempt.end}
+    replies = [
+        (leg, attempt)
+        for leg in family
+        for attempt in leg.same_as(ask)
+        if attempt.end and attempt.answered and _is_of_use(leg, attempt, ask)
+        # A stand-in's reply serves that model as a first choice too, but not as its second try.
+        if attempt.start.key == ask.key or attempt.end.text not in had
+    ]
+
+    def rank(reply: tuple[LegRecord, Attempt]) -> tuple[bool, bool, bool]:
+        leg, attempt = reply
+        cut = bool(attempt.end and attempt.end.cut)
+        return cut, leg.is_stray(attempt), attempt.start.key != ask.key
+
+    return [attempt for _, attempt in sorted(replies, key=rank)] or _passed_faults(ask, own, family)
+
+
+def _is_of_use(leg: LegRecord, attempt: Attempt, ask: Ask) -> bool:
+    end = leg.outcome
+    if end and end.status == "unusable" and not (ask.keeps_prose or end.fault):
+        return False  # the same reply would fail the same way
+    return not (attempt.end and attempt.end.cut and _has_more_room(attempt.start, ask))
+
+
+def _passed_faults(ask: Ask, own: LegRecord, family: Sequence[LegRecord]) -> list[Attempt]:
+    """An ancestor got past this fault with a stand-in, whose reply is the one to reuse.
+
+    Other relatives do not count, since they may have stand-ins that this run lacks.
+    """
+    if any(attempt.start.key == ask.key for attempt in own.attempts):
+        return []
+    for leg in family:
+        failed = [a for a in leg.same_as(ask) if a.fault and a.start.key == ask.key]
+        end, is_ancestor = leg.outcome, leg.run_id in ask.ancestors
+        if is_ancestor and failed and end and end.status == "complete" and end.ask != ask.key.ask:
+            return failed[-1:]
+    return []
+
+
+def _has_more_room(earlier: AttemptStarted, ask: Ask) -> bool:
+    """That is how a cut reply is mended."""
+    (old_cap, old_ceiling), (cap, ceiling) = earlier.limits, limits_of(ask)
+    squeezed = old_ceiling is not None and earlier.max_output_tokens < old_cap
+    return cap > old_cap or (squeezed and (ceiling or inf) > (old_ceiling or inf))

@@ -1,0 +1,52 @@
+"""A family of runs: one original, and every retry that descends from it."""
+
+from sqlalchemy import select
+
+from council.projections.store import tables
+from council.projections.store.database import also_lock
+from council.projections.store.store import Reader, Writer
+from council.schemas.events import RUN_START, RunStarted, RunTerminal, event_id
+from council.schemas.requests import Request
+
+
+def original_of(request: Request) -> str:
+    return [request.run_id, *request.ancestors][-1]
+
+
+def request_of(reader: Reader, run_id: str) -> Request | None:
+    start = reader.event(run_id, *RUN_START)
+    return start.request if isinstance(start, RunStarted) else None
+
+
+def relatives(reader: Reader, request: Request) -> list[Request]:
+    """The others that are still in the store: its ancestors, nearest first, then the oldest."""
+    uses, events, original = tables.text_uses.c, tables.events.c, original_of(request)
+    # A family shares its material, so the index of texts finds it in any release's store.
+    query = (
+        select(uses.run_id)
+        .join(tables.events, (events.run_id == uses.run_id) & (events.id == event_id(*RUN_START)))
+        .where(uses.hash == request.material, uses.run_id != request.run_id)
+        .where(events.body.contains(f'"{original}"', autoescape=True))
+    )
+    found = (request_of(reader, run_id) for run_id in reader.connection.scalars(query).all())
+    nearness = {run_id: place for place, run_id in enumerate(request.ancestors)}
+    return sorted(
+        (other for other in found if other and original_of(other) == original),
+        key=lambda other: (nearness.get(other.run_id, len(nearness)), other.created_at),
+    )
+
+
+def retries_of(reader: Reader, request: Request) -> list[str]:
+    """The runs that descend from this one, oldest first."""
+    return [r.run_id for r in relatives(reader, request) if request.run_id in r.ancestors]
+
+
+def unfinished_retry(reader: Reader, request: Request) -> str | None:
+    """A relative that may yet reuse this run's replies."""
+    retries = (other.run_id for other in relatives(reader, request) if other.ancestors)
+    return next((run_id for run_id in retries if not reader.events(run_id, RunTerminal)), None)
+
+
+def lock_family(writer: Writer, request: Request) -> None:
+    """Until the write ends, no relative starts, begins a call or is removed."""
+    also_lock(writer.connection, f"family:{original_of(request)}")

@@ -1,0 +1,162 @@
+"""A run and all its retries share their receipts."""
+
+import asyncio
+
+import pytest
+
+from council import Council, CouncilError
+from council.clients import requests
+from council.projections import pruning
+from tests.support.holding import held
+from tests.support.panel import refusal
+from tests.support.world import BENCH, wait_for
+
+NO = refusal(401, "no")
+FIRST = 6
+"""The calls of the run that is retried."""
+
+
+@pytest.fixture
+def r1(world):
+    """A run that lost a seat, so that its retry needs a review, three ballots and a ruling."""
+    world.panel.once("cyd", "review", NO)
+    result = world.review("--run-id", world.name())
+    assert (result.code, len(world.calls())) == (2, FIRST)
+    return result.json["runId"]
+
+
+def test_a_second_retry_of_the_original_reuses_the_first_ones_replies(world, r1):
+    world.panel.once("chief", "chair", NO)
+    first = world.cli("retry", r1, "--json")
+    assert (first.lost, len(world.calls())) == (["chair-failed"], FIRST + 5)
+    second = world.cli("retry", r1, "--json")
+    assert (second.code, len(world.calls())) == (0, FIRST + 6)
+    retries = [first.json["runId"], second.json["runId"]]
+    assert world.cli("status", r1, "--json").json["retriedBy"] == retries
+    assert retries[1] in world.cli("status", r1).out
+    assert (world.cli("retry", retries[0]).code, len(world.calls())) == (0, FIRST + 6)
+
+
+def test_two_retries_at_once_make_each_call_once(world, r1):
+    gate = held(world, "cyd", "review")
+    both = [world.spawn("retry", r1, "--json") for _ in range(2)]
+    started = "SELECT 1 FROM events WHERE id = 'leg:stage1:p/cyd:start'"
+    wait_for(lambda: len(world.sql(started)) == 3 and len(world.calls()) > FIRST, 90)
+    gate.set()
+    results = [world.finish(process) for process in both]
+    assert ([result.code for result in results], len(world.calls())) == ([0, 0], FIRST + 5)
+    assert sum(result.json["usage"]["calls"] for result in results) == 5
+
+
+def test_a_retry_goes_on_when_the_one_that_it_waits_for_is_killed(world, r1):
+    held(world, "cyd", "review")
+    first = world.spawn("retry", r1)
+    wait_for(lambda: len(world.calls()) > FIRST)
+    first.kill()
+    world.finish(first)
+    killed = world.cli("list", "--json").json["runs"][0]["runId"]
+    assert (world.cli("retry", r1).code, len(world.calls())) == (0, FIRST + 6)
+    assert (world.cli("resume", killed).code, len(world.calls())) == (0, FIRST + 6)
+
+
+def test_the_same_material_alone_makes_no_family(world, r1):
+    world.panel.once("cyd", "review", NO)
+    world.review("--run-id", f"{r1}1")
+    world.cli("retry", r1)
+    before = len(world.calls("cyd", "review"))
+    world.cli("retry", f"{r1}1")
+    assert len(world.calls("cyd", "review")) == before + 1
+    assert len(world.cli("status", r1, "--json").json["retriedBy"]) == 1
+
+
+def test_a_stand_ins_ruling_is_reused_when_it_is_made_the_chair(world):
+    world.panel.once("chief", "chair", NO)
+    world.review("--fallback-chair", "p/spare")
+    assert (world.cli("retry", "--chair", "p/spare").code, len(world.calls("spare"))) == (0, 1)
+
+
+def test_a_prune_that_lands_while_a_retry_starts_refuses_the_retry(world, r1, monkeypatch):
+    def pruned_meanwhile(session, *args, **more):
+        submission = from_run(session, *args, **more)
+        pruning.remove(session.store, r1, "pruned")
+        return submission
+
+    from_run = requests.from_run
+    monkeypatch.setattr(requests, "from_run", pruned_meanwhile)
+    refused = world.cli("retry", r1, "--json")
+    assert (refused.code, len(world.calls())) == (1, FIRST)
+    assert "pruned" in refused.json["error"]["message"]
+    assert world.cli("list", "--json").json["runs"] == []
+
+
+def test_every_relative_of_an_unfinished_retry_is_spared(world, r1, monkeypatch):
+    world.panel.once("chief", "chair", NO)
+    sibling = world.cli("retry", r1, "--json").json["runId"]
+    gate, calls = held(world, "chief", "chair"), len(world.calls())
+    process = world.spawn("retry", r1)
+    wait_for(lambda: len(world.calls()) > calls)
+    monkeypatch.setattr(pruning, "needed", lambda store: {})  # as if it had looked too early
+    pruned = world.cli("prune", "--older-than", "1s", "--json").json
+    assert (pruned["runs"], r1 in [run["runId"] for run in pruned["spared"]]) == ([], True)
+    assert "still needed" in world.cli("delete", sibling).err
+    gate.set()
+    assert (world.finish(process).code, len(world.calls())) == (0, calls + 1)
+
+
+def test_a_damaged_reply_is_paid_for_again_with_a_note(world, r1):
+    world.sql("UPDATE texts SET body = x'00' WHERE CAST(body AS TEXT) LIKE '%```%Point 1 of ada%'")
+    result = world.cli("retry", r1, "--json")
+    assert (result.code, result.loss("reply-not-reused")["kind"]) == (0, "info")
+    assert len(world.calls("ada", "review")) == 2
+
+
+def test_reused_findings_keep_their_decisions(world, r1):
+    def decided(run):
+        findings = world.cli("read", run, "verdict.json").json["findings"]
+        return {f["claim"]: f["decision"] for f in findings if f["decision"]}
+
+    ids = {f["claim"]: f["id"] for f in world.cli("read", r1, "verdict.json").json["findings"]}
+    expected = {"Point 1 of ada.": "accepted", "Point 2 of bob.": "denied"}
+    world.triage(r1, **{ids[claim]: word for claim, word in expected.items()})
+    retry = world.cli("retry", r1, "--json")
+    assert decided(r1) == decided(retry.json["runId"]) == expected
+    assert "denied" in retry.file("report.md").lower()
+
+
+def test_a_waiting_run_with_no_ruling_advises_a_retry_that_works(world):
+    world.panel.once("chief", "chair", NO)
+    r1 = world.name()
+    draft = world.cli("run", "plan.md", *BENCH, "--require-approval", "--run-id", r1)
+    assert (draft.code, f"council retry {r1}" in draft.err, "--as approve" in draft.err) == (
+        4,
+        True,
+        False,
+    )
+    again = world.cli("retry", r1, "--json")
+    assert (again.code, again.lost, len(world.calls())) == (4, [], 8)
+    assert world.cli("status", r1, "--json").json["status"] == "aborted"
+    assert "council approve" in world.cli("retry", again.json["runId"]).err
+
+
+async def test_a_request_for_changes_that_is_left_to_the_background_is_one_call(world):
+    args = ("run", "plan.md", *BENCH, "--require-approval")
+    await asyncio.to_thread(lambda: world.finish(world.spawn(*args)))
+    gate = held(world, "chief", "chair")
+    async with Council() as api:
+        run = await api.attach("last")
+        both = [run.approve("request-changes", "Be brief.", detach=True) for _ in range(2)]
+        answers = await asyncio.gather(*both, return_exceptions=True)
+        assert [type(answer) for answer in answers] == [type(None), CouncilError]
+        while len(world.calls("chief")) < 2:
+            assert (await run.status()).status != "paused"
+        gate.set()
+        draft = await run.result(resume=False)
+    assert (draft.status, draft.degrades, len(world.calls("chief"))) == ("waiting", [], 2)
+
+
+def test_two_commands_that_answer_one_draft_at_once_pay_for_one_redraft(world):
+    world.review("--require-approval")
+    answer = ("approve", "last", "--as", "request-changes", "--note", "Be brief.", "--draft", 1)
+    both = [world.spawn(*answer) for _ in range(2)]
+    assert sorted(world.finish(process).code for process in both) == [1, 4]
+    assert len(world.calls("chief")) == 2
