@@ -29,6 +29,7 @@ _START_SECONDS = 60
 _LAUNCHES = 3  # a launch can lose a race for a port, or be killed
 _PORT_SECONDS = 0.5  # a killed server takes a moment to give its port back
 _WATCH_SECONDS = 0.2
+_SUPERVISOR_SECONDS = 3
 _RESUME = "Nothing finished is lost: `council resume` goes on with a run."
 
 
@@ -105,6 +106,10 @@ class EmbeddedEngine:
                         )
                     state.epoch += 1
                     server.shut_down(self._folder, state)
+                # It writes to the folder as it leaves, and the caller may be about to remove that.
+                deadline = time.monotonic() + _SUPERVISOR_SECONDS
+                while is_locked(self._folder.supervisor_lock) and time.monotonic() < deadline:
+                    time.sleep(POLL_SECONDS)
         return self.status()
 
     @asynccontextmanager
