@@ -1,7 +1,10 @@
 """A wave: legs in parallel, with a grace period for stragglers if the run has a quorum."""
 
 import asyncio
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from temporalio import workflow
 
 from council.rules.leg_losses import RUN_ENDED, straggled
 from council.schemas.asks import Grace, LegOutcome, LegPlan
@@ -12,7 +15,8 @@ from council.workflows.waiting import until
 
 ENDINGS = (Exception, asyncio.CancelledError)
 """What ends a run. A `finally` would also run when a paused worker drops its coroutines."""
-# Histories depend on these two, so they never change.
+# Histories depend on these, so they never change.
+_MOST_AT_ONCE = 64
 _MOST_CARRIERS = 8
 _MOST_NOTES = 20
 
@@ -22,9 +26,14 @@ async def run_wave(setting: Setting, plans: Sequence[LegPlan]) -> list[LegOutcom
     for leg in legs:
         leg.announce()
     ready = asyncio.create_task(_store_starts(setting))
-    tasks = [asyncio.create_task(_run(leg, ready)) for leg in legs]
-    if quorum := setting.request.options.quorum:
-        tasks += [asyncio.create_task(_time(setting, leg, legs, quorum)) for leg in legs]
+    runner = _Runner(setting, legs)
+    if len(legs) > _MOST_AT_ONCE and workflow.patched("wide-waves-take-turns"):
+        queue = iter(legs)  # Temporal allows a workflow only so many activities at once
+        tasks = [asyncio.create_task(runner.take_turns(queue, ready)) for _ in legs[:_MOST_AT_ONCE]]
+    else:
+        tasks = [asyncio.create_task(runner.run(leg, ready)) for leg in legs]
+        if setting.request.options.quorum:
+            tasks += [asyncio.create_task(runner.time(leg)) for leg in legs]
     reporting = asyncio.create_task(_report(setting, legs))
     try:
         await until(
@@ -52,11 +61,6 @@ async def _store_starts(setting: Setting) -> None:
         await setting.journal.flush()
 
 
-async def _run(leg: Leg, ready: "asyncio.Task[None]") -> None:
-    await ready
-    await leg.run()
-
-
 async def _report(setting: Setting, legs: Sequence[Leg]) -> None:
     """Stores the ends of the legs that finish early. The last one's goes with what follows."""
 
@@ -73,23 +77,40 @@ async def _report(setting: Setting, legs: Sequence[Leg]) -> None:
         reported = ended()
 
 
-async def _time(setting: Setting, leg: Leg, legs: Sequence[Leg], quorum: int) -> None:
-    def seats_in() -> int:
-        out = {x.plan.seat for x in legs if not (x.outcome and stakes.is_met_by(x.outcome))}
-        return len({x.plan.seat for x in legs} - out)
+class _Runner:
+    """Runs a wave's legs, and times the stragglers once a quorum of its seats is in."""
 
-    request, stakes = setting.request, setting.stage.stakes
-    await until(lambda: leg.is_over or seats_in() >= quorum)
-    if leg.is_over:
-        return
-    seconds, stage, name = request.options.grace_seconds, setting.stage.name, leg.plan.leg
-    job = Grace(
-        run_id=request.run_id, store_id=request.store_id, stage=stage, leg=name, seconds=seconds
-    )
-    grace = activity_calls.start(activity_calls.GRACE, job, None, f"{stage}: grace for {name}")
-    await until(lambda: leg.is_over or grace.done())
-    if grace.done():
-        grace.result()
-        leg.cut_off(straggled(quorum, seconds))
-    else:
-        await abandon(grace)
+    def __init__(self, setting: Setting, legs: Sequence[Leg]) -> None:
+        self._setting = setting
+        self._legs_due = Counter(leg.plan.seat for leg in legs)
+        self._seats_in = 0
+
+    async def run(self, leg: Leg, ready: "asyncio.Task[None]") -> None:
+        await ready
+        await leg.run()
+        if leg.outcome and self._setting.stage.stakes.is_met_by(leg.outcome):
+            self._legs_due[leg.plan.seat] -= 1
+            self._seats_in += not self._legs_due[leg.plan.seat]
+
+    async def take_turns(self, queue: Iterator[Leg], ready: "asyncio.Task[None]") -> None:
+        """A leg's grace starts no sooner than its turn."""
+        for leg in queue:
+            timer = [self.time(leg)] if self._setting.request.options.quorum else []
+            await asyncio.gather(self.run(leg, ready), *timer)
+
+    async def time(self, leg: Leg) -> None:
+        request, quorum = self._setting.request, self._setting.request.options.quorum or 0
+        await until(lambda: leg.is_over or self._seats_in >= quorum)
+        if leg.is_over:
+            return
+        seconds, stage, name = request.options.grace_seconds, self._setting.stage.name, leg.plan.leg
+        job = Grace(
+            run_id=request.run_id, store_id=request.store_id, stage=stage, leg=name, seconds=seconds
+        )
+        grace = activity_calls.start(activity_calls.GRACE, job, None, f"{stage}: grace for {name}")
+        await until(lambda: leg.is_over or grace.done())
+        if grace.done():
+            grace.result()
+            leg.cut_off(straggled(quorum, seconds))
+        else:
+            await abandon(grace)

@@ -1,10 +1,14 @@
 """The steps up to the tally: briefing the seats, briefing the judges, and counting."""
 
+from functools import cache
+from itertools import zip_longest
+
 from council.rules.anonymise import others_in_turn
 from council.rules.desk import Desk, step
 from council.rules.printable import plural, some
 from council.rules.prompts import fence, render
 from council.rules.review import stages
+from council.rules.review.batches import batches
 from council.rules.review.contracts import BALLOT, REVIEW, WORK
 from council.rules.review.dossier import (
     EXTRA_REVIEW,
@@ -15,14 +19,12 @@ from council.rules.review.dossier import (
     show_finding,
 )
 from council.rules.tally import tally
-from council.schemas.dossier import Dossier
+from council.schemas.dossier import Dossier, Entry
 from council.schemas.losses import Loss
 from council.schemas.replies import Ballot
 from council.schemas.requests import ReviewSpec
 from council.schemas.scales import SEVERITIES, VOTES
 from council.schemas.tally import Adjudication, Meta, Ranking, TallyInput
-
-VOTES_PER_CALL = 100
 
 
 def is_task(desk: Desk) -> bool:
@@ -56,20 +58,32 @@ def brief_judges(desk: Desk) -> None:
                 effect="It is ranked, but nothing in it is voted on.",
             )
         )
-    for seat in desk.request.seats:
-        if seat.id not in own:
-            continue
-        others = others_in_turn(dossier.entries, own[seat.id])
-        ids = [finding.id for entry in others for finding in entry.findings]
-        labels = [entry.label for entry in others] if len(others) > 1 else []
-        batches = [ids[at : at + VOTES_PER_CALL] for at in range(0, len(ids), VOTES_PER_CALL)]
-        for part, due in enumerate(batches or ([[]] if labels else []), 1):
-            terms = {"labels": labels if part == 1 else [], "due": due, "known": ids}
-            entries = [(entry.label, shown[entry.label]) for entry in others]
+    judges = [seat for seat in desk.request.seats if seat.id in own]
+    turns = [others_in_turn(dossier.entries, own[seat.id]) for seat in judges]
+    ballots = [batches(dossier.entries, others) for others in turns]
+    task, show = is_task(desk), cache(scrub)
+    # Batch by batch, so that in a wave too wide to start at once no judge is left until last.
+    for part, row in enumerate(zip_longest(*ballots), 1):
+        for seat, others, batch in zip(judges, turns, row, strict=True):
+            ranked = part == 1 and len(others) > 1
+            if not (batch or ranked):
+                continue
+            parts = [_part_of(e, batch, with_prose=part == 1 or task) for e in others]
+            parts = [entry for entry in parts if entry.findings or part == 1]
+            due = [finding.id for entry in parts for finding in entry.findings]
+            terms = {"labels": [e.label for e in others] * ranked, "due": due, "known": due}
+            entries = [(entry.label, show(show_entry(entry, show_finding))) for entry in parts]
+            is_sample = len(due) < sum(len(entry.findings) for entry in others)
             prompt = render(
-                "review/judge", task=is_task(desk), entries=entries, votes=VOTES, **terms
+                "review/judge", task=task, entries=entries, votes=VOTES, sample=is_sample, **terms
             )
             desk.ask_seat(seat, prompt, BALLOT, terms, role="judge", part=part)
+
+
+def _part_of(entry: Entry, batch: set[str], *, with_prose: bool) -> Entry:
+    findings = [finding for finding in entry.findings if finding.id in batch]
+    bare = {} if with_prose else {"prose": "", "overall": ""}
+    return entry.model_copy(update={"findings": findings, **bare})
 
 
 @step("review.count")
