@@ -143,10 +143,13 @@ class Council:
         search: str | None = None,
         status: RunStatus | None = None,
         tag: str | None = None,
+        tag_part: str | None = None,
     ) -> list[RunSummary]:
-        """Newest first. `search` looks in each run's subject, tag and id."""
+        """Newest first. `search` looks in each run's subject, headings, kind, verdict, tag and id.
+        `tag` is a whole tag, and `tag_part` any part of one."""
         store, paused = self.session.store, self.session.is_paused
-        return await asyncio.to_thread(list_runs, store, limit, paused, search, status, tag)
+        filters = search, status, tag, tag_part
+        return await asyncio.to_thread(list_runs, store, limit, paused, *filters)
 
     async def spend(
         self,

@@ -3,8 +3,9 @@
 from collections.abc import Callable
 from contextlib import suppress
 
-from sqlalchemy import delete, func, insert, or_, select
+from sqlalchemy import delete, func, insert, select
 
+from council.projections.run_search import holds_in_tag, holds_words, search_text
 from council.projections.state import RunState, fold
 from council.projections.store import tables
 from council.projections.store.store import MissingText, Reader, Store, Writer
@@ -26,7 +27,7 @@ def refresh_row(writer: Writer, state: RunState) -> None:
             created_at=summary.created_at.isoformat(timespec="microseconds"),
             status=summary.status,
             tag=summary.tag,
-            title=summary.title,
+            title=search_text(writer, state.request, summary.verdict),
             summary=summary.model_dump_json() if state.end else None,
         )
     )
@@ -39,12 +40,11 @@ def list_runs(
     search: str | None = None,
     status: RunStatus | None = None,
     tag: str | None = None,
+    tag_part: str | None = None,
 ) -> list[RunSummary]:
     """Newest first. An unfinished run is folded afresh, since its state is still moving."""
     query = select(_runs.run_id, _runs.summary).order_by(_runs.created_at.desc())
-    for word in one_line(search or "").split():
-        places = (_runs.title, _runs.tag, _runs.run_id)
-        query = query.where(or_(*(place.icontains(word, autoescape=True) for place in places)))
+    query = query.where(*holds_words(store, search or ""))
     if tag:
         query = query.where(_runs.tag == one_line(tag))
     is_open = status in ("running", "paused", "waiting")
@@ -52,6 +52,8 @@ def list_runs(
         query = query.where(_runs.summary.is_(None) if is_open else _runs.status == status)
     runs = []
     with store.read() as reader:
+        if tag_part:
+            query = query.where(holds_in_tag(reader, tag_part))
         for run_id, kept in reader.connection.execute(
             query.limit(None if is_open else limit)
         ).all():

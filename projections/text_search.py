@@ -27,6 +27,7 @@ _COMMON_UNSPACED = re.compile(
 _RUN = f"[{SYLLABIC}]+|[{ALPHABETIC}]+"
 _WORD = rf"{_RUN}|[^\s{UNSPACED}]+"
 _EMOJI_MARKS = re.compile("[\ufe00-\ufe0f\u20e3]")
+_ACCENTS = re.compile("[\u0300-\u036f]")
 _MAX_WORDS = 40
 _MAX_TERMS = 200
 # Marks are the vowels of many scripts, which would otherwise fall apart into letters.
@@ -43,6 +44,13 @@ def best_matches(
         rows = enumerate(map(_indexed, texts))
         index.executemany("INSERT INTO t (rowid, text) VALUES (?, ?)", rows)
         return [_best(index, _terms(query), limit, least_words) for query in queries]
+
+
+def without_case_or_accents(text: str) -> str:
+    """Only the accents of Latin, Greek and Cyrillic go: other scripts' marks are their vowels."""
+    return unicodedata.normalize(
+        "NFC", _ACCENTS.sub("", unicodedata.normalize("NFD", _folded(text)))
+    )
 
 
 def _folded(text: str) -> str:

@@ -133,7 +133,7 @@ class List(Tool):
 
     limit: int = Field(default=20, ge=1, le=50)
     search: str | None = None
-    """Only runs whose subject, tag or id holds each of these words."""
+    """Only runs whose subject, headings, kind, verdict, tag or id hold each of these words."""
     status: RunStatus | None = None
     tag: str | None = None
 

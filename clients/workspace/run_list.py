@@ -19,7 +19,8 @@ async def run_list(council: Council, root: str, query: Mapping[str, str]) -> Scr
     filters: dict[str, Any] = {key: value for key, value in given.items() if value}
     limits = {str(limit): limit for limit in range(_STEP, _MOST + 1, _STEP)}
     limit = limits.get(query.get("limit", ""), _STEP)
-    runs = await council.runs(limit + 1, **filters)
+    asked = {"tag_part" if key == "tag" else key: value for key, value in filters.items()}
+    runs = await council.runs(limit + 1, **asked)
     body = render(
         "run_rows.html",
         root=root,

@@ -98,6 +98,7 @@ removals = Table(
 )
 
 # A read model. `summary` is the folded RunSummary, kept once the run has ended.
+# `title` holds all the words by which the run is found.
 runs = Table(
     "runs",
     metadata,

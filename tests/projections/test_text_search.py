@@ -40,5 +40,14 @@ def test_every_script_is_searched(query, found):
 
 
 @given(st.text() | st.text('"*^():-+ ORNEAD缓ั\0'))
-def test_no_query_is_syntax(query):
-    best_matches([query], [query], 1)
+def test_no_query_is_syntax(noise):
+    query = f"zebra {noise}"
+    (rows,) = best_matches(["", query], [query], 2)
+    assert rows == [1]
+
+
+@pytest.mark.parametrize(
+    "query", ["zebra NOT yak", "zebra AND gnu", '"yak zebra"', "gnu: zebra", "^yak", "zebra -yak"]
+)
+def test_an_operator_is_only_a_word(query):
+    assert best_matches(["zebra yak", "okapi"], [query], 2) == [[0]]

@@ -26,7 +26,7 @@ def command(
     limit
         How many to show (20).
     search
-        Only runs whose subject, tag or id holds each of these words.
+        Only runs whose subject, headings, kind, verdict, tag or id hold each of these words.
     status
         Only runs in this state.
     tag
