@@ -27,6 +27,8 @@ class Settings:
     store_url: str = field(repr=False)
     temporal_address: str | None
     task_queue: str
+    started_with: Mapping[str, str] = field(default_factory=dict, repr=False, compare=False)
+    """The environment alone. Loading it again gives the stored keys and config of that moment."""
     stored: frozenset[str] = frozenset()
     """The variables of `env` that came from the key file."""
     keys_fault: "CouncilError | None" = field(default=None, compare=False)
@@ -34,7 +36,7 @@ class Settings:
     @classmethod
     def load(cls, env: Mapping[str, str] | None = None) -> Self:
         """Writes nothing, and never fails. A variable that is set but blank counts as unset."""
-        snapshot = dict(os.environ if env is None else env)
+        snapshot = dict(started_with := dict(os.environ if env is None else env))
 
         def given(name: str) -> str | None:
             return snapshot.get(name, "").strip() or None
@@ -54,6 +56,7 @@ class Settings:
             snapshot["COUNCIL_GATEWAY"] = gateway
         return cls(
             env=snapshot,
+            started_with=started_with,
             config_path=config_path,
             keys_path=keys_path,
             stored=stored,

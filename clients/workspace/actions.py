@@ -17,30 +17,50 @@ from council.schemas.scales import Decision
 from council.schemas.verdict import DecisionEntry
 
 Form = Mapping[str, str]
+TRIAGE = ("triage", "note", "undo")
+_KEY_HINT = (
+    "Store the key with `council key PROVIDER`, or add the provider with `council provider add`, and "
+    "try again. A variable that you export reaches the workspace only when it is restarted."
+)
 
 
-async def act(council: Council, page: RunPage, action: str, form: Form) -> Run:
-    """Returns the run to show next. Work is detached, so that it outlives the workspace."""
+async def act(council: Council, page: RunPage, action: str, form: Form) -> str:
+    """Returns the id of the run to show next."""
     run = page.look.run
+    if action in TRIAGE:
+        await _triage(page, action, form)
+    elif action == "abort":
+        await run.abort()
+    else:
+        try:
+            # Config and stored keys are read anew, since either may have changed by now.
+            async with Council(council.session.settings.started_with) as today:
+                return await _go_on(today, await today.attach(run.id), action, form)
+        except CouncilError as error:
+            if error.code != "MISSING_KEY" or run.request.queue:
+                raise
+            raise CouncilError(error.code, error.message, _KEY_HINT) from None
+    return run.id
+
+
+async def _go_on(council: Council, run: Run, action: str, form: Form) -> str:
+    """Work is detached, so that it outlives the workspace."""
     match action:
-        case "abort":
-            await run.abort()
         case "resume":
             await run.resume(detach=True)
         case "retry":
             chair, options = form.get("chair", "").strip() or None, _options(run, form)
-            return await council.retry(run, chair=chair, options=options, beside=True, detach=True)
+            retry = await council.retry(run, chair=chair, options=options, beside=True, detach=True)
+            return retry.id
         case "approve":
             answer, draft = form.get("answer"), form.get("round", "")
             if answer not in get_args(ApprovalWord) or not re.fullmatch("[0-9]{1,6}", draft):
                 raise CouncilError("BAD_ARGS", "That answers no draft.", "Reload the page.")
             note = form.get("note", "").strip() or None
             await run.approve(cast(ApprovalWord, answer), note, draft=int(draft), detach=True)
-        case "triage":
-            await run.triage(_decisions(page, form))
         case _:
             raise CouncilError("NOT_FOUND", "There is no such action.", "Reload the page.")
-    return run
+    return run.id
 
 
 def _options(run: Run, form: Form) -> Options | None:
@@ -54,15 +74,21 @@ def _options(run: Run, form: Form) -> Options | None:
         ) from None
 
 
-def _decisions(page: RunPage, form: Form) -> list[DecisionEntry]:
-    """One answer covers a finding and its duplicates, and keeps what else was recorded of each."""
-    if (decision := form.get("decision")) not in (known := get_args(Decision)):
+async def _triage(page: RunPage, action: str, form: Form) -> None:
+    """One answer covers a finding and its duplicates, and keeps whatever the form leaves out."""
+    run, decided = page.look.run, page.state.decisions
+    names = [member.finding.id for member in card_of(page.review, form.get("finding", "")).members]
+    changes = {"note": form["note"].strip() or None} if "note" in form else {}
+    if action == "undo":
+        await run.triage([], undo=names)
+        return
+    if action == "note":
+        if not (names := [name for name in names if name in decided]):
+            hint = "Accept, deny, modify or defer it."
+            raise CouncilError("BAD_ARGS", "A note is saved with a decision.", hint)
+    elif form.get("decision") in (known := get_args(Decision)):
+        changes["decision"] = form["decision"]
+    else:
         raise CouncilError("BAD_ARGS", "That is no decision.", f"Choose from {', '.join(known)}.")
-    entries = []
-    for member in card_of(page.review, form.get("finding", "")).members:
-        name = member.finding.id
-        earlier = dict(page.state.decisions.get(name, ()))
-        note = form.get("note", "").strip() or earlier.get("note")
-        changes = {"id": name, "decision": decision, "note": note}
-        entries.append(DecisionEntry.model_validate(earlier | changes))
-    return entries
+    entries = [{**dict(decided.get(name, ())), "id": name, **changes} for name in names]
+    await run.triage([DecisionEntry.model_validate(entry) for entry in entries])

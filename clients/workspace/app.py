@@ -21,15 +21,17 @@ from starlette.routing import Mount, Route
 from starlette.types import ASGIApp
 
 from council.clients.api import Council
-from council.clients.workspace.actions import act
+from council.clients.workspace.actions import TRIAGE, act
 from council.clients.workspace.address import Address
 from council.clients.workspace.feed import Feed
+from council.clients.workspace.files import download, report_page
 from council.clients.workspace.following import Following
 from council.clients.workspace.guard import Guard
 from council.clients.workspace.insights import insights
-from council.clients.workspace.rendering import Screen, asset, render
+from council.clients.workspace.rendering import SCRIPTS, Screen, asset, render
 from council.clients.workspace.run_list import run_list
 from council.clients.workspace.run_page import RunPage
+from council.projections.view import REPORT
 from council.schemas.errors import CouncilError
 
 log = logging.getLogger("council")
@@ -38,7 +40,7 @@ _FORM_BYTES = 200_000
 _EVENTS = "text/event-stream"
 _ASSETS = {
     "workspace.css": "text/css",
-    "workspace.js": "text/javascript",
+    **dict.fromkeys(SCRIPTS, "text/javascript"),
     "icon.svg": "image/svg+xml",
 }
 _STATUSES = {"NOT_FOUND": 404, "INTERNAL": 500, "ENGINE_UNAVAILABLE": 503, "STORE_UNAVAILABLE": 503}
@@ -62,6 +64,7 @@ class Workspace:
             Route("/runs/{run}/detail/{anchor}", self._on_run(self._detail)),
             Route("/runs/{run}/text/{anchor}", self._on_run(self._text)),
             Route("/runs/{run}/file/{name}", self._on_run(self._file)),
+            Route("/runs/{run}/report", self._on_run(self._report)),
             Route("/runs/{run}/do/{action}", self._on_run(self._act), methods=["POST"]),
             Route("/runs/{run}/{tab}", self._run),
         ]
@@ -105,24 +108,30 @@ class Workspace:
         return PlainTextResponse(await asyncio.to_thread(page.text, request.path_params["anchor"]))
 
     async def _file(self, request: Request, page: RunPage) -> Response:
-        if page.names.blind:
-            raise CouncilError("BAD_ARGS", "A run's files name its models.", "Leave blind mode.")
-        content = await page.look.run.read(request.path_params["name"])
-        saved = {"Content-Disposition": "attachment"} if "save" in request.query_params else None
-        return PlainTextResponse(content, headers=saved)  # never as HTML, on this origin
+        content = await page.file(name := request.path_params["name"])
+        saves = "save" in request.query_params
+        return download(name, content) if saves else PlainTextResponse(content)
+
+    async def _report(self, request: Request, page: RunPage) -> Response:
+        return report_page(await page.file(REPORT))
 
     async def _act(self, request: Request, page: RunPage) -> Response:
         body = b""
         async for chunk in request.stream():
             if len(body := body + chunk) > _FORM_BYTES:
                 raise CouncilError("BAD_INPUT", "That is too much text.", "Shorten the note.")
-        form = dict(parse_qsl(body.decode(errors="replace")))
+        form = dict(parse_qsl(body.decode(errors="replace"), keep_blank_values=True))
+        action, followed = request.path_params["action"], await self._following.get(page.run_id)
         try:
-            run = await act(self._council, page, request.path_params["action"], form)
+            async with followed.acting:  # a second press finds what the first has done
+                run_id = await act(self._council, await self._page(request), action, form)
         finally:
-            (await self._following.get(page.look.run.id)).forget_status()
+            followed.forget_status()
             self.feed.nudge()
-        return JSONResponse({} if run is page.look.run else {"go": f"{self._root}/runs/{run.id}"})
+        if action in TRIAGE:
+            decisions = await asyncio.to_thread((await self._page(request)).decisions)
+            return JSONResponse({"decisions": str(decisions)})
+        return JSONResponse({} if run_id == page.run_id else {"go": f"{self._root}/runs/{run_id}"})
 
     def _on_run(
         self, handle: Callable[[Request, RunPage], Awaitable[Response]]

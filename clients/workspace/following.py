@@ -59,6 +59,7 @@ class Look:
 class Followed:
     def __init__(self, run: Run) -> None:
         self.run = run
+        self.acting = asyncio.Lock()
         self._looking = asyncio.Lock()
         self._silences = Silences()
         self._last: Look | None = None

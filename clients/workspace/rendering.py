@@ -13,6 +13,7 @@ from council.projections.reports.engine import html_environment
 from council.rules.seats import bench_model
 from council.schemas.scales import SCALES
 
+SCRIPTS = ("workspace.js", "page.js", "detail.js", "triage.js", "keys.js")
 _PACKAGE = "council.clients.workspace"
 _TONES = {
     verdict: tone
@@ -58,6 +59,7 @@ def _environment() -> Environment:
         "words": _words,
         "tone": lambda verdict: _TONES.get(verdict, "plain"),
     }
+    environment.globals = reports.globals | {"scripts": SCRIPTS}
     return environment
 
 

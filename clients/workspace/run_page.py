@@ -42,6 +42,7 @@ class RunPage:
         self.view = self.folded.view
         self.state = self.view.state
         self.document = self.look.document
+        self.run_id = self.document.run_id
         self.names: Names = self.folded.names(self.query.get("blind"))
         self.review: ReviewReport | None = review_of(self.folded, self.names)
         self.sheet = sheet_of(self.folded)
@@ -51,7 +52,7 @@ class RunPage:
     def url(self, tail: str = "", **changes: object) -> str:
         kept = {"blind": self.query["blind"]} if self.query.get("blind") in ("on", "off") else {}
         query = urlencode(kept | changes)
-        path = f"{self.root}/runs/{self.document.run_id}/{tail}".removesuffix("/")
+        path = f"{self.root}/runs/{self.run_id}/{tail}".removesuffix("/")
         return f"{path}?{query}" if query else path
 
     @property
@@ -100,10 +101,26 @@ class RunPage:
         return Screen(
             "run.html",
             f"{ending or document.status.capitalize()} · {name or document.run_id}",
-            {"head": self._draw("run_head.html"), "body": self._body()},
+            {
+                "head": self._draw("run_head.html"),
+                "body": self._body(),
+                "decisions": self.decisions(),
+            },
             {"page": self},
             version=f"{len(self.state.events)}-{self.names.blind}",
         )
+
+    def decisions(self) -> Markup:
+        """Every finding's decision and note, which the triage form shows with no wait."""
+        if not (self.review and self.can_triage):
+            return Markup()
+        key = "decisions", self.names.blind
+        return self.folded.once(key, lambda: self._draw("decisions.html"))
+
+    async def file(self, name: str) -> str:
+        if self.names.blind:
+            raise CouncilError("BAD_ARGS", "A run's files name its models.", "Leave blind mode.")
+        return await self.look.run.read(name)
 
     def detail(self, anchor: str) -> Markup:
         if not anchor.startswith("leg-"):
