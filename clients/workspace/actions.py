@@ -19,8 +19,8 @@ from council.schemas.verdict import DecisionEntry
 Form = Mapping[str, str]
 TRIAGE = ("triage", "note", "undo")
 _KEY_HINT = (
-    "Store the key with `council key PROVIDER`, or add the provider with `council provider add`, and "
-    "try again. A variable that you export reaches the workspace only when it is restarted."
+    "Store the key with `council key PROVIDER`, or add the provider with `council provider add`, "
+    "and try again. A variable that you export reaches the workspace only when it is restarted."
 )
 
 

@@ -10,6 +10,7 @@ from markupsafe import Markup
 from pydantic.alias_generators import to_snake
 
 from council.projections.reports.engine import html_environment
+from council.rules.places import show_place
 from council.rules.seats import bench_model
 from council.schemas.scales import SCALES
 
@@ -56,6 +57,7 @@ def _environment() -> Environment:
     environment = reports.overlay(loader=ChoiceLoader([PackageLoader(_PACKAGE), reports.loader]))
     environment.filters = reports.filters | {
         "bench_model": bench_model,
+        "show_place": show_place,
         "words": _words,
         "tone": lambda verdict: _TONES.get(verdict, "plain"),
     }

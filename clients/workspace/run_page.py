@@ -17,6 +17,7 @@ from council.clients.workspace.results import card_of, review_of, sheet_body, sh
 from council.projections.legs import leg_rows
 from council.projections.reports.cost import bill
 from council.projections.reports.notices import Notice, loss_notices, status_notices
+from council.projections.reports.review_findings import Entry
 from council.projections.reports.review_view import ReviewReport
 from council.projections.reports.timeline import elapsed_ms, timeline
 from council.projections.review import ReviewView
@@ -56,12 +57,24 @@ class RunPage:
         return f"{path}?{query}" if query else path
 
     @property
+    def blind_switch_url(self) -> str:
+        place = {key: self.query[key] for key in ("sheet", "at") if key in self.query}
+        blind = "off" if self.names.blind else "on"
+        return self.url("" if self.tab == "overview" else self.tab, blind=blind, **place)
+
+    @property
     def tabs(self) -> dict[str, str]:
         own = {}
         if self.review:
             own = {"findings": f"{self.review.words.noun.capitalize()}s", "votes": "Votes"}
         rest = {"seats": "Seats", "material": "Material", "timeline": "Time and cost"}
         return {"overview": "Overview", **own, **rest, "files": "Files"}
+
+    @cached_property
+    def must_fix(self) -> set[str]:
+        """Anchors, of duplicates too."""
+        cards = self.review.must_fix if self.review else []
+        return {entry.anchor for card in cards for entry in card.members}
 
     @cached_property
     def rail(self) -> list[seats.Stop]:
@@ -176,18 +189,33 @@ class RunPage:
 
         if self.tab in ("overview", "seats") and not self.state.is_at_rest:
             return draw()  # its clocks run between events
-        return self.folded.once((self.url(self.tab), self.query.get("sheet")), draw)
+        asked = self.query.get("sheet"), self.query.get("at")
+        return self.folded.once((self.url(self.tab), asked), draw)
+
+    def _sheets(self) -> tuple[list[material.Sheet], list[Entry]]:
+        entries = self.review.entries if self.review else []
+        key = "sheets", self.names.blind
+        return self.folded.once(key, lambda: material.sheets(self.view.desk.material, entries))
+
+    def _sheet_number(self, sheets: list[material.Sheet]) -> int:
+        """The one that is asked for, by its number or by a finding on it."""
+        for number, sheet in enumerate(sheets, 1):
+            anchors = {entry.anchor for entry in sheet.entries}
+            if self.query.get("sheet") == str(number) or self.query.get("at") in anchors:
+                return number
+        return 1
 
     def _tab_context(self) -> dict[str, Any]:
         match self.tab:
             case "overview" if self.sheet:
                 return {"report": sheet_body(self.sheet, self.names)}
             case "material":
-                entries = self.review.entries if self.review else []
-                sheets, unplaced = material.sheets(self.view.desk.material, entries)
-                numbers = {str(number): sheet for number, sheet in enumerate(sheets, 1)}
-                chosen = numbers.get(self.query.get("sheet", "")) or next(iter(sheets), None)
-                return {"sheets": numbers, "sheet": chosen, "unplaced": unplaced}
+                sheets, unplaced = self._sheets()
+                return {
+                    "sheets": sheets,
+                    "number": self._sheet_number(sheets),
+                    "unplaced": unplaced,
+                }
             case "timeline":
                 stages = list(self.state.stages)
                 rows = sorted(

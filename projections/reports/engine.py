@@ -59,6 +59,7 @@ def _environment() -> Environment:
         auto_reload=False,
     )
     environment.filters.update(
+        code_spans=filters.code_spans,
         dollars=format_dollars,
         duration=filters.duration,
         number=filters.number,

@@ -1,5 +1,6 @@
 """How figures read in a report. What is not known never reads as zero."""
 
+import re
 from datetime import UTC, datetime
 
 from council.rules.printable import format_seconds
@@ -7,6 +8,14 @@ from council.rules.spend import format_spend
 from council.schemas.usage import Spend
 
 UNKNOWN = "–"
+_CODE_SPAN = re.compile(r"(?<!`)(`{1,3})(?!`)(.{1,2000}?)(?:(?<!`)\1(?!`)|(?=…\Z))", re.DOTALL)
+
+
+def code_spans(text: str) -> list[str]:
+    """Text and code by turns. A span ends at its closing backticks, or where the text was cut."""
+    parts = _CODE_SPAN.split(text)
+    del parts[1::3]
+    return parts
 
 
 def duration(milliseconds: float | None) -> str:

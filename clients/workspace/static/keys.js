@@ -39,7 +39,7 @@ document.addEventListener("keydown", (event) => {
     event.preventDefault();
     if ((event.repeat && !"jk".includes(key)) || command() !== false) return;
   } else if (!field && key === " " && event.timeStamp >= typingUntil) return; // it scrolls
-  typingUntil = event.timeStamp + PAUSE_MS;
+  if (!event.repeat) typingUntil = event.timeStamp + PAUSE_MS;
 });
 
 document.addEventListener("pointerdown", () => (typingUntil = 0));

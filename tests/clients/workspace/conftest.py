@@ -4,6 +4,7 @@ from contextlib import suppress
 
 import httpx
 import pytest
+from playwright.async_api import expect
 
 from council.clients.api import Council
 from council.clients.orders import Review
@@ -11,6 +12,9 @@ from council.clients.scripted.demo import demo_order
 from council.clients.scripted.server import Answer
 from council.clients.workspace.server import serve
 from council.schemas.requests import Options
+from tests.support.browser import page_fixture  # noqa: F401
+
+expect.set_options(timeout=30_000)
 
 
 class Site:
@@ -85,3 +89,14 @@ async def site(world):
             yield site
             site.released.set()
             await site.stop()
+
+
+@pytest.fixture
+async def tab(page, site):
+    """Signed in. A script's error, or anything that the policy blocks, fails the test."""
+    complaints = []
+    page.on("pageerror", lambda error: complaints.append(error))
+    page.on("console", lambda m: "Content Security" in m.text and complaints.append(m.text))
+    await page.goto(site.link)
+    yield page
+    assert complaints == []

@@ -1,29 +1,15 @@
 import asyncio
 
-import pytest
 from playwright.async_api import expect
 
 from council.clients.workspace import seats
 from council.schemas.verdict import DecisionEntry
-from tests.support.browser import page_fixture  # noqa: F401
 from tests.support.panel import due, fenced, finding, labels, refusal, review
 
 HOSTILE = (
     '"><script>window.hit=1</script><img src=x onerror="window.hit=1"></main></style>'
     "[go](javascript:window.hit=1) ![](x.png) {{7*7}}\n\ndata: {}\n\n<form id=body>"
 )
-expect.set_options(timeout=30_000)
-
-
-@pytest.fixture
-async def tab(page, site):
-    """Signed in. A script's error, or anything that the policy blocks, fails the test."""
-    complaints = []
-    page.on("pageerror", lambda error: complaints.append(error))
-    page.on("console", lambda m: "Content Security" in m.text and complaints.append(m.text))
-    await page.goto(site.link)
-    yield page
-    assert complaints == []
 
 
 async def test_a_live_page_keeps_what_the_reader_has_open(tab, site, monkeypatch):
