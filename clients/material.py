@@ -8,12 +8,12 @@ from typing import NamedTuple
 from council.clients.inputs.files import read_document, read_text
 from council.clients.inputs.folders import read_folder
 from council.clients.inputs.reading import Reading
-from council.clients.inputs.sources import ASIDE, STDIN, GitChange, Transcript, name_of
+from council.clients.inputs.sources import STDIN, GitChange, Transcript, name_of
 from council.clients.inputs.texts import read_plain
 from council.rules.printable import one_line
 from council.schemas.errors import CouncilError
 from council.schemas.losses import Loss
-from council.schemas.requests import File, Material
+from council.schemas.requests import ASIDE, File, Material
 
 __all__ = [
     "STDIN",

@@ -8,6 +8,8 @@ from typing import NamedTuple
 
 from council.rules.diff_headers import Header, Patch
 
+SCOPE_SEPARATOR = " > "
+"""Between a class and its function, in the headings that we give hunks."""
 _RANGE = r"\d{1,12}(?:,\d{1,12})?"
 _HUNK = re.compile(rf"@@++((?: -{_RANGE}){{1,32}} \+{_RANGE}) @@++(.*)")
 

@@ -196,7 +196,9 @@ class Grounder:
         )
 
     def _given(self, hit: Hit, clues: Clues) -> list[Span]:
-        lines = clues.lines.get(hit.section.file) or clues.lines.get("", [])
+        """A line that names no file is never one of a frame."""
+        loose = [] if hit.section.is_frame else clues.lines.get("", [])
+        lines = clues.lines.get(hit.section.file) or loose
         return [each.old if hit.sign == "-" else each.new for each in lines if hit.span.first]
 
     def _off(self, hit: Hit, clues: Clues) -> float:

@@ -13,7 +13,7 @@ from council.rules.diffs import Line, rows_of
 from council.rules.locations import Span
 from council.rules.quotes import Form, squeeze, without_signs
 from council.rules.text_index import TextIndex
-from council.schemas.requests import Material
+from council.schemas.requests import ASIDE, Material
 
 NEW_NUMBER, OLD_NUMBER = attrgetter("new_number"), attrgetter("old_number")
 _MOST_MATCHES = 200
@@ -26,7 +26,7 @@ class Section(NamedTuple):
     lines: range
     patch: Patch | None
     is_frame: bool
-    """It is a diff's own text, such as a header or a commit's message."""
+    """It only tells of the change, as a diff's header, a commit's message or an aside does."""
 
 
 class Match(NamedTuple):
@@ -59,7 +59,7 @@ class MaterialLines:
             self.diffs[name] = rows
         for patch, group in groupby(filter(None, rows), lambda x: x.hunk and x.hunk.patch):
             lines = list(group)
-            self._add(lines, patch, is_frame=is_diff and not patch)
+            self._add(lines, patch, is_frame=name.startswith(ASIDE) or (is_diff and not patch))
             if patch:  # a hunk's header can be quoted too, though it is on no line
                 hunks = dict.fromkeys(line.hunk for line in lines)
                 self._add([Line(patch.path, 0, h.header) for h in hunks if h], None, is_frame=True)

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from council.rules.diffs import Line
+from council.rules.diffs import SCOPE_SEPARATOR, Line
 
 _DEFINITION = re.compile(
     r"""(?:[a-z]++(?:\(\w++\))?\ ){0,4}?
@@ -66,8 +66,8 @@ def _parts(lines: Sequence[Line], stretch: range) -> Iterator[tuple[str, Part]]:
         if line.hunk and line.hunk is not hunk:
             yield from close(-99, at)
             hunk = line.hunk
-            depth, name = _opening(hunk.heading, is_prose)
-            opened += [(depth, name, at, False)] if name else []
+            scopes = (_opening(scope, is_prose) for scope in hunk.heading.split(SCOPE_SEPARATOR))
+            opened += [(depth, name, at, False) for depth, name in scopes if name]
         depth, name = _opening(line.content, is_prose)
         # A removed definition is most often followed by its new form, and a `)` ends no body.
         if name or (line.content.strip()[:1] not in ")]{#/" and line.side != "-"):

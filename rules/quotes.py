@@ -35,8 +35,8 @@ def squeeze(text: str) -> str:
 
 
 def without_signs(line: str) -> str:
-    """Those of a diff, and of a list."""
-    return line.lstrip().lstrip("+-")
+    """Those of a diff, a list and a quotation."""
+    return line.lstrip().lstrip("+->")
 
 
 def readings(quote: str) -> list[list[Reading]]:

@@ -15,6 +15,9 @@ FailOn = Literal["none", "rethink", "fix"]
 Gateway = Literal["auto", "direct", "openrouter"]
 Positive = Annotated[float, Field(gt=0, le=1e7, allow_inf_nan=False)]
 
+ASIDE = "(context) "
+"""Opens the name of a file that we add to the user's own."""
+
 
 class File(Model):
     name: str

@@ -12,13 +12,12 @@ from council.clients.github.commits import Commits
 from council.clients.github.job import Job, PullRequest
 from council.clients.github.outcome import Outcome
 from council.clients.github.runner import Runner
-from council.clients.inputs.sources import ASIDE
 from council.clients.orders import Review
 from council.clients.process import run_to_end
 from council.rules.printable import one_line
 from council.schemas.errors import CouncilError
 from council.schemas.github import GateSettings
-from council.schemas.requests import File, Options
+from council.schemas.requests import ASIDE, File, Options
 
 _PROMPT = (
     "Review this pull request: should it be merged as it is? Its description is the author's "

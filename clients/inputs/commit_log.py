@@ -2,11 +2,10 @@
 
 from council.clients.inputs.git import Repository, Span
 from council.clients.inputs.reading import Cause, Reading
-from council.clients.inputs.sources import ASIDE
 from council.rules.printable import one_line, plural, printable
 from council.rules.secrets import plain_text
 from council.schemas.losses import Loss
-from council.schemas.requests import File
+from council.schemas.requests import ASIDE, File
 
 _MAX_COMMITS = 100
 _MAX_CHARS = 50_000

@@ -3,6 +3,7 @@
 import re
 from functools import cached_property
 
+from council.rules.diffs import SCOPE_SEPARATOR
 from council.rules.passwords import find_passwords
 from council.rules.secrets import plain_text
 
@@ -53,7 +54,7 @@ class Outline:
             if (start and code.startswith(start)) or _DECLARATION.match(code[:400]):
                 scopes.append(_shown(code, _MAX_CHARS))
             at = self._parents[at]
-        return " > ".join(filter(None, scopes[::-1][-4:]))
+        return SCOPE_SEPARATOR.join(filter(None, scopes[::-1][-4:]))
 
 
 def as_git_gave(nearest: str) -> str:

@@ -4,13 +4,13 @@ from collections.abc import Hashable, Mapping, Sequence
 from enum import Enum
 from typing import NamedTuple
 
-from council.clients.inputs.sources import ASIDE, too_large
+from council.clients.inputs.sources import too_large
 from council.rules.printable import one_line, plural
 from council.rules.secrets import redact
 from council.schemas.errors import CouncilError
 from council.schemas.limits import MAX_MATERIAL_BYTES
 from council.schemas.losses import Loss
-from council.schemas.requests import File
+from council.schemas.requests import ASIDE, File
 
 _NAMED_IN_NOTE = 20
 _NAMED_IN_MATERIAL = 200

@@ -8,11 +8,10 @@ from pathlib import Path
 from council.rules.printable import one_line
 from council.schemas.errors import CouncilError
 from council.schemas.limits import MAX_MATERIAL_BYTES
+from council.schemas.requests import ASIDE
 
 STDIN = "-"
 MAX_TEXT_FILE_BYTES = 4 * MAX_MATERIAL_BYTES + 4  # the limit is on UTF-8, and a file may be UTF-32
-ASIDE = "(context) "
-"""Opens the name of a file that we add to the user's own."""
 CELLS = " (cells)"
 """Closes the name of a notebook whose lines, as the council sees them, are not the file's."""
 

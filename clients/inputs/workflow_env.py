@@ -6,10 +6,9 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from council.clients.inputs.reading import Cause, Reading
-from council.clients.inputs.sources import ASIDE
 from council.rules.printable import one_line, printable
 from council.rules.secrets import holds_secret
-from council.schemas.requests import File
+from council.schemas.requests import ASIDE, File
 
 if TYPE_CHECKING:
     from yaml import Node

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from council.clients.inputs.sources import ASIDE
 from council.clients.material import Source
 from council.clients.orders.base import Draft, Intake, Order, Sources
 from council.projections import learning
@@ -14,7 +13,7 @@ from council.rules.review.contracts import REVIEW
 from council.rules.weights import learn_weights
 from council.schemas.config import Config
 from council.schemas.errors import CouncilError
-from council.schemas.requests import FailOn, File, ReviewSpec
+from council.schemas.requests import ASIDE, FailOn, File, ReviewSpec
 from council.schemas.scales import Intent
 
 _RECENT_TALLIES = 200  # reading them all would slow every start as the store grows

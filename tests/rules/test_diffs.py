@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from council.clients.material import gather
+from council.clients.material import GitChange, gather
 from council.rules.diffs import numbered_lines
 from council.rules.grounding import Grounder
 from council.rules.places import show_place
@@ -69,6 +69,9 @@ def places(diff, quotes):
         "diff HEAD --src-prefix=before/ --dst-prefix=after/",
         "diff HEAD --src-prefix=x/old/ --dst-prefix=y/new/",
         "diff HEAD --src-prefix=old: --dst-prefix=new:",
+        "-c color.ui=always diff HEAD",
+        "-c color.ui=always diff HEAD --color-moved=zebra --ws-error-highlight=all",
+        "-c color.ui=always -c diff.noprefix=true log -1 -p --graph --stat",
         "show",
         "format-patch -1 --stdout",
     ],
@@ -78,7 +81,7 @@ def test_a_saved_diff_gives_the_same_places_however_git_wrote_it(command):
     git("rm", "src/gone.py", "src/was.py")
     write(AFTER)
     git("add", "-A")
-    if "diff" not in command:
+    if "diff" not in command.split():
         git("commit", "-m", "Change\n\n--- not a header\nrename to nothing")
     assert places(git(*command.split()), PLACES) == PLACES
 
@@ -127,6 +130,25 @@ def test_a_merge_has_a_column_for_each_parent(command):
         "theirs()": "a/m.py:3, removed",
     }
     assert places(git(*command.split()), expected) == expected
+
+
+def test_a_branchs_messages_and_headings_help_and_never_mislead():
+    body = "".join(f"        step({n})\n" for n in range(8))
+    before = f"class Db:\n    def read(self):\n{body}        audit()\n    def write(self):\n{body}"
+    commit({"db.py": before})
+    git("switch", "-c", "topic")
+    write({"db.py": before.replace("audit()", "run(sql)") + "        run(sql)\n"})
+    git("commit", "-am", "Tidy\n\naudit()\nrun(sql)\nNobody reads\nthe audit log.")
+    grounder = Grounder(gather(GitChange(base="main")).material)
+    for quote, location, place in [
+        ("audit()", "", "db.py:11, removed"),
+        ("run(sql)", "line 7", "db.py:11"),
+        ("run(sql)", "Db.write", "db.py:21"),
+        ("Nobody reads the audit log.", "", "(context) commit messages:8-9"),
+        ("run(sql)", "the commit message", "db.py:11"),
+        ("", "line 2", None),
+    ]:
+        assert show_place(grounder.ground(quote, location)) == place
 
 
 def test_a_hunk_that_claims_too_many_lines_leaves_the_next_file_alone():

@@ -34,9 +34,11 @@ def job_at(url):
     return Job(pull, "o/r", f"{url}/api", url, "99", TOKEN)
 
 
-def outcome_of(count=1, text="Wrong.", file="a.py", verdict="Ship it", status="complete", **more):
-    places = [{"found": True, "file": file, "line": n + 1} for n in range(count)]
-    found = [finding(f"A{n + 1}", claim=text, grounding=at) for n, at in enumerate(places)]
+def outcome_of(
+    count=1, text="Wrong.", file="a.py", verdict="Ship it", status="complete", at=(), **more
+):
+    places = [{"found": True, "file": file, "line": n + 1} | dict(at) for n in range(count)]
+    found = [finding(f"A{n + 1}", claim=text, grounding=p) for n, p in enumerate(places)]
     loss = {"kind": "info", "channel": "c", "what": text, "why": text, "effect": text}
     chair = {"model": "m", "verdict": verdict, "synthesis": text}
     run = RunDocument.model_construct(
@@ -103,6 +105,20 @@ def test_many_long_findings_stay_within_every_limit(post, github, tmp_path):
 def test_a_file_that_the_head_lacks_is_not_marked(post, github):
     post(outcome_of(files=frozenset()))
     assert github.checks[0]["annotations"] == [] and "Wrong." in github.comments[0]["body"]
+
+
+@pytest.mark.parametrize(
+    ("at", "marked", "words"),
+    [
+        ({"side": "old"}, [], "a.py:1, removed"),
+        ({"finalLine": 0}, [], "on no line of the head"),
+        ({"finalLine": 9}, [9], "#L9-L9"),
+    ],
+)
+def test_only_a_line_of_the_head_is_marked(post, github, at, marked, words):
+    post(outcome_of(at=at))
+    assert [mark["start_line"] for mark in github.checks[0]["annotations"]] == marked
+    assert words in github.comments[0]["body"]
 
 
 @pytest.mark.parametrize("login", [BOT, "an-app[bot]"])
