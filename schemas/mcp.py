@@ -48,6 +48,7 @@ class RunReport(ToolResult):
     status: RunStatus
     error: ToolProblem | None
     stuck: ToolProblem | None
+    retried_by: list[str] = Field(default=[], description="Its latest retries, oldest first.")
     next: str
     progress: str
     result: Fenced | None

@@ -12,9 +12,10 @@ from council.projections.view import RunView
 from council.rules.printable import plural
 from council.rules.spend import format_spend
 from council.schemas.mcp import RunReport
-from council.schemas.runs import RunStatus
+from council.schemas.runs import RunDocument, RunStatus
 
 _DOCUMENTS = 60
+_RETRIES = 20
 _NEXT: dict[RunStatus, str] = {
     "running": "Call council_wait. The run goes on even if this server stops.",
     "paused": "Call council_resume. No finished call is paid for again.",
@@ -32,8 +33,8 @@ _NO_RESULT = "There is no result. Tell the user why."
 
 async def report(run: Run, remarks: Remarks) -> RunReport:
     document, view = await run.status(), await run.view()
-    if view.state.is_at_rest:  # it may have got there between the two readings
-        document = await asyncio.to_thread(view.manifest)
+    if view.state.is_at_rest and view.state.status != document.status:  # between the two readings
+        document = await run.status()
     remarks.lose(document.degrades)
     names = await asyncio.to_thread(lambda: [page.name for page in view.pages()])
     if len(names) > _DOCUMENTS:
@@ -48,7 +49,8 @@ async def report(run: Run, remarks: Remarks) -> RunReport:
         status=document.status,
         error=shown_problem(document.error) if document.error else None,
         stuck=shown_problem(document.stuck) if document.stuck else None,
-        next=_NEXT.get(document.status, _NO_RESULT).format(run=run.id),
+        retried_by=document.retried_by[-_RETRIES:],
+        next=_next(document, view.state),
         progress=progress_of(view.state),
         result=result,
         scripted=document.scripted,
@@ -59,6 +61,17 @@ async def report(run: Run, remarks: Remarks) -> RunReport:
     )
 
 
+def _next(document: RunDocument, state: RunState) -> str:
+    if document.retried_by:
+        newest = document.retried_by[-1]
+        return f"It has been retried. Call council_status on {newest} before you use this one."
+    if state.has_empty_draft:
+        return "The chair gave nothing to approve. Tell the user why. council_retry asks again."
+    if document.stuck:
+        return f"Tell the user why it is held up, as `stuck` says. {_NEXT['running']}"
+    return _NEXT.get(document.status, _NO_RESULT).format(run=document.run_id)
+
+
 def progress_of(state: RunState) -> str:
     """In our own words only, since a notification has no room for a fence."""
     if not state.stages:
@@ -66,7 +79,8 @@ def progress_of(state: RunState) -> str:
     stage = list(state.stages)[-1]
     legs = [leg for leg in state.legs.values() if leg.start.stage == stage]
     answered = sum(bool(leg.outcome and leg.outcome.text) for leg in legs)
-    return f"Stage {stage}: {answered} of {len(legs)} answered." if legs else f"Stage {stage}."
+    line = f"Stage {stage}: {answered} of {len(legs)} answered." if legs else f"Stage {stage}."
+    return line + " A provider's outage is being waited out." * bool(state.outage)
 
 
 def warn_of_draft(state: RunState, remarks: Remarks) -> None:

@@ -24,6 +24,8 @@ from council.schemas.mcp import RunReport
 from council.schemas.requests import File, Options, Positive
 from council.schemas.scales import Intent
 
+Minutes = Annotated[float, Field(gt=0, le=24 * 60)]
+
 
 class _Paid(Tool):
     EFFECT = "spends"
@@ -265,14 +267,16 @@ class Retry(_Paid):
     """From a seat, to the model that takes it over if it dies again."""
     max_output_tokens: Annotated[int, Field(ge=16)] | None = None
     """The cap on each reply, reasoning included."""
-    timeout: Annotated[float, Field(gt=0, le=24 * 60)] | None = None
+    timeout: Minutes | None = None
     """The longest that one call may take, in minutes."""
     backstop: Positive | None = None
     """The longest that a call may stay silent, in seconds."""
+    patience: Minutes | None = None
+    """How long to wait out a provider's outage, in minutes."""
     grace: Positive | None = None
     """How long stragglers get once the run's quorum is in, in seconds."""
     out_dir: str | None = None
-    """A new or empty folder for its files. By default it has one only if the earlier run has."""
+    """A new or empty folder for its files. By default, one beside the earlier run's, if any."""
 
     async def work(self, call: Call) -> RunReport:
         earlier = await call.council.attach(self.run)
@@ -284,6 +288,7 @@ class Retry(_Paid):
             "max_output_tokens": self.max_output_tokens,
             "timeout_seconds": self.timeout and self.timeout * 60,
             "backstop_seconds": self.backstop,
+            "patience_seconds": self.patience and self.patience * 60,
             "grace_seconds": self.grace,
         }
         run = await call.council.retry(
@@ -291,6 +296,7 @@ class Retry(_Paid):
             chair=self.chair,
             options=kept.model_copy(update={name: v for name, v in given.items() if v}),
             out_dir=empty_folder(self.out_dir),
+            beside=True,
             detach=True,
         )
         return await report(run, call.remarks)

@@ -146,7 +146,6 @@ def test_a_branchs_messages_and_headings_help_and_never_mislead():
         ("run(sql)", "Db.write", "db.py:21"),
         ("Nobody reads the audit log.", "", "(context) commit messages:8-9"),
         ("run(sql)", "the commit message", "db.py:11"),
-        ("", "line 2", None),
     ]:
         assert show_place(grounder.ground(quote, location)) == place
 

@@ -33,7 +33,7 @@ def test_undo_takes_back_a_decision_and_what_it_taught(world):
     assert world.cli("stats", "--json").json["models"] == untaught
 
 
-@pytest.mark.parametrize("mishap", ["blocked"])
+@pytest.mark.parametrize("mishap", ["blocked", "moved"])
 def test_triage_says_once_that_the_folder_was_not_updated(world, monkeypatch, mishap):
     run = world.review(bench=TWO)
     if mishap == "moved":

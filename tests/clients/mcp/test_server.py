@@ -132,7 +132,7 @@ async def test_no_tool_passes_a_gate_or_raises_the_ceiling(world):
         gated = {"question": "Cache?", "models": ["p/ada"], "run_id": "gated"}
         await agent("decide", require_approval=True, **gated)
         waiting = await agent("wait", run="gated", seconds=90)
-        assert "council approve gated" in waiting["next"], waiting
+        assert "council approve gated" in waiting["next"]
         calls = len(world.calls())
         assert "gate" in (await agent.refused("decide", **gated))["message"]
         joined = await agent("decide", require_approval=True, **gated)
