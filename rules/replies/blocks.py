@@ -4,8 +4,8 @@ import json
 import re
 from collections import deque
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass
-from itertools import chain
 from typing import Any
 
 from pydantic_core import from_json
@@ -18,6 +18,9 @@ _FENCED = re.compile(r"```[ \t]*+(?:json[c5]?)?\s*+(?=\{)", re.IGNORECASE)
 _LINE_START = re.compile(r"^(?=\{)", re.MULTILINE)
 _STRING = r'"(?:[^"\\]++|\\.)*+"?'
 _TOKEN = re.compile(rf"{_STRING}|[{{}}\[\]]|,(?=\s*+[}}\]])", re.DOTALL)
+_FIRST_KEY = re.compile(r"\{\s*+[\"']?([\w -]{1,64}+)[\"']?\s*+:")
+_BEGINNING = re.compile(r'\{\s*+(?:"\w*+"?\s*+)?')
+_LEAD_CHARS = 80
 _OPENER_BEFORE = re.compile(r"```[ \t]*(?:json[c5]?)?\Z", re.IGNORECASE)
 
 
@@ -28,39 +31,78 @@ class Block:
     """The reply without the block."""
 
 
+@dataclass(frozen=True)
+class _Object:
+    start: int
+    end: int
+    """`start` again, if it never closes."""
+    data: dict[str, Any] | None
+    error: str = ""
+
+
 def plain_key(key: str) -> str:
     return re.sub(r"[\W_]", "", key).casefold()
 
 
 def find_block(text: str, keys: Collection[str]) -> Block | str:
-    """The last JSON object that parses and has one of `keys`, or why there is none.
+    """The reply's last answer, which is a JSON object with one of `keys`, or why there is none.
 
-    A fenced one is preferred, unless the reply ends on a bare one: that fence was a quotation.
+    An earlier one is a draft or a quotation, so it never stands in for a last one that is broken.
     """
-    errors: list[str] = []
-    fenced, bare = (_last_object(text, starts, keys, errors) for starts in _starts(text, keys))
-    found = bare if bare and (not fenced or not text[bare[2] :].strip()) else fenced
-    if not found:
+    found, errors = _last_answer(text, keys)
+    if found is None:
         return errors[0] if errors else f"there is no JSON object with the keys {', '.join(keys)}"
-    data, start, end = found
-    after = text[end:].lstrip().removeprefix("```")
-    return Block(data, f"{_before(text, start)}\n\n{after.strip()}".strip())
+    if found.data is None:
+        return found.error
+    after = text[found.end :].lstrip().removeprefix("```")
+    return Block(found.data, f"{_before(text, found.start)}\n\n{after.strip()}".strip())
 
 
-def _last_object(
-    text: str, starts: list[int], keys: Collection[str], errors: list[str]
-) -> tuple[dict[str, Any], int, int] | None:
-    wanted = {plain_key(key) for key in keys}
-    for start in starts:
-        try:
-            source, end = _cut_out(text, start)
-            data = json.loads(source, strict=False)
-        except ValueError as error:
-            errors.append(f"the JSON is not valid: {error}")
+def _last_answer(text: str, keys: Collection[str]) -> tuple[_Object | None, list[str]]:
+    """With the errors of the objects that did not parse, the last first."""
+    wanted, errors = {plain_key(key) for key in keys}, list[str]()
+    fenced, bare = _starts(text, keys)
+    best: _Object | None = None
+    for start in sorted([*fenced, *bare]):
+        if best and best.data is not None and start < best.end:
+            continue  # a part of that one
+        found = _object_at(text, start)
+        if found.data is None:
+            errors.insert(0, found.error)
+            first = _FIRST_KEY.match(text, start)
+            names = [first[1]] if first else []
+            cut_short = start in fenced and _BEGINNING.fullmatch(text, start)
+        else:
+            names, cut_short = list(found.data), None
+        if not (cut_short or wanted & set(map(plain_key, names))):
             continue
-        if wanted & {plain_key(key) for key in data}:
-            return data, start, end
-    return None
+        if best is None or start in fenced or _is_put_forward(text, found, best):
+            best = found
+    return best, errors
+
+
+def _is_put_forward(text: str, found: _Object, earlier: _Object) -> bool:
+    """Whether an object with no fence is an answer, and not a remark about the earlier one."""
+    lead = text[max(0, found.start - _LEAD_CHARS) : found.start].rstrip(" \t*")
+    stands_apart = lead.endswith(("\n", ":", ">"))
+    if found.data is None:
+        return stands_apart
+    if not text[found.end :].strip():
+        return True
+    if earlier.data is None:
+        return found.start >= earlier.end
+    # In mid-sentence, a model says what it would have written: a part, or an empty answer.
+    lists = [value for value in found.data.values() if isinstance(value, list)]
+    return stands_apart or (len(found.data) >= len(earlier.data) and (any(lists) or not lists))
+
+
+def _object_at(text: str, start: int) -> _Object:
+    end = start
+    try:
+        source, end = _cut_out(text, start)
+        return _Object(start, end, json.loads(source, strict=False))
+    except ValueError as error:
+        return _Object(start, end, None, f"the JSON is not valid: {error}")
 
 
 def _before(text: str, start: int) -> str:
@@ -70,25 +112,23 @@ def _before(text: str, start: int) -> str:
 
 def partial_block(text: str, keys: Collection[str]) -> Block | None:
     """What is whole of a block that was cut off. A string that was left open is dropped."""
-    for start in sorted(chain(*_starts(text, keys)), reverse=True):
-        try:
-            data = from_json(text[start:].encode(errors="replace"), allow_partial=True)
-        except ValueError:
-            continue
-        if data.keys() & set(keys):
-            return Block(data, _before(text, start))
+    if found := _last_answer(text, keys)[0]:
+        with suppress(ValueError):
+            data = from_json(text[found.start :].encode(errors="replace"), allow_partial=True)
+            if data.keys() & set(keys):
+                return Block(data, _before(text, found.start))
     return None
 
 
-def _starts(text: str, keys: Collection[str]) -> tuple[list[int], list[int]]:
-    """Where an object may start, after a fence and bare. Later ones come first."""
+def _starts(text: str, keys: Collection[str]) -> tuple[set[int], set[int]]:
+    """Where an object may start, after a fence and bare."""
 
     def last(pattern: re.Pattern[str]) -> set[int]:
         return {found.end() for found in deque(pattern.finditer(text), maxlen=_MAX_TRIES)}
 
     keyed = re.compile(rf'(?=\{{\s*+"(?:{"|".join(map(re.escape, keys))})")', re.IGNORECASE)
     fenced, bare = last(_FENCED), last(keyed) | last(_LINE_START)
-    return sorted(fenced, reverse=True), sorted(bare - fenced, reverse=True)
+    return fenced, bare - fenced
 
 
 def _cut_out(text: str, start: int) -> tuple[str, int]:

@@ -76,6 +76,24 @@ def test_a_cut_never_yields_a_finding_that_was_not_finished(length):
     assert claims == ["One.", "Two.", "Three."][: len(claims)]
 
 
+@pytest.mark.parametrize("draft", [review(), review("A first guess.")])
+@pytest.mark.parametrize("lead", ["\n\n", "\nOn second thoughts: ", " No, rather "])
+@pytest.mark.parametrize("closing", ["", "\n\nThat is my review."])
+def test_a_draft_never_wins_over_a_later_answer(draft, lead, closing):
+    answer = json.dumps({"overall": "o", "findings": [finding("Real.")]})
+    assert found(draft + lead + answer + closing) == ["Real."]
+
+
+@pytest.mark.parametrize("answer", [review("R.").replace('"id":', '"id"'), review("R.")[:-20]])
+def test_a_draft_never_stands_in_for_a_broken_answer(answer):
+    assert REVIEW.read(f"{review()}\n\n{answer}", {}).value is None
+
+
+def test_a_remark_about_the_answer_is_not_a_later_one():
+    remark = '\n\nOtherwise I would have sent {"overall": "Fine.", "findings": []} instead.'
+    assert found(review("Real.") + remark) == ["Real."]
+
+
 def test_harmless_slips_need_no_repair():
     text = """```JSON
     {"Overall": "x", "FINDINGS": [
