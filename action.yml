@@ -54,7 +54,8 @@ outputs:
     value: ${{ steps.review.outputs.sarif }}
 
 # Nothing runs in the workspace, which may hold the pull request's files, and values reach the
-# shell only as variables.
+# shell only as variables. The job's environment is left as it is, so each step tells Python where
+# its shared library is: in a container, it is not where it was built to be.
 runs:
   using: composite
   steps:
@@ -70,6 +71,7 @@ runs:
       env:
         PYTHON: ${{ steps.python.outputs.python-path }}
       run: |
+        export LD_LIBRARY_PATH="${PYTHON%/*}/../lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
         "$PYTHON" -I -m venv --clear durable-council
         durable-council/bin/python -I -m pip install --quiet --disable-pip-version-check \
           --constraint "$GITHUB_ACTION_PATH/constraints.txt" "$GITHUB_ACTION_PATH"
@@ -93,6 +95,8 @@ runs:
         GATE_NAME: ${{ inputs.name }}
       # With exec, the signal of a cancelled job reaches the command.
       run: |
+        home=$(sed -n 's/^home = //p' durable-council/pyvenv.cfg)
+        export LD_LIBRARY_PATH="$home/../lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
         exec durable-council/bin/council github --gate-only \
           --models="$GATE_MODELS" --council="$GATE_COUNCIL" --chair="$GATE_CHAIR" \
           --fail-on="$GATE_FAIL_ON" --max-cost="$GATE_MAX_COST" --debate="$GATE_DEBATE" \

@@ -16,6 +16,7 @@ from council.worker.settings import Settings
 App = Literal["code", "desktop"]
 _NAME = "council"
 _ARGS = ["-P", "-m", "council.clients.mcp"]  # -P: a project's own `council` must not shadow ours
+_DESKTOP_FILE = "Claude/claude_desktop_config.json"
 _SEAL = "\n<!-- Written by `council init`, which updates it unless you edit it: "
 _FORCE = "--force replaces it"
 
@@ -48,7 +49,7 @@ def register(only: App | None, *, project: bool, force: bool, dry_run: bool) -> 
         changes.append(_server("Claude Code", settings, force))
         changes.append(_skill(folder / "skills" / _NAME / "SKILL.md", force))
     if only == "desktop" or not (only or project):
-        what, settings = "Claude Desktop", _desktop_folder() / "claude_desktop_config.json"
+        what, settings = "Claude Desktop", _desktop_settings()
         if only or settings.parent.is_dir():
             changes.append(_server(what, settings, force))
         else:
@@ -73,12 +74,18 @@ def _code_paths(project: bool) -> tuple[Path, Path]:
     return Path.home() / ".claude.json", Path.home() / ".claude"
 
 
-def _desktop_folder() -> Path:
-    variable, usual = {
+def _desktop_settings() -> Path:
+    variable, place = {
         "darwin": ("", "Library/Application Support"),
         "win32": ("APPDATA", "AppData/Roaming"),
     }.get(sys.platform, ("XDG_CONFIG_HOME", ".config"))
-    return Path(os.environ.get(variable) or Path.home() / usual) / "Claude"
+    usual = Path(os.environ.get(variable) or Path.home() / place) / _DESKTOP_FILE
+    # Windows gives a packaged app its own copy of %APPDATA%. A file there hides the usual one,
+    # which the app reads only while it has none.
+    local = Path(os.environ.get("LOCALAPPDATA") or Path.home() / "AppData/Local")
+    packages = sorted(local.glob("Packages/Claude_*")) if variable == "APPDATA" else []
+    files = [*(package / "LocalCache/Roaming" / _DESKTOP_FILE for package in packages), usual]
+    return min(files, key=lambda file: (not file.is_file(), not file.parent.is_dir()))
 
 
 def _server(what: str, path: Path, force: bool) -> _Change:

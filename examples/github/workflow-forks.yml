@@ -1,5 +1,8 @@
 # For pull requests from forks. This job has your keys and a token that writes, whoever opened the
 # pull request, so add no step that checks out or runs its code.
+#
+# On a public repository GitHub blocks pull_request_target until you allow it. In the repository's
+# settings, under Actions > Policies, add a policy that allows that event for this file alone.
 name: Council
 
 on:

@@ -146,6 +146,21 @@ def test_the_actions_own_step_passes_a_degraded_run_and_says_so(pull, world, git
     assert not any("${{" in step.get("run", "") for step in action["runs"]["steps"])
 
 
+def test_each_step_of_the_action_tells_python_where_its_library_is(tmp_path):
+    python = tmp_path / "tools/bin/python"
+    venv = tmp_path / "durable-council"
+    for program in (python, venv / "bin/python", venv / "bin/council"):
+        program.parent.mkdir(parents=True, exist_ok=True)
+        program.write_text('#!/bin/sh\necho "$LD_LIBRARY_PATH"\n')
+        program.chmod(0o755)
+    (venv / "pyvenv.cfg").write_text(f"home = {python.parent}\n")
+    steps = yaml.safe_load((ROOT / "action.yml").read_text())["runs"]["steps"]
+    env = {"PATH": os.environ["PATH"], "PYTHON": str(python), "LD_LIBRARY_PATH": "/theirs"}
+    commands = [["bash", "-e", "-c", step["run"]] for step in steps if "run" in step]
+    said = [subprocess.check_output(each, env=env, cwd=tmp_path, text=True) for each in commands]
+    assert "".join(said).split() == [f"{python.parent}/../lib:/theirs"] * 3
+
+
 def test_a_cancelled_job_is_never_green(pull, world, github):
     pull.open(settings='fail_on = "none"')
     world.panel.always("*", "review", Answer("Slow.", first_token_delay=60))

@@ -1,10 +1,13 @@
 import json
 import os
 import subprocess
+import sys
+from types import SimpleNamespace
 
 import pytest
 
 from council.clients.cli.main import run
+from council.clients.mcp import registration
 
 THEIRS = {"theme": "dark", "é": "\ud83d", "mcpServers": {"other": {"command": "x"}}, "n": 2**70}
 
@@ -17,6 +20,7 @@ def home(tmp_path, monkeypatch):
         "XDG_CONFIG_HOME",
         "XDG_DATA_HOME",
         "APPDATA",
+        "LOCALAPPDATA",
     ):
         monkeypatch.delenv(name, raising=False)
     for name in ("HOME", "USERPROFILE"):
@@ -97,3 +101,16 @@ def test_it_follows_moved_folders_and_keeps_the_entrys_own_env(home, init, monke
         home / "work/.claude.json",
         home / "work/skills/council/SKILL.md",
     }
+
+
+@pytest.mark.parametrize("stale", [False, True])
+def test_on_windows_the_packaged_desktop_apps_own_file_is_written(home, init, monkeypatch, stale):
+    packaged = home / "AppData/Local/Packages/Claude_abc123/LocalCache/Roaming/Claude"
+    usual = home / "AppData/Roaming/Claude"
+    for folder in (packaged, usual) if stale else (packaged,):
+        folder.mkdir(parents=True)
+    windows = SimpleNamespace(platform="win32", executable=sys.executable)
+    monkeypatch.setattr(registration, "sys", windows)
+    assert init() == ["added"] * 3
+    written = [path.parent for path in home.rglob("claude_desktop_config.json")]
+    assert written == [packaged]
