@@ -150,5 +150,5 @@ def _unpriced(model: str) -> Loss:
         what=f"{model} has no known price",
         why="neither its provider's list nor the price table has it",
         effect="The ceiling cannot bound its calls, so the cost shown may be only a floor.",
-        remedy="Choose a priced model, or add its server with `council provider add` and prices.",
+        remedy="Choose a priced model, or give its price under [prices] in config.toml.",
     )

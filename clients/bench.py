@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from council.clients.scouting import Scout
 
 _PATIENT = {"backstop_seconds": 1800, "timeout_seconds": 3600}  # a CPU reads a prompt slowly
+_GIVE_PRICES = "Give a price under [prices] in config.toml"
 _announced = ContextVar("announced", default=False)
 """Whether the order in hand had its bench announced. Its estimate has to wait for the material."""
 
@@ -100,6 +101,8 @@ async def built_in_bench(scout: "Scout", preset: str, seats: int, chair: bool) -
         return presets.pick(found, seats, chair=chair)
     for problem in scout.problems.values():
         raise problem
+    if scout.unpriced:
+        raise CouncilError("BAD_MODEL", _unpriced(scout), f"{_GIVE_PRICES}, or set no ceiling.")
     raise CouncilError("MISSING_KEY", *presets.NOTHING_FOUND.get(preset, presets.NO_KEY))
 
 
@@ -120,9 +123,7 @@ async def _seated(
         raise no_such_preset(preset, config)
     if preset != "embedded":
         _refuse_in_fleet(session, "No bench can be picked", "--models and --chair")
-    from council.clients.scouting import Scout
-
-    scout, seats = Scout(session, order.options.gateway), len(lenses) or order.USUAL_SEATS
+    scout, seats = _scout(session, config, order), len(lenses) or order.USUAL_SEATS
     chair = order.chair
     if wants_chair and preset in presets.FAMILIES:  # the others promise a place or a price
         chair = config.chair
@@ -133,7 +134,7 @@ async def _seated(
         picked = await built_in_bench(scout, preset, seats, off_bench and not chair)
     except CouncilError:
         offer = "No key and no model server was found. Run small open models on this machine?"
-        if preset != "auto" or scout.problems or not session.confirm(offer):
+        if preset != "auto" or scout.problems or scout.unpriced or not session.confirm(offer):
             raise
         return await _seated(session, config, order, "embedded")
     _tell_problems(session, scout)
@@ -152,14 +153,19 @@ async def _chaired(session: Session, config: Config, order: "Order") -> "Order":
     }:
         return replace(order, chair=config.chair)
     _refuse_in_fleet(session, "The council has no chair, and none can be picked", "--chair")
-    from council.clients.scouting import Scout
-
-    scout = Scout(session, options.gateway)
+    scout = _scout(session, config, order)
     found = await scout.chairs(seats, aliases)
     _tell_problems(session, scout)
     if found:
         return replace(order, chair=found[0].name)
     return _with_chair(order, seats[0]) if len(set(seats)) == 1 else order
+
+
+def _scout(session: Session, config: Config, order: "Order") -> "Scout":
+    from council.clients.scouting import Scout
+
+    ceiling = order.options.max_cost or config.max_cost
+    return Scout(session, order.options.gateway, priced=ceiling is not None)
 
 
 def _with_chair(order: "Order", chair: str) -> "Order":
@@ -216,6 +222,13 @@ def _refuse_in_fleet(session: Session, what: str, flags: str) -> None:
 def _tell_problems(session: Session, scout: "Scout") -> None:
     for provider, problem in scout.problems.items():
         session.notify(f"{provider} could not be asked for its models. {problem}")
+    if scout.unpriced:
+        session.notify(f"{_unpriced(scout)} {_GIVE_PRICES}.")
+
+
+def _unpriced(scout: "Scout") -> str:
+    names = one_line(", ".join(dict.fromkeys(scout.unpriced)), 200)
+    return f"Under a ceiling, no model is picked whose price is unknown: {names}."
 
 
 def _estimate(request: Request, bench: Bench) -> str:

@@ -51,7 +51,7 @@ async def own_gateway(
         for source in sources_of(names, aliases)
     }
     llamas = Llamas(files, config.gguf_context, settings.env)
-    gateway = Gateway(config.providers, settings.env, llamas)
+    gateway = Gateway(config.providers, settings.env, llamas, config.prices)
     try:
         yield gateway, llamas
     finally:

@@ -17,9 +17,15 @@ from council.schemas.requests import Gateway
 class Scout:
     """Every name that it gives is in a provider's list."""
 
-    def __init__(self, session: Session, via: Gateway | None = None) -> None:
+    def __init__(
+        self, session: Session, via: Gateway | None = None, *, priced: bool = False
+    ) -> None:
+        """With `priced` it finds only models whose price is known, which a ceiling can bound."""
         self._session = session
         self._via = via
+        self._priced = priced
+        self.unpriced: list[str] = []
+        """What it would have found without `priced`."""
         self.problems: dict[str, CouncilError] = {}
         """Of providers that are set up, but could not be asked."""
         self._taken: set[str] = set()
@@ -74,13 +80,22 @@ class Scout:
         found = []
         for name in names:
             vendor = BUILT_IN[name].partition("/")[0]
-            if model := gateway.newest(name, self._via):
+            model = gateway.newest(name, self._via, priced=self._priced)
+            if (newest := gateway.newest(name, self._via)) and newest != model:
+                self.unpriced.append(newest)
+            if model:
                 found.append(Candidate(model, vendor))
         return found
 
     def _served(self, shelves: list[Shelf]) -> list[Candidate]:
         shelves = sorted(self._noted(shelves), key=lambda shelf: not shelf.local)
-        return [c for shelf in shelves for c in presets.served_models(shelf.provider, shelf.models)]
+        found = []
+        for shelf in shelves:
+            usable = [model for model in shelf.models if model.price or not self._priced]
+            rest = [model for model in shelf.models if self._priced and not model.price]
+            self.unpriced += [each.name for each in presets.served_models(shelf.provider, rest)]
+            found += presets.served_models(shelf.provider, usable)
+        return found
 
     def _noted(self, shelves: list[Shelf]) -> list[Shelf]:
         self.problems |= {s.provider: CouncilError.of(s.problem) for s in shelves if s.problem}

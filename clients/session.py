@@ -70,7 +70,8 @@ class Session:
     def gateway(self) -> "Gateway":
         from council.activities.providers.gateway import Gateway
 
-        return Gateway(self.settings.config().providers, self.settings.env)
+        config = self.settings.config()
+        return Gateway(config.providers, self.settings.env, prices=config.prices)
 
     def link(self, request: Request | None) -> Link:
         """To the Temporal that holds this run; with no run, to the one that a new run would use."""

@@ -23,7 +23,7 @@ BUILT_IN = {
     "gpt-mini": "openai/gpt-*-mini|gpt-*-luna",
     "astra": "openai/gpt-*-astra",
     "gemini": "google/gemini-*-flash|gemini-*-hydrogen",
-    "gemini-pro": "google/gemini-*-pro|gemini-*-argon",
+    "gemini-pro": "google/gemini-*-pro|gemini-*-argon|gemini-*-carbon",
     "deepseek": "deepseek/deepseek-v*-pro|deepseek-v*|deepseek-reasoner",
     "deepseek-flash": "deepseek/deepseek-v*-flash|deepseek-flash|deepseek-chat",
     "grok": "x-ai/grok-*",
@@ -35,7 +35,7 @@ BUILT_IN = {
 }
 
 _VERSION = r"(\d{1,2})(?:[.-](\d{1,2}))?"
-_EDITION = r"(-preview|-\d{8}|:latest)?"
+_EDITION = r"(-preview|-\d{8}|-\d{4}|:latest)?"
 
 
 @dataclass(frozen=True)
@@ -53,6 +53,9 @@ class Family:
         return cls(provider, tuple(rest.split("|")))
 
     def newest(self, models: Iterable[ModelInfo], prefix: str = "") -> ModelInfo | None:
+        return next(iter(self.newest_first(models, prefix)), None)
+
+    def newest_first(self, models: Iterable[ModelInfo], prefix: str = "") -> list[ModelInfo]:
         """`prefix` is what the list puts before each id, as OpenRouter's does the vendor."""
         shapes = [_shape(prefix, pattern) for pattern in self.patterns]
         members = [
@@ -60,13 +63,16 @@ class Family:
         ]
         dated = all(model.created for model, _ in members)
 
-        def rank(member: tuple[ModelInfo, re.Match[str]]) -> tuple[int, int, float, bool, str]:
+        def rank(member: tuple[ModelInfo, re.Match[str]]) -> tuple[float | str, ...]:
             model, (major, minor, edition) = member[0], member[1].groups()
             # Without dates the minor version is read as a decimal: Grok 4.20 came before 4.3.
             fraction = float(f"0.{minor or 0}")
-            return int(major or 0), dated * (model.created or 0), fraction, not edition, model.id
+            # -MMDD marks a later release under the same name; -YYYYMMDD, the same one again.
+            release = int(edition[1:]) if re.fullmatch(r"-\d{4}", edition or "") else 0
+            created = dated * (model.created or 0)
+            return int(major or 0), created, fraction, release, not edition, model.id
 
-        return max(members, key=rank)[0] if members else None
+        return [model for model, _ in sorted(members, key=rank, reverse=True)]
 
 
 def _shape(prefix: str, pattern: str) -> re.Pattern[str]:

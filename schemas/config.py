@@ -1,10 +1,14 @@
 """The user's config.toml. Its keys are snake_case, and a misspelt one is an error."""
 
+from typing import Annotated
+
 from pydantic import Field
 
 from council.schemas.base import Section
 from council.schemas.calls import Wire
 from council.schemas.requests import Gateway
+
+_Rate = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 
 class ProviderConfig(Section):
@@ -15,9 +19,20 @@ class ProviderConfig(Section):
     key_env: str | None = None
     """The environment variable that holds its key."""
     structured_output: bool = True
-    input_price: float | None = Field(default=None, ge=0, allow_inf_nan=False)
-    output_price: float | None = Field(default=None, ge=0, allow_inf_nan=False)
+    input_price: _Rate | None = None
+    output_price: _Rate | None = None
     context: int | None = Field(default=None, gt=0)
+
+
+class ModelPrice(Section):
+    """One model's rates, in US dollars per million tokens."""
+
+    input: _Rate
+    output: _Rate
+    cache_read: _Rate | None = None
+    """By default, as `input`."""
+    cache_write: _Rate | None = None
+    """By default a quarter more, as Anthropic and OpenAI charge."""
 
 
 class ProviderLimits(Section):
@@ -52,6 +67,8 @@ class Config(Section):
     aliases: dict[str, str] = {}
     presets: dict[str, Preset] = {}
     providers: dict[str, ProviderConfig] = {}
+    prices: dict[Annotated[str, Field(pattern=r"^[^/\s]+/\S+$")], ModelPrice] = {}
+    """By provider/model. They outrank the provider's list and the price table."""
     limits: dict[str, ProviderLimits] = {}
     """By provider, built-in or added."""
     max_cost: float | None = Field(default=None, gt=0, le=1e7)

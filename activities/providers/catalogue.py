@@ -79,5 +79,5 @@ class Catalogue:
         """Accounts see different lists, and a new key must meet its provider before any spend."""
         if endpoint.config or not self._folder:
             return None
-        asker = f"{endpoint.address}\n{endpoint.key}".encode(errors="replace")
+        asker = f"{endpoint.address}\n{endpoint.key}{endpoint.workspace}".encode(errors="replace")
         return self._folder / f"{endpoint.name}-{hashlib.sha256(asker).hexdigest()[:16]}.json"

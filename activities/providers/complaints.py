@@ -10,8 +10,10 @@ from typing import Any
 
 from council.activities.providers import loose
 from council.activities.providers.endpoints import Endpoint
+from council.activities.providers.hosted import WORKSPACE_ENV
 from council.activities.providers.wires.request import CAP_NAMES, MENTIONS, WireRequest
-from council.schemas.calls import Fault, FaultKind
+from council.rules.sizes import likely_tokens
+from council.schemas.calls import Call, Fault, FaultKind
 
 MAX_ERROR_BYTES = 64 * 1024
 _SMALLEST_CAP = 256  # below this, a paid reply would be of no use
@@ -19,19 +21,31 @@ _SMALLEST_CAP = 256  # below this, a paid reply would be of no use
 _BILLING = (
     r"insufficient_quota|credit_balance_exhausted|spend_limit_(exceeded|reached)"
     r"|organization_usage_limit_exceeded|billing_error|credit balance is too low"
-    r"|reached your specified [\w ]*usage limits|spend limit"
+    r"|reached your specified [\w ]*usage limits|spend(ing)? (limit|cap)"
+    r"|credits are depleted|insufficient (balance|credit)|key limit exceeded|free-models-per-day"
+    r"|billing_(not_active|hard_limit)|exceeded_current_quota|requires billing"
+    r"|\blimit: 0\b(?!\.\d)|quota_?(limit_)?value': '0'"  # the plan has no quota for this model
 )
+_DAILY = r"quotaid': '[^']*perday|(tokens|requests) per day"
+# More than a whole minute's allowance, so no wait makes room for it.
+_OVER_ALLOWANCE = r"request too large for"
+_WORKSPACE = r"anthropic-workspace-id|workspace .{0,80}not found"
+_DATA_POLICY = r"data policy|guardrail restrictions|settings/privacy"
+_NO_MEMORY = r"requires more system memory"
 _BAD_KEY = r"api_key_invalid|api key (not valid|expired)|invalid_api_key|incorrect api key"
 _OVERFLOW = (
     r"exceeds the context window|context_length_exceeded|maximum context length"
     r"|prompt is too long|input token count.{0,80}exceeds the maximum|exceed_context_size_error"
     r"|exceeds the available context size|context size has been exceeded|exceed context limit"
-    r"|greater than the context length"
+    r"|greater than the context length|prompt too long|max(imum)? (prompt|context) length"
+    r"|too_many_prompt_tokens|input is too long|exceeded model token limit"
+    r"|reduce the length of the messages|longer than the (model's|maximum) (context|model) length"
 )
 _BLOCKED = r"content_filter|content_policy|requires moderation|was flagged"
 _NO_MODEL = (
     r"model_not_found|not a valid model|(invalid|unknown|no such) model|model_decommissioned"
     r"|\bmodel\b.{0,120}(not found|not exist|no longer|decommissioned|retired)"
+    r"|supported (api )?model names"
 )
 _CONTEXT_SIZE = r"maximum context length is (\d+)|context limit: \d+ \+ \d+ > (\d+)"
 _PROMPT_SIZE = (
@@ -79,14 +93,21 @@ class Complaint:
     def code(self) -> int:
         if self.status:
             return self.status
-        code = loose.count(self.error.get("code"))
+        code = loose.count(self.error.get("status_code") or self.error.get("code"))
         names = (loose.string(self.error.get(key)) for key in ("code", "type"))
         by_name = next(filter(None, map(_STATUS_BY_TYPE.get, names)), 500)
         return code if 400 <= code < 600 else by_name
 
     @property
     def is_auth(self) -> bool:
+        if self.code in (400, 404) and self.says(_WORKSPACE):
+            return True
         return self.code in (401, 403) or (self.code == 400 and self.says(_BAD_KEY))
+
+    def auth_remedy(self, endpoint: Endpoint) -> str:
+        if endpoint.vendor == "anthropic" and self.says(_WORKSPACE):
+            return f"Set {WORKSPACE_ENV} to the id of a workspace that the key may use."
+        return endpoint.key_remedy
 
     def says(self, pattern: str) -> bool:
         return re.search(pattern, self._searched) is not None
@@ -134,9 +155,7 @@ def page_text(body: str) -> str:
     return "an HTML page: " + re.sub(r"<[^<>]*>", " ", body).strip()
 
 
-def diagnose(
-    complaint: Complaint, endpoint: Endpoint, request: WireRequest, *, cap_required: bool
-) -> Fault:
+def diagnose(complaint: Complaint, endpoint: Endpoint, request: WireRequest, call: Call) -> Fault:
     """The message is not masked yet."""
     code, says, name = complaint.code, complaint.says, endpoint.name
 
@@ -160,20 +179,29 @@ def diagnose(
 
     if code == 402 and says("in_flight_budget_exhausted"):
         return fault("rate-limit", f"Add credit at {name}, or run fewer seats at once.", True)
-    if cap := _lower_cap(complaint, request.cap):
+    if cap := _lower_cap(complaint, request.cap, call):
         return fault("parameter", f"Ask again for at most {cap:,} output tokens.", lower_cap=cap)
     if code == 402 or says(_BILLING):
         return fault("billing", f"Check your billing, credit and spend limits at {name}.")
-    if code == 429 and says(r"quotaid': '[^']*perday"):
-        return fault("rate-limit", f"The daily quota at {name} is used up: wait, or raise it.")
+    if code in (413, 429) and says(_OVER_ALLOWANCE):
+        return fault("billing", f"Raise your plan's tokens a minute at {name}, or send less.")
+    if code == 429 and says(_DAILY):
+        rolling = "retry-after" in complaint.headers  # Gemini names a short delay all the same
+        remedy = f"The daily quota at {name} is used up: wait, or raise it."
+        return fault("rate-limit", remedy, rolling and not says("quotaid"))
     if code == 429:
         return ordinary("rate-limit", "Wait and try again, or run fewer seats at once.", True)
     if code == 413 or says(_OVERFLOW):
         return fault("overflow", "Shorten the material, or use a model with a larger context.")
     if code in (400, 403) and says(_BLOCKED):
         return fault("blocked", "Use another model for this material.")
+    if code in (403, 404) and says(_DATA_POLICY):
+        remedy = f"Your privacy settings at {name} rule this model out: change them, or the model."
+        return fault("bad-request", remedy)
     if complaint.is_auth:
-        return ordinary("auth", endpoint.key_remedy)
+        return ordinary("auth", complaint.auth_remedy(endpoint))
+    if says(_NO_MEMORY):
+        return fault("server", f"Free memory for {name}, or use a smaller model.")
 
     refused = code in (400, 422)
     carried = [parameter for parameter in MENTIONS if parameter in request.optional]
@@ -184,9 +212,12 @@ def diagnose(
     if (code < 500 and says(_NO_MODEL)) or (code in (404, 410) and says("model|no endpoints")):
         return ordinary("unknown-model", f"Choose a model that {name} still serves.")
     # A server may ignore the cap's other name, so under a ceiling that is never tried on a guess.
-    guesses = [parameter for parameter in carried if not (cap_required and parameter in CAP_NAMES)]
+    kept = request.dear.union(CAP_NAMES if call.cap_required else ())
+    guesses = [parameter for parameter in carried if parameter not in kept]
     if refused and guesses and complaint.status:
         return without(guesses[0])
+    if code in (501, 505):  # whatever answers there will never serve this
+        return ordinary("bad-request", endpoint.url_remedy)
     if code in (408, 409) or code >= 500:
         return ordinary("server", f"Try again later, or use a model outside {name}.", True)
     if code < 400 or code in (404, 405):
@@ -194,14 +225,20 @@ def diagnose(
     return ordinary("bad-request", f"Correct what {name} objects to, or use another model.")
 
 
-def _lower_cap(complaint: Complaint, sent: int | None) -> int | None:
+def _lower_cap(complaint: Complaint, sent: int | None, call: Call) -> int | None:
     """A smaller output cap that the provider would take. Always smaller, so asking again ends."""
-    if sent is None or complaint.code not in (400, 402, 422):
+    if sent is None or complaint.code not in (400, 402, 413, 422, 429):
         return None
     cap = None
     if complaint.code == 402:
         # The balance falls while other seats run.
         cap = (complaint.figure(r"can only afford (\d+)") or 0) * 9 // 10
+    elif complaint.code in (413, 429):
+        limit, asked = complaint.figure(r"limit:? (\d+)"), complaint.figure(r"requested:? (\d+)")
+        if limit and asked and complaint.says(_OVER_ALLOWANCE):
+            # Not every limiter adds the cap to the prompt, so the prompt must leave room too.
+            prompt_tokens = likely_tokens(len(call.prefix) + len(call.tail))
+            cap = min(sent - (asked - limit), limit - prompt_tokens)
     elif complaint.says(_OVERFLOW):
         context, prompt = complaint.figure(_CONTEXT_SIZE), complaint.figure(_PROMPT_SIZE)
         cap = context - prompt if context and prompt else None

@@ -1,10 +1,12 @@
 """HTTP connections: kept alive, unlimited in number, and never redirected or retried."""
 
 import ipaddress
+import re
+import socket
 import ssl
 import urllib.request
 from collections import defaultdict
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from contextlib import aclosing, asynccontextmanager
 from functools import cached_property
 from typing import Any
@@ -15,6 +17,18 @@ from council.schemas.errors import CouncilError
 
 _CONNECT_SECONDS = 15.0
 _IDLE_PER_ORIGIN = 32
+# While a model thinks unseen, these probes keep routers from forgetting the connection, and
+# show when one has.
+_KEEP_ALIVE = [
+    (socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1),
+    *(
+        (socket.IPPROTO_TCP, getattr(socket, name), 30)
+        for name in ("TCP_KEEPIDLE", "TCP_KEEPALIVE", "TCP_KEEPINTVL")
+        if hasattr(socket, name)
+    ),
+]
+_NOT_TLS = ("WRONG_VERSION_NUMBER", "RECORD_LAYER_FAILURE")
+_PROXY_REFUSES = r"^40[37] |username/password|from proxy server, but got|not allowed by ruleset"
 
 Origin = tuple[str, str, int | None]
 
@@ -51,6 +65,9 @@ class Connections:
                 sockets.append(info["return_value"])
             elif event.endswith("request_headers.started") and info["request"].method != b"CONNECT":
                 on_send()
+            elif "socks5" in event and isinstance(error := info.get("exception"), Exception):
+                # httpx would let its SOCKS library's own errors through.
+                raise httpx.ProxyError(f"the SOCKS proxy failed: {error}") from error
 
         request = httpx.Request(
             "GET" if body is None else "POST",
@@ -66,8 +83,8 @@ class Connections:
                 yield response
         except BaseException:
             await transport.aclose()
-            for socket in sockets:  # httpcore forgets one whose TLS handshake was cancelled
-                await socket.aclose()
+            for each in sockets:  # httpcore forgets one whose handshake was cancelled
+                await each.aclose()
             raise
         if self._closed or len(idle) >= _IDLE_PER_ORIGIN:
             await transport.aclose()
@@ -86,13 +103,15 @@ class Connections:
             return None
         if urllib.request.proxy_bypass_environment(url.netloc.decode(), self._proxies):  # type: ignore[attr-defined]
             return None
+        if proxy.startswith("socks://"):  # as GNOME writes it
+            return proxy.replace("socks", "socks5", 1)
         return proxy if "://" in proxy else f"http://{proxy}"
 
     def _transport(self, url: httpx.URL) -> httpx.AsyncHTTPTransport:
         proxy = self.proxy_for(url)
         try:
             tls = self._tls if url.scheme == "https" else self._no_tls
-            return httpx.AsyncHTTPTransport(verify=tls, proxy=proxy)
+            return httpx.AsyncHTTPTransport(verify=tls, proxy=proxy, socket_options=_KEEP_ALIVE)
         except (OSError, ValueError, ImportError, httpx.InvalidURL) as error:
             raise CouncilError(
                 "BAD_CONFIG",
@@ -112,12 +131,27 @@ class Connections:
 
 def describe(error: Exception) -> str:
     """httpx often gives no words of its own, and keeps the system's further down."""
-    cause: BaseException = error
-    while deeper := cause.__cause__ or cause.__context__:
-        cause = deeper
-    if isinstance(cause, ConnectionRefusedError):
+    if any(isinstance(cause, ConnectionRefusedError) for cause in _causes(error)):
         return "connection refused"
     return str(error) or type(error).__name__
+
+
+def misconfiguration(error: Exception) -> str | None:
+    """What to correct, if trying again would fail the same way."""
+    for cause in _causes(error):
+        if isinstance(cause, ssl.SSLCertVerificationError):
+            return "If you trust that certificate's issuer, name it in SSL_CERT_FILE."
+        if isinstance(cause, ssl.SSLError) and cause.reason in _NOT_TLS:
+            return "That port does not speak TLS: try http:// in its address."
+    if isinstance(error, httpx.ProxyError) and re.search(_PROXY_REFUSES, str(error)):
+        return "Check the proxy's login and rules, in HTTPS_PROXY, HTTP_PROXY or ALL_PROXY."
+    return None
+
+
+def _causes(error: BaseException | None) -> Iterator[BaseException]:
+    while error:
+        yield error
+        error = error.__cause__ or error.__context__
 
 
 def _is_loopback(host: str) -> bool:

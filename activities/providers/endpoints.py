@@ -9,11 +9,11 @@ from typing import cast, get_args
 
 import httpx
 
-from council.activities.providers.hosted import ALIASES, HOSTED
+from council.activities.providers.hosted import ALIASES, HOSTED, RESOLD_AT_COST, WORKSPACE_ENV
 from council.activities.providers.local import LOCAL, place_of, usual_servers
 from council.rules.printable import one_line
 from council.schemas.calls import Wire
-from council.schemas.config import ProviderConfig
+from council.schemas.config import ModelPrice, ProviderConfig
 from council.schemas.errors import CouncilError
 from council.schemas.providers import ProviderInfo
 from council.schemas.requests import Gateway
@@ -36,6 +36,9 @@ class Endpoint:
     """For any but a built-in provider."""
     presumed: bool = False
     """A local server that nobody added, which may be at its usual address or not."""
+    workspace: str = ""
+    prices: Mapping[str, ModelPrice] = field(default_factory=dict, repr=False, compare=False)
+    """The user's own, by model id."""
 
     @property
     def vendor(self) -> str | None:
@@ -74,6 +77,9 @@ class Endpoint:
         if not (self.key.isascii() and self.key.isprintable()):
             message = f"The key for {self.name} holds a line break or a character outside ASCII."
             raise CouncilError("MISSING_KEY", message, self.key_remedy)
+        if not (self.workspace.isascii() and self.workspace.isprintable()):
+            message = f"{WORKSPACE_ENV} holds a line break or a character outside ASCII."
+            raise CouncilError("BAD_CONFIG", message, "Correct it, or unset it.")
         _ = self._base
 
     def url(self, path: str) -> httpx.URL:
@@ -87,6 +93,8 @@ class Endpoint:
             headers["authorization"] = f"Basic {b64encode(login.encode()).decode()}"
         if self.wire == "anthropic":
             headers["anthropic-version"] = _IMITATED_VERSION if self.config else _ANTHROPIC_VERSION
+        if self.workspace:
+            headers["anthropic-workspace-id"] = self.workspace
         if not self.key:
             return headers
         if self.wire == "openai":
@@ -121,7 +129,12 @@ class Endpoint:
 class Directory:
     """The built-in providers and the added ones, which win when names collide."""
 
-    def __init__(self, added: Mapping[str, ProviderConfig], env: Mapping[str, str]) -> None:
+    def __init__(
+        self,
+        added: Mapping[str, ProviderConfig],
+        env: Mapping[str, str],
+        prices: Mapping[str, ModelPrice] = {},
+    ) -> None:
         def value(name: str) -> str:
             return env.get(name, "").strip()
 
@@ -129,7 +142,10 @@ class Directory:
         for name, hosted in HOSTED.items():
             key_env = next(filter(value, hosted.key_envs), hosted.key_envs[0])
             address = value(hosted.url_env) or hosted.url
-            self._hosted[name] = Endpoint(name, hosted.wire, address, value(key_env), key_env)
+            workspace = value(WORKSPACE_ENV) if name == "anthropic" else ""
+            self._hosted[name] = Endpoint(
+                name, hosted.wire, address, value(key_env), key_env, workspace=workspace
+            )
         self._added = {
             name: Endpoint(
                 name,
@@ -145,6 +161,11 @@ class Directory:
             name: Endpoint(name, "openai", url, "", None, ProviderConfig(url=url), presumed=True)
             for name, url in usual_servers(env).items()
         }
+        for model, price in prices.items():
+            name, _, model_id = model.partition("/")
+            for known in (self._hosted, self._added, self._presumed):
+                if found := known.get(name) or known.get(ALIASES.get(name, name)):
+                    known[found.name] = replace(found, prices={**found.prices, model_id: price})
         self._servers = self._presumed | self._added
         self._via = value("COUNCIL_GATEWAY") or "auto"
 
@@ -159,6 +180,11 @@ class Directory:
             for each in self._presumed.values()
             if each.name not in self._added and place_of(each.address) not in places
         ]
+
+    def reseller(self, endpoint: Endpoint) -> Endpoint | None:
+        """OpenRouter, if the user has its key and it sells this vendor's models at their price."""
+        openrouter = self._hosted["openrouter"]
+        return openrouter if openrouter.key and endpoint.vendor in RESOLD_AT_COST else None
 
     def public(self) -> Endpoint:
         """OpenRouter shows its list to anyone."""

@@ -9,7 +9,8 @@ import httpx
 import orjson
 
 from council.activities.providers.complaints import MAX_ERROR_BYTES, Complaint, diagnose, page_text
-from council.activities.providers.connections import Connections, describe
+from council.activities.providers.connections import Connections, describe, misconfiguration
+from council.activities.providers.countdown import Countdown, countdown
 from council.activities.providers.endpoints import Endpoint
 from council.activities.providers.masking import Masker
 from council.activities.providers.pricing import usage_of
@@ -17,7 +18,7 @@ from council.activities.providers.progress import Progress
 from council.activities.providers.thinking import without_thinking
 from council.activities.providers.wires import anthropic, gemini, openai
 from council.activities.providers.wires.decoder import Decoder, Stream
-from council.activities.providers.wires.request import WireRequest
+from council.activities.providers.wires.request import STRUCTURED, WireRequest
 from council.rules.printable import format_seconds
 from council.schemas.calls import Call, Fault, FaultKind, Reply, Wire
 from council.schemas.limits import MAX_REPLY_BYTES
@@ -30,11 +31,22 @@ WIRES: dict[Wire, tuple[Callable[[Call], WireRequest], Callable[[], Decoder]]] =
 
 _TRAILER_SECONDS = 10.0  # for an error's body, or the usage that follows a finish reason
 _GOODBYE_SECONDS = 0.1  # for the end of the body, which lets the connection be used again
+_PROMPTLY_SECONDS = 10.0  # a failure that takes longer may have come after billed work
+_LONG_STALL_SECONDS = 5.0  # servers hang up on a client that has stopped reading
+_GAVE_UP_WAITING = (504, 524)  # a gateway's word, while the model behind it may work on
 _NAME_CHARS = 200
 
 
 class Exchange:
-    def __init__(self, endpoint: Endpoint, call: Call, progress: Progress, masker: Masker) -> None:
+    def __init__(
+        self,
+        endpoint: Endpoint,
+        call: Call,
+        progress: Progress,
+        masker: Masker,
+        at: datetime | None = None,
+    ) -> None:
+        """`at` is the moment whose prices apply: by default, now."""
         if endpoint.config and not endpoint.config.structured_output:
             call = call.model_copy(update={"reply_schema": None})
         build, decoder = WIRES[endpoint.wire]
@@ -44,49 +56,72 @@ class Exchange:
         self._masker = masker
         self._request = build(call)
         self._decoder = decoder()
-        self._at = datetime.now(UTC)
+        self._at = at or datetime.now(UTC)
         self._started = time.monotonic()
         self._ttft_ms: int | None = None
         self._chars = 0
         self._sent = False
+        self._heard = False
+        self._broke = False
         self._refusal: httpx.Response | None = None
         self._refusal_body = bytearray()
 
     async def run(self, connections: Connections) -> Reply:
-        whole = asyncio.timeout(self._call.timeout_seconds)
-        mishap = None
+        call, mishap = self._call, None
         try:
-            async with whole, asyncio.timeout(self._call.backstop_seconds) as silence:
+            async with (
+                countdown(call.timeout_seconds) as whole,
+                countdown(call.backstop_seconds) as silence,
+            ):
                 await self._converse(connections, silence)
-        except TimeoutError:
-            mishap = self._late(whole.expired())
-        except (httpx.RequestError, OSError) as error:
-            mishap = self._broken(error)
+        except (httpx.RequestError, OSError) as error:  # of which TimeoutError is one
+            late = whole.expired or silence.expired
+            mishap = self._late(whole.expired) if late else self._broken(error)
+            self._broke = not late
         except asyncio.CancelledError:
             if self._decoder.stream.finish is None:
                 raise  # otherwise only the usage is still out, and the reply is paid for
         stream = self._decoder.close()
         self._note_progress()
-        text = without_thinking(stream.text, had_channel=stream.reasoned)
+        self._infer_ending(stream)
+        cut = stream.ending == "cut"
+        text = without_thinking(stream.text, had_channel=stream.reasoned, cut=cut)
         fault = self._fault(stream, text, mishap)
-        turned_away = self._refusal is not None or not self._sent
-        model_id, line = self._call.route.model_id, self._masker.line
+        if fault and whole.stall() > _LONG_STALL_SECONDS and self._hung_up(stream, fault):
+            message = f"The connection to {self._endpoint.name} was lost while we were not running."
+            fault = _passing("interrupted", message, "Keep the machine awake during a run.")
+        usage = usage_of(
+            self._endpoint,
+            call.route.model_id,
+            stream,
+            turned_away=self._did_no_work(stream),
+            at=self._at,
+            routed=call.route.price,
+        )
+        line = self._masker.line
         return Reply(
             text="" if fault else self._masker.known(text),
-            cut=stream.ending == "cut" and not fault,
+            cut=cut and not fault,
             fault=fault and fault.model_copy(update={"message": line(fault.message)}),
             finish_reason=stream.finish and line(stream.finish, _NAME_CHARS),
             model=stream.model and line(stream.model, _NAME_CHARS),
-            usage=usage_of(self._endpoint, model_id, stream, turned_away=turned_away, at=self._at),
+            usage=usage,
             ttft_ms=self._ttft_ms,
             duration_ms=self._elapsed_ms(),
         )
 
-    async def _converse(self, connections: Connections, silence: asyncio.Timeout) -> None:
+    async def _converse(self, connections: Connections, silence: Countdown) -> None:
+        backstop = self._call.backstop_seconds
+
         def allow(seconds: float) -> None:
-            if not silence.expired():
-                seconds = min(seconds, self._call.backstop_seconds)
-                silence.reschedule(asyncio.get_running_loop().time() + seconds)
+            silence.restart(min(seconds, backstop))
+
+        def await_output() -> None:
+            silence.restart(None if self._may_think_unseen else backstop)
+
+        def note_sent() -> None:
+            self._sent = True
+            await_output()
 
         url = self._endpoint.url(self._request.path)
         if self._request.query:
@@ -94,7 +129,7 @@ class Exchange:
         headers = self._endpoint.headers() | {"content-type": "application/json"}
         body = orjson.dumps(self._request.body)
         stream = self._decoder.stream
-        async with connections.open(url, headers, body, self._note_sent) as response:
+        async with connections.open(url, headers, body, note_sent) as response:
             if not response.is_success:
                 self._refusal = response
                 allow(_TRAILER_SECONDS)
@@ -104,16 +139,42 @@ class Exchange:
                     if len(self._refusal_body) > MAX_ERROR_BYTES:
                         break
                 elif not stream.over:
-                    finished = stream.finish
+                    before, self._heard = (stream.finish, stream.thinking_unseen), True
                     self._decoder.feed(chunk)
                     moved = self._note_progress()
                     if stream.over:
                         allow(_GOODBYE_SECONDS)
-                    elif moved or stream.finish != finished:
-                        allow(_TRAILER_SECONDS if stream.finish else self._call.backstop_seconds)
+                    elif moved or (stream.finish, stream.thinking_unseen) != before:
+                        if stream.finish:
+                            allow(_TRAILER_SECONDS)
+                        else:
+                            await_output()
 
-    def _note_sent(self) -> None:
-        self._sent = True
+    @property
+    def _may_think_unseen(self) -> bool:
+        """Then silence is no sign of a hang, and only the timeout applies."""
+        stream = self._decoder.stream
+        return stream.thinking_unseen or not (self._request.shows_thinking or stream.parts)
+
+    def _did_no_work(self, stream: Stream) -> bool:
+        """Whether the request was turned away before the model began."""
+        prompt = self._elapsed_ms() < _PROMPTLY_SECONDS * 1000
+        if self._refusal:
+            return prompt or self._refusal.status_code not in _GAVE_UP_WAITING
+        if stream.error is not None and not (stream.chars or stream.thinking_unseen):
+            return prompt or self._request.shows_thinking
+        return not self._sent or (self._broke and prompt and not self._heard)
+
+    def _hung_up(self, stream: Stream, fault: Fault) -> bool:
+        unfinished = stream.finish is None and stream.error is None and not self._refusal
+        return self._sent and unfinished and fault.kind in ("connection", "bad-stream")
+
+    def _infer_ending(self, stream: Stream) -> None:
+        """Some servers give no finish reason. Their last counts and end mark stand for one."""
+        if stream.finish is None and stream.ended_in_order and stream.tokens_final:
+            assert stream.tokens
+            full = self._request.cap is not None and stream.tokens.output >= self._request.cap
+            stream.ending = "cut" if full else "normal"
 
     def _note_progress(self) -> bool:
         chars = self._decoder.stream.chars
@@ -128,20 +189,23 @@ class Exchange:
         """A `mishap` after the finish reason costs the usage at most, and never the answer."""
         name = self._endpoint.name
         if complaint := self._complaint(stream):
-            required = self._call.cap_required
-            return diagnose(complaint, self._endpoint, self._request, cap_required=required)
+            return diagnose(complaint, self._endpoint, self._request, self._call)
         if stream.too_large:
             message = f"The reply from {name} passed the limit of {MAX_REPLY_BYTES >> 20} MB."
             return _final("too-large", message, "Use another model, or a lower output cap.")
-        if stream.finish is None:
+        if stream.finish is None and stream.ending is None:
             return mishap or self._unfinished(stream)
         detail = "".join(stream.refusal) or stream.finish_detail
-        reason = f"{stream.finish}: {detail}" if detail else stream.finish
+        reason = ": ".join(filter(None, [stream.finish, detail]))
         if stream.ending == "blocked" or stream.refusal:
             message = f"{name} declined to answer ({reason})."
             return _final("blocked", message, "Use another model for this material.")
-        if stream.ending in ("failed", None):
-            kind: FaultKind = "server" if stream.ending else "bad-stream"
+        if stream.ending == "off-schema" and STRUCTURED in self._request.optional:
+            message = f"{name} could not hold its reply to the schema ({reason})."
+            remedy = f"Ask again without {STRUCTURED}."
+            return Fault(kind="parameter", message=message, remedy=remedy, drop=STRUCTURED)
+        if stream.ending not in ("normal", "cut"):
+            kind: FaultKind = "server" if stream.ending == "failed" else "bad-stream"
             message = f"{name} ended the reply without finishing it ({reason})."
             return _passing(kind, message, "Try again, or use another model.")
         return None if text.strip() else self._empty(stream)
@@ -169,7 +233,8 @@ class Exchange:
         name = self._endpoint.name
         what = "reasoning but no answer" if stream.reasoned or stream.text.strip() else "no answer"
         if stream.ending == "cut":
-            message = f"{name} sent {what} before it ran out of output tokens ({stream.finish})."
+            why = f" ({stream.finish})" if stream.finish else ""
+            message = f"{name} sent {what} before it ran out of output tokens{why}."
             return _final("no-answer", message, "Raise the output cap, or use another model.")
         return _passing("no-answer", f"{name} sent {what}.", self._silence_remedy())
 
@@ -190,6 +255,8 @@ class Exchange:
         endpoint, cause = self._endpoint, describe(error)
         if not self._sent:
             message = f"Could not connect to {endpoint.name} at {endpoint.info.url}: {cause}"
+            if correction := misconfiguration(error):
+                return _final("connection", message, correction)
             remedy = f"Check that the server is up and can be reached. {endpoint.url_remedy}"
             return _passing("connection", message, remedy)
         kind: FaultKind = "bad-stream" if self._chars else "connection"

@@ -20,7 +20,7 @@ from council.activities.providers.router import Lookup, Router, load_prices
 from council.rules.aliases import BUILT_IN, GGUF, expand
 from council.schemas import requests
 from council.schemas.calls import Call, Fault, FaultKind, Reply, Route
-from council.schemas.config import ProviderConfig
+from council.schemas.config import ModelPrice, ProviderConfig
 from council.schemas.errors import CouncilError
 from council.schemas.providers import Credit, ModelInfo, ProviderInfo, Shelf
 from council.schemas.usage import Usage
@@ -36,8 +36,9 @@ class Gateway:
         added: Mapping[str, ProviderConfig],
         env: Mapping[str, str],
         own: own_models.OwnModels | None = None,
+        prices: Mapping[str, ModelPrice] = {},
     ) -> None:
-        self._directory = Directory(added, env)
+        self._directory = Directory(added, env, prices)
         self._masker = Masker(added, env)
         self._connections = Connections(env)
         folder = Path(kept) if (kept := env.get("COUNCIL_CATALOGUE_DIR")) else None
@@ -73,9 +74,11 @@ class Gateway:
             return False
         return not self._router.is_newest(route, family)
 
-    def newest(self, alias: str, via: requests.Gateway | None = None) -> str | None:
+    def newest(
+        self, alias: str, via: requests.Gateway | None = None, *, priced: bool = False
+    ) -> str | None:
         """The full name of a built-in family's newest model, by the lists already fetched."""
-        return self._router.newest(BUILT_IN[alias], via)
+        return self._router.newest(BUILT_IN[alias], via, priced=priced)
 
     def check(self, route: Route) -> None:
         """Refuses a recorded route that can no longer be called from here."""
@@ -85,7 +88,7 @@ class Gateway:
     async def models(self, provider: str) -> list[ModelInfo]:
         """Always fetched afresh, so that it also shows whether the provider answers."""
         endpoint = self._directory.named(provider)
-        return await _completed(endpoint, await self._router.fetched(endpoint))
+        return await self._described(endpoint, await self._router.fetched(endpoint))
 
     async def shelves(
         self, *, refresh: bool = False, hosted: bool = True, only: set[str] | None = None
@@ -168,11 +171,10 @@ class Gateway:
             discovered=endpoint.presumed,
             fetched_at=datetime.fromtimestamp(copy.at, UTC) if copy else None,
             problem=problem,
-            models=await _completed(endpoint, copy.listing) if copy else [],
+            models=await self._described(endpoint, copy.listing) if copy else [],
         )
 
-
-async def _completed(endpoint: Endpoint, listing: Listing) -> list[ModelInfo]:
-    await load_prices(endpoint)
-    listed = (model for name, model in listing.items() if name == model.id)
-    return [pricing.completed(endpoint, model) for model in listed]
+    async def _described(self, endpoint: Endpoint, listing: Listing) -> list[ModelInfo]:
+        await load_prices(endpoint)
+        listed = (model for name, model in listing.items() if name == model.id)
+        return [self._router.described(endpoint, model) for model in listed]

@@ -34,3 +34,9 @@ HOSTED = {
 }
 
 ALIASES = {"gemini": "google"}
+
+WORKSPACE_ENV = "ANTHROPIC_WORKSPACE_ID"
+"""For an Anthropic key that belongs to a person or a service, and not to one workspace."""
+
+RESOLD_AT_COST = ("openai", "anthropic", "google")
+"""An open model, such as DeepSeek's, is listed on OpenRouter at another host's price."""

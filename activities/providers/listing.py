@@ -1,6 +1,5 @@
 """Fetching a provider's model list, and finding a name in it."""
 
-import asyncio
 import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
@@ -12,6 +11,7 @@ import httpx
 from council.activities.providers import loose
 from council.activities.providers.complaints import Complaint, page_text
 from council.activities.providers.connections import Connections, describe, origin
+from council.activities.providers.countdown import countdown
 from council.activities.providers.endpoints import Endpoint
 from council.activities.providers.pricing import listed_price
 from council.schemas.errors import CouncilError
@@ -55,7 +55,7 @@ async def fetch_json(endpoint: Endpoint, connections: Connections, path: str) ->
 async def _patience(endpoint: Endpoint) -> AsyncIterator[None]:
     seconds = min(LIST_SECONDS, _PRESUMED_SECONDS) if endpoint.presumed else LIST_SECONDS
     try:
-        async with asyncio.timeout(seconds):
+        async with countdown(seconds):
             yield
     except TimeoutError:
         raise _failure(endpoint, f"no answer within {seconds:g} s") from None
@@ -117,7 +117,8 @@ async def _get(endpoint: Endpoint, connections: Connections, url: httpx.URL) -> 
     if not response.is_success:
         complaint = Complaint(text, response.status_code, response.headers)
         if complaint.is_auth:
-            raise CouncilError("MISSING_KEY", complaint.summary(endpoint.name), endpoint.key_remedy)
+            remedy = complaint.auth_remedy(endpoint)
+            raise CouncilError("MISSING_KEY", complaint.summary(endpoint.name), remedy)
         raise _failure(endpoint, complaint.summary("it"))
     if (value := loose.parse(text)) is None:
         raise _failure(endpoint, f"the answer is not JSON, but {page_text(text) or 'empty'}")
@@ -146,6 +147,7 @@ async def _loaded_contexts(
 def _can_answer(entry: dict[str, Any]) -> bool:
     methods = entry.get("supportedGenerationMethods")
     chats = not isinstance(methods, list) or "generateContent" in methods
+    chats = chats and loose.mapping(entry.get("capabilities")).get("completion_chat") is not False
     return chats and entry.get("lifecycle") != "retired"
 
 
@@ -161,6 +163,8 @@ def _model(endpoint: Endpoint, entry: dict[str, Any], loaded: dict[str, int]) ->
             entry.get("context_length"),  # OpenRouter
             entry.get("max_input_tokens"),  # Anthropic
             entry.get("inputTokenLimit"),  # Gemini
+            entry.get("context_window"),  # DeepSeek, Groq
+            entry.get("max_context_length"),  # Mistral
             entry.get("max_model_len"),  # vLLM
             loose.mapping(entry.get("meta")).get("n_ctx"),  # llama.cpp
         ),
@@ -168,10 +172,12 @@ def _model(endpoint: Endpoint, entry: dict[str, Any], loaded: dict[str, int]) ->
             loose.mapping(entry.get("top_provider")).get("max_completion_tokens"),
             entry.get("max_tokens") if endpoint.wire == "anthropic" else None,
             entry.get("outputTokenLimit"),
+            entry.get("max_output_tokens"),
+            entry.get("max_completion_tokens"),
         ),
         created=first(entry.get("created"), _seconds(entry.get("created_at"))),
     )
-    if endpoint.vendor == "openrouter" and (pricing := loose.mapping(entry.get("pricing"))):
+    if "prompt" in (pricing := loose.mapping(entry.get("pricing"))):
         return model.model_copy(update={"price": listed_price(pricing)})
     return model
 

@@ -1,5 +1,7 @@
 """What a call cost, and the most that one could."""
 
+import re
+from collections.abc import Mapping
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from functools import cache
@@ -8,7 +10,8 @@ from typing import TYPE_CHECKING, Any
 from council.activities.providers import loose
 from council.activities.providers.endpoints import Endpoint
 from council.activities.providers.wires.decoder import Stream
-from council.schemas.config import ProviderConfig
+from council.rules.budget import cost_of
+from council.schemas.config import ModelPrice, ProviderConfig
 from council.schemas.providers import ModelInfo
 from council.schemas.usage import Cost, Price, Tokens, Usage
 
@@ -18,6 +21,9 @@ if TYPE_CHECKING:
 
 UNBILLED = Usage(cost=Cost(amount=0, source="unbilled"))
 _MILLION = 1_000_000
+_FREE = Price(input=0, output=0)
+_CACHE_WRITE_PREMIUM = 1.25
+_DEAREST_TOKEN = 0.01  # above this, a list must be counting in another unit
 
 
 @cache
@@ -31,13 +37,14 @@ def price_table() -> "DataSnapshot":
 def configured_price(config: ProviderConfig) -> Price | None:
     """With one rate of the two, the price is unknown."""
     if config.input_price is None or config.output_price is None:
-        return Price(input=0, output=0) if _is_free(config) else None
+        return _FREE if _has_no_rates(config) else None
     return Price(input=config.input_price, output=config.output_price)
 
 
 def listed_price(pricing: dict[str, Any]) -> Price | None:
-    """The dearest rates in an entry of OpenRouter's list, where -1 stands for variable."""
-    if any(loose.number(pricing.get(key)) is None for key in ("prompt", "completion")):
+    """The dearest rates in an entry of a list like OpenRouter's, where -1 stands for variable."""
+    stated = [loose.number(pricing.get(key)) for key in ("prompt", "completion")]
+    if any(rate is None or rate > _DEAREST_TOKEN for rate in stated):
         return None
     tiers = [pricing, *loose.mappings(pricing.get("overrides"))]
 
@@ -53,43 +60,84 @@ def listed_price(pricing: dict[str, Any]) -> Price | None:
 
 def completed(endpoint: Endpoint, listed: ModelInfo) -> ModelInfo:
     """Add what the user's config or the price table knows to what the provider's list said."""
-    if config := endpoint.config:
-        known = {"price": configured_price(config), "context": config.context or listed.context}
-        return listed.model_copy(update=known)
-    found = _find(endpoint.name, listed.id)
-    if found is None:
-        return listed
-    model, context = found[1], listed.context
-    # A wrong context refuses good material. The table matches loosely, and others move their names.
-    if endpoint.name == "openai" and model.id == listed.id:
-        context = context or model.context_window
+    price, context = listed.price, listed.context
     # The list's own word stands, even when it says that the price is variable.
-    price = listed.price if "price" in listed.model_fields_set else _dearest(model)
+    list_is_silent = "price" not in listed.model_fields_set
+    if config := endpoint.config:
+        context = config.context or context
+        if list_is_silent or not _has_no_rates(config):
+            price = configured_price(config)
+    elif found := _find(endpoint.name, listed.id):
+        model = found[1]
+        # A wrong context refuses good material. The table matches loosely, and names move.
+        if endpoint.name == "openai" and model.id == listed.id:
+            context = context or model.context_window
+        price = _dearest(model) if list_is_silent else price
+    if own := _own_price(endpoint, listed.id):
+        price = Price(input=max(own.input, _write_rate(own)), output=own.output)
     return listed.model_copy(update={"price": price, "context": context})
 
 
+def resale_price(vendor: str, model_id: str, resold: Mapping[str, ModelInfo]) -> Price | None:
+    """From OpenRouter's list, which writes claude-sonnet-4-5-20250929 as claude-sonnet-4.5."""
+    wanted = _undated(f"{vendor}/{model_id}").replace(".", "-")
+    return next((m.price for name, m in resold.items() if name.replace(".", "-") == wanted), None)
+
+
 def usage_of(
-    endpoint: Endpoint, model_id: str, stream: Stream, *, turned_away: bool, at: datetime
+    endpoint: Endpoint,
+    model_id: str,
+    stream: Stream,
+    *,
+    turned_away: bool,
+    at: datetime,
+    routed: Price | None = None,
 ) -> Usage:
-    tokens, config = stream.tokens, endpoint.config
+    """`routed` is the price that the call was reserved at, which a list may have given."""
+    tokens, config, own = stream.tokens, endpoint.config, _own_price(endpoint, model_id)
     if stream.cost is not None:
         return Usage(tokens=tokens, cost=Cost(amount=stream.cost, source="reported"))
-    if config and _is_free(config):
+    # A server's rates are today's, which a recorded route may predate.
+    price = configured_price(config) if config and not _has_no_rates(config) else routed
+    if config and _has_no_rates(config) and not own and price == _FREE:
         return Usage(tokens=tokens, cost=Cost(amount=0, source="free"))
     if turned_away:
         return UNBILLED
     amount = None
     if tokens and stream.tokens_final:
-        if not config:
-            amount = _estimate(endpoint.name, stream.model or model_id, model_id, tokens, at)
-        elif price := configured_price(config):
-            amount = (tokens.input * price.input + tokens.output * price.output) / _MILLION
+        names = () if config else (stream.model or model_id, model_id)
+        found = next(filter(None, (_find(endpoint.name, name) for name in names)), None)
+        if own:
+            amount = _at_own_price(own, tokens)
+        elif found:
+            amount = _at_table_price(*found, tokens, at)
+        elif price:
+            amount = cost_of(price, tokens.input, tokens.output)
     cost = Cost() if amount is None else Cost(amount=amount, source="estimated")
     return Usage(tokens=tokens, cost=cost)
 
 
-def _is_free(config: ProviderConfig) -> bool:
+def _has_no_rates(config: ProviderConfig) -> bool:
     return config.input_price is None and config.output_price is None
+
+
+def _undated(model_id: str) -> str:
+    return re.sub(r"-(\d{8}|\d{4}-\d\d-\d\d)$", "", model_id)
+
+
+def _own_price(endpoint: Endpoint, model_id: str) -> ModelPrice | None:
+    return endpoint.prices.get(model_id) or endpoint.prices.get(_undated(model_id))
+
+
+def _write_rate(price: ModelPrice) -> float:
+    return price.input * _CACHE_WRITE_PREMIUM if price.cache_write is None else price.cache_write
+
+
+def _at_own_price(price: ModelPrice, tokens: Tokens) -> float:
+    uncached = max(0, tokens.input - tokens.cache_read - tokens.cache_write)
+    read_rate = price.input if price.cache_read is None else price.cache_read
+    cached = tokens.cache_read * read_rate + tokens.cache_write * _write_rate(price)
+    return (uncached * price.input + cached + tokens.output * price.output) / _MILLION
 
 
 def _find(vendor: str, model_id: str) -> "tuple[types.Provider, types.ModelInfo] | None":
@@ -123,13 +171,11 @@ def _dearest(model: "types.ModelInfo") -> Price:
     )
 
 
-def _estimate(vendor: str, answered: str, asked: str, tokens: Tokens, at: datetime) -> float | None:
+def _at_table_price(
+    provider: "types.Provider", model: "types.ModelInfo", tokens: Tokens, at: datetime
+) -> float | None:
     from genai_prices import Usage as Counts
 
-    found = _find(vendor, answered) or _find(vendor, asked)
-    if found is None:
-        return None
-    provider, model = found
     try:
         counts = Counts(
             input_tokens=tokens.input,

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from difflib import get_close_matches
 
@@ -51,7 +52,10 @@ class Router:
             if lookup.validate and listed is None:
                 listed = await self._check(endpoint, model, target, model_id)
         await load_prices(endpoint)
-        info = pricing.completed(endpoint, listed or ModelInfo(id=model_id))
+        listed = listed or ModelInfo(id=model_id)
+        if (info := self.described(endpoint, listed)).price is None and lookup.validate:
+            await self._fetch_resale_prices(endpoint)
+            info = self.described(endpoint, listed)
         return Route(
             model=model,
             provider=endpoint.name,
@@ -63,7 +67,16 @@ class Router:
             max_output=info.max_output,
         )
 
-    def newest(self, target: str, via: Gateway | None) -> str | None:
+    def described(self, endpoint: Endpoint, listed: ModelInfo) -> ModelInfo:
+        """With all that is known of its price and context. It fetches nothing."""
+        info = pricing.completed(endpoint, listed)
+        reseller = None if info.price else self._directory.reseller(endpoint)
+        if copy := reseller and self._catalogue.copy(reseller):
+            price = pricing.resale_price(endpoint.name, info.id, copy.listing)
+            return info.model_copy(update={"price": price})
+        return info
+
+    def newest(self, target: str, via: Gateway | None, *, priced: bool = False) -> str | None:
         """It fetches nothing, and gives None for a family that no key reaches."""
         family = Family.of(target)
         assert family, "only a family has a newest model"
@@ -74,7 +87,8 @@ class Router:
                 return None
             raise
         prefix, copy = _prefix(family, model_id), self._catalogue.copy(endpoint)
-        found = family.newest(copy.listing.values(), prefix) if copy else None
+        members = family.newest_first(copy.listing.values(), prefix) if copy else []
+        found = next((m for m in members if not priced or self.described(endpoint, m).price), None)
         return f"{family.provider}/{found.id.removeprefix(prefix)}" if found else None
 
     def is_newest(self, route: Route, target: str) -> bool:
@@ -93,6 +107,13 @@ class Router:
             return await self._catalogue.afresh(endpoint)
         except CouncilError as error:
             raise self._masker.error(error) from None
+
+    async def _fetch_resale_prices(self, endpoint: Endpoint) -> None:
+        reseller = self._directory.reseller(endpoint)
+        if reseller and not self._catalogue.remembered(reseller):
+            with suppress(CouncilError):  # the price stays unknown, and the run says so
+                reseller.check()
+                await self.fetched(reseller)
 
     async def _newest(
         self, endpoint: Endpoint, model: str, family: Family, prefix: str, known: Listing

@@ -49,6 +49,7 @@ class ScriptedServer:
 
     def __enter__(self) -> Self:
         listener = socket.create_server(("127.0.0.1", self._port), backlog=_BACKLOG)
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or a reply waits 40 ms
         self.url = f"http://127.0.0.1:{listener.getsockname()[1]}"
         self._loop = asyncio.SelectorEventLoop()
         self._stop = asyncio.Event()

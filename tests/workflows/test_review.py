@@ -173,3 +173,11 @@ def test_hosted_providers_get_the_schema_on_repairs_only(world):
     )
     assert "maxItems" not in json.dumps(world.calls("cyd", "review-repair")[0].schema)
     assert result.json["usage"]["unknownCalls"] == 6  # no price is known, and none is guessed
+
+
+def test_a_draft_in_inline_reasoning_is_neither_the_review_nor_shown_to_judges(world):
+    answer = json.dumps({"overall": "Risky.", "findings": [finding("It leaks.")]})
+    world.panel.once("ada", "review", f"<thought>Musing. {review()}</thought>{answer}\nDone.")
+    result = world.review()
+    assert "It leaks." in [each["claim"] for each in result.file("verdict.json")["findings"]]
+    assert (result.code, [call for call in world.calls() if "Musing" in call.prompt]) == (0, [])

@@ -3,10 +3,12 @@
 from typing import Any
 
 from council.activities.providers.loose import count, mapping, mappings
+from council.activities.providers.thinkers import keeps_thoughts_back
 from council.activities.providers.wires.decoder import Decoder
 from council.activities.providers.wires.request import (
     CACHE_MARKS,
     STRUCTURED,
+    SUMMARIES,
     WireRequest,
     marked,
     output_cap,
@@ -30,6 +32,11 @@ def build(call: Call) -> WireRequest:
     if call.reply_schema is not None and request.offer(STRUCTURED, call):
         schema = _accepted(call.reply_schema)
         body["output_config"] = {"format": {"type": "json_schema", "schema": schema}}
+    # For any other model this would turn thinking on, and cost more.
+    if keeps_thoughts_back(call.route.model_id):
+        request.shows_thinking = "claude" in call.route.model_id and request.offer(SUMMARIES, call)
+        if request.shows_thinking:
+            body["thinking"] = {"type": "adaptive", "display": "summarized"}
     return request
 
 
@@ -61,6 +68,7 @@ class AnthropicDecoder(Decoder):
         "max_tokens": "cut",
         "model_context_window_exceeded": "cut",
         "refusal": "blocked",
+        "schema_enforcement_failed": "off-schema",
     }
 
     def __init__(self) -> None:
@@ -88,6 +96,8 @@ class AnthropicDecoder(Decoder):
                 self._stop(frame, mapping(frame.get("usage")))
 
     def _block(self, block: dict[str, Any]) -> None:
+        if block.get("type") in ("thinking", "redacted_thinking"):
+            self.stream.thinking_unseen = True  # until some of it comes
         self._reasoning(block.get("thinking"))
         if block.get("type") in ("text", "text_delta"):
             self._text(block.get("text"))

@@ -10,7 +10,7 @@ from council.activities.providers.wires.sse import Event, Splitter
 from council.schemas.limits import MAX_REPLY_BYTES
 from council.schemas.usage import Tokens
 
-Ending = Literal["normal", "cut", "blocked", "failed"]
+Ending = Literal["normal", "cut", "blocked", "failed", "off-schema"]
 
 _MAX_EVENT_BYTES = 7 * MAX_REPLY_BYTES  # JSON may spend six bytes on one
 
@@ -24,11 +24,15 @@ class Stream:
     size: int = 0
     """`chars` and `size` (in bytes) count reasoning too."""
     reasoned: bool = False
+    thinking_unseen: bool = False
+    """The server's last word was that the model is thinking, and it showed none of that."""
     refusal: list[str] = field(default_factory=list)
     finish: str | None = None
     finish_detail: str = ""
     ending: Ending | None = None
     """None for a finish reason that is missing or not to be trusted."""
+    ended_in_order: bool = False
+    """The wire's own end mark came, or the reply was one whole document."""
     model: str | None = None
     tokens: Tokens | None = None
     tokens_final: bool = False
@@ -81,7 +85,7 @@ class Decoder(ABC):
     def _event(self, event: Event) -> None:
         stream, data = self.stream, event.data.strip()
         if data == "[DONE]":
-            stream.over = True
+            stream.over = stream.ended_in_order = True
             return
         value = loose.parse(data)
         frames = [value] if isinstance(value, dict) else loose.mappings(value)
@@ -119,6 +123,8 @@ class Decoder(ABC):
     def _count(self, value: Any) -> str:
         stream, text = self.stream, loose.string(value)
         stream.chars += len(text)
+        if text:
+            stream.thinking_unseen = False
         stream.size += len(text.encode(errors="replace"))
         if stream.size > MAX_REPLY_BYTES:
             stream.too_large = stream.over = True

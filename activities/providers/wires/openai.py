@@ -4,6 +4,7 @@ import re
 from typing import Any
 
 from council.activities.providers.loose import count, mapping, mappings, number, string
+from council.activities.providers.thinkers import keeps_thoughts_back
 from council.activities.providers.wires.decoder import Decoder
 from council.activities.providers.wires.request import (
     CACHE_MARKS,
@@ -11,30 +12,42 @@ from council.activities.providers.wires.request import (
     MAX_TOKENS,
     PLUGINS,
     STREAM_OPTIONS,
+    STREAMING,
     STRUCTURED,
     WireRequest,
     marked,
 )
+from council.rules.texts import text_hash
 from council.schemas.calls import Call
 from council.schemas.usage import Tokens
 
 _FIRST_WITH_BREAKPOINTS = (5, 6)
+_OLD_GPT = re.compile(r"gpt-[34]")
+_CACHED = ("prompt_cache_hit_tokens", "num_cached_tokens", "cached_tokens")
+_TICKS_IN_A_DOLLAR = 10**10
 
 
 def build(call: Call) -> WireRequest:
     vendor = call.route.provider if call.route.hosted else None
     message: dict[str, Any] = {"role": "user", "content": call.prefix + call.tail}
-    body: dict[str, Any] = {"model": call.route.model_id, "messages": [message], "stream": True}
-    request = WireRequest("/chat/completions", body)
+    body: dict[str, Any] = {"model": call.route.model_id, "messages": [message]}
+    request = WireRequest("/chat/completions", body, dear={STREAMING})
+    body["stream"] = streams = request.offer(STREAMING, call)
+    # This wire cannot ask for summaries. OpenAI shows no model's thinking, whatever its name.
+    model_id = call.route.model_id
+    hides = not _OLD_GPT.search(model_id) if vendor == "openai" else keeps_thoughts_back(model_id)
+    request.shows_thinking = streams and not hides
 
     names = (MAX_TOKENS, MAX_COMPLETION_TOKENS)
     request.set_cap(call, names[::-1] if vendor == "openai" else names, body)
-    if request.offer(STREAM_OPTIONS, call):
+    if streams and request.offer(STREAM_OPTIONS, call):
         body["stream_options"] = {"include_usage": True}
 
-    mark = _cache_mark(vendor, call.route.model_id)
+    mark = _cache_mark(vendor, model_id)
     if mark and call.prefix.strip() and request.offer(CACHE_MARKS, call):
         message["content"] = marked(call, mark)
+        if "prompt_cache_breakpoint" in mark:  # these models look a cache up by its key
+            body["prompt_cache_key"] = text_hash(call.prefix)
         if vendor == "openai":  # or the tail, which is never read again, is written at a premium
             body["prompt_cache_options"] = {"mode": "explicit"}
 
@@ -83,14 +96,25 @@ class OpenAIDecoder(Decoder):
         self._model(frame.get("model"))
         choices = mappings(frame.get("choices"))
         for choice in choices[:1]:
-            # A server that ignores `stream` sends the whole message.
-            self._delta(mapping(choice.get("delta") or choice.get("message")))
+            # Unstreamed, the message is whole. Perplexity then adds an empty delta, and in a
+            # stream it adds the message so far.
+            whole = "message" in choice and (
+                not choice.get("delta") or frame.get("object") == "chat.completion"
+            )
+            if whole and not self.stream.chars:
+                self._delta(mapping(choice["message"]))
+                self.stream.ended_in_order = True
+            else:
+                self._delta(mapping(choice.get("delta")))
             self._finish(choice.get("finish_reason"), choice.get("native_finish_reason"))
         if usage := mapping(frame.get("usage")):
-            self._usage(usage, final=self.stream.finish is not None or not choices)
+            over = self.stream.finish is not None or self.stream.ended_in_order
+            self._usage(usage, final=over or not choices)
 
     def _delta(self, delta: dict[str, Any]) -> None:
         details = mappings(delta.get("reasoning_details"))
+        if any(item.get("type") == "reasoning.encrypted" for item in details):
+            self.stream.thinking_unseen = True
         self._reasoning(
             delta.get("reasoning")
             or delta.get("reasoning_content")
@@ -107,17 +131,31 @@ class OpenAIDecoder(Decoder):
     def _usage(self, usage: dict[str, Any], *, final: bool) -> None:
         prompt = mapping(usage.get("prompt_tokens_details"))
         completion = mapping(usage.get("completion_tokens_details"))
+        read, written = count(usage.get("prompt_tokens")), count(usage.get("completion_tokens"))
+        thought = count(completion.get("reasoning_tokens") or usage.get("reasoning_tokens"))
+        # xAI, and Gemini on this wire, bill reasoning that `completion_tokens` leaves out.
+        if total := count(usage.get("total_tokens")):
+            written = max(written, total - read)
+        elif thought > written:
+            written += thought
+        cached = prompt.get("cached_tokens") or next(filter(None, map(usage.get, _CACHED)), 0)
         tokens = Tokens(
-            input=count(usage.get("prompt_tokens")),
-            output=count(usage.get("completion_tokens")),
-            reasoning=count(completion.get("reasoning_tokens")),
-            cache_read=count(prompt.get("cached_tokens") or usage.get("prompt_cache_hit_tokens")),
+            input=read,
+            output=written,
+            reasoning=thought,
+            cache_read=count(cached),
             cache_write=count(prompt.get("cache_write_tokens")),
         )
-        self._tokens(tokens, final=final and number(usage.get("completion_tokens")) is not None)
-        cost = number(usage.get("cost"))
-        if final and cost is not None:
-            if usage.get("is_byok"):  # then `cost` is only OpenRouter's fee
-                upstream = mapping(usage.get("cost_details")).get("upstream_inference_cost")
-                cost += number(upstream) or 0
+        counted = number(usage.get("completion_tokens")) is not None or total > read
+        self._tokens(tokens, final=final and counted)
+        if final and (cost := _stated_cost(usage)) is not None:
             self.stream.cost = cost
+
+
+def _stated_cost(usage: dict[str, Any]) -> float | None:
+    if ticks := number(usage.get("cost_in_usd_ticks")):  # xAI's, which resellers leave at 0
+        return ticks / _TICKS_IN_A_DOLLAR
+    cost = number(mapping(usage.get("cost")).get("total_cost", usage.get("cost")))
+    if cost is not None and usage.get("is_byok"):  # then `cost` is only OpenRouter's fee
+        cost += number(mapping(usage.get("cost_details")).get("upstream_inference_cost")) or 0
+    return cost

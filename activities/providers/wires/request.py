@@ -9,6 +9,9 @@ STRUCTURED = "structured output"
 CACHE_MARKS = "cache marks"
 PLUGINS = "plugins"
 STREAM_OPTIONS = "stream_options"
+SUMMARIES = "reasoning summaries"
+NO_STORING = "store"
+STREAMING = "streaming"
 MAX_TOKENS = "max_tokens"
 MAX_COMPLETION_TOKENS = "max_completion_tokens"
 MAX_OUTPUT_TOKENS = "maxOutputTokens"
@@ -21,7 +24,10 @@ MENTIONS = {
     r"|grammar|guided|json mode|require_parameters|requested parameters",
     CACHE_MARKS: r"cache_control|prompt_cache|caching",
     PLUGINS: r"plugin|context-compression",
+    SUMMARIES: r"thinking|include_?thoughts",
     STREAM_OPTIONS: r"stream_options|include_usage",
+    NO_STORING: r"\bstore\b",
+    STREAMING: r"\bstream(ing)?\b",
     MAX_COMPLETION_TOKENS: r"max_completion_tokens",
     MAX_TOKENS: r"max_tokens",
     MAX_OUTPUT_TOKENS: r"max_?output_?tokens",
@@ -37,6 +43,10 @@ class WireRequest:
     cap: int | None = None
     optional: set[str] = field(default_factory=set)
     """What it carries, and could be sent without."""
+    dear: set[str] = field(default_factory=set)
+    """Of those, what is given up only when a refusal names it."""
+    shows_thinking: bool = True
+    """False where a model at work may send nothing until it answers."""
 
     def offer(self, name: str, call: Call) -> bool:
         """Whether to send the optional parameter `name`; if so, it is noted as carried."""

@@ -1,15 +1,21 @@
+import asyncio
 import socket
 from datetime import UTC, datetime, timedelta
 from email.utils import format_datetime
 
 import pytest
 
+from council.activities.providers import exchange
 from council.clients.scripted.server import Answer, Raw
-from tests.activities.providers.kit import MODELS, SCHEMA, document, error
+from council.schemas.errors import CouncilError
+from tests.activities.providers.kit import MODELS, SCHEMA, document, ended, error, sse
 
 OPENAI = MODELS["openai"]
 DAILY = [{"violations": [{"quotaId": "RequestsPerDayPerProject"}]}, {"retryDelay": "2s"}]
 MINUTELY = [{"violations": [{"quotaId": "RequestsPerMinute"}]}, {"retryDelay": "1.5s"}]
+TOO_LARGE = "Request too large for m on tokens per min (TPM): Limit {}, Requested {}."
+DATA_POLICY = "No endpoints found matching your data policy."
+NO_WORKSPACE = "The anthropic-workspace-id header is required for this key."
 
 
 @pytest.mark.parametrize(
@@ -32,6 +38,22 @@ MINUTELY = [{"violations": [{"quotaId": "RequestsPerMinute"}]}, {"retryDelay": "
         (error(429, code="organization_usage_limit_exceeded"), "billing", False),
         (error(429, details={"error_code": "enforced_spend_limit_reached"}), "billing", False),
         (error(400, "You have reached your specified API usage limits."), "billing", False),
+        (error(429, "Quota exceeded for metric: requests, limit: 0, model: pro"), "billing", False),
+        (error(429, "Quota exceeded for metric: requests, limit: 10"), "rate-limit", True),
+        (error(429, "Your prepayment credits are depleted."), "billing", False),
+        (error(429, "Your project has exceeded its monthly spending cap."), "billing", False),
+        (error(429, "Rate limit exceeded: free-models-per-day."), "billing", False),
+        (error(429, "Rate limit exceeded: free-models-per-min."), "rate-limit", True),
+        (error(429, TOO_LARGE.format(30_000, 90_000)), "billing", False),
+        (error(413, TOO_LARGE.format(6000, 90_000)), "billing", False),
+        (error(429, "Rate limit reached (TPM): Limit 9, Used 8, Requested 2"), "rate-limit", True),
+        (error(429, "Rate limit reached on requests per day (RPD)"), "rate-limit", False),
+        (error(403, "Key limit exceeded."), "billing", False),
+        (error(400, NO_WORKSPACE), "auth", False),
+        (error(404, DATA_POLICY), "bad-request", False),
+        (error(400, "prompt too long; exceeded max context length by 9"), "overflow", False),
+        (error(500, "model requires more system memory than is available"), "server", False),
+        (error(501), "bad-request", False),
         (error(404, "model: claude-2"), "unknown-model", False),
         (error(400, "a/b is not a valid model ID"), "unknown-model", False),
         (error(400, "Model Not Exist"), "unknown-model", False),
@@ -66,6 +88,7 @@ async def test_a_refusal_is_sorted_and_costs_nothing(bench, server, response, ki
         (error(429, "No quota", code="insufficient_quota"), "429: No quota", "billing"),
         (error(502, "Upstream", metadata={"raw": "melted"}), "502: Upstream (melted)", "again"),
         (Raw(502, b"<h1>Bad Gateway</h1>"), "502: an HTML page: Bad Gateway", "again"),
+        (error(404, DATA_POLICY), f"404: {DATA_POLICY}", "privacy settings"),
         (Raw(404), "404: no reason given", "OPENAI_BASE_URL"),
     ],
 )
@@ -113,6 +136,54 @@ async def test_a_server_that_is_down_costs_nothing(bench):
     assert reply.usage.cost.source == "unbilled"
 
 
+async def test_a_connection_reset_before_any_reply_passes_and_costs_nothing(bench):
+    async def reset(reader, writer):
+        await reader.readuntil(b"\r\n\r\n")
+        writer.transport.abort()
+
+    async with await asyncio.start_server(reset, "127.0.0.1", 0) as listener:
+        url = f"http://127.0.0.1:{listener.sockets[0].getsockname()[1]}"
+        bench.configure({"OPENAI_BASE_URL": url})
+        reply = await bench.ask(OPENAI)
+    assert (reply.fault.kind, reply.fault.retryable) == ("connection", True)
+    assert reply.usage.cost.source == "unbilled"
+
+
+async def test_an_overload_that_opens_a_stream_passes_and_costs_nothing(bench):
+    start = {"type": "message_start", "message": {"usage": {"input_tokens": 9}}}
+    body = sse(start, {"type": "error", "error": {"type": "overloaded_error"}})
+    reply = await bench.ask(MODELS["anthropic"], Raw(body=body))
+    assert (reply.fault.kind, reply.fault.retryable) == ("server", True)
+    assert reply.usage.cost.source == "unbilled"
+
+
+@pytest.mark.parametrize(
+    ("response", "source"),
+    [(error(504), "unknown"), (Raw(abort=True), "unknown"), (error(503), "unbilled")],
+)
+async def test_a_late_failure_may_follow_billed_work(bench, monkeypatch, response, source):
+    monkeypatch.setattr(exchange, "_PROMPTLY_SECONDS", 0)
+    reply = await bench.ask(OPENAI, response)
+    assert (reply.fault.retryable, reply.usage.cost.source) == (True, source)
+
+
+async def test_a_key_that_needs_a_workspace(bench, server):
+    def script(request):
+        given = request.headers.get("anthropic-workspace-id") == "wrkspc_1"
+        return Answer("Yes") if given else error(400, NO_WORKSPACE)
+
+    server.script = server.models = script
+    assert "ANTHROPIC_WORKSPACE_ID" in (await bench.ask(MODELS["anthropic"])).fault.remedy
+    with pytest.raises(CouncilError) as refused:
+        await bench.gateway.check_key("anthropic")
+    assert (refused.value.code, "WORKSPACE" in refused.value.hint) == ("MISSING_KEY", True)
+
+    bench.configure({"ANTHROPIC_WORKSPACE_ID": "wrkspc_1"}, wire="anthropic")
+    assert (await bench.ask(MODELS["anthropic"])).text == "Yes"
+    await bench.ask("local/m")
+    assert "anthropic-workspace-id" not in bench.sent.headers
+
+
 async def negotiate(bench, model, **fields):
     """Ask again as the faults say. Returns what was dropped, and the last reply."""
     dropped = []
@@ -137,6 +208,8 @@ async def negotiate(bench, model, **fields):
         ("anthropic/claude", "output_config", "structured output"),
         ("anthropic/claude", "cache_control", "cache marks"),
         ("google/pro", "responseJsonSchema", "structured output"),
+        ("google/gemini-3.1-pro", "includeThoughts", "reasoning summaries"),
+        ("anthropic/claude-opus-5", "thinking", "reasoning summaries"),
     ],
 )
 async def test_a_refused_parameter_is_dropped(bench, server, model, field, drop, named):
@@ -156,6 +229,33 @@ async def test_asking_again_ends_and_keeps_a_required_cap(bench, server, model, 
     assert (reply.fault.kind, reply.fault.retryable) == ("bad-request", False)
     always_capped = all(request.max_tokens == 16000 for request in server.requests)
     assert always_capped == (required or bench.sent.wire == "anthropic")
+
+
+async def test_an_organisation_that_may_not_stream_is_asked_unstreamed(bench, server):
+    refusal = error(400, "Your organization must be verified to stream this model.", param="stream")
+    choice = {"message": {"content": "Yes"}, "finish_reason": "stop"}
+    whole = document({"choices": [choice], "usage": {"prompt_tokens": 9, "completion_tokens": 1}})
+    server.script = lambda request: refusal if request.body["stream"] else whole
+    dropped, reply = await negotiate(bench, OPENAI)
+    assert (dropped, reply.text, reply.usage.cost.source) == (["streaming"], "Yes", "estimated")
+    assert "stream_options" not in bench.sent.body
+
+
+async def test_a_schema_that_could_not_be_enforced_is_dropped(bench, server):
+    failed = ended("anthropic", "schema_enforcement_failed")
+    server.script = lambda request: failed if request.schema else Answer("Yes")
+    dropped, reply = await negotiate(bench, MODELS["anthropic"])
+    assert (dropped, reply.text) == (["structured output"], "Yes")
+
+
+async def test_google_is_never_left_to_store_the_material_on_a_guess(bench, server):
+    server.script = lambda _: error(400, "Bad request")
+    await negotiate(bench, MODELS["gemini"])
+    assert {request.body.get("store") for request in server.requests} == {False}
+    bench.configure(wire="gemini")
+    refusal = error(400, 'Unknown name "store": Cannot find field.')
+    server.script = lambda request: refusal if "store" in request.body else Answer("Yes")
+    assert (await negotiate(bench, "local/m"))[0] == ["store"]
 
 
 async def test_only_what_was_sent_and_objected_to_is_blamed(bench):
@@ -186,6 +286,8 @@ async def test_openrouter_without_an_upstream_for_the_schema(bench):
         (400, "`max_tokens` exceed context limit: 190000 + 16000 > 200000", 10000),
         (400, "maximum context length is 8192 tokens (9000 in the messages, 16000 in", None),
         (402, "You can only afford 90000", None),
+        (429, TOO_LARGE.format(10_000, 18_000), 8000),
+        (413, TOO_LARGE.format(6000, 17_000), 5000),
     ],
 )
 async def test_a_cap_that_is_too_high_is_lowered(bench, status, words, cap):

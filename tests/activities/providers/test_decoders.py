@@ -6,7 +6,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from council.activities.providers.exchange import WIRES
-from council.activities.providers.thinking import without_thinking
 from council.activities.providers.wires.sse import Event, Splitter
 from council.clients.scripted.server import Answer, Request
 from council.clients.scripted.wires import frames
@@ -93,36 +92,3 @@ def test_json_nested_too_deep_breaks_the_stream():
 
 def test_an_endless_line_is_not_held_for_ever():
     assert decode("openai", [b"data: ", *[b"x" * 2**20] * 30]).too_large
-
-
-@pytest.mark.parametrize(
-    ("text", "answer"),
-    [
-        ("<think>Hm.</think>\n\nYes.", "Yes."),
-        ("\n<think>a</think><think>b</think>Yes.", "Yes."),
-        ("<think>It has `</think>` in it.</think>Yes.", "Yes."),
-        ("<think>a</think>It drops </think> tags.", "It drops </think> tags."),
-        ("<think>Never closed", ""),
-        ("Let me see.\n</think>\n\nYes.", "Yes."),
-        ("let me see</think>Yes.", "Yes."),
-        ("Let me see. </think> Yes.", "Yes."),
-        ("</think>Yes.", "Yes."),
-    ],
-)
-def test_inline_reasoning_is_removed(text, answer):
-    assert without_thinking(text) == answer
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        "It keeps <think>secret</think> text.",
-        "An open <think> is never closed.",
-        "It drops `</think>` tags.",
-        "It drops </think> tags.",
-        '{"claim": "Splits at.</think>"}',
-        "For example:\n```\n</think>\n```",
-    ],
-)
-def test_an_answer_that_quotes_the_tag_is_left_alone(text):
-    assert without_thinking(text) == text

@@ -4,10 +4,11 @@ import pytest
 
 from council.activities.providers.endpoints import Directory
 from council.activities.providers.pricing import usage_of
+from council.activities.providers.progress import Progress
 from council.activities.providers.wires.decoder import Stream
 from council.clients.scripted.server import Answer, Raw
 from council.schemas.usage import Cost, Price, Tokens
-from tests.activities.providers.kit import KEY, MODELS, delta, ended, error, sse
+from tests.activities.providers.kit import KEY, MODELS, call, delta, ended, error, sse
 
 
 def counted(**usage):
@@ -26,6 +27,29 @@ async def test_openai_counts_include_the_cached_and_the_reasoning(bench):
         input=1000, output=100, reasoning=60, cache_read=400, cache_write=50
     )
     assert usage.cost == Cost(amount=0.003, source="estimated")
+
+
+@pytest.mark.parametrize(
+    ("counts", "output"),
+    [
+        ({"total_tokens": 759}, 659),
+        ({"total_tokens": 759, "completion_tokens_details": {"reasoning_tokens": 582}}, 659),
+        ({"completion_tokens_details": {"reasoning_tokens": 582}}, 659),
+        ({"total_tokens": 177, "completion_tokens_details": {"reasoning_tokens": 70}}, 77),
+        ({"total_tokens": 100}, 77),
+    ],
+)
+async def test_reasoning_that_the_completion_leaves_out_is_billed(bench, counts, output):
+    bench.configure(input_price=0, output_price=1000)
+    response = counted(prompt_tokens=100, completion_tokens=77, **counts)
+    usage = (await bench.ask("local/m", response)).usage
+    assert (usage.tokens.output, usage.cost.amount) == (output, pytest.approx(output / 1000))
+
+
+async def test_geminis_total_counts_what_its_parts_leave_out(bench):
+    counts = {"promptTokenCount": 100, "candidatesTokenCount": 77, "totalTokenCount": 759}
+    body = ended("gemini", "STOP").body + sse({"usageMetadata": counts})
+    assert (await bench.ask(MODELS["gemini"], Raw(body=body))).usage.tokens.output == 659
 
 
 async def test_deepseek_counts_come_on_the_finish_frame(bench):
@@ -142,3 +166,11 @@ async def test_openrouters_list_outranks_the_price_table(bench, server):
     routes = [await bench.gateway.route(f"openrouter/{name}") for name in server.models]
     expected = [Price(input=4, output=9), None, Price(input=0, output=0)]
     assert [route.price for route in routes] == expected
+
+
+@pytest.mark.parametrize("model", ["openrouter/new/model", "local/new/model"])
+async def test_a_price_that_only_the_list_has_is_billed(bench, server, model):
+    server.models = {"new/model": {"pricing": {"prompt": "0.000002", "completion": "0.00001"}}}
+    server.script = lambda _: Answer("Yes", input_tokens=1000, output_tokens=100)
+    reply = await bench.gateway.call(call(await bench.gateway.route(model)), Progress())
+    assert reply.usage.cost == Cost(amount=0.003, source="estimated")

@@ -1,6 +1,7 @@
 import asyncio
 import json
 import threading
+import time
 
 import pytest
 
@@ -67,7 +68,7 @@ async def test_every_reasoning_channel_is_progress_and_not_text(bench, fields):
         ("anthropic", "refusal", "blocked"),
         ("anthropic", "pause_turn schema_enforcement_failed", "bad-stream"),
         ("gemini", "MAX_TOKENS CONTINUATION", "cut"),
-        ("gemini", "SAFETY RECITATION BLOCKLIST PROHIBITED_CONTENT SPII", "blocked"),
+        ("gemini", "SAFETY RECITATION BLOCKLIST PROHIBITED_CONTENT SPII MODEL_ARMOR", "blocked"),
         ("gemini", "OTHER", "bad-stream"),
     ],
 )
@@ -168,6 +169,16 @@ async def test_a_server_that_does_not_stream_is_understood(bench):
     assert (await bench.ask(MODELS["anthropic"], document(message))).text == "Yes"
 
 
+@pytest.mark.parametrize(("written", "cut"), [(9, False), (16000, True)])
+async def test_final_counts_and_an_end_mark_stand_for_a_missing_finish_reason(bench, written, cut):
+    usage = {"choices": [], "usage": {"prompt_tokens": 9, "completion_tokens": written}}
+    reply = await bench.ask(OPENAI, Raw(body=sse(delta(content="Yes"), usage, "[DONE]")))
+    assert (reply.text, reply.cut) == ("Yes", cut)
+    for end in (usage, "[DONE]"):
+        reply = await bench.ask(OPENAI, Raw(body=sse(delta(content="Yes"), end)))
+        assert reply.fault.kind == "bad-stream"
+
+
 async def test_an_empty_success_from_a_local_server_points_at_its_context(bench):
     assert "context" in (await bench.ask("local/m", Answer(""))).fault.remedy
 
@@ -227,3 +238,21 @@ async def test_a_bug_of_ours_is_a_fault_too(bench, monkeypatch):
     monkeypatch.setattr(exchange, "without_thinking", None)
     reply = await bench.ask(OPENAI)
     assert (reply.fault.kind, reply.usage.cost.source) == ("internal", "unknown")
+
+
+@pytest.mark.parametrize(("stall", "kind"), [(0.5, "interrupted"), (60, "bad-stream")])
+async def test_a_hang_up_while_we_stood_still_is_not_the_providers(bench, monkeypatch, stall, kind):
+    monkeypatch.setattr(exchange, "_LONG_STALL_SECONDS", stall)
+    stopped = threading.Event()
+
+    def hang_up(request):
+        stopped.wait()
+        return Raw(body=sse(delta(content="Half")), abort=True)
+
+    bench.server.script = hang_up
+    task = asyncio.create_task(bench.ask(OPENAI))
+    await until(lambda: bench.server.requests)
+    stopped.set()
+    time.sleep(2)
+    fault = (await task).fault
+    assert (fault.kind, fault.retryable) == (kind, True)

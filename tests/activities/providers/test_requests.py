@@ -46,6 +46,15 @@ async def test_the_prefix_is_marked_for_caching(bench, model, mark):
     assert bench.sent.prompt == "Shared. Yours."
 
 
+@pytest.mark.parametrize("model", ["openai/gpt-5.6-sol", "openrouter/openai/gpt-6"])
+async def test_calls_with_one_opening_share_a_cache_key(bench, server, model):
+    for prefix, tail in (("Same. ", "A"), ("Same. ", "B"), ("Other. ", "A")):
+        await bench.ask(model, prefix=prefix, tail=tail)
+    first, second, other = (request.body["prompt_cache_key"] for request in server.requests)
+    assert first == second != other
+    assert len(first) <= 64  # OpenAI's limit
+
+
 @pytest.mark.parametrize(("prefix", "tail"), [("", "Tail"), ("Prefix", ""), ("Prefix", "\n")])
 async def test_anthropic_gets_no_blank_block(bench, prefix, tail):
     await bench.ask("anthropic/claude", prefix=prefix, tail=tail)
@@ -123,3 +132,10 @@ async def test_the_largest_material_arrives_whole(bench):
     prefix = "é" * (4 * 2**20)
     assert (await bench.ask("local/m", prefix=prefix)).text == "Fine."
     assert bench.sent.prompt == prefix + "Yours."
+
+
+@pytest.mark.parametrize("field", ["context_window", "max_context_length", "context_length"])
+async def test_a_lists_context_is_read_under_each_name(bench, server, field):
+    server.models = {"m": {field: 131_072}}
+    for model in ("deepseek/m", "local/m"):
+        assert (await bench.gateway.route(model)).context == 131_072

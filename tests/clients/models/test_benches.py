@@ -3,9 +3,10 @@ import pytest
 from council.clients.api import Council
 from council.clients.bench import choose_bench
 from council.clients.orders import Review
-from council.clients.scripted.server import ScriptedServer
+from council.clients.scripted.server import Answer, ScriptedServer
 from council.rules.presets import EMBEDDED
-from tests.support.vendors import KEY, OPENROUTER, configure, discover
+from tests.support.panel import usual
+from tests.support.vendors import ANTHROPIC, KEY, OPENROUTER, configure, discover
 
 SONNET, GPT, GEMINI = (
     "anthropic/claude-sonnet-5.5",
@@ -217,3 +218,46 @@ def test_a_retry_pays_no_seat_again_when_its_family_has_moved_on(world, vendors)
     result = world.cli("retry", "last", "--chair", "haiku", "--json")
     assert result.code == 0, result.out
     assert [request.model for request in vendors.requests[paid:]] == ["anthropic/claude-haiku-5.5"]
+
+
+@pytest.fixture
+def new_sonnet(user, monkeypatch):
+    """A model that Anthropic lists and the price table lacks."""
+    monkeypatch.setitem(ANTHROPIC, "claude-sonnet-9-1", {})
+    user.set(ANTHROPIC_API_KEY=KEY)
+    return "anthropic/claude-sonnet-9-1"
+
+
+@pytest.mark.parametrize(("config", "flags"), [("", ["--max-cost", "9"]), ("max_cost = 9", [])])
+def test_under_a_ceiling_only_priced_models_are_picked(user, new_sonnet, config, flags):
+    assert new_sonnet in bench(user)[0]
+    configure(config)
+    result = plan(user, *flags)
+    assert all(route["price"] for route in result.json["routes"])
+    assert new_sonnet in result.err and new_sonnet not in routes(result)
+    chaired = plan(user, "--models", "opus,haiku", *flags)
+    assert all(route["price"] for route in chaired.json["routes"])
+
+
+def test_with_no_priced_model_a_ceiling_refuses_to_pick(user, new_sonnet, monkeypatch):
+    for name in set(ANTHROPIC) - {"claude-sonnet-9-1"}:
+        monkeypatch.delitem(ANTHROPIC, name)
+    refused = plan(user, "--max-cost", "9").json["error"]
+    assert refused["code"] == "BAD_MODEL" and "[prices]" in refused["hint"]
+
+
+def test_openrouters_list_prices_a_vendors_own_new_model(user, vendors, new_sonnet):
+    vendors.openrouter["anthropic/claude-sonnet-9.1"] = OPENROUTER["anthropic/claude-sonnet-4.5"]
+    user.set(OPENROUTER_API_KEY=KEY)
+    for flags in (["--models", "sonnet,haiku", "--chair", "opus"], ["--max-cost", "9"]):
+        found = {r["modelId"]: r["price"] for r in plan(user, *flags).json["routes"]}
+        assert found["claude-sonnet-9-1"] == {"input": 3, "output": 3}
+
+
+def test_the_users_price_seats_and_bills_a_model(user, vendors, new_sonnet):
+    configure(f'[prices]\n"{new_sonnet}" = {{ input = 0, output = 10 }}')
+    user.panel.always("*", "*", lambda request: Answer(usual(request), output_tokens=1000))
+    result = user.cli("run", "plan.md", "--max-cost", "20", "--json")
+    assert (result.code, result.json["usage"]["unknownCalls"]) == (0, 0)
+    legs = [leg for leg in result.json["legs"] if leg["seat"] == new_sonnet]
+    assert [leg["usage"]["amount"] for leg in legs] == [0.01, 0.01]
