@@ -80,7 +80,7 @@ class Council:
         from council.clients.requests import from_run
 
         state = (await run.view()).state
-        if not (state.end or (state.gate and any(x.kind == "degrade" for x in state.losses))):
+        if not state.can_be_retried:
             way_on = f"approve {run.id} --as ANSWER" if state.gate else f"resume {run.id}"
             raise CouncilError(
                 "BAD_ARGS",

@@ -19,6 +19,7 @@ from temporalio.service import RPCError, RPCStatusCode
 from council.projections.recording import append
 from council.projections.store.presence import is_served
 from council.projections.store.store import Store
+from council.rules.outages import no_worker
 from council.rules.printable import one_line
 from council.schemas.errors import ABORTED, CouncilError, Exit, Problem
 from council.schemas.events import RUN_END, BenchSeated, Event, Record, RunTerminal, stamp
@@ -102,11 +103,7 @@ async def diagnose(store: Store, client: Client, request: Request) -> Problem | 
             hint = "The run is waiting for a worker that can."
             return Problem(code="MISSING_KEY", message=message, hint=hint)
     if request.queue and not await _has_worker(store, client, request.queue):
-        return Problem(
-            code="ENGINE_UNAVAILABLE",
-            message=f"No worker is serving the task queue '{request.queue}'.",
-            hint="Start one with `council worker`; the run is waiting for it.",
-        )
+        return no_worker(request.queue)
     return None
 
 

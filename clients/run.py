@@ -127,14 +127,15 @@ class Run:
         view = view_of(state.as_paused() if paused else state, self._session.store.text)
         document = await asyncio.to_thread(view.manifest)
         if state.is_at_rest:
-            retries = await asyncio.to_thread(self._retries)
+            retries = await asyncio.to_thread(self.retries)
             return document.model_copy(update={"retried_by": retries})
         changes = (
             {"status": "paused", "stuck": None} if paused else {"stuck": stuck or state.outage}
         )
         return document.model_copy(update=changes)
 
-    def _retries(self) -> list[str]:
+    def retries(self) -> list[str]:
+        """The ids of the runs that descend from this one, oldest first."""
         with self._session.store.read() as reader:
             return retries_of(reader, self.request)
 

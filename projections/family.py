@@ -1,5 +1,7 @@
 """A family of runs: one original, and every retry that descends from it."""
 
+from datetime import datetime
+
 from sqlalchemy import select
 
 from council.projections.store import tables
@@ -50,3 +52,21 @@ def unfinished_retry(reader: Reader, request: Request) -> str | None:
 def lock_family(writer: Writer, request: Request) -> None:
     """Until the write ends, no relative starts, begins a call or is removed."""
     also_lock(writer.connection, f"family:{original_of(request)}")
+
+
+def retries_since(reader: Reader, since: datetime) -> dict[str, list[str]]:
+    """As `retries_of` gives them, for every run that is no older than `since`."""
+    runs, events = tables.runs.c, tables.events.c
+    query = (
+        select(runs.run_id)
+        .join(tables.events, (events.run_id == runs.run_id) & (events.id == event_id(*RUN_START)))
+        .where(runs.created_at >= since.isoformat(timespec="microseconds"))
+        .where(events.body.contains('"ancestors":["'))
+        .order_by(runs.created_at)
+    )
+    retries: dict[str, list[str]] = {}
+    for run_id in reader.connection.scalars(query).all():
+        request = request_of(reader, run_id)
+        for ancestor in request.ancestors if request else ():
+            retries.setdefault(ancestor, []).append(run_id)
+    return retries

@@ -5,6 +5,8 @@ from contextlib import suppress
 
 from sqlalchemy import delete, func, insert, select
 
+from council.projections.family import retries_since
+from council.projections.held_up import why_held_up
 from council.projections.run_search import holds_in_tag, holds_words, search_text
 from council.projections.state import RunState, fold
 from council.projections.store import tables
@@ -64,8 +66,11 @@ def list_runs(
                 if not state.is_at_rest and is_paused(state.request):
                     runs.append(_summary(reader, state.as_paused(), "paused"))
                 else:
-                    runs.append(_summary(reader, state, state.status))
-    return [run for run in runs if status in (None, run.status)][:limit]
+                    stuck = {"stuck": why_held_up(reader, state)}
+                    runs.append(_summary(reader, state, state.status).model_copy(update=stuck))
+        runs = [run for run in runs if status in (None, run.status)][:limit]
+        retries = retries_since(reader, runs[-1].created_at) if runs else {}
+    return [run.model_copy(update={"retried_by": retries.get(run.run_id, [])}) for run in runs]
 
 
 def find_run(reader: Reader, name: str) -> str:

@@ -84,6 +84,11 @@ class RunState:
         return bool(self.end or self.gate)
 
     @property
+    def can_be_retried(self) -> bool:
+        """It has ended, or waits for the approval of a draft that lost something."""
+        return bool(self.end or (self.gate and any(x.kind == "degrade" for x in self.losses)))
+
+    @property
     def has_empty_draft(self) -> bool:
         """It waits for approval, but its chair gave nothing to approve."""
         rulings = [leg.outcome for leg in self.legs.values() if leg.start.seat == CHAIR]

@@ -1,4 +1,4 @@
-"""Saying that a run is waiting out a provider's trouble."""
+"""Saying that a run is waiting out a provider's trouble, or waiting for a worker."""
 
 from collections.abc import Iterable, Mapping, Sequence
 
@@ -24,4 +24,12 @@ def outage(
         f"{one_line(fault.message, 300).rstrip('.')}.",
         hint=f"Each is asked again for up to {format_seconds(patience_seconds)} (--patience), "
         "and nothing is billed meanwhile.",
+    )
+
+
+def no_worker(queue: str) -> Problem:
+    return Problem(
+        code="ENGINE_UNAVAILABLE",
+        message=f"No worker is serving the task queue '{queue}'.",
+        hint="Start one with `council worker`; the run is waiting for it.",
     )

@@ -130,6 +130,10 @@ class RunSummary(Model):
     usage: Spend
     scripted: bool
     tag: str | None
+    stuck: Omitted[Problem] = None
+    """Why a running run is making no progress, as far as the store can tell."""
+    retried_by: list[str] = Field(default=[], exclude_if=lambda runs: not runs)
+    """The runs that descend from this one, oldest first."""
 
 
 class RunList(Document):

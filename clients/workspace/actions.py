@@ -47,11 +47,10 @@ async def _go_on(council: Council, run: Run, action: str, form: Form) -> str:
     """Work is detached, so that it outlives the workspace."""
     match action:
         case "resume":
-            await run.resume(detach=True)
+            raised = _options(run, form)
+            await run.resume(detach=True, max_cost=raised.max_cost if raised else None)
         case "retry":
-            chair, options = form.get("chair", "").strip() or None, _options(run, form)
-            retry = await council.retry(run, chair=chair, options=options, beside=True, detach=True)
-            return retry.id
+            return (await _retry(council, run, form)).id
         case "approve":
             answer, draft = form.get("answer"), form.get("round", "")
             if answer not in get_args(ApprovalWord) or not re.fullmatch("[0-9]{1,6}", draft):
@@ -61,6 +60,18 @@ async def _go_on(council: Council, run: Run, action: str, form: Form) -> str:
         case _:
             raise CouncilError("NOT_FOUND", "There is no such action.", "Reload the page.")
     return run.id
+
+
+async def _retry(council: Council, run: Run, form: Form) -> Run:
+    """While a retry with the same chair and ceiling is under way, a second press leads to it."""
+    chair, options = form.get("chair", "").strip() or None, _options(run, form)
+    asked = chair or run.request.chair, (options or run.request.options).max_cost
+    for run_id in (await run.status()).retried_by:
+        earlier = await council.attach(run_id)
+        same = (earlier.request.chair, earlier.request.options.max_cost) == asked
+        if same and not earlier.is_at_rest:
+            return earlier
+    return await council.retry(run, chair=chair, options=options, beside=True, detach=True)
 
 
 def _options(run: Run, form: Form) -> Options | None:

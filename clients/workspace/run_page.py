@@ -14,6 +14,7 @@ from council.clients.workspace.blind import Names
 from council.clients.workspace.following import Look
 from council.clients.workspace.rendering import Screen, render
 from council.clients.workspace.results import card_of, review_of, sheet_body, sheet_of
+from council.projections.folder import owner_of
 from council.projections.legs import leg_rows
 from council.projections.reports.cost import bill
 from council.projections.reports.notices import Notice, loss_notices, status_notices
@@ -104,6 +105,8 @@ class RunPage:
         told = [notice for notice in told if notice.label not in _TOLD_OTHERWISE]
         if stuck := document.stuck:
             told = [Notice("caution", "Held up", stuck.message, remedy=stuck.hint), *told]
+        if stale := self.look.run.folder_error:
+            told = [Notice("caution", "Folder", stale.message, remedy=stale.hint), *told]
         return {f"notice-{text_hash(f'{document.seed}{n}')[:10]}": n for n in told}
 
     def screen(self) -> Screen:
@@ -189,6 +192,8 @@ class RunPage:
 
         if self.tab in ("overview", "seats") and not self.state.is_at_rest:
             return draw()  # its clocks run between events
+        if self.tab == "files":
+            return draw()  # its folder may move
         asked = self.query.get("sheet"), self.query.get("at")
         return self.folded.once((self.url(self.tab), asked), draw)
 
@@ -228,7 +233,11 @@ class RunPage:
                     "bill": bill(spent, self.state.spend, self.document.options.max_cost),
                 }
             case "files":
-                return {"files": [] if self.names.blind else [p.name for p in self.view.pages()]}
+                folder = self.look.run.folder
+                return {
+                    "files": [] if self.names.blind else [page.name for page in self.view.pages()],
+                    "is_there": folder and owner_of(folder) == self.run_id,
+                }
         return {}
 
     def _draw(self, template: str, **context: Any) -> Markup:

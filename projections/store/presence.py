@@ -27,7 +27,11 @@ def sign_in(store: Store, owner: str, queue: str, providers: Sequence[str] = ())
 
 def is_served(store: Store, queue: str) -> bool:
     with store.read() as reader:
-        return queue in _signed_in(reader)
+        return has_workers(reader, queue)
+
+
+def has_workers(reader: Reader, queue: str) -> bool:
+    return queue in _signed_in(reader)
 
 
 def workers_by_provider(reader: Reader, queue: str) -> Counter[str]:

@@ -110,6 +110,7 @@ def test_a_worker_without_the_key_hands_its_asks_back_and_status_says_why(world,
         return stuck.get("code") == "MISSING_KEY" and stuck["message"]
 
     assert "P_KEY" in wait_for(why, 90)
+    wait_for(lambda: "No worker is set up to call p." in world.cli("list").out)
     hire()
     assert world.finish(client).code == 4
     assert (world.cli("status", "--json").json["degrades"], len(world.calls())) == ([], 8)

@@ -3,7 +3,7 @@ from typing import Annotated
 from cyclopts import Parameter, validators
 
 from council.clients.cli.output import Json, emit, say, table
-from council.schemas.runs import RunList, RunStatus
+from council.schemas.runs import RunList, RunStatus, RunSummary
 
 
 def command(
@@ -35,7 +35,7 @@ def command(
         Show all of them.
     """
     from council.clients.cli.council import with_council
-    from council.rules.printable import one_line, plural
+    from council.rules.printable import one_line
     from council.rules.spend import format_spend
 
     runs = with_council(
@@ -51,13 +51,13 @@ def command(
             if search or status or tag
             else "There are no runs yet. Try `council demo`."
         )
-    return table(
+    table(
         ["Run", "Started", "Status", "Verdict", "Cost", "Subject"],
         [
             [
                 run.run_id,
                 run.created_at.astimezone().strftime("%Y-%m-%d %H:%M"),
-                run.status + (f" ({plural(run.losses, 'loss')})" if run.losses else ""),
+                _status(run),
                 run.verdict or "",
                 "scripted" if run.scripted else format_spend(run.usage),
                 one_line(run.title, 60) + (f" [{run.tag}]" if run.tag else ""),
@@ -65,3 +65,19 @@ def command(
             for run in runs
         ],
     )
+    for run in runs:
+        if run.stuck:
+            say(f"{run.run_id}: {one_line(run.stuck.message)} {run.stuck.hint}")
+    return None
+
+
+def _status(run: RunSummary) -> str:
+    from council.rules.printable import plural
+
+    marks = {
+        plural(run.losses, "loss"): run.losses,
+        "held up": run.stuck,
+        "retried": run.retried_by,
+    }
+    told = ", ".join(mark for mark, applies in marks.items() if applies)
+    return f"{run.status} ({told})" if told else run.status

@@ -62,7 +62,7 @@ async function submit(form, button) {
   tell("");
   try {
     await whenSaved();
-    const { go } = await post(form.action, fields);
+    const { go } = await post(button?.getAttribute("formaction") ?? form.action, fields);
     // The form may have been drawn anew meanwhile, and more may have been typed.
     for (const { id, value } of sent.filter(({ id, value }) => drafts.get(id) === value)) {
       drafts.delete(id);

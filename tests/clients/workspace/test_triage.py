@@ -46,9 +46,8 @@ async def test_typing_is_never_a_command_however_slow_the_server(tab, site):
 
 async def test_words_that_miss_their_field_decide_nothing(tab, site):
     run, ids = await long_review(tab, site, "/votes#f1")
-    await tab.evaluate(
-        "Object.defineProperty(Event.prototype, 'timeStamp', {value: 1})"
-    )  # no pause
+    # The keys' clock stands still, so that a busy machine puts no pause between them.
+    await tab.evaluate("void Object.defineProperty(Event.prototype, 'timeStamp', {value: 1})")
     for words in ("/add a default", "we had a bad idea"):  # this tab has no filter
         await tab.keyboard.type(words + "\t")
     assert await decided(tab, run) == {}
