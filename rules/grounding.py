@@ -76,7 +76,7 @@ class Grounder:
                     new, old = (
                         Span(n, n + last - first) for n in (line.new_number, line.old_number)
                     )
-                    yield Mention({line.file: 0}, [Lines(new, old)])
+                    yield Mention({line.file: 0}, [Lines(new, old)], mention.doubtful)
         yield mention
 
     def _find(self, quote: str, mentions: list[Mention], said: Location) -> Hit | None:

@@ -31,6 +31,14 @@ _LINES = re.compile(
          (?!\w|\.\d|\.\ [A-Z]|-[a-z])""",
     re.VERBOSE | re.IGNORECASE,
 )
+_NUMBER = re.compile(
+    r"""(?P<other>(?:§|\b(?:sec|section|step|item|point|part|page|chapter|phase|paragraph|hunk
+                        |table|figure|cell|col|column)s?\.?)\ ?\#?)?
+        (?<![a-z\d._])R?(?P<number>\d{1,9})(?:st|nd|rd|th)?(?:(?<=\d)|(?=\ line))
+        (?![a-z\d]|\.\d|\.\ \w)""",
+    re.VERBOSE | re.IGNORECASE,
+)
+_NEW_LINE = re.compile(r"(?i)\bnew (?:lines?\b|L\d)")
 _OF_FILE = re.compile(rf"\)?,? (?:of|in|from|at) (?:the |file |new |old )*[`'\"*]*{_FILE}")
 _REMOVED = re.compile(
     r"(?i)\b(?:removed|deleted|old (?:lines?|side|version|file|code|L\d+)"
@@ -59,7 +67,8 @@ class Mention:
     """Those that it may mean, with 0 for the likeliest. Empty if it names none."""
     lines: list[Lines]
     doubtful: bool = False
-    """It may mean a file that is not in the material."""
+    """It may mean a file that is not in the material, or its numbers may be no lines. It then
+    only chooses among the copies of a quote."""
 
 
 @dataclass(frozen=True)
@@ -91,12 +100,14 @@ class LocationReader:
             rest, at = rest + text[at:start] + _FILE, end
         rest += text[at:]
         mentions = mentions or [Mention({}, [], doubtful=bool(_OTHER_FILE.search(rest)))]
-        removed = bool(_REMOVED.search(rest))
+        removed = bool(_REMOVED.search(rest)) and not _NEW_LINE.search(rest)
         for found, lines in _lines(rest):
             before = rest.count(_FILE, 0, found.end())
             index = before if _OF_FILE.match(rest, found.end()) else max(before - 1, 0)
             mentions[index].lines.extend(lines[: _MOST_SPANS - len(mentions[index].lines)])
             removed |= bool(found.groupdict().get("minus"))
+        if not any(mention.lines for mention in mentions) and (guessed := _bare_numbers(rest)):
+            mentions.append(Mention(mentions[0].files, guessed, doubtful=True))
         return Location(mentions, removed, _LINES.sub(" ", rest).replace(_FILE, " "))
 
     def _files(self, text: str) -> Iterator[tuple[int, int, Mention]]:
@@ -138,6 +149,12 @@ def _lines(text: str) -> Iterator[tuple[re.Match[str], list[Lines]]]:
             found,
             [Lines(Span(new, new + max(added - 1, 0)), Span(old, old + max(removed - 1, 0)))],
         )
+
+
+def _bare_numbers(text: str) -> list[Lines]:
+    """For any other spelling or language, such as `Zeile 11` or `{"line": 11}`."""
+    numbers = [int(found["number"]) for found in _NUMBER.finditer(text) if not found["other"]]
+    return [Lines(Span(n, n), Span(n, n)) for n in numbers[:_MOST_SPANS]]
 
 
 def _folded(name: str) -> str:

@@ -100,6 +100,7 @@ def shown(quote, location="", **files):
         *("db.py:10", "db.py:9", "db.py:14", "db.py:19", "store.py:11", "a/src/store.py:11"),
         *("db.py, write()", "Users.write", "src/db.py::write", "in the `write` method"),
         *("db.py:6 in write", "db.py @@ -7,2 +7,7 @@", "x.diff:19", "typo.py:11"),
+        *("db.py: new line 11 (old line 4)", "db.py, 4th call", "db.py, step 4", "db.py, v1.4"),
         "line 11 of db.py, called from line 4 of config.py",
     ],
 )
@@ -117,6 +118,19 @@ def test_a_repeated_line_is_told_apart_by_any_spelling_of_its_location(location)
 )
 def test_the_location_leads_to_the_other_copies_too(location, line):
     assert shown("cur.execute(sql)", location) == f"src/db.py:{line}"
+
+
+@pytest.mark.parametrize(
+    "location",
+    [
+        *("db.py Zeile 4", "db.py \u7b2c4\u884c", "db.py\uff1a4", "db.py at 4", "db.py -> 4"),
+        *("db.py#4", "db.py:R4", "db.py:[4-5]", "db.py, 4th line", '{"file": "db.py", "line": 4}'),
+        "{'path': 'src/db.py', 'start_line': 4}",
+    ],
+)
+def test_any_other_number_picks_a_copy_but_gives_no_place_by_itself(location):
+    assert shown("cur.execute(sql)", location) == "src/db.py:4"
+    assert shown("", location) == ("unfound", None)
 
 
 @pytest.mark.parametrize(
