@@ -48,6 +48,7 @@ from council.schemas.losses import Loss
 from council.schemas.usage import Cost, Usage
 
 _MOST_KEYS = 4  # that are tried for one ask, however large the fleet
+_LATEST_CALLS = 200
 
 
 @dataclass(frozen=True)
@@ -232,14 +233,17 @@ class Receipts:
         return HandBack(refusals[-1].message) if (ask.run_id, ask.key) in self._refused else None
 
     def _has_reached(self, writer: Writer, ask: Ask) -> bool:
-        """Whether the provider has ever responded to this worker, or to any call of this run."""
-        provider, bench = ask.route.provider, writer.event(ask.run_id, "bench")
-        routes = bench.routes if isinstance(bench, BenchSeated) else {ask.route.model: ask.route}
-        models = {model for model, route in routes.items() if route.provider == provider}
-        return provider in self._reached or any(
-            attempt.start.model in models and attempt.end and _is_response(attempt.end)
-            for attempt in _attempts(writer, ask.run_id)
-        )
+        """Whether the provider has responded to this worker, to this run, or to one of the
+        fleet's latest runs."""
+        if ask.route.provider in self._reached:
+            return True
+        runs = [ask.run_id]
+        if self._queue:
+            since = writer.seq_before_newest(AttemptTerminal, _LATEST_CALLS)
+            runs += [event.run_id for _, event in writer.events_after(None, since, AttemptTerminal)]
+        if any(_has_answered(writer, run_id, ask.route) for run_id in dict.fromkeys(runs)):
+            self._reached.add(ask.route.provider)
+        return ask.route.provider in self._reached
 
     def _call(
         self, writer: Writer, ask: Ask, own: list[Attempt], size: int, ticket: Ticket | None
@@ -249,7 +253,9 @@ class Receipts:
         faults = [attempt.fault for attempt in own if attempt.fault]
         cap = min([ask.max_output_tokens, *(f.lower_cap for f in faults if f.lower_cap)])
         cap = cap_within_context(ask.route, cap, size)
-        attempts = _attempts(writer, ask.run_id)
+        # Only a ceiling or a refused parameter makes other asks matter, and they may be thousands.
+        others_matter = ask.budget or writer.mentions(ask.run_id, AttemptTerminal, '"drop":"')
+        attempts = _attempts(writer, ask.run_id) if others_matter else own
         grant = admit(ask.budget, ask.key, ask.route.price, size, cap, attempts)
         if grant == "wait":
             return Busy()
@@ -296,6 +302,16 @@ def _inherit(writer: Writer, ask: Ask, receipts: list[Attempt], number: int, now
 
 def _attempts(writer: Writer, run_id: str) -> list[Attempt]:
     return collect_attempts(writer.events(run_id, AttemptStarted, AttemptTerminal))
+
+
+def _has_answered(writer: Writer, run_id: str, route: Route) -> bool:
+    bench = writer.event(run_id, "bench")
+    routes = bench.routes if isinstance(bench, BenchSeated) else {route.model: route}
+    models = {model for model, other in routes.items() if other.provider == route.provider}
+    return any(
+        attempt.start.model in models and attempt.end and _is_response(attempt.end)
+        for attempt in _attempts(writer, run_id)
+    )
 
 
 def _is_response(receipt: AttemptTerminal) -> bool:

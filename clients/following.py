@@ -16,6 +16,8 @@ from council.schemas.errors import CouncilError
 from council.schemas.events import Event
 
 _FOLDER_SECONDS = 0.4
+_FOLDS_A_FOLDER = 5  # about what writing it costs
+_REST = 10  # times as long as it worked: following a large run must not starve that run's worker
 
 
 class Feed:
@@ -24,6 +26,8 @@ class Feed:
         self.leases: dict[str, Lease] = {}
         self.moved_at: float | None = None
         """When a refresh last found a new event, or a lease renewed."""
+        self.rest_seconds = 0.0
+        """How long whoever polls should leave between two refreshes."""
         self._session = session
         self._seq = events[-1][0]
         self._reading = asyncio.Lock()
@@ -41,8 +45,9 @@ class Feed:
                 self.moved_at = time.monotonic()
             self.leases = leases
             if fresh:
-                self._seq = fresh[-1][0]
+                self._seq, began = fresh[-1][0], time.thread_time()
                 self.state = fold([*self.state.events, *(event for _, event in fresh)])
+                self.rest_seconds = _REST * (time.thread_time() - began)
         return self.state
 
     async def latest(self) -> RunState:
@@ -71,7 +76,7 @@ class Scribe:
         while self.folder:
             await self._feed.latest()
             await asyncio.shield(self.write())
-            await asyncio.sleep(_FOLDER_SECONDS)
+            await asyncio.sleep(max(_FOLDER_SECONDS, _FOLDS_A_FOLDER * self._feed.rest_seconds))
 
     async def write(self, *, create: bool = True) -> None:
         """Without `create`, only a folder that is here already: it may be another machine's."""

@@ -100,10 +100,10 @@ class Run:
                 told = stuck
             drive = self._session.drives.get(self.id)
             if drive and not drive.done():
-                await asyncio.wait([drive], timeout=every)
+                await asyncio.wait([drive], timeout=max(every, self._feed.rest_seconds))
                 continue
             self._check_drive()
-            await asyncio.sleep(_POLL_SECONDS)
+            await asyncio.sleep(max(_POLL_SECONDS, self._feed.rest_seconds))
 
     async def result(self, *, resume: bool = True) -> RunDocument:
         """Waits until the run ends, however it ends, or waits for approval. Returns run.json."""

@@ -206,7 +206,7 @@ class ReviewView(RunView):
         return Dossier(entries=[])
 
     def _tally_input(self) -> str:
-        counted = self.desk.artifact(stages.TALLY_INPUT, TallyInput)
+        counted = TallyInput.model_validate_json(self.desk.artifact_text(stages.TALLY_INPUT))
         return as_json(counted.model_copy(update={"run_stats": self.tally.run_stats}))
 
     def _provisional(self) -> str:

@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeVar
+from weakref import WeakValueDictionary
 
 from pydantic import BaseModel
 
@@ -26,6 +27,8 @@ M = TypeVar("M", bound=BaseModel)
 CHAIR = "chair"
 CHANGES = "changes"
 """The artifacts that hold what people asked to have changed."""
+_in_use: WeakValueDictionary[object, BaseModel] = WeakValueDictionary()
+"""A large tally takes hundreds of megabytes, so desks that read it at one time share it."""
 
 
 def base_name(name: str) -> str:
@@ -46,6 +49,7 @@ class Desk:
         self._legs: list[LegPlan] = []
         self._kept: dict[str, TextHash] = {}
         self._losses: list[Loss] = []
+        self._parsed: dict[object, BaseModel] = {}
 
     def text(self, name: TextHash) -> str:
         return self.written[name] if name in self.written else self._read(name)
@@ -91,7 +95,12 @@ class Desk:
         return self.text(self._kept.get(name) or self._docket.artifacts[name])
 
     def artifact(self, name: str, kind: type[M]) -> M:
-        return kind.model_validate_json(self.artifact_text(name))
+        text = self.artifact_text(name)
+        key = self._kept.get(name) or self._docket.artifacts[name], kind
+        value = self._parsed[key] = _in_use.get(key) or kind.model_validate_json(text)
+        _in_use[key] = value
+        assert isinstance(value, kind)
+        return value
 
     def keep(self, name: str, value: BaseModel | str) -> None:
         self._kept[name] = self._put(value if isinstance(value, str) else value.model_dump_json())

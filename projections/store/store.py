@@ -110,6 +110,12 @@ class Reader:
         rows = sorted(map(tuple, self.connection.execute(_EVENTS_UNDER, values)))
         return [_read_event(body) for _, body in rows]
 
+    def mentions(self, run_id: str, kind: type[BaseEvent], words: str) -> bool:
+        """Whether the JSON of any such event has these words, which spares reading them all."""
+        column = tables.events.c
+        query = select(column.seq).where(column.run_id == run_id, column.kind == kind_of(kind))
+        return bool(self.connection.scalar(query.where(column.body.contains(words)).limit(1)))
+
     def seq_before_newest(self, kind: type[BaseEvent], count: int) -> int:
         column = tables.events.c
         query = select(column.seq).where(column.kind == kind_of(kind)).order_by(column.seq.desc())

@@ -1,5 +1,9 @@
 """Briefing the chair, and what its ruling means for the exit code."""
 
+from collections.abc import Callable
+from functools import partial
+
+from council.rules.budget import USEFUL_REPLY_TOKENS
 from council.rules.desk import Desk, step
 from council.rules.exchanges import exchange, took_part
 from council.rules.printable import plural
@@ -9,7 +13,9 @@ from council.rules.review.contracts import RULING
 from council.rules.review.debate import latest_tally
 from council.rules.review.dossier import identity, scrubber, show_entry, show_finding
 from council.rules.review.judging import is_task
+from council.rules.sizes import likely_tokens
 from council.schemas.dossier import Dossier
+from council.schemas.losses import Loss
 from council.schemas.replies import MAX_QUESTIONS, Ruling
 from council.schemas.requests import FailOn, ReviewSpec
 from council.schemas.scales import SCALES
@@ -35,22 +41,34 @@ def brief_chair(desk: Desk) -> None:
         *_absent("review", [outcome.text for outcome in desk.outcomes(stages.REVIEWS)]),
         *_absent("ballot", [outcome.value for outcome in desk.outcomes(stages.JUDGING)]),
     ]
-    prompt = render(
-        "review/chair",
-        task=is_task(desk),
-        entries=[
-            (
-                entry.label,
-                scrub(show_entry(entry, lambda raised: _show_judged(findings[raised.id]))),
-            )
-            for entry in dossier.entries
-        ],
-        standing=[f"{label}: {rank:.1f}" for label, rank in ranks.items() if rank is not None],
-        absent=absent,
-        known=list(findings),
-        scale=scale,
-        most_questions=MAX_QUESTIONS,
-    )
+
+    def brief(show: Callable[[TalliedFinding], str]) -> str:
+        return render(
+            "review/chair",
+            task=is_task(desk),
+            entries=[
+                (
+                    entry.label,
+                    scrub(show_entry(entry, lambda raised: show(findings[raised.id]))),
+                )
+                for entry in dossier.entries
+            ],
+            standing=[f"{label}: {rank:.1f}" for label, rank in ranks.items() if rank is not None],
+            absent=absent,
+            known=list(findings),
+            scale=scale,
+            most_questions=MAX_QUESTIONS,
+        )
+
+    prompt = brief(_show_judged)
+    if not _fits(desk, prompt):
+        prompt, left_out = brief(partial(_show_judged, agreeing=False)), "agreeing votes' reasons"
+        if is_bare := not _fits(desk, prompt):
+            prompt, left_out = brief(_show_claim), "rationales, quotes and votes' reasons"
+        if _fits(desk, prompt):
+            desk.lose(_shortened(desk, left_out, is_bare))
+        else:  # sizes are estimates, so only the provider can say that the whole is too long
+            prompt = brief(_show_judged)
     desk.ask_chair(prompt, RULING, {"known": list(findings), "verdicts": list(scale.values)})
 
 
@@ -59,7 +77,28 @@ def _absent(noun: str, replies: list[str | None]) -> list[str]:
     return [f"The council lost {lost} of {plural(len(replies), noun)}."] if lost else []
 
 
-def _show_judged(finding: TalliedFinding) -> str:
+def _fits(desk: Desk, prompt: str) -> bool:
+    context = desk.routes[desk.request.chair].context
+    size = desk.request.opening_bytes + len(prompt.encode())
+    return not context or likely_tokens(size) + USEFUL_REPLY_TOKENS <= context
+
+
+def _shortened(desk: Desk, left_out: str, is_bare: bool) -> Loss:
+    return Loss(
+        kind="degrade" if is_bare else "info",
+        channel="chair-brief-shortened",
+        what=f"The chair was not shown the {left_out}",
+        why=f"with them the findings would overflow the context of {desk.request.chair}",
+        effect="It saw the material, and every claim with its tier.",
+        remedy=f"council retry {desk.request.run_id} --chair MODEL, with a larger context.",
+    )
+
+
+def _show_claim(finding: TalliedFinding) -> str:
+    return f"{finding.id} [{finding.severity}] {finding.claim} ({finding.tier})"
+
+
+def _show_judged(finding: TalliedFinding, *, agreeing: bool = True) -> str:
     basis = finding.basis
     lines = [
         show_finding(finding),
@@ -68,6 +107,7 @@ def _show_judged(finding: TalliedFinding) -> str:
             f"  A judge ({vote.verdict}): {vote.reason}"
             for vote in finding.adjudications
             if vote.reason and not took_part(vote, finding)
+            if agreeing or vote.verdict != "agree"
         ),
     ]
     if finding.duplicate_of:

@@ -2,9 +2,12 @@
 
 import json
 import re
+import sqlite3
+from contextlib import closing
 
 import pytest
 
+from benchmarks.limits import measure
 from council.clients.scripted.server import Answer
 from tests.support.panel import (
     PLAN,
@@ -181,3 +184,23 @@ def test_a_draft_in_inline_reasoning_is_neither_the_review_nor_shown_to_judges(w
     result = world.review()
     assert "It leaks." in [each["claim"] for each in result.file("verdict.json")["findings"]]
     assert (result.code, [call for call in world.calls() if "Musing" in call.prompt]) == (0, [])
+
+
+def test_a_batch_holds_only_what_it_votes_on_and_the_first_has_every_reviews_gravest(world):
+    nits = [finding(f"Nit {n}.", severity="nit") for n in range(150)]
+    found = [*nits, finding("The worst.", severity="blocker")]
+    world.panel.once("ada", "review", fenced({"overall": "Bad.", "findings": found}))
+    world.review()
+    first, second = sorted(world.calls("bob", "judge"), key=lambda r: -len(due(r)))
+    assert [list(claims(request)) for request in (first, second)] == [due(first), due(second)]
+    assert {"The worst.", "Point 2 of dyc."} <= {*claims(first).values()}
+    assert ("Rank Review" in first.prompt, "Rank Review" in second.prompt) == (True, False)
+
+
+@pytest.mark.parametrize("flags", [[], ["--quorum", "2"]])
+def test_a_wave_too_wide_to_start_at_once_casts_every_vote_and_shares_its_prompts(tmp_path, flags):
+    report = measure(tmp_path, 9, 120, *flags)
+    assert (report["exit code"], report["votes"]) == (0, report["votes due"])
+    with closing(sqlite3.connect(tmp_path / "store.db")) as store:
+        prompts = "SELECT count(*) FROM texts WHERE CAST(body AS TEXT) LIKE '# Your job: judge%'"
+        assert 0 < store.execute(prompts).fetchone()[0] < report["calls"] * 0.6
