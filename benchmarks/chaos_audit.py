@@ -3,30 +3,40 @@
 from collections import Counter
 from math import fsum, isclose
 
+_SLACK_SECONDS = 2  # between a worker's look at the receipts and its call's arrival
 
-async def audit(council, runs, provider, killed, path):
+
+async def audit(council, cases, families, provider, fleet, path):
     """`council` is a client that saw none of it happen. Returns figures, and what was broken."""
     tally, endings, protocols, broken, shown = Counter(), Counter(), Counter(), [], []
-    receipted = set()
-    for case, submitted in enumerate(runs):
-        run = await council.attach(submitted.id)
-        state, document = (await run.view()).state, await run.status()
-        endings[state.status] += 1
-        protocols[run.request.spec.protocol] += 1
-        shown.append(document.usage.amount)
-        await run.rebuild(path / "rebuilt" / run.id)
-        live, rebuilt = (_files(path / kind / run.id) for kind in ("live", "rebuilt"))
-        tally["documents"] += len(rebuilt)
-        calls = [call for call in provider.calls if call.case == case]
-        serials = {a.usage.tokens.output for a in state.attempts if a.answered}
-        receipted |= serials
-        counts, faults = check_calls(calls, serials, document.usage.unknown_calls, killed)
+    receipted = {}
+    for number, (case, family) in enumerate(zip(cases, families, strict=True)):
+        protocols[family[0].request.spec.protocol] += 1
+        receipts, unknown, faults = {}, 0, []
+        for member in family:
+            run = await council.attach(member.id)
+            state, document = (await run.view()).state, await run.status()
+            endings[state.status] += 1
+            shown.append(document.usage.amount)
+            unknown += document.usage.unknown_calls
+            receipts |= {
+                a.usage.tokens.output: a.end.ts.timestamp()
+                for a in state.attempts
+                if a.answered and not a.end.reused_from
+            }
+            faults += _check_ending(case, state)
+            await run.rebuild(path / "rebuilt" / run.id)
+            live, rebuilt = (_files(path / kind / run.id) for kind in ("live", "rebuilt"))
+            tally["documents"] += len(rebuilt)
+            if differing := sorted({name for name, _ in live.items() ^ rebuilt.items()}):
+                faults.append(f"{differing} differ from their rebuild")
+        tally["retried twice at once"] += len(family) == 3
+        tally["gates answered twice at once"] += len(state.answers)
+        receipted |= receipts
+        calls = [call for call in provider.calls if call.case == number]
+        counts, wrong = check_calls(calls, receipts, unknown, fleet.killed, fleet.frozen)
         tally.update(counts)
-        if state.status != "complete":
-            faults.append(f"it is {state.status}: {[loss.what for loss in state.losses]}")
-        if differing := sorted({name for name, _ in live.items() ^ rebuilt.items()}):
-            faults.append(f"{differing} differ from their rebuild")
-        broken += [f"Run {run.id}: {fault}." for fault in faults]
+        broken += [f"Run {family[0].id}: {fault}." for fault in faults + wrong]
     finished = [call for call in provider.calls if call.request.finished and not call.fault]
     billed = fsum(call.cost for call in finished)
     taken = fsum(call.cost for call in finished if call.serial not in receipted)
@@ -47,27 +57,49 @@ async def audit(council, runs, provider, killed, path):
     return figures, broken
 
 
-def check_calls(calls, receipted, unknown, killed):
-    """One run's calls as the provider saw them, against the serials that have a receipt."""
-    answered, repeated = set(), 0
+def _check_ending(case, state):
+    lost = [loss.channel for loss in state.losses if loss.kind == "degrade"]
+    due = ["chair-failed"] if case.is_retried and not state.request.ancestors else []
+    answers = [event.approval.answer for event in state.answers]
+    if (state.status, lost) != ("degraded" if due else "complete", due):
+        yield f"it is {state.status}: {[(loss.what, loss.why) for loss in state.losses]}"
+    if answers != ["request-changes", "approve"] * case.is_gated:
+        yield f"its gate took {answers}"
+
+
+def check_calls(calls, receipted, unknown, killed, frozen):
+    """One family's calls as the provider saw them. `receipted` has the time of each receipt, by
+    its call's serial."""
+    answered, repeated, overtaken = {}, 0, 0
     for call in calls:
         asked = call.request.model, call.request.prompt
-        repeated += asked in answered
-        if call.serial in receipted:
-            answered.add(asked)
+        if first := answered.get(asked):
+            # A worker that stands still looks dead, and stores its reply only when it wakes.
+            stood_still = (
+                any(
+                    first.at - _SLACK_SECONDS < until and since < call.at < until + _SLACK_SECONDS
+                    for since, until in frozen.get(first.worker, ())
+                )
+                and receipted[first.serial] > call.at - _SLACK_SECONDS
+            )
+            overtaken += stood_still
+            repeated += not stood_still
+        elif call.serial in receipted:
+            answered[asked] = call
     lost = [call for call in calls if not call.fault and call.serial not in receipted]
     taken = sum(call.request.finished for call in lost)
     billable = len(lost) + sum(call.fault in ("cut stream", "hang") for call in calls)
     faults = []
     if repeated:
         faults.append(f"{repeated} calls that had a receipt were repeated")
-    if by_living := sum(call.worker not in killed for call in lost):
-        faults.append(f"{by_living} calls were lost by a worker that was not killed")
+    if by_living := sum(call.worker not in {*killed, *frozen} for call in lost):
+        faults.append(f"{by_living} calls were lost by a worker that was not killed or suspended")
     if unknown < billable:
         faults.append(f"{billable} calls have no known cost, and only {unknown} are shown so")
     counts = {
         "receipts": len(receipted),
         "repeated after a receipt": repeated,
+        "made again while its worker was suspended": overtaken,
         "cut off by a kill": len(lost) - taken,
         "finished, but taken by a kill before the receipt": taken,
         "shown as of unknown cost": unknown,

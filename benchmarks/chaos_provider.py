@@ -1,10 +1,12 @@
 """The councils of the chaos benchmark, and the provider that serves, fails and counts them."""
 
 import re
+import time
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from council import Decide, Fanout, File, Options, Review, StressTest
+from council.clients.orders import Order
 from council.clients.scripted.server import Answer, Raw, Request
 from tests.support import panel
 
@@ -19,9 +21,21 @@ FAULTS = {
 }
 
 
-def orders(rng, councils, backstop):
-    """The protocols in equal shares, each with the fewest calls that it can make."""
-    common = {"options": Options(backstop_seconds=backstop), "write_folder": False}
+@dataclass(frozen=True)
+class Case:
+    order: Order
+    fewest_calls: int
+    is_retried: bool
+    """Its chair is refused once, and two people then retry it."""
+
+    @property
+    def is_gated(self):
+        return self.order.options.require_approval
+
+
+def cases(rng, councils, backstop, each):
+    """The protocols in equal shares. Of the reviews, `each` are retried and `each` have a gate."""
+    common = {"write_folder": False}
     seats = ["p/ada", "p/bob", "p/cyd"]
     bench = common | {"models": seats, "chair": "p/chief"}
     advice = File(name="advice.md", text="Ship the cache as planned.")
@@ -35,13 +49,19 @@ def orders(rng, councils, backstop):
         (3, lambda plan: Fanout(prompt="Is it safe?", context=[plan], models=seats, **common)),
     ]
     dealt = rng.sample([makers[n % len(makers)] for n in range(councils)], councils)
-    return [
-        (calls, make(File(name="plan.md", text=f"{panel.PLAN}\nCase number {case}.\n")))
-        for case, (calls, make) in enumerate(dealt)
-    ]
+    reviews = [number for number, maker in enumerate(dealt) if maker in makers[:2]]
+    retried, gated = reviews[::2][:each], reviews[1::2][:each]
+    planned = []
+    for number, (calls, make) in enumerate(dealt):
+        order = make(File(name="plan.md", text=f"{panel.PLAN}\nCase number {number}.\n"))
+        options = Options(backstop_seconds=backstop, require_approval=number in gated)
+        planned.append(
+            Case(order.model_copy(update={"options": options}), calls, number in retried)
+        )
+    return planned
 
 
-@dataclass(frozen=True)
+@dataclass
 class Call:
     serial: int
     """An answer reports it as its count of output tokens, which ties a receipt to its call."""
@@ -49,6 +69,7 @@ class Call:
     request: Request
     fault: str | None
     in_flight: int
+    at: float = field(default_factory=time.time)
 
     @property
     def cost(self):
@@ -66,8 +87,10 @@ class Call:
 
 
 class Provider:
-    def __init__(self, rng, fewest_calls, faults_of_each_kind):
+    def __init__(self, rng, cases, faults_of_each_kind):
         """A council meets at most one of the provider's faults, so each should end complete."""
+        fewest_calls = [case.fewest_calls for case in cases]
+        self._to_refuse = {number for number, case in enumerate(cases) if case.is_retried}
         kinds = list(FAULTS) * faults_of_each_kind
         victims = zip(rng.sample(range(len(fewest_calls)), len(kinds)), kinds, strict=True)
         self.planned = {(case, rng.randrange(fewest_calls[case])): kind for case, kind in victims}
@@ -79,15 +102,25 @@ class Provider:
         case = int(re.search(r"Case number (\d+)\.", request.prompt)[1])
         fault = self.planned.get((case, self._seen[case]))
         self._seen[case] += 1
+        if not fault and case in self._to_refuse and panel.stage_of(request) == "chair":
+            self._to_refuse.remove(case)
+            fault = "refusal"
         self._open = [call for call in self._open if call.is_open]
         call = Call(len(self.calls) + 1, case, request, fault, len(self._open) + 1)
         self.calls.append(call)
         self._open.append(call)
+        if fault == "refusal":
+            return panel.refusal(402, "Insufficient credits.")
         if fault:
             self.injected[fault] += 1
             return FAULTS[fault]
         seconds = self._seconds[call.serial % len(self._seconds)]
         return Answer(_reply(request), duration=seconds, output_tokens=call.serial, cost=call.cost)
+
+    def break_off(self, calls):
+        for call in calls:
+            if call.is_open:
+                call.fault = "cut stream"
 
 
 def _reply(request):

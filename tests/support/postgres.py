@@ -48,6 +48,10 @@ class Postgres:
     def __exit__(self, *_):
         self.close()
 
+    @property
+    def pid(self):
+        return self._process.pid
+
     def url(self, database="postgres"):
         return f"postgresql://council@127.0.0.1:{self.port}/{database}"
 

@@ -1,0 +1,110 @@
+"""The processes of the chaos benchmark, and the ways to break them."""
+
+import asyncio
+import socket
+import time
+from collections import defaultdict
+from contextlib import ExitStack, suppress
+
+import psutil
+
+from benchmarks.chaos_provider import MODELS
+from council.clients.scripted.server import ScriptedServer
+from tests.support.fleet import Service, Worker
+from tests.support.world import environment
+
+CRASHES = ("worker", "temporal", "postgres")
+SUSPENSIONS = tuple(f"{victim} suspended" for victim in CRASHES)
+OUTAGE = "provider away"
+
+
+class Fleet:
+    """Each worker has a key of its own, so that the provider can tell who made a call."""
+
+    def __init__(self, path, provider, postgres, concurrency):
+        self.path, self.postgres = path, postgres
+        self.service = Service(path / "service")
+        self.workers, self.killed = {}, set()
+        self.frozen = defaultdict(list)
+        """By worker, the times from and until which it was suspended."""
+        self._provider, self._serving = provider, ExitStack()
+        self._provider_url, self._store_url = self._serve(0).url, postgres.database()
+        (path / "workers").mkdir()
+        (path / "workers" / "config.toml").write_text(
+            f'[providers.p]\nurl = "{self._provider_url}/v1"\nkey_env = "P_KEY"\n'
+            "input_price = 3\noutput_price = 15\n"
+            f"[limits.p]\nconcurrency = {concurrency}\n"
+        )
+
+    def env(self, home):
+        shared = {"TEMPORAL_ADDRESS": self.service.address, "COUNCIL_STORE_URL": self._store_url}
+        return environment(self.path / home, self._provider_url) | shared
+
+    async def add_workers(self, count):
+        for _ in range(count):
+            key = f"key-of-worker-{len(self.workers) + len(self.killed):04}"
+            env = self.env("workers") | {"P_KEY": key}
+            self.workers[key] = Worker(env, self.path / f"{key[7:]}.log")
+        for worker in list(self.workers.values())[-count:]:
+            await asyncio.to_thread(worker.started)
+
+    async def crash(self, kind, rng):
+        """Returns once the victim is back."""
+        downtime, victim = rng.uniform(0.2, 2), rng.randrange(2)
+        if kind == "worker":
+            key = list(self.workers)[victim]
+            self.killed.add(key)
+            await asyncio.to_thread(self.workers.pop(key).stop)
+            await self.add_workers(1)
+        elif kind == "temporal":
+            self.service.crash()
+            await asyncio.sleep(downtime)
+            await self.service.start()
+        else:
+            await asyncio.to_thread(self.postgres.stop)
+            await asyncio.sleep(downtime)
+            await asyncio.to_thread(self.postgres.start)
+
+    async def suspend(self, kind, seconds, rng):
+        key = list(self.workers)[rng.randrange(2)]
+        pids = {
+            "worker": self.workers[key].process.pid,
+            "temporal": self.service.pid,
+            "postgres": self.postgres.pid,
+        }
+        parent, began = psutil.Process(pids[kind]), time.time()
+        parent.suspend()
+        children = parent.children()
+        try:
+            for child in children:
+                with suppress(psutil.NoSuchProcess):
+                    child.suspend()
+            await asyncio.sleep(seconds)
+        finally:
+            for process in (*children, parent):
+                with suppress(psutil.NoSuchProcess):
+                    process.resume()
+            if kind == "worker":
+                self.frozen[key].append((began, time.time()))
+
+    async def take_provider_away(self, seconds):
+        """Its streams break off, and it refuses connections."""
+        port = int(self._provider_url.rpartition(":")[2])
+        streaming = [call for call in self._provider.calls if call.is_open]
+        seen = len(self._provider.calls)
+        self._serving.close()
+        self._provider.break_off([*streaming, *self._provider.calls[seen:]])
+        with socket.socket() as keeper:  # bound and not listening, so that the port stays ours
+            keeper.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+            keeper.bind(("127.0.0.1", port))
+            await asyncio.sleep(seconds)
+        self._serve(port)
+
+    def _serve(self, port):
+        return self._serving.enter_context(ScriptedServer(self._provider, MODELS, port))
+
+    def close(self):
+        for worker in self.workers.values():
+            worker.stop()
+        self.service.stop()
+        self._serving.close()
