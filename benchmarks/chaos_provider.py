@@ -3,7 +3,7 @@
 import re
 import time
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from council import Decide, Fanout, File, Options, Review, StressTest
 from council.clients.orders import Order
@@ -55,9 +55,7 @@ def cases(rng, councils, backstop, each):
     for number, (calls, make) in enumerate(dealt):
         order = make(File(name="plan.md", text=f"{panel.PLAN}\nCase number {number}.\n"))
         options = Options(backstop_seconds=backstop, require_approval=number in gated)
-        planned.append(
-            Case(order.model_copy(update={"options": options}), calls, number in retried)
-        )
+        planned.append(Case(replace(order, options=options), calls, number in retried))
     return planned
 
 
