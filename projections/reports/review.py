@@ -2,16 +2,27 @@
 
 from council.schemas.verdict import Verdict
 
+MOST_VOTES_SHOWN = 20_000
+"""Past this a report would be tens of megabytes, so it lists only the votes that do not agree."""
+
 
 def render_markdown(verdict: Verdict) -> str:
     from council.projections.reports.engine import render_text
     from council.projections.reports.review_view import review_view
 
-    return render_text("review/report.md.j2", view=review_view(verdict))
+    crowded = _is_crowded(verdict)
+    view = review_view(verdict, agreeing=not crowded)
+    return render_text("review/report.md.j2", view=view, crowded=crowded)
 
 
 def render_html(verdict: Verdict) -> str:
     from council.projections.reports.engine import render_page
     from council.projections.reports.review_view import review_view
 
-    return render_page("review/report.html", ("review/review.css",), view=review_view(verdict))
+    crowded = _is_crowded(verdict)
+    view = review_view(verdict, agreeing=not crowded)
+    return render_page("review/report.html", ("review/review.css",), view=view, crowded=crowded)
+
+
+def _is_crowded(verdict: Verdict) -> bool:
+    return sum(len(finding.adjudications) for finding in verdict.findings) > MOST_VOTES_SHOWN

@@ -71,7 +71,7 @@ class Card:
     must_fix: bool
 
 
-def sections(verdict: Verdict) -> dict[str, list[Card]]:
+def sections(verdict: Verdict, *, agreeing: bool = True) -> dict[str, list[Card]]:
     """Cards under the severity of their lead, in display order, but what no longer stands last."""
     anchors = {finding.id: f"f{index}" for index, finding in enumerate(verdict.findings, 1)}
     # amicus marks the seat as unverified, and not its findings.
@@ -84,7 +84,9 @@ def sections(verdict: Verdict) -> dict[str, list[Card]]:
     urgent = {group.lead.id for group in must_fix(verdict)}
 
     def card(group: Group) -> Card:
-        members = [_entry(f, anchors[f.id], raiser_of(f) in unverified) for f in group.members]
+        members = [
+            _entry(f, anchors[f.id], raiser_of(f) in unverified, agreeing) for f in group.members
+        ]
         return Card(members, group.raisers, group.lead.id in urgent)
 
     cards: dict[str, list[Card]] = {}
@@ -97,7 +99,7 @@ def sections(verdict: Verdict) -> dict[str, list[Card]]:
     }
 
 
-def _entry(finding: VerdictFinding, anchor: str, seat_unverified: bool) -> Entry:
+def _entry(finding: VerdictFinding, anchor: str, seat_unverified: bool, agreeing: bool) -> Entry:
     debate = exchange(finding)
     marks = {
         "unverified": finding.unverified or seat_unverified,
@@ -123,6 +125,7 @@ def _entry(finding: VerdictFinding, anchor: str, seat_unverified: bool) -> Entry
         votes=[
             _cast(vote, finding, f"{anchor}v{index}")
             for index, vote in enumerate(finding.adjudications, 1)
+            if agreeing or vote.verdict != "agree"
         ],
     )
 

@@ -118,12 +118,13 @@ class ReviewReport:
         return any(cast.own for entry in self.entries for cast in entry.votes)
 
 
-def review_view(verdict: Verdict) -> ReviewReport:
+def review_view(verdict: Verdict, *, agreeing: bool = True) -> ReviewReport:
+    """Without `agreeing`, votes that agree are counted but not listed."""
     run = verdict.run
     intent = verdict.intent or "review"
     told = notices(verdict)
     status = _status(verdict, told)
-    cards = sections(verdict)
+    cards = sections(verdict, agreeing=agreeing)
     entries = [entry for group in cards.values() for card in group for entry in card.members]
     chair = run.chair if run else None
     legs = run.legs if run else []

@@ -92,7 +92,9 @@ def count(desk: Desk) -> None:
     authors = {entry.label: identity(desk, entry.author) for entry in dossier.entries}
     votes: dict[tuple[str, str], Adjudication] = {}
     rankings = []
-    for outcome, ballot in desk.replies(stages.JUDGING, Ballot):
+    for outcome in desk.outcomes(stages.JUDGING):  # one at a time, since they may be a thousand
+        if not (ballot := desk.reply(outcome, Ballot)):
+            continue
         judge, seat = identity(desk, outcome.seat)
         for vote in ballot.adjudications:
             votes[outcome.seat, vote.id] = Adjudication(

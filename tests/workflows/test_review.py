@@ -204,3 +204,15 @@ def test_a_wave_too_wide_to_start_at_once_casts_every_vote_and_shares_its_prompt
     with closing(sqlite3.connect(tmp_path / "store.db")) as store:
         prompts = "SELECT count(*) FROM texts WHERE CAST(body AS TEXT) LIKE '# Your job: judge%'"
         assert 0 < store.execute(prompts).fetchone()[0] < report["calls"] * 0.6
+
+
+def test_a_report_with_too_many_votes_lists_those_that_do_not_agree(world, monkeypatch):
+    def objecting(request):
+        return ballot(request, lambda _: "dispute").replace("I checked.", "Not so.")
+
+    monkeypatch.setattr("council.projections.reports.review.MOST_VOTES_SHOWN", 11)
+    world.panel.once("ada", "judge", objecting)
+    result = world.review()
+    for report in map(result.file, ("report.md", "report.html")):
+        assert [words in report for words in ("too many votes", "Not so", "I checked")] == [1, 1, 0]
+    assert sum(len(f["adjudications"]) for f in result.file("verdict.json")["findings"]) == 12
