@@ -1,6 +1,5 @@
-"""How often a quote of a real change lands on its line: python -m benchmarks.grounding REPO..."""
+"""How often a quote of a real change lands on its line."""
 
-import argparse
 import random
 import re
 import subprocess
@@ -9,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-from benchmarks.secret_notes import change_of, commits
+from benchmarks.commits.history import change_of, commits
 from council.clients.material import gather
 from council.rules.diffs import numbered_lines
 from council.rules.grounding import Grounder
@@ -129,25 +128,3 @@ def grounding(repo: Path, count: int, skip: int = 0) -> Figures:
                     for kind in () if true and place.found and got == line[:3] else kinds:
                         figures.misses[row, kind].append(f"{commit[:10]} {line} {location}: {got}")
     return figures
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("repos", nargs="+", type=Path, metavar="REPO")
-    parser.add_argument("--commits", type=int, default=300)
-    parser.add_argument("--skip", type=int, default=0, help="pass over this many of the newest")
-    parser.add_argument("--show", action="store_true", help="print the misses of the first row")
-    given = parser.parse_args()
-    for repo in given.repos:
-        found = grounding(repo, given.commits, given.skip)
-        counts = ", ".join(f"{found.lines[kind]:,} {kind}" for kind in KINDS)
-        print(f"{repo}: {counts}; {len(found.misnumbered)} misnumbered")
-        for row in LOCATIONS:
-            print(f"  {row:20}", *(f"{kind} {found.share(row, kind):7.2%} " for kind in KINDS))
-        missed = [miss for kind in KINDS[:2] for miss in found.misses[next(iter(LOCATIONS)), kind]]
-        for miss in [*found.misnumbered, *missed] if given.show else ():
-            print(f"    {miss}")
-
-
-if __name__ == "__main__":
-    main()
