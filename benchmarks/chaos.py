@@ -123,14 +123,13 @@ async def chaos(
             await asyncio.wait([striking], timeout=30 + outage * 4)
             for task in (striking, *acting):
                 task.cancel()
-        exits = [w.stop(signal.SIGTERM) for w in fleet.workers.values()]
+        failed = [w.last_words() for w in fleet.workers.values() if w.stop(signal.SIGTERM)]
         await follower.write_last()
         figures, broken = await audit(auditor, planned, families, provider, fleet, path)
     faults = struck + provider.injected
     if faults.total() < len(kinds) + len(provider.planned):
         broken.append(f"Only {faults.total()} of the planned faults struck.")
-    if any(exits):
-        broken.append(f"The workers that were not killed exited with {exits}.")
+    broken += [f"A worker that was not killed failed: {words}" for words in failed]
     about = {"seed": seed, "seconds": seconds, "faults": dict(sorted(faults.items()))}
     return about | figures | {"broken": broken}
 

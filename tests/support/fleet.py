@@ -59,8 +59,13 @@ class Worker:
         with response:
             return response.status, response.read().decode().strip()
 
+    def last_words(self):
+        return f"{self.log.read_text()[-600:]} {self._rest_of_output}"
+
     def stop(self, how=signal.SIGKILL):
         self.process.send_signal(how)
         self.process.wait(timeout=120)
-        self.process.stdout.close()
+        if not self.process.stdout.closed:
+            with self.process.stdout as output:
+                self._rest_of_output = output.read().decode()
         return self.process.returncode
