@@ -7,6 +7,8 @@ counts only where it is at work, since then the file on disk is not what git wou
 import os
 import re
 from collections.abc import Sequence
+from functools import cache, partial
+from posixpath import basename
 
 from council.clients.inputs import attributes
 from council.clients.inputs.git import ABSENT, LINK, SUBMODULE, Blobs, Entry, Repository, Span
@@ -35,8 +37,9 @@ class Withheld:
             self._end = attributes.in_index(repository, paths)
         else:
             self._end = attributes.in_work_tree(repository, paths)
+        self._indexed = cache(partial(repository.output, "ls-files", "--debug", "--"))
         self._gone_from_filter = {
-            entry.old.blob: name
+            entry.old: name
             for entry in entries
             if entry.new.mode == ABSENT and (name := self._start[entry.old.path].filter)
         }
@@ -58,20 +61,33 @@ class Withheld:
         """With its filter off, git takes a file that it is unsure of for changed."""
         if not self._span.in_work_tree or entry.old != self._repository.staged(entry.new.path):
             return False
-        said = self._repository.output("ls-files", "--debug", "--", entry.new.path)
+        return self._is_as_indexed(entry.new.path, entry.new.path)
+
+    def _is_as_indexed(self, path: str, indexed: str) -> bool:
+        """Whether a file has the time and size that the index holds for `indexed`."""
         try:
-            stat = os.lstat(self._repository.top / entry.new.path)
+            stat = os.lstat(self._repository.top / path)
         except OSError:
             return False
         now = (*divmod(stat.st_mtime_ns, 10**9), stat.st_size)
-        then = _STAT.search(said)
+        then = _STAT.search(self._indexed(indexed))
         return then is not None and tuple(map(int, then.groups())) == now
 
     def _moved_from_filter(self, entry: Entry) -> str:
-        """After `git mv`, the index still holds what the filter made, and the disk the original."""
-        is_new = self._span.in_work_tree and entry.old.mode == ABSENT
-        staged = self._repository.staged(entry.new.path) if is_new else None
-        return self._gone_from_filter.get(staged.blob, "") if staged else ""
+        """After `git mv` the index holds what the filter made. A plain move leaves less to go by:
+        the file keeps its name, or its time and size."""
+        if not (self._span.in_work_tree and entry.old.mode == ABSENT and self._gone_from_filter):
+            return ""
+        path = entry.new.path
+        staged = self._repository.staged(path)
+        for gone, name in self._gone_from_filter.items():
+            if (
+                (staged and staged.blob == gone.blob)
+                or basename(path) == basename(gone.path)
+                or self._is_as_indexed(path, gone.path)
+            ):
+                return name
+        return ""
 
     def _is_at_work(self, name: str, entry: Entry, blobs: Blobs) -> bool:
         path = entry.new.path

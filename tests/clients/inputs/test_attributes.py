@@ -67,6 +67,14 @@ def test_a_filtered_file_stays_out_when_it_moves_or_loses_its_attribute(vault):
     assert "swordfish" not in sent(GitChange())
 
 
+@pytest.mark.parametrize(("to", "edit"), [("renamed", ""), ("a", "more\n")])
+def test_a_filtered_file_that_was_moved_without_git_stays_out(vault, to, edit):
+    Path("vault/a").rename(to)
+    write({"other": "kept\n"} | ({to: CLEAR + edit} if edit else {}))
+    assert_withheld(GitChange(), to)
+    assert "kept" in sent(GitChange())
+
+
 def test_a_copy_without_its_repository_keeps_filtered_files_out(vault, monkeypatch):
     shutil.rmtree(".git")
     assert_withheld(".", "vault/a")
