@@ -1,7 +1,9 @@
 """The store's account of a chaos run, checked against the provider's."""
 
 from collections import Counter
+from itertools import accumulate
 from math import fsum, isclose
+from operator import itemgetter
 
 _SLACK_SECONDS = 2  # between a worker's look at the receipts and its call's arrival
 
@@ -13,6 +15,7 @@ async def audit(council, cases, families, provider, fleet, path):
     for number, (case, family) in enumerate(zip(cases, families, strict=True)):
         protocols[family[0].request.spec.protocol] += 1
         receipts, unknown, faults = {}, 0, []
+        stored_at = _times_of_storing(council.session.store, family)
         for member in family:
             run = await council.attach(member.id)
             state, document = (await run.view()).state, await run.status()
@@ -20,7 +23,7 @@ async def audit(council, cases, families, provider, fleet, path):
             shown.append(document.usage.amount)
             unknown += document.usage.unknown_calls
             receipts |= {
-                a.usage.tokens.output: a.end.ts.timestamp()
+                a.usage.tokens.output: stored_at[run.id, a.end.id]
                 for a in state.attempts
                 if a.answered and not a.end.reused_from
             }
@@ -55,6 +58,16 @@ async def audit(council, cases, families, provider, fleet, path):
         "dollars taken by kills": round(taken, 6),
     }
     return figures, broken
+
+
+def _times_of_storing(store, family):
+    """An event is stamped before its write, which can wait. It was stored no sooner than any that
+    stands before it in the store."""
+    with store.read() as reader:
+        rows = [row for run in family for row in reader.events_after(run.id, 0)]
+    events = [event for _, event in sorted(rows, key=itemgetter(0))]
+    times = accumulate((event.ts.timestamp() for event in events), max)
+    return {(event.run_id, event.id): at for event, at in zip(events, times, strict=True)}
 
 
 def _check_ending(case, state):
