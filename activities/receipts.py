@@ -197,8 +197,11 @@ class Receipts:
             return self._next(writer, ask, None)
         if own and (outcome := self._after_fault(writer, ask, own, now)):
             return outcome
-        if (seen := calls_in_flight(writer, ask, family)) and seen != stale:
-            return Busy(seen)
+        if seen := calls_in_flight(writer, ask, family):
+            if seen != stale:
+                return Busy(seen)
+            name = f"overtaken:{ask.key.stage}:{ask.key.leg}"
+            record(writer, [_loss(ask.run_id, now, name, attempt_losses.overtaken(ask))])
         return own
 
     def _after_fault(
@@ -233,11 +236,11 @@ class Receipts:
         return HandBack(refusals[-1].message) if (ask.run_id, ask.key) in self._refused else None
 
     def _has_reached(self, writer: Writer, ask: Ask) -> bool:
-        """Whether the provider has responded to this worker, to this run, or to one of the
-        fleet's latest runs."""
+        """Whether the provider has responded to this worker, to this run or those that it
+        retries, or to one of the fleet's latest runs."""
         if ask.route.provider in self._reached:
             return True
-        runs = [ask.run_id]
+        runs = [ask.run_id, *ask.ancestors]
         if self._queue:
             since = writer.seq_before_newest(AttemptTerminal, _LATEST_CALLS)
             runs += [event.run_id for _, event in writer.events_after(None, since, AttemptTerminal)]

@@ -8,9 +8,10 @@ from temporalio.client import WorkflowUpdateFailedError, WorkflowUpdateRPCTimeou
 from temporalio.service import RPCError, RPCStatusCode
 
 from council.clients.history import rpc_problem
-from council.clients.orders.base import Intake
+from council.clients.orders.base import words_without_secrets
 from council.clients.session import Session
 from council.rules.printable import one_line
+from council.rules.texts import text_hash
 from council.schemas.approval import APPROVE, Approval, ApprovalWord
 from council.schemas.errors import CouncilError
 from council.schemas.requests import Request
@@ -29,11 +30,11 @@ def prepare(
 ) -> Approval:
     if answer == "request-changes" and not (note and note.strip()):
         raise CouncilError("BAD_ARGS", "Changes need a note.", "Say what to change with --note.")
-    intake = Intake("refuse")
-    name = intake.attach(intake.words(note, "the note")) if note and note.strip() else None
-    by = intake.words(by, "the name") if by else None
+    note = words_without_secrets(note, "the note") if note and note.strip() else ""
+    name = text_hash(note) if note else None
+    by = words_without_secrets(by, "the name") if by else None
     with session.store.write(run_id) as writer:
-        writer.put_texts(intake.texts)
+        writer.put_texts({name: note} if name else {})
     with suppress(OSError, KeyError):
         by = by or getpass.getuser()
     return Approval(round=round_, answer=answer, by=one_line(by or "", 200) or "unknown", note=name)

@@ -23,6 +23,16 @@ def cut_off(attempt: Attempt) -> Loss:
     )
 
 
+def overtaken(ask: Ask) -> Loss:
+    return Loss(
+        kind="heal",
+        channel="call-cut-off",
+        what=f"Another retry's call of {ask.key.leg} in {stage_name(ask.key.stage)} stood still",
+        why="its process was suspended or killed before the reply was in",
+        effect="It is asked again here, and the provider may bill both.",
+    )
+
+
 def mended(ask: Ask, faults: Sequence[Fault]) -> dict[str, Loss]:
     """For an ask that succeeded after these faults, by a name that keeps each from repeating."""
     key, model, losses = ask.key, ask.route.model, {}

@@ -103,7 +103,7 @@ def find_tokens(text: str) -> list[Match]:
 
 
 def _tokens(text: str) -> list[Match]:
-    found = list(_private_keys(text))
+    found = list(private_keys(text))
     for kind, pattern, is_real in _FORMATS:
         for match in pattern.finditer(text):
             if is_real(match[2]) and not PLACEHOLDER.search(match[2], 0, 64):
@@ -129,7 +129,7 @@ def merged(matches: list[Match]) -> list[Match]:
     return kept
 
 
-def _private_keys(text: str) -> Iterator[Match]:
+def private_keys(text: str) -> Iterator[Match]:
     """Each line of a key is matched alone, so that what stands around the lines is kept."""
     edges = list(_KEY_EDGE.finditer(text))
     for before, edge, after in zip([None, *edges], edges, [*edges[1:], None], strict=False):

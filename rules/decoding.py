@@ -58,6 +58,13 @@ def with_lf(text: str) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
+def with_gits_lines(text: str) -> str:
+    """Git ends lines at LF alone, so a stray CR must not add one. With no LF, CR ends them."""
+    if "\n" not in text:
+        return with_lf(text)
+    return re.sub("\r++\n", "\n", text).replace("\r", "\N{SYMBOL FOR CARRIAGE RETURN}")
+
+
 def _decode(data: bytes, name: str) -> str:
     for mark, encoding in _MARKS:
         if data.startswith(mark):

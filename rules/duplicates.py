@@ -21,12 +21,15 @@ def duplicate_leads(findings: Sequence[JudgedFinding], links: Iterable[Link]) ->
     return leads
 
 
-def strength(finding: JudgedFinding) -> tuple[int, int, float, tuple[str, int, str]]:
-    """Strongest first: by tier, then severity, then support, then id.
-
-    Tier comes first, so that a Confirmed finding never hides behind a Disputed one.
-    """
-    return tier_order(finding), severity_order(finding), -(finding.support or 0), id_order(finding)
+def strength(finding: JudgedFinding) -> tuple[bool, int, int, float, tuple[str, int, str]]:
+    """Strongest first. Nothing hides behind a Disputed finding, nor a blocker behind a nit."""
+    return (
+        finding.tier == "Disputed",
+        severity_order(finding),
+        tier_order(finding),
+        -(finding.support or 0),
+        id_order(finding),
+    )
 
 
 def connected(findings: Sequence[F], links: Iterable[Link]) -> list[list[F]]:

@@ -255,6 +255,7 @@ class Grounder:
 
     def _place(self, section: Section, span: Span, *, old: bool, found: bool) -> Grounding:
         final = span.first if old else self._series.final_number(section, span.first)
+        renamed = self._series.final_file(section)
         return Grounding(
             found=found,
             file=section.file,
@@ -262,6 +263,7 @@ class Grounder:
             end_line=span.last or None,
             side="old" if old else None,
             final_line=None if final == span.first else final,
+            final_file=None if renamed == section.file else renamed,
         )
 
 

@@ -82,6 +82,8 @@ class Grounding(Model):
     """Set for code that a change removes. Its lines are then numbered as before the change."""
     final_line: Omitted[int] = None
     """Where later commits in the material move `line` to, or 0 if they remove it."""
+    final_file: Omitted[str] = None
+    """What they rename `file` to."""
 
 
 class Debate(Model):

@@ -32,7 +32,7 @@ from council.clients.inputs.sources import (
 from council.clients.inputs.texts import checked
 from council.clients.inputs.withheld import Withheld
 from council.clients.inputs.workflow_env import add_workflow_env, is_workflow
-from council.rules.decoding import decode_text
+from council.rules.decoding import decode_as_saved, with_gits_lines
 from council.schemas.errors import CouncilError
 from council.schemas.limits import MAX_MATERIAL_BYTES
 
@@ -143,4 +143,4 @@ def _text(version: Version, name: str, repository: Repository, blobs: Blobs) -> 
         raise CouncilError("BAD_INPUT", f"{name} is a document or archive.", "Name it outright.")
     if len(data) > limit:
         raise too_large(name)
-    return decode_text(data, name)
+    return with_gits_lines(decode_as_saved(data, name))

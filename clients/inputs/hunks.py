@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 from council.clients.inputs.git import git_failed, run_git
 from council.clients.inputs.headings import Outline, as_git_gave
+from council.rules.credentials import private_keys
 
 _CONTEXT_LINES = 10
 _MAX_EXTRA_LINES_A_HUNK = 150
@@ -75,10 +76,21 @@ def compare(pairs: Sequence[Pair]) -> list[str]:
         context = f"--unified={_CONTEXT_LINES}"
         near, wide = _diff(folder, context), _diff(folder, context, "--function-context")
         bare = _diff(folder, "--unified=0")
+        shown = {index: _bounded(near[index], wide[index]) for index in near}
+        if keys := {i: lines for i in shown if (lines := _key_lines(pairs[i], shown[i]))}:
+            whole = _diff(folder, f"--unified={max(keys.values()) + _CONTEXT_LINES}")
+            shown |= {index: whole[index] for index in keys}
     return [
-        _headed(pair, _bounded(near[index], wide[index]), bare[index]) if index in near else ""
+        _headed(pair, shown[index], bare[index]) if index in shown else ""
         for index, pair in enumerate(pairs)
     ]
+
+
+def _key_lines(pair: Pair, hunks: str) -> int:
+    """The length of the private keys that the hunks show a part of. The secret scan knows a key
+    only by its first or last line, so a hunk has to reach that far."""
+    lines = [text[key.start : key.end] for text in pair[1:3] for key in private_keys(text)]
+    return len(lines) if any(line in hunks for line in lines) else 0
 
 
 def _headed(pair: Pair, hunks: str, bare: str) -> str:

@@ -63,6 +63,16 @@ class Intake:
         return text_hash(text)
 
 
+def words_without_secrets(text: str, name: str) -> str:
+    """For text whose command has no flag to redact or allow one."""
+    try:
+        return Intake("refuse").words(text, name)
+    except CouncilError as error:
+        if error.code != "SECRET_FOUND":
+            raise
+        raise CouncilError(error.code, error.message, "Remove what was found.") from None
+
+
 @dataclass(frozen=True)
 class Draft:
     """An order with its files read and its bench checked. Nothing is stored yet."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from council.clients.material import Source, title_of
-from council.clients.orders.base import Draft, Intake, Order, Sources
+from council.clients.orders.base import Draft, Intake, Order, Sources, words_without_secrets
 from council.projections import precedents
 from council.projections.store.store import Store
 from council.rules.decide.panel import choose_specialists, question_key
@@ -78,7 +78,7 @@ class Decide(Order):
         question, key = material.prompt or "", question_key(material)
         panel = choose_specialists(question, self.specialists, config.specialists)
         for name in panel.lenses.keys() & config.specialists.keys():
-            Intake("refuse").words(panel.lenses[name].brief, f"the brief of {name}")
+            words_without_secrets(panel.lenses[name].brief, f"the brief of {name}")
         now = datetime.now(UTC)
         earlier, reuse = (
             precedents.look_up(store, question, key, now, fresh=self.fresh)

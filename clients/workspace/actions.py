@@ -12,12 +12,13 @@ from council.clients.workspace.results import card_of
 from council.clients.workspace.run_page import RunPage
 from council.schemas.approval import ApprovalWord
 from council.schemas.errors import CouncilError
+from council.schemas.events import FindingDecided
 from council.schemas.requests import Options
 from council.schemas.scales import Decision
 from council.schemas.verdict import DecisionEntry
 
 Form = Mapping[str, str]
-TRIAGE = ("triage", "note", "undo")
+TRIAGE = ("triage", "note", "undo", "restore")
 _KEY_HINT = (
     "Store the key with `council key PROVIDER`, or add the provider with `council provider add`, "
     "and try again. A variable that you export reaches the workspace only when it is restarted."
@@ -93,6 +94,11 @@ async def _triage(page: RunPage, action: str, form: Form) -> None:
     if action == "undo":
         await run.triage([], undo=names)
         return
+    if action == "restore":
+        then = _decisions_after(page, form.get("changes", ""))
+        gone = [name for name in names if name not in then]
+        await run.triage([then[name] for name in names if name in then], undo=gone)
+        return
     if action == "note":
         if not (names := [name for name in names if name in decided]):
             hint = "Accept, deny, modify or defer it."
@@ -103,3 +109,15 @@ async def _triage(page: RunPage, action: str, form: Form) -> None:
         raise CouncilError("BAD_ARGS", "That is no decision.", f"Choose from {', '.join(known)}.")
     entries = [{**dict(decided.get(name, ())), "id": name, **changes} for name in names]
     await run.triage([DecisionEntry.model_validate(entry) for entry in entries])
+
+
+def decision_changes(page: RunPage) -> list[FindingDecided]:
+    return [event for event in page.state.events if isinstance(event, FindingDecided)]
+
+
+def _decisions_after(page: RunPage, count: str) -> dict[str, DecisionEntry]:
+    """From the record, since the page shows duplicates as one, and may be blind."""
+    if not re.fullmatch("[0-9]{1,9}", count):
+        raise CouncilError("BAD_ARGS", "There is nothing to undo.", "Reload the page.")
+    latest = {event.decision.id: event for event in decision_changes(page)[: int(count)]}
+    return {name: event.decision for name, event in latest.items() if not event.taken_back}

@@ -21,7 +21,7 @@ from starlette.routing import Mount, Route
 from starlette.types import ASGIApp
 
 from council.clients.api import Council
-from council.clients.workspace.actions import TRIAGE, act
+from council.clients.workspace.actions import TRIAGE, act, decision_changes
 from council.clients.workspace.address import Address
 from council.clients.workspace.feed import Feed
 from council.clients.workspace.files import download, report_page
@@ -124,13 +124,14 @@ class Workspace:
         action, followed = request.path_params["action"], await self._following.get(page.run_id)
         try:
             async with followed.acting:  # a second press finds what the first has done
-                run_id = await act(self._council, await self._page(request), action, form)
+                changes = len(decision_changes(page := await self._page(request)))
+                run_id = await act(self._council, page, action, form)
         finally:
             followed.forget_status()
             self.feed.nudge()
         if action in TRIAGE:
             decisions = await asyncio.to_thread((await self._page(request)).decisions)
-            return JSONResponse({"decisions": str(decisions)})
+            return JSONResponse({"decisions": str(decisions), "changes": changes})
         return JSONResponse({} if run_id == page.run_id else {"go": f"{self._root}/runs/{run_id}"})
 
     def _on_run(

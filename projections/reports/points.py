@@ -79,4 +79,5 @@ def _in_final_file(at: Grounding | None) -> Place | None:
     if not (at and at.file and at.line) or at.side == "old":
         return None
     line = at.line if at.final_line is None else at.final_line
-    return Place(at.file, line, line + max(0, (at.end_line or 0) - at.line)) if line > 0 else None
+    end = line + max(0, (at.end_line or 0) - at.line)
+    return Place(at.final_file or at.file, line, end) if line > 0 else None

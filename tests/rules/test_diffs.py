@@ -113,6 +113,20 @@ def test_a_line_is_followed_through_the_later_commits_of_a_series(command):
     assert (newest.line, newest.final_line) == (len(final) - 1, None)
 
 
+@pytest.mark.parametrize("added", [0, 3])
+@pytest.mark.parametrize("command", ["log -p -3", "format-patch -3 --stdout"])
+def test_a_line_is_followed_through_a_rename(command, added):
+    commit({"a.py": LONG})
+    commit({"a.py": (first := LONG.replace("line_12\n", "line_12\nkept()\n"))})
+    git("mv", "a.py", "b.py")
+    commit({"b.py": "top\n" * added + first})
+    commit({"a.py": "another()\n"})
+    grounder = grounder_of(git(*command.split()))
+    kept = grounder.ground("kept()", "a.py:13")
+    assert (kept.final_file, kept.final_line or kept.line) == ("b.py", 13 + added)
+    assert grounder.ground("another()").final_file is None
+
+
 @pytest.mark.parametrize("command", ["show --cc", "show -c", "-c diff.noprefix=true show --cc"])
 def test_a_merge_has_a_column_for_each_parent(command):
     commit({"a/m.py": "top\nbase()\nend\n"})

@@ -2,6 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from council.rules.votes import severity_order, tier_order
 from council.schemas.errors import CouncilError
 from council.schemas.tally import Tally
 from tests.support.tallies import counted, finding, vote
@@ -162,12 +163,17 @@ def test_only_peer_votes_decide_tiers(raised, votes, weights):
 
 
 @given(RAISED, VOTES)
-def test_a_duplicate_points_at_a_lead_and_never_hides_a_confirmed_finding(raised, votes):
+def test_a_duplicate_points_at_a_lead_and_hides_nothing_graver_or_better_founded(raised, votes):
     by_id = {f.id: f for f in counted(raised, votes).findings}
     for member in by_id.values():
         lead = by_id[member.duplicate_of or member.id]
         assert lead.duplicate_of is None
-        assert member.tier != "Confirmed" or lead.tier == "Confirmed"
+        if member.tier != "Disputed":
+            assert lead.tier != "Disputed"
+            assert (severity_order(lead), tier_order(lead)) <= (
+                severity_order(member),
+                tier_order(member),
+            )
 
 
 @given(st.permutations("abcde"), st.sets(st.integers(1, 4)))

@@ -55,7 +55,9 @@ def test_a_retry_goes_on_when_the_one_that_it_waits_for_is_killed(world, r1):
     first.kill()
     world.finish(first)
     killed = world.cli("list", "--json").json["runs"][0]["runId"]
-    assert (world.cli("retry", r1).code, len(world.calls())) == (0, FIRST + 6)
+    second = world.cli("retry", r1, "--json")
+    assert (second.code, len(world.calls())) == (0, FIRST + 6)
+    assert "may bill both" in second.loss("call-cut-off")["effect"]
     assert (world.cli("resume", killed).code, len(world.calls())) == (0, FIRST + 6)
 
 

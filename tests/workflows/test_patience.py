@@ -46,6 +46,18 @@ def test_a_server_that_refuses_connections_for_a_while_is_waited_for(world):
     assert world.cli("status", "--json").lost == []
 
 
+def test_a_retry_waits_for_a_server_that_only_its_original_has_reached(world):
+    world.panel.once("chief", "chair", refusal(400, "No."))
+    with ScriptedServer(world.panel, models=MODELS) as server:
+        (world.home / "config.toml").write_text(f'[providers.p]\nurl = "{server.url}/v1"')
+        assert world.review().lost == ["chair-failed"]
+    with socket.socket() as keeper:
+        keeper.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        keeper.bind(("127.0.0.1", int(server.url.rpartition(":")[2])))
+        retry = world.cli("retry", "--patience", 0.05, "--json")
+    assert "still so after" in retry.loss("chair-failed")["why"]
+
+
 def test_patience_runs_out_and_the_loss_says_how_long_it_lasted(world):
     world.panel.always("chief", "*", DOWN)
     result = world.review("--patience", 0.05)

@@ -53,13 +53,16 @@ function hint() {
 }
 
 // Changes queue up behind the reader, who moves on at once. A failed one brings the reader back.
-function send(action, of, fields) {
+// `turn.changes` is how long the record was before a change, which is where undoing it goes back to.
+function send(action, of, fields, turn = {}) {
   const change = { finding: of.finding, ...fields };
   drafts.delete(draftName(of));
   unsent.push(change);
   sending = sending.then(async () => {
     try {
-      const { decisions } = await post(form.dataset.url.replace("ACTION", action), change);
+      const url = form.dataset.url.replace("ACTION", action);
+      const { decisions, changes } = await post(url, { ...change, changes: turn.changes ?? "" });
+      turn.changes = changes;
       fill($("#decisions"), decisions);
     } catch (error) {
       if (fields.note && drafts.get(draftName(of)) === null) drafts.set(draftName(of), fields.note);
@@ -72,19 +75,23 @@ function send(action, of, fields) {
   showTriage();
 }
 
+function undoableTurn() {
+  undoable.push({ ...card });
+  return undoable.at(-1);
+}
+
 export function decide(decision) {
   if (!card) return;
   tell("");
-  undoable.push(card);
-  send("triage", card, { decision, ...edited(card) });
+  send("triage", card, { decision, ...edited(card) }, undoableTurn());
   document.activeElement.blur();
   step(1, (row) => cardOf(anchorsOf(row)[0])?.decision === "");
 }
 
 // Only a decision can hold a note, so the note goes back to being a draft.
-function takeBack(of) {
+function takeBack(of, action, turn) {
   const text = drafts.get(draftName(of)) ?? of.note;
-  send("undo", of, { decision: "", note: "" });
+  send(action, of, { decision: "", note: "" }, turn);
   if (text) drafts.set(draftName(of), text);
   showTriage();
 }
@@ -94,8 +101,8 @@ export function undo() {
   if (!before) return tell("Nothing was decided on this page. Open a finding to take it back.");
   open(before.finding);
   const { decision, note: text } = before;
-  if (decision) send("triage", card, text === card.note ? { decision } : { decision, note: text });
-  else takeBack(card);
+  if (decision) send("restore", card, { decision, note: text }, before);
+  else takeBack(card, "restore", before);
 }
 
 export function writeNote({ toModify }) {
@@ -132,9 +139,6 @@ if (form) {
     const button = target.closest("button");
     if (button?.name === "decision") decide(button.value);
     if (button?.id === "save-note") leaveNote();
-    if (button?.id === "take-back") {
-      undoable.push(card);
-      takeBack(card);
-    }
+    if (button?.id === "take-back") takeBack(card, "undo", undoableTurn());
   });
 }

@@ -1,11 +1,13 @@
 """What comes with a change: hunk headings, commit messages, and a word on its base."""
 
 import re
+from pathlib import Path
 
 import pytest
 
 from council.clients.material import GitChange, gather, title_of
-from council.clients.orders.base import Intake
+from council.clients.orders.base import Intake, words_without_secrets
+from council.schemas.errors import CouncilError
 from tests.support.material import (
     commit,
     git,
@@ -138,3 +140,19 @@ def test_a_base_that_trails_its_upstream_gets_a_note(repo, remote, tracks):
     git("switch", "-c", "older", "main")
     commit({"mine": "1\n"})
     assert not notes(GitChange("main"))
+
+
+def test_an_edit_in_the_middle_of_a_private_key_sends_none_of_it(repo):
+    lines = [noise(64 + n) for n in range(50)]
+    key = "-----{} PRIVATE KEY-----".format
+    commit({"key.txt": "\n".join([key("BEGIN"), *lines, key("END"), ""])})
+    write({"key.txt": Path("key.txt").read_text().replace(lines[25], lines[25][::-1])})
+    assert "private key" in secret_refusal(GitChange())
+    text = Intake("redact").files(GitChange())[0].text
+    assert not any(line in text for line in [*lines, lines[25][::-1]])
+
+
+def test_text_that_no_flag_can_let_through_is_not_told_of_one():
+    with pytest.raises(CouncilError) as refused:
+        words_without_secrets(f"use {TOKEN}", "the note")
+    assert (refused.value.code, "--" in refused.value.hint) == ("SECRET_FOUND", False)

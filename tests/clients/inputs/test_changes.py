@@ -6,6 +6,7 @@ import pytest
 
 from council.clients.inputs.sources import name_of_change, names_a_file
 from council.clients.material import GitChange, gather
+from council.rules.grounding import Grounder
 from tests.support.material import commit, git, noise, place, refusal, texts, write
 
 
@@ -206,3 +207,9 @@ def test_a_file_taken_out_of_the_index_is_not_shown_as_deleted(repo):
 def test_the_name_of_a_change_is_not_taken_for_a_file(base, head, staged):
     assert not names_a_file(name_of_change(GitChange(base=base, head=head, staged=staged)))
     assert names_a_file("docs/staged changes.md")
+
+
+def test_a_stray_carriage_return_adds_no_line(repo):
+    commit({"a.py": "x = 1\n"})
+    Path("b.py").write_bytes(b'c = "\r"\r\nlast()\r\n')
+    assert Grounder(gather(GitChange()).material).ground("last()").line == 2

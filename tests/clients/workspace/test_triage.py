@@ -71,6 +71,22 @@ async def test_a_decision_is_undone_or_taken_back(tab, site):
     await expect(tab.get_by_label("Note")).to_have_value("Later.")
 
 
+async def test_undo_restores_each_duplicate_and_the_names_that_blind_mode_hides(tab, site):
+    run, ids = await long_review(tab, site)
+    await run.triage(
+        [DecisionEntry(id=ids[1], decision="denied", duplicate_of=ids[0], note="p/ada misread.")]
+    )
+    before = await decided(tab, run)
+    await tab.keyboard.type("b")
+    await expect(tab.locator("#decisions")).to_contain_text("Model")
+    await tab.reload()
+    await tab.locator("#docket > a", has_text=ids[0]).first.click()
+    await tab.keyboard.type("a")
+    assert len(await decided(tab, run)) == 2
+    await tab.keyboard.type("u")
+    assert await decided(tab, run) == before == {ids[1]: ("denied", "p/ada misread.")}
+
+
 async def test_a_note_is_shown_edited_and_saved_by_itself(tab, site):
     run, ids = await long_review(tab, site)
     note = tab.get_by_label("Note")

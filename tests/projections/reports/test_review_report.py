@@ -43,7 +43,8 @@ def hostile_run(text):
         ["claim", "location", "rationale", "quote", "originalClaim", "debateArgument"], text
     )
     place = {"found": True, "file": text, "line": 1}
-    findings = [finding(text, seats[0], text, grounding=place, **told), finding("B1", **told)]
+    findings = [finding(text, seats[0], text, grounding=place, **told)]
+    findings.append(finding("B1", severity=text, **told))
     votes = [vote(text, seat, reason=text) for seat in seats]
     votes += [vote("B1", seats[1], text, duplicateOf=text, reason=text, previousVerdict=text)]
     meta = {"runId": text, "runType": text, "date": text}

@@ -93,6 +93,14 @@ def test_the_chair_adds_to_the_judges_merges():
     assert names(grouped(judged(*THREE, votes=votes, merged=[("B2", "B1")]))) == ["B2+A1+B1"]
 
 
+@pytest.mark.parametrize(("votes", "lead"), [(["agree", "dispute"], "B1"), (["dispute"] * 2, "A1")])
+def test_a_blocker_hides_behind_a_nit_only_if_the_judges_rejected_it(votes, lead):
+    found = [finding("A1", severity="nit"), finding("B1", severity="blocker")]
+    cast = [vote("A1", "x"), vote("A1", "y"), *map(vote, ["B1"] * 2, "xy", votes)]
+    verdict = judged(*found, votes=cast, merged=[("B1", "A1")], named=["A1"])
+    assert listed(verdict) == [lead]
+
+
 def test_a_short_list_opens_with_the_gravest_that_stands():
     found = [*THREE, finding("A2", severity="blocker"), finding("A3", severity="nit")]
     verdict = judged(*found, named=["B1", "A3"], decisions=denied("A2"))
