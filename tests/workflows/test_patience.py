@@ -47,7 +47,7 @@ def test_a_server_that_refuses_connections_for_a_while_is_waited_for(world):
 
 
 def test_a_retry_waits_for_a_server_that_only_its_original_has_reached(world):
-    world.panel.once("chief", "chair", refusal(400, "No."))
+    world.panel.once("chief", "chair", refusal(401, "No."))
     with ScriptedServer(world.panel, models=MODELS) as server:
         (world.home / "config.toml").write_text(f'[providers.p]\nurl = "{server.url}/v1"')
         assert world.review().lost == ["chair-failed"]
