@@ -69,11 +69,11 @@ def test_only_the_oldest_waiting_ask_goes_to_the_store(world, limit, monkeypatch
     gate, askers, begin = threading.Event(), [], Receipts.begin
     world.panel.usual = lambda request: Answer(usual(request), hold=gate)
 
-    def watched(receipts, ask, *rest):
+    def watched(receipts, ask, *rest, **named):
         askers.append(ask.key.leg)
         if len(askers) == 12:
             gate.set()
-        return begin(receipts, ask, *rest)
+        return begin(receipts, ask, *rest, **named)
 
     monkeypatch.setattr(Receipts, "begin", watched)
     assert (

@@ -45,12 +45,14 @@ def test_a_mark_on_itself_or_on_nothing_is_ignored():
 @pytest.mark.parametrize(
     ("first", "second", "said", "expected"),
     [
-        ({"severity": "blocker"}, {}, "dispute", {"A1": "B1"}),
-        ({"severity": "nit"}, {}, "agree", {"A1": "B1"}),
-        ({"severity": "blocker", "debate": WITHDRAWN}, {}, "agree", {"A1": "B1"}),
-        ({"debate": WITHDRAWN}, {"debate": WITHDRAWN}, "agree", {}),
+        ({"severity": "blocker"}, {}, ["dispute", "dispute"], {"A1": "B1"}),
+        ({"severity": "blocker"}, {}, ["dispute"], {"B1": "A1"}),
+        ({"severity": "nit"}, {}, ["agree"], {"A1": "B1"}),
+        ({"severity": "blocker", "debate": WITHDRAWN}, {}, ["agree"], {"A1": "B1"}),
+        ({"debate": WITHDRAWN}, {"debate": WITHDRAWN}, ["agree"], {}),
     ],
 )
 def test_the_strongest_standing_member_leads(first, second, said, expected):
     findings = [finding("A1", **first), finding("B1", "b", **second)]
-    assert leads(findings, [vote("A1", "c", said), vote("B1", "c", duplicateOf="A1")]) == expected
+    votes = [vote("A1", judge, word) for judge, word in zip("cd", said, strict=False)]
+    assert leads(findings, [*votes, vote("B1", "c", duplicateOf="A1")]) == expected

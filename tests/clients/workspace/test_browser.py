@@ -68,7 +68,9 @@ async def test_triage_by_keyboard_and_a_votes_reason(tab, site):
     await run.triage([DecisionEntry(id=id, decision="deferred", note="Later.") for id in ids])
     await expect(tab.locator("#detail")).to_contain_text("Later.")
     await expect(tab.locator("#detail li.chosen")).to_be_visible()
-    assert await tab.evaluate("scrollY") == scrolled > 0
+    await expect(tab.locator(".matrix .decision")).to_have_text(["deferred"] * len(ids))
+    # The marks make rows taller, and the browser scrolls on to keep the top one in place.
+    assert await tab.evaluate("scrollY") >= scrolled > 0
 
     await site.stop()
     await tab.keyboard.press("a")
