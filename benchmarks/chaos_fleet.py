@@ -52,7 +52,7 @@ class Fleet:
         """Returns once the victim is back."""
         downtime, victim = rng.uniform(0.2, 2), rng.randrange(2)
         if kind == "worker":
-            key = list(self.workers)[victim]
+            key = await self._worker_in_a_call() or list(self.workers)[victim]
             self.killed.add(key)
             await asyncio.to_thread(self.workers.pop(key).stop)
             await self.add_workers(1)
@@ -64,6 +64,15 @@ class Fleet:
             await asyncio.to_thread(self.postgres.stop)
             await asyncio.sleep(downtime)
             await asyncio.to_thread(self.postgres.start)
+
+    async def _worker_in_a_call(self):
+        """After another fault none may be for a while, and killing an idle one shows nothing."""
+        for _ in range(1000):
+            calling = (call.worker for call in self._provider.calls if call.is_open)
+            if key := next((key for key in calling if key in self.workers), None):
+                return key
+            await asyncio.sleep(0.02)
+        return None
 
     async def suspend(self, kind, seconds, rng):
         key = list(self.workers)[rng.randrange(2)]

@@ -41,6 +41,10 @@ class Health:
         silent = [name for name, at in self._answered.items() if at is None or at < lately]
         return ["Draining."] if self.draining else [f"{name} does not answer." for name in silent]
 
+    async def until_temporal_answers(self) -> None:
+        while self._answered["Temporal"] is None:
+            await asyncio.sleep(0.01)
+
     async def check_namespace(self) -> None:
         try:
             await self._ask_temporal()

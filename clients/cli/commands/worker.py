@@ -86,10 +86,14 @@ async def _work(
             health_url=url,
         )
         fields = started.model_dump(by_alias=False, exclude={"schema_version", "type"})
-        log.info("Serving the task queue '%s'.", queue, extra={"fields": fields})
-        if json:
-            emit(started, compact=True)
+        # The SDK waits out any outage but one during its first request, which this one follows.
+        answered = asyncio.create_task(health.until_temporal_answers())
+        stack.callback(answered.cancel)
         try:
+            if await first_of(answered, working, watching) is answered:
+                log.info("Serving the task queue '%s'.", queue, extra={"fields": fields})
+                if json:
+                    emit(started, compact=True)
             error = (await first_of(working, watching)).exception()
         finally:
             health.draining = True
@@ -98,5 +102,6 @@ async def _work(
     raise CouncilError(
         "ENGINE_UNAVAILABLE",
         f"The worker failed: {cause.rstrip('.')}.",
-        "Check TEMPORAL_NAMESPACE and the credentials, and start it again. No run is lost.",
+        "Check that Temporal answers, TEMPORAL_NAMESPACE and the credentials, and start it again. "
+        "No run is lost.",
     )
