@@ -6,13 +6,13 @@ from typing import Any
 import orjson
 
 from council.activities.receipts import Answered
-from council.projections.store.store import Store
-from council.rules import attempt_losses
+from council.rules.losses import attempt_losses
+from council.rules.money.sizes import likely_tokens, prompt_was_cut
 from council.rules.prompts import render
 from council.rules.protocols import CONTRACTS
-from council.rules.sizes import likely_tokens, prompt_was_cut
-from council.rules.texts import text_hash
+from council.rules.text.hashing import text_hash
 from council.schemas.asks import Answer, Ask, Terms
+from council.store.store import Store
 
 
 @dataclass(frozen=True)

@@ -34,15 +34,15 @@ from council.activities.receipts import (
     Receipts,
 )
 from council.activities.waiting import first_of
-from council.projections.store.database import StoreUnavailable
-from council.projections.store.store import Store
-from council.projections.store.turns import LEASE_SECONDS, Ticket
-from council.rules.receipts import CANCELLED, INTERRUPTED
+from council.rules.calls.receipts import CANCELLED, INTERRUPTED
 from council.schemas.asks import Answer, Ask, AskKey
 from council.schemas.calls import Call, Fault, Reply, Route
 from council.schemas.config import ProviderLimits
 from council.schemas.errors import CouncilError
 from council.schemas.usage import Usage
+from council.store.database import StoreUnavailable
+from council.store.store import Store
+from council.store.turns import LEASE_SECONDS, Ticket
 from council.workflows.activity_calls import fault_error, try_again
 
 log = logging.getLogger("council.activities")

@@ -9,10 +9,10 @@ from temporalio import activity
 
 from council.activities.leases import RENEW_SECONDS
 from council.activities.queues import come_back_later
-from council.projections.store.store import Store
-from council.rules.receipts import collect_attempts
-from council.rules.retries import retry_delay
+from council.rules.calls.receipts import collect_attempts
+from council.rules.calls.retries import retry_delay
 from council.schemas.asks import Grace
+from council.store.store import Store
 from council.workflows.activity_calls import try_again
 
 _QUEUED_SECONDS = 2

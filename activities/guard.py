@@ -9,11 +9,11 @@ from contextlib import asynccontextmanager
 from temporalio import activity
 from temporalio.exceptions import ApplicationError
 
-from council.projections.store.database import StoreUnavailable
-from council.projections.store.store import Store
-from council.rules.printable import one_line
+from council.rules.text.printable import one_line
 from council.schemas.asks import Job
 from council.schemas.errors import CouncilError
+from council.store.database import StoreUnavailable
+from council.store.store import Store
 from council.workflows.activity_calls import problem_error, try_again
 
 log = logging.getLogger("council.activities")

@@ -6,8 +6,8 @@ from contextlib import contextmanager, suppress
 
 from council.activities.lanes import Lane
 from council.activities.providers.progress import Progress
-from council.projections.store.database import StoreUnavailable
-from council.projections.store.store import Store
+from council.store.database import StoreUnavailable
+from council.store.store import Store
 
 RENEW_SECONDS = 0.5
 

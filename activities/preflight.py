@@ -4,13 +4,13 @@ import asyncio
 from functools import partial
 
 from council.activities.providers.gateway import Gateway
-from council.rules.aliases import BUILT_IN
-from council.rules.budget import needed_for
-from council.rules.context import check_contexts
+from council.rules.models.aliases import BUILT_IN
+from council.rules.models.seats import named_models
+from council.rules.money.budget import needed_for
+from council.rules.money.context import check_contexts
+from council.rules.money.sizes import likely_tokens
+from council.rules.money.spend import format_dollars
 from council.rules.protocols import forecast
-from council.rules.seats import named_models
-from council.rules.sizes import likely_tokens
-from council.rules.spend import format_dollars
 from council.schemas.calls import Route
 from council.schemas.dockets import Bench
 from council.schemas.errors import CouncilError

@@ -15,8 +15,8 @@ from typing import Any
 from temporalio import activity
 from temporalio.exceptions import ApplicationError
 
-from council.projections.store.turns import Ticket
 from council.schemas.config import ProviderLimits
+from council.store.turns import Ticket
 from council.workflows.activity_calls import needs_other_worker, try_again
 
 _SHORTEST_ABSENCE_SECONDS = 3

@@ -14,23 +14,20 @@ from council.activities.reuse import (
     reusable,
 )
 from council.projections.recording import record
-from council.projections.store.presence import workers_by_provider
-from council.projections.store.store import MissingText, Store, Writer
-from council.projections.store.turns import Ticket, take_turn
-from council.rules import attempt_losses
-from council.rules.budget import admit
-from council.rules.printable import format_seconds
-from council.rules.receipts import CANCELLED, INTERRUPTED, Attempt, collect_attempts
-from council.rules.retries import (
+from council.rules.calls.receipts import CANCELLED, INTERRUPTED, Attempt, collect_attempts
+from council.rules.calls.retries import (
     backstop_window,
     is_passing,
     refused_parameters,
     retry_delay,
     waited,
 )
-from council.rules.sizes import cap_within_context
-from council.rules.spend import format_dollars
-from council.rules.texts import text_hash
+from council.rules.losses import attempt_losses
+from council.rules.money.budget import admit
+from council.rules.money.sizes import cap_within_context
+from council.rules.money.spend import format_dollars
+from council.rules.text.hashing import text_hash
+from council.rules.text.printable import format_seconds
 from council.schemas.asks import Ask, AskKey
 from council.schemas.calls import Fault, Reply, Route
 from council.schemas.events import (
@@ -46,6 +43,9 @@ from council.schemas.events import (
 )
 from council.schemas.losses import Loss
 from council.schemas.usage import Cost, Usage
+from council.store.presence import workers_by_provider
+from council.store.store import MissingText, Store, Writer
+from council.store.turns import Ticket, take_turn
 
 _MOST_KEYS = 4  # that are tried for one ask, however large the fleet
 _LATEST_CALLS = 200

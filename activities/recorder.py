@@ -5,8 +5,8 @@ from collections import OrderedDict
 from datetime import datetime
 
 from council.projections.recording import append
-from council.projections.store.store import Store
 from council.schemas.events import Record
+from council.store.store import Store
 
 _REMEMBERED = 4096
 

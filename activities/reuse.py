@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from math import inf
 
 from council.projections.family import lock_family, relatives, request_of
-from council.projections.store.store import Lease, Reader, Writer
-from council.rules.receipts import Attempt, collect_attempts
-from council.rules.texts import text_hash
+from council.rules.calls.receipts import Attempt, collect_attempts
+from council.rules.text.hashing import text_hash
 from council.schemas.asks import Ask, LegOutcome
 from council.schemas.events import AttemptStarted, LegTerminal
+from council.store.store import Lease, Reader, Writer
 
 _NO_LEASE = Lease("", 0, None, 0)
 

@@ -10,16 +10,16 @@ import httpx
 import orjson
 
 from council.projections.family import relatives, request_of
-from council.projections.store.store import MissingText, Store
 from council.projections.text_search import best_matches
 from council.rules.decide.record import FOUND
-from council.rules.printable import one_line
-from council.rules.texts import text_hash
+from council.rules.text.hashing import text_hash
+from council.rules.text.printable import one_line
 from council.schemas.decide import Found, Queries, Search, Snippet
 from council.schemas.dockets import Derived
 from council.schemas.events import ArtifactStored
 from council.schemas.losses import Loss
 from council.schemas.requests import Material
+from council.store.store import MissingText, Store
 
 SEARCH_SECONDS = 30
 _PER_QUERY = 4

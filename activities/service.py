@@ -16,16 +16,16 @@ from council.activities.providers.gateway import Gateway
 from council.activities.queues import hand_back
 from council.activities.recorder import Recorder
 from council.activities.search import search
-from council.projections.store.presence import workers_by_provider
-from council.projections.store.store import Store
-from council.rules.desk import Desk, Step
 from council.rules.protocols import STEPS
+from council.rules.steps import Desk, Step
 from council.schemas.asks import Answer, Grace
 from council.schemas.config import Config
 from council.schemas.decide import Search
 from council.schemas.dockets import Bench, Derive, Derived, Preflight
 from council.schemas.errors import CouncilError
 from council.schemas.events import Errand, Record
+from council.store.presence import workers_by_provider
+from council.store.store import Store
 from council.workflows.activity_calls import ASK, GRACE, PREFLIGHT, RECORD, SEARCH
 
 _HANDING_ROUND_SECONDS = 20

@@ -22,9 +22,9 @@ from benchmarks.chaos_audit import audit
 from benchmarks.chaos_fleet import CRASHES, OUTAGE, SUSPENSIONS, Fleet
 from benchmarks.chaos_people import answer_twice, retry_twice, submit
 from benchmarks.chaos_provider import Provider, cases
-from council.clients.api import Council
+from council.clients.api.council import Council
 from council.projections.folder import Folder
-from council.projections.store.database import StoreUnavailable
+from council.store.database import StoreUnavailable
 from tests.support.postgres import Postgres
 
 _SILENCE_SECONDS = 180

@@ -3,9 +3,9 @@
 import asyncio
 from contextlib import suppress
 
-from council.clients.driver import start_workflow
-from council.projections.store.database import StoreUnavailable
+from council.clients.hosting.driver import start_workflow
 from council.schemas.errors import CouncilError
+from council.store.database import StoreUnavailable
 
 _PASSING = ("STORE_UNAVAILABLE", "ENGINE_UNAVAILABLE")
 

@@ -11,7 +11,7 @@ import sys
 import time
 
 from council.activities.providers.exchange import WIRES
-from council.rules.grounding import Grounder
+from council.rules.places.grounding import Grounder
 from council.rules.protocols import CONTRACTS
 from council.rules.review.validation import validate_findings
 from council.schemas.requests import File, Material

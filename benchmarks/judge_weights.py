@@ -13,9 +13,9 @@ from typing import Literal
 
 from pydantic import BaseModel, ValidationError
 
-from council.rules.ledger import outcome_of
-from council.rules.tally import tally
-from council.rules.weights import learn_weights
+from council.rules.scoring.ledger import outcome_of
+from council.rules.scoring.tally import tally
+from council.rules.scoring.weights import learn_weights
 from council.schemas.tally import Adjudication, Meta, RaisedFinding, Tally, TallyInput
 
 # An item is the finding "output 1 is better". A judge takes a side only if it picks the same

@@ -17,8 +17,8 @@ from pathlib import Path
 
 from council.clients.scripted.server import Answer, ScriptedServer
 from council.schemas.limits import MAX_FINDINGS, MAX_SEATS
+from council.worker.config.settings import Settings
 from council.worker.engine.embedded import EmbeddedEngine
-from council.worker.settings import Settings
 from tests.support import panel
 from tests.support.world import COMMAND, environment
 

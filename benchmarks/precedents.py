@@ -7,10 +7,10 @@ import time
 from contextlib import closing
 from datetime import UTC, datetime
 
-from council.projections.precedents import look_up
-from council.projections.store.store import Store
+from council.projections.decide.precedents import look_up
 from council.schemas.events import PrecedentRecorded, stamp
 from council.schemas.precedents import Precedent
+from council.store.store import Store
 
 # Few words, so that a question shares some with most of the store: the costly case.
 WORDS = [f"topic{number}" for number in range(60)]

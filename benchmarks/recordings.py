@@ -25,7 +25,7 @@ from council.activities.providers.hosted import HOSTED
 from council.activities.providers.masking import Masker
 from council.activities.providers.progress import Progress
 from council.clients.scripted.server import Raw, ScriptedServer
-from council.rules.texts import text_hash
+from council.rules.text.hashing import text_hash
 from council.schemas.calls import Call, Reply, Route, Wire
 from council.schemas.config import ProviderConfig
 from council.schemas.usage import Tokens

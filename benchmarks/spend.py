@@ -13,9 +13,9 @@ from contextlib import closing
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from council.clients.offline import stats
+from council.clients.api.offline import stats
 from council.projections.spending import spend_report
-from council.projections.store.store import Store
+from council.store.store import Store
 
 RECORDING = Path(__file__).parents[1] / "tests/recordings/format-1/store.db.gz"
 DAYS = 100

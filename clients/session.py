@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING
 
 from council.activities.call_control import CallControl
 from council.activities.waiting import first_of
-from council.projections.store.store import Store
 from council.schemas.errors import CouncilError
 from council.schemas.requests import Request
-from council.worker.settings import Settings
+from council.store.store import Store
+from council.worker.config.settings import Settings
 from council.worker.telemetry.follower import stop_following
 from council.worker.telemetry.signals import attach_telemetry
 

@@ -4,11 +4,11 @@ from datetime import datetime
 
 from sqlalchemy import select
 
-from council.projections.store import tables
-from council.projections.store.database import also_lock
-from council.projections.store.store import Reader, Writer
 from council.schemas.events import RUN_START, RunStarted, RunTerminal, event_id
 from council.schemas.requests import Request
+from council.store import tables
+from council.store.database import also_lock
+from council.store.store import Reader, Writer
 
 
 def original_of(request: Request) -> str:

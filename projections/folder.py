@@ -5,11 +5,11 @@ from pathlib import Path
 
 import orjson
 
-from council.projections.store.store import MissingText
 from council.projections.view import LOG, MANIFEST, RunView
-from council.rules.printable import one_line, plural, some
+from council.rules.text.printable import one_line, plural, some
 from council.schemas.errors import CouncilError
 from council.schemas.runs import Written
+from council.store.store import MissingText
 
 # What a run may write. A folder that has one of these and is not the run's own is left alone.
 _OURS = (

@@ -1,10 +1,10 @@
 """Why a run is making no progress, as far as the store alone can tell."""
 
 from council.projections.state import RunState
-from council.projections.store.presence import has_workers, workers_by_provider
-from council.projections.store.store import Reader
-from council.rules.outages import no_worker
+from council.rules.losses.outages import no_worker
 from council.schemas.errors import Problem
+from council.store.presence import has_workers, workers_by_provider
+from council.store.store import Reader
 
 
 def why_held_up(reader: Reader, state: RunState) -> Problem | None:

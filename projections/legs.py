@@ -1,9 +1,9 @@
 """Legs and their calls, as rows of a document."""
 
 from council.projections.state import Leg, RunState
-from council.rules.desk import CHAIR
-from council.rules.receipts import Attempt
-from council.rules.spend import total
+from council.rules.calls.receipts import Attempt
+from council.rules.money.spend import total
+from council.rules.steps import CHAIR
 from council.schemas.calls import FaultKind
 from council.schemas.legs import AttemptRow, LegRow
 from council.schemas.runs import BudgetRefusal, ChairAttempt, ChairOutcome

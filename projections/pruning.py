@@ -9,9 +9,7 @@ from sqlalchemy import delete, func, insert, select
 from council.projections.family import lock_family, relatives, request_of, unfinished_retry
 from council.projections.run_list import find_run
 from council.projections.state import fold
-from council.projections.store import tables
-from council.projections.store.store import LESSONS, Reader, Removal, Store
-from council.rules.printable import one_line
+from council.rules.text.printable import one_line
 from council.schemas.errors import CouncilError
 from council.schemas.events import (
     AttemptStarted,
@@ -25,6 +23,8 @@ from council.schemas.events import (
     kind_of,
 )
 from council.schemas.requests import Request
+from council.store import tables
+from council.store.store import LESSONS, Reader, Removal, Store
 
 _KEPT = (
     *LESSONS,

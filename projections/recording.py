@@ -6,9 +6,8 @@ from contextlib import suppress
 from council.projections.family import request_of
 from council.projections.run_list import refresh_row
 from council.projections.state import fold
-from council.projections.store.store import MissingText, Store, Writer
 from council.projections.views import view_of
-from council.rules.receipts import CANCELLED, collect_attempts
+from council.rules.calls.receipts import CANCELLED, collect_attempts
 from council.schemas.events import (
     RUN_END,
     ApprovalRequested,
@@ -19,6 +18,7 @@ from council.schemas.events import (
     RunStarted,
     RunTerminal,
 )
+from council.store.store import MissingText, Store, Writer
 
 
 def append(store: Store, run_id: str, events: Sequence[Event]) -> int:
@@ -63,7 +63,7 @@ def _inherit_decisions(writer: Writer, rest: ApprovalRequested | RunTerminal) ->
     request = request_of(writer, writer.run_id)
     if not (request and request.ancestors) or writer.event(writer.run_id, rest.id):
         return []
-    from council.projections.inherited_decisions import inherited_decisions
+    from council.projections.review.inherited_decisions import inherited_decisions
 
     return writer.append(inherited_decisions(writer, request, rest.ts))
 

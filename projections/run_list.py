@@ -9,12 +9,12 @@ from council.projections.family import retries_since
 from council.projections.held_up import why_held_up
 from council.projections.run_search import holds_in_tag, holds_words, search_text
 from council.projections.state import RunState, fold
-from council.projections.store import tables
-from council.projections.store.store import MissingText, Reader, Store, Writer
-from council.rules.printable import one_line
+from council.rules.text.printable import one_line
 from council.schemas.errors import CouncilError
 from council.schemas.requests import Request
 from council.schemas.runs import RunStatus, RunSummary
+from council.store import tables
+from council.store.store import MissingText, Reader, Store, Writer
 
 LAST = "last"
 _runs = tables.runs.c

@@ -9,12 +9,12 @@ from itertools import islice
 
 from sqlalchemy import ColumnElement, select, update
 
-from council.projections.store import tables
-from council.projections.store.store import MissingText, Reader, Store
 from council.projections.text_search import without_case_or_accents
-from council.rules.printable import one_line
+from council.rules.text.printable import one_line
 from council.schemas.events import RunStarted, RunTerminal
 from council.schemas.requests import Material, Request
+from council.store import tables
+from council.store.store import MissingText, Reader, Store
 
 _runs = tables.runs.c
 _FOLDED = "\n"  # opens the column, in which the first release kept the bare title

@@ -16,9 +16,7 @@ from typing import Any
 import orjson
 from sqlalchemy import exists, func, select
 
-from council.projections.store import tables
-from council.projections.store.store import Reader, Store
-from council.rules.spend import total
+from council.rules.money.spend import total
 from council.schemas.events import (
     AttemptStarted,
     AttemptTerminal,
@@ -29,6 +27,8 @@ from council.schemas.events import (
 )
 from council.schemas.spend import GroupBy, GroupSpend, ModelSpend, SpendReport
 from council.schemas.usage import Cost, CostSource, Spend, Tokens, Usage
+from council.store import tables
+from council.store.store import Reader, Store
 
 Json = dict[str, Any]
 _Bill = tuple[CostSource, float, tuple[int, ...]]

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import assert_never
 
-from council.rules.desk import CHAIR, base_name
-from council.rules.outages import outage
-from council.rules.receipts import INTERRUPTED, Attempt, collect_attempts
-from council.rules.spend import total
+from council.rules.calls.receipts import INTERRUPTED, Attempt, collect_attempts
+from council.rules.losses.outages import outage
+from council.rules.money.spend import total
+from council.rules.steps import CHAIR, base_name
 from council.schemas import events as e
 from council.schemas.asks import LegOutcome
 from council.schemas.base import TextHash

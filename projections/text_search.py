@@ -9,7 +9,7 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from contextlib import closing
 
-from council.rules.words import ALPHABETIC, SYLLABIC, UNSPACED
+from council.rules.text.words import ALPHABETIC, SYLLABIC, UNSPACED
 
 _COMMON = frozenset(
     re.findall(

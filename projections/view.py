@@ -10,15 +10,15 @@ from pydantic import BaseModel
 
 from council.projections.legs import budget_refusals, chair_attempts, leg_rows
 from council.projections.state import Leg, RunState
-from council.projections.store.store import MissingText
-from council.rules.desk import Desk
-from council.rules.seats import slug
+from council.rules.models.seats import slug
+from council.rules.steps import Desk
 from council.schemas.approval import ApprovalRow
 from council.schemas.base import TextHash
 from council.schemas.errors import Exit
 from council.schemas.events import Event
 from council.schemas.runs import RunDocument
 from council.schemas.verdict import ShownStatus
+from council.store.store import MissingText
 
 MANIFEST = "run.json"
 LOG = "events.jsonl"

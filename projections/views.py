@@ -4,16 +4,16 @@ from collections.abc import Callable
 from pkgutil import resolve_name
 
 from council.projections.state import RunState, fold
-from council.projections.store.store import Store
 from council.projections.view import RunView
 from council.schemas.base import TextHash
+from council.store.store import Store
 
 # By name, so that a command imports only the protocol of the run that it shows.
 _VIEWS = {
-    "review": "council.projections.review:ReviewView",
-    "stress-test": "council.projections.stress:StressView",
-    "decide": "council.projections.decide:DecideView",
-    "fanout": "council.projections.answers:AnswersView",
+    "review": "council.projections.review.view:ReviewView",
+    "stress-test": "council.projections.stress.view:StressView",
+    "decide": "council.projections.decide.view:DecideView",
+    "fanout": "council.projections.answers.view:AnswersView",
 }
 
 

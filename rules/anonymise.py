@@ -7,7 +7,7 @@ from functools import cached_property
 from string import ascii_uppercase
 from typing import TypeVar
 
-from council.rules.words import UNSPACED, whole
+from council.rules.text.words import UNSPACED, whole
 from council.schemas.requests import Material
 
 T = TypeVar("T")

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from council.rules.answers import steps as answers
-from council.rules.budget import Forecast
 from council.rules.decide import steps as decide
-from council.rules.desk import Step
+from council.rules.money.budget import Forecast
 from council.rules.replies.contract import Contract
 from council.rules.review import bench, chair, contracts, debate, judging
+from council.rules.steps import Step
 from council.rules.stress import steps as stress
 from council.schemas.requests import Request
 

@@ -2,8 +2,8 @@ import pytest
 from hypothesis import settings
 
 from council.clients.scripted.server import ScriptedServer
+from council.worker.config.settings import Settings
 from council.worker.engine.embedded import EmbeddedEngine
-from council.worker.settings import Settings
 from tests.support.panel import Panel
 from tests.support.world import MODELS, World
 

@@ -14,11 +14,11 @@ from temporalio.client import Client
 from temporalio.service import RPCError, RPCStatusCode
 
 from council.activities.lanes import Lane
-from council.projections.store.database import StoreUnavailable
-from council.projections.store.presence import SIGN_IN_SECONDS, sign_in
-from council.projections.store.store import Store
-from council.rules.printable import one_line
+from council.rules.text.printable import one_line
 from council.schemas.errors import CouncilError
+from council.store.database import StoreUnavailable
+from council.store.presence import SIGN_IN_SECONDS, sign_in
+from council.store.store import Store
 
 log = logging.getLogger("council.worker")
 _PATIENCE_SECONDS = 5

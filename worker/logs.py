@@ -10,9 +10,9 @@ from typing import Any
 from temporalio import activity
 
 from council.activities.providers.masking import Masker
-from council.projections.store.store import Store
 from council.schemas import events as e
-from council.worker.settings import Settings
+from council.store.store import Store
+from council.worker.config.settings import Settings
 from council.worker.telemetry.follower import follow
 from council.worker.telemetry.trail import Trail
 

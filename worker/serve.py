@@ -13,8 +13,8 @@ from council.activities.asking import MOST_CALLS, MOST_QUEUED
 from council.activities.call_control import CallControl
 from council.activities.providers.gateway import Gateway
 from council.activities.service import Activities
-from council.projections.store.store import Store
 from council.schemas.config import Config
+from council.store.store import Store
 from council.worker.temporal import release
 from council.worker.warming import warm_up
 from council.workflows.activity_calls import OWN_QUEUE

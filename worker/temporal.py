@@ -13,11 +13,11 @@ from temporalio.envconfig import ClientConfig
 from temporalio.runtime import LoggingConfig, Runtime, TelemetryConfig
 from temporalio.service import GrpcCompression
 
-from council.rules.printable import one_line
+from council.rules.text.printable import one_line
 from council.schemas.errors import CouncilError
+from council.worker.config.settings import Settings
 from council.worker.engine.embedded import EmbeddedEngine
 from council.worker.payloads import CONVERTER
-from council.worker.settings import Settings
 
 _CONNECT_SECONDS = 15
 

@@ -3,7 +3,7 @@
 from temporalio import workflow
 
 from council.rules.decide import record, steps
-from council.rules.leg_losses import Stakes
+from council.rules.losses.leg_losses import Stakes
 from council.schemas.decide import Search
 from council.schemas.events import RunTerminal
 from council.schemas.requests import DecideSpec, Request

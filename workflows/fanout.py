@@ -3,7 +3,7 @@
 from temporalio import workflow
 
 from council.rules.answers import steps
-from council.rules.leg_losses import Stakes, over_budget, too_few
+from council.rules.losses.leg_losses import Stakes, over_budget, too_few
 from council.schemas.events import RunTerminal
 from council.schemas.requests import Request
 from council.workflows.leg import Stage

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from temporalio import workflow
 
-from council.rules.texts import text_hash
+from council.rules.text.hashing import text_hash
 from council.schemas.asks import Answer, Ask
 from council.schemas.events import Errand, Event, LossRecorded, Record, Stamp, stamp
 from council.schemas.losses import Loss

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 from temporalio.exceptions import ActivityError
 
-from council.rules import leg_losses
-from council.rules.leg_losses import Stakes
-from council.rules.sizes import output_cap
+from council.rules.losses import leg_losses
+from council.rules.losses.leg_losses import Stakes
+from council.rules.money.sizes import output_cap
 from council.schemas.asks import Answer, Ask, AskKey, Budget, LegOutcome, LegPlan, Repair
 from council.schemas.calls import Fault, Route
 from council.schemas.events import LegFallback, LegStarted, LegTerminal

@@ -2,7 +2,7 @@
 
 from temporalio import workflow
 
-from council.rules.leg_losses import Stakes
+from council.rules.losses.leg_losses import Stakes
 from council.rules.review import chair, debate, judging, stages
 from council.schemas.events import RunTerminal
 from council.schemas.limits import MIN_SEATS

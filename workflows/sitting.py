@@ -10,10 +10,10 @@ from itertools import count
 
 from temporalio.exceptions import is_cancelled_exception
 
-from council.rules.budget import budget_for
-from council.rules.desk import CHANGES, Step
-from council.rules.leg_losses import over_budget, too_few
+from council.rules.losses.leg_losses import over_budget, too_few
+from council.rules.money.budget import budget_for
 from council.rules.protocols import forecast
+from council.rules.steps import CHANGES, Step
 from council.schemas import events as e
 from council.schemas.asks import Job, LegOutcome
 from council.schemas.base import TextHash

@@ -2,7 +2,7 @@
 
 from temporalio import workflow
 
-from council.rules.leg_losses import Stakes
+from council.rules.losses.leg_losses import Stakes
 from council.rules.stress import steps
 from council.rules.stress.intake import MIN_LENSES
 from council.schemas.events import RunTerminal

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from temporalio import workflow
 
-from council.rules.leg_losses import RUN_ENDED, straggled
+from council.rules.losses.leg_losses import RUN_ENDED, straggled
 from council.schemas.asks import Grace, LegOutcome, LegPlan
 from council.schemas.requests import Request
 from council.workflows import activity_calls

@@ -4,7 +4,7 @@ from council.activities.providers import loose
 from council.activities.providers.connections import Connections
 from council.activities.providers.endpoints import Endpoint
 from council.activities.providers.listing import fetch_json
-from council.rules.printable import one_line
+from council.rules.text.printable import one_line
 from council.schemas.errors import CouncilError
 from council.schemas.providers import Credit
 

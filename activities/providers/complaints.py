@@ -12,7 +12,7 @@ from council.activities.providers import loose
 from council.activities.providers.endpoints import Endpoint
 from council.activities.providers.hosted import WORKSPACE_ENV
 from council.activities.providers.wires.request import CAP_NAMES, MENTIONS, WireRequest
-from council.rules.sizes import likely_tokens
+from council.rules.money.sizes import likely_tokens
 from council.schemas.calls import Call, Fault, FaultKind
 
 MAX_ERROR_BYTES = 64 * 1024

@@ -11,7 +11,7 @@ import httpx
 
 from council.activities.providers.hosted import ALIASES, HOSTED, RESOLD_AT_COST, WORKSPACE_ENV
 from council.activities.providers.local import LOCAL, place_of, usual_servers
-from council.rules.printable import one_line
+from council.rules.text.printable import one_line
 from council.schemas.calls import Wire
 from council.schemas.config import ModelPrice, ProviderConfig
 from council.schemas.errors import CouncilError

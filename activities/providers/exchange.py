@@ -19,7 +19,7 @@ from council.activities.providers.thinking import without_thinking
 from council.activities.providers.wires import anthropic, gemini, openai
 from council.activities.providers.wires.decoder import Decoder, Stream
 from council.activities.providers.wires.request import STRUCTURED, WireRequest
-from council.rules.printable import format_seconds
+from council.rules.text.printable import format_seconds
 from council.schemas.calls import Call, Fault, FaultKind, Reply, Wire
 from council.schemas.limits import MAX_REPLY_BYTES
 

@@ -17,7 +17,7 @@ from council.activities.providers.local import is_nearby
 from council.activities.providers.masking import Masker
 from council.activities.providers.progress import Progress
 from council.activities.providers.router import Lookup, Router, load_prices
-from council.rules.aliases import BUILT_IN, GGUF, expand
+from council.rules.models.aliases import BUILT_IN, GGUF, expand
 from council.schemas import requests
 from council.schemas.calls import Call, Fault, FaultKind, Reply, Route
 from council.schemas.config import ModelPrice, ProviderConfig

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from urllib.parse import quote, unquote
 
 from council.activities.providers.hosted import HOSTED
-from council.rules.printable import one_line
+from council.rules.text.printable import one_line
 from council.schemas.config import ProviderConfig
 from council.schemas.errors import CouncilError
 

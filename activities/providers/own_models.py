@@ -4,7 +4,7 @@ from contextlib import AbstractAsyncContextManager
 from typing import Protocol
 
 from council.activities.providers.endpoints import Endpoint
-from council.rules.aliases import GGUF
+from council.rules.models.aliases import GGUF
 from council.schemas.calls import Route
 from council.schemas.errors import CouncilError
 from council.schemas.usage import Price

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from council.activities.providers import loose
 from council.activities.providers.endpoints import Endpoint
 from council.activities.providers.wires.decoder import Stream
-from council.rules.budget import cost_of
+from council.rules.money.budget import cost_of
 from council.schemas.config import ModelPrice, ProviderConfig
 from council.schemas.providers import ModelInfo
 from council.schemas.usage import Cost, Price, Tokens, Usage

@@ -11,8 +11,8 @@ from council.activities.providers.catalogue import Catalogue
 from council.activities.providers.endpoints import Directory, Endpoint
 from council.activities.providers.listing import Listing, find
 from council.activities.providers.masking import Masker
-from council.rules.aliases import Family, expand
-from council.rules.printable import one_line
+from council.rules.models.aliases import Family, expand
+from council.rules.text.printable import one_line
 from council.schemas.calls import Route
 from council.schemas.errors import CouncilError
 from council.schemas.providers import ModelInfo

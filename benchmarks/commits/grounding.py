@@ -9,9 +9,9 @@ from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from benchmarks.commits.history import change_of, commits
-from council.clients.material import gather
-from council.rules.diffs import numbered_lines
-from council.rules.grounding import Grounder
+from council.inputs.material import gather
+from council.rules.places.diffs import numbered_lines
+from council.rules.places.grounding import Grounder
 from council.schemas.errors import CouncilError
 from council.schemas.requests import Material
 

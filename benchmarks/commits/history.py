@@ -3,7 +3,7 @@
 import subprocess
 from pathlib import Path
 
-from council.clients.material import GitChange
+from council.inputs.material import GitChange
 
 
 def commits(repo: Path, count: int, skip: int = 0) -> list[str]:

@@ -7,7 +7,7 @@ from pathlib import Path
 import yaml
 
 from benchmarks.compare.workload import CHAIR, SEATS
-from council.worker.settings import Settings
+from council.worker.config.settings import Settings
 
 NAME, VERSION = "llm-council-core", "0.53.0"
 

@@ -17,9 +17,9 @@ import psutil
 from benchmarks.compare import bare, peer
 from benchmarks.compare.workload import BRIEF_BYTES, CHAIR, SEATS, brief
 from council import Council, File, Review
-from council.clients.driver import start_workflow
+from council.clients.hosting.driver import start_workflow
+from council.worker.config.settings import Settings
 from council.worker.engine.embedded import EmbeddedEngine
-from council.worker.settings import Settings
 from council.worker.temporal import connect_to_engine
 from tests.support.fleet import Service, Worker
 from tests.support.world import COMMAND, environment

@@ -6,17 +6,17 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from council.clients.api import Council
+from council.clients.api.council import Council
+from council.clients.api.milestones import Milestones
+from council.clients.api.run import Run
 from council.clients.cli.council import with_council
 from council.clients.cli.flags import Attending, Bench, Showing
 from council.clients.cli.hooks import after_detached, on_complete
-from council.clients.cli.milestones import Milestones
 from council.clients.cli.output import ask, emit, note, say, write_exactly
 from council.clients.cli.pausing import parting, wind_down
 from council.clients.cli.summary import show_draft, show_dry_run, show_ending
-from council.clients.hosting import waiting_hint
-from council.clients.process import Interrupted
-from council.clients.run import Run
+from council.clients.hosting.hosts import waiting_hint
+from council.clients.hosting.process import Interrupted
 from council.schemas.approval import ApprovalWord
 from council.schemas.errors import CouncilError, Exit
 from council.schemas.runs import RunDocument

@@ -10,7 +10,7 @@ from council.clients.cli.flags import File, Text, pairs, paths
 from council.schemas.errors import CouncilError
 
 if TYPE_CHECKING:
-    from council.clients.material import Source
+    from council.inputs.material import Source
 
 
 @Parameter(name="*", group=Group("Material", sort_key=0))
@@ -37,8 +37,8 @@ class Briefing:
         self, files: Sequence[str], *, is_review: bool
     ) -> "tuple[list[Source], dict[str, Any]]":
         """The material's sources, and the order's prompt, template and pack."""
-        from council.clients.material import GitChange, name_of, read_text
-        from council.worker.settings import Settings
+        from council.inputs.material import GitChange, name_of, read_text
+        from council.worker.config.settings import Settings
 
         sources: list[Source] = [*paths(*files, *filter(None, [self.artifact]))]
         if self.diff is not None or self.staged:
@@ -53,7 +53,7 @@ class Briefing:
         elif self.prompt_file:
             given["prompt"] = read_text(paths(self.prompt_file)[0])
         if self.template:
-            from council.clients import templates
+            from council.clients.api import templates
 
             given["prompt"], given["template"] = templates.fill(
                 templates.load(Settings.load(), self.template),
@@ -68,7 +68,7 @@ class Briefing:
         elif self.var:
             raise CouncilError("BAD_ARGS", "--var does nothing alone.", "Add --template NAME.")
         if self.pack:
-            from council.clients import packs
+            from council.clients.api import packs
 
             given["pack"] = packs.origin_of(packs.load(Settings.load(), self.pack))
         if not is_review and given["prompt"] is None:

@@ -4,12 +4,12 @@ from collections.abc import Awaitable, Callable
 from contextlib import closing
 from typing import TypeVar
 
-from council.clients.api import Council
+from council.clients.api.council import Council
+from council.clients.api.run import Run
 from council.clients.cli.output import confirm, note, show_warnings
-from council.clients.process import run_to_end
-from council.clients.run import Run
-from council.projections.store.store import Store
-from council.worker.settings import Settings
+from council.clients.hosting.process import run_to_end
+from council.store.store import Store
+from council.worker.config.settings import Settings
 
 T = TypeVar("T")
 Notify = Callable[[str], None]

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from itertools import takewhile
 
 from council.clients.cli.output import emit, note
-from council.clients.process import Interrupted
-from council.rules.printable import one_line
+from council.clients.hosting.process import Interrupted
+from council.rules.text.printable import one_line
 from council.schemas.errors import CouncilError, ErrorDocument, Exit
 
 

@@ -36,9 +36,9 @@ def expand(argv: Sequence[str]) -> Expanded:
 
 
 def _with_pack(words: list[str], name: str) -> Expanded:
-    from council.clients import packs
+    from council.clients.api import packs
     from council.clients.cli.output import note
-    from council.worker.settings import Settings
+    from council.worker.config.settings import Settings
 
     if words[0] not in packs.KINDS:
         return Expanded(words)

@@ -11,7 +11,7 @@ from cyclopts import Group, Parameter
 from pydantic import ValidationError
 
 from council.clients.cli.output import Json
-from council.rules.printable import one_line
+from council.rules.text.printable import one_line
 from council.schemas.errors import CouncilError
 from council.schemas.requests import Gateway, Options
 

@@ -7,7 +7,7 @@ import threading
 
 from council.clients.cli.council import with_run
 from council.clients.cli.output import note
-from council.rules.printable import one_line
+from council.rules.text.printable import one_line
 from council.schemas.runs import RunDocument
 
 

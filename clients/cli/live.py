@@ -9,18 +9,18 @@ from rich.live import Live
 from rich.table import Table
 from rich.text import Text
 
-from council.clients.cli.milestones import SCRIPTED, heading
+from council.clients.api.milestones import SCRIPTED, heading
+from council.clients.api.run import Run
 from council.clients.cli.output import console
-from council.clients.hosting import resume_hint
-from council.clients.run import Run
+from council.clients.hosting.hosts import resume_hint
 from council.projections.state import Leg, RunState
-from council.projections.store.store import Lease
-from council.rules.desk import CHAIR
-from council.rules.printable import format_seconds, one_line
-from council.rules.retries import is_passing
-from council.rules.sizes import likely_tokens
-from council.rules.spend import format_dollars, format_spend, total
+from council.rules.calls.retries import is_passing
+from council.rules.money.sizes import likely_tokens
+from council.rules.money.spend import format_dollars, format_spend, total
 from council.rules.stage_names import stage_name
+from council.rules.steps import CHAIR
+from council.rules.text.printable import format_seconds, one_line
+from council.store.store import Lease
 
 _COLUMNS = ("Seat", "Stage", "State", "Elapsed", "First token", "Tokens", "Cost", "Retries")
 _STYLES = {"complete": "green", "lost": "red", "cancelled": "red", "unusable": "yellow"}

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, TextIO
 from cyclopts import Parameter
 from pydantic import BaseModel
 
-from council.rules.printable import one_line, printable
+from council.rules.text.printable import one_line, printable
 from council.schemas.errors import CouncilError
 
 if TYPE_CHECKING:

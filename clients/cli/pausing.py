@@ -4,11 +4,11 @@ import asyncio
 import sys
 from contextlib import suppress
 
+from council.clients.api.run import Run
 from council.clients.cli.output import note
-from council.clients.hosting import resume_hint
-from council.clients.process import Interrupted, until_next_signal, was_ctrl_c
-from council.clients.run import Run
-from council.rules.printable import plural
+from council.clients.hosting.hosts import resume_hint
+from council.clients.hosting.process import Interrupted, until_next_signal, was_ctrl_c
+from council.rules.text.printable import plural
 
 _GIVING_UP_SECONDS = 2
 

@@ -4,20 +4,20 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Protocol
 
-from council.clients.cli.milestones import SCRIPTED
+from council.clients.api.milestones import SCRIPTED
+from council.clients.api.run import Run
 from council.clients.cli.output import note, say, table, write_exactly
-from council.clients.hosting import resume_hint
-from council.clients.run import Run
+from council.clients.hosting.hosts import resume_hint
 from council.projections.reports.notices import approval_notices
-from council.projections.store.store import MissingText
 from council.projections.view import REPORT, RunView
-from council.rules.printable import format_seconds, one_line, plural
-from council.rules.seats import bench_model
-from council.rules.spend import format_dollars, format_spend
+from council.rules.models.seats import bench_model
+from council.rules.money.spend import format_dollars, format_spend
 from council.rules.stage_names import stage_name
+from council.rules.text.printable import format_seconds, one_line, plural
 from council.schemas.errors import Exit
 from council.schemas.losses import Loss
 from council.schemas.runs import DryRun, RunDocument
+from council.store.store import MissingText
 
 _NOTES = 6
 _NO_CALLS = {

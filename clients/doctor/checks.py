@@ -10,8 +10,8 @@ from council.clients.doctor.findings import failed
 from council.clients.session import Session
 from council.schemas.errors import CouncilError
 from council.schemas.setup import Check, Checkup
-from council.worker.config_file import read_config
-from council.worker.settings import Settings
+from council.worker.config.reading import read_config
+from council.worker.config.settings import Settings
 
 
 async def checkup(session: Session, *, fix: bool = False) -> Checkup:

@@ -3,11 +3,11 @@
 import asyncio
 from datetime import UTC, datetime
 
-from council.clients import naming
 from council.clients.doctor.findings import failed
-from council.clients.keys import key_rows
+from council.clients.models import naming
+from council.clients.models.keys import key_rows
 from council.clients.session import Session
-from council.rules.printable import plural
+from council.rules.text.printable import plural
 from council.schemas.errors import CouncilError, Problem
 from council.schemas.providers import Shelf
 from council.schemas.setup import Area, Check, KeyRow

@@ -7,10 +7,10 @@ from importlib.metadata import version
 
 from council.clients.doctor.findings import failed
 from council.clients.session import Session
-from council.projections.store.presence import is_served
-from council.rules.printable import one_line, plural
+from council.rules.text.printable import one_line, plural
 from council.schemas.errors import CouncilError
 from council.schemas.setup import Check
+from council.store.presence import is_served
 from council.worker.engine.embedded import EmbeddedEngine
 from council.worker.programs.download import TEMPORAL
 from council.worker.programs.finding import installed, temporal_binary
@@ -57,7 +57,7 @@ async def _service(session: Session, *, has_store: bool) -> list[Check]:
     from temporalio.api.workflowservice.v1 import DescribeTaskQueueRequest
     from temporalio.service import RPCError
 
-    from council.clients.history import rpc_problem
+    from council.clients.hosting.history import rpc_problem
 
     client, queue = await session.link(None).client(), session.settings.task_queue
     ask = DescribeTaskQueueRequest(

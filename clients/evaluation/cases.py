@@ -4,18 +4,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from math import fsum, inf
 
+from council.clients.api.run import Run
 from council.clients.orders import Draft, Review
-from council.clients.run import Run
-from council.projections.review import ReviewView
+from council.projections.review.view import ReviewView
 from council.projections.state import Leg, RunState
-from council.projections.store.store import Store
-from council.rules.evaluation import Brief, Outcome, defect_results
 from council.rules.review import stages
-from council.rules.votes import raiser_of
+from council.rules.scoring.evaluation import Brief, Outcome, defect_results
+from council.rules.scoring.votes import raiser_of
 from council.schemas.config import Config
 from council.schemas.errors import Problem
 from council.schemas.evaluation import BriefResult
 from council.schemas.runs import DryRun
+from council.store.store import Store
 
 _JUDGING = (stages.JUDGING, stages.DEFENCE, stages.REVOTE)
 

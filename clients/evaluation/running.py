@@ -7,13 +7,13 @@ from dataclasses import replace
 from math import fsum, inf
 from typing import Any, Self
 
-from council.clients.api import Council
-from council.clients.bench import choose_bench
+from council.clients.api.council import Council
 from council.clients.evaluation.cases import Case, Trial, outcome_of, result_of
 from council.clients.evaluation.suite import Suite
-from council.rules.evaluation import plan_total, scores
-from council.rules.spend import format_dollars, total
-from council.rules.texts import text_hash
+from council.clients.models.bench import choose_bench
+from council.rules.money.spend import format_dollars, total
+from council.rules.scoring.evaluation import plan_total, scores
+from council.rules.text.hashing import text_hash
 from council.schemas.errors import CouncilError, Problem
 from council.schemas.evaluation import EvaluationPlan, EvaluationReport
 from council.schemas.runs import DryRun

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from council.clients.material import read_file, read_text
-from council.rules.evaluation import Brief, locate
-from council.rules.printable import one_line
+from council.inputs.material import read_file, read_text
+from council.rules.scoring.evaluation import Brief, locate
+from council.rules.text.printable import one_line
 from council.schemas.errors import CouncilError
 from council.schemas.evaluation import Manifest
 from council.schemas.requests import File

@@ -9,9 +9,9 @@ from base64 import b64encode
 from pathlib import Path
 
 from council.clients.github.job import Job
-from council.clients.inputs.git import ABSENT, Repository, git_failed, run_git
-from council.clients.inputs.sources import GitChange
-from council.rules.printable import one_line
+from council.inputs.git import ABSENT, Repository, git_failed, run_git
+from council.inputs.sources import GitChange
+from council.rules.text.printable import one_line
 from council.schemas.errors import CouncilError
 
 

@@ -12,9 +12,9 @@ from council.clients.github.outcome import Outcome
 from council.projections.reports.markdown import code_span, fenced
 from council.projections.reports.notices import Notice
 from council.projections.reports.points import Place, Point
-from council.rules.places import lacks_its_quote, show_place
-from council.rules.printable import one_line, plural, printable
-from council.rules.spend import format_spend
+from council.rules.money.spend import format_spend
+from council.rules.places.place import lacks_its_quote, show_place
+from council.rules.text.printable import one_line, plural, printable
 
 _WIDTH = 100
 _BLOCK_CHARS = 3000

@@ -12,8 +12,8 @@ from council.clients.github.outcome import Outcome
 from council.clients.github.rest import ATTEMPTS, Rest, Undelivered, Unsure
 from council.clients.github.runner import Kind, Runner
 from council.projections.reports.points import Place, Point
-from council.projections.sarif import render_sarif
-from council.rules.printable import one_line, plural
+from council.projections.review.sarif import render_sarif
+from council.rules.text.printable import one_line, plural
 from council.schemas.github import GateDocument
 
 # GitHub's limits. Those that it states in characters are kept in bytes, which is never more.

@@ -8,7 +8,7 @@ from typing import Any
 import httpx
 
 from council.clients.github.job import Job
-from council.rules.printable import one_line
+from council.rules.text.printable import one_line
 
 ATTEMPTS = 4
 _PATIENCE_SECONDS = 300

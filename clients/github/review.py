@@ -5,16 +5,16 @@ from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from council.clients.api import Council
-from council.clients.cli.milestones import Milestones
+from council.clients.api.council import Council
+from council.clients.api.milestones import Milestones
 from council.clients.github import settings
 from council.clients.github.commits import Commits
 from council.clients.github.job import Job, PullRequest
 from council.clients.github.outcome import Outcome
 from council.clients.github.runner import Runner
+from council.clients.hosting.process import run_to_end
 from council.clients.orders import Review
-from council.clients.process import run_to_end
-from council.rules.printable import one_line
+from council.rules.text.printable import one_line
 from council.schemas.errors import CouncilError
 from council.schemas.github import GateSettings
 from council.schemas.requests import ASIDE, File, Options

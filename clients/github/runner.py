@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Literal, TextIO
 
-from council.rules.printable import one_line, printable
+from council.rules.text.printable import one_line, printable
 
 Kind = Literal["error", "warning", "notice"]
 _A_STEP = 10  # annotations of each kind that GitHub shows

@@ -8,8 +8,8 @@ from typing import Any, get_args
 from pydantic import ValidationError
 
 from council.clients.github.commits import Commits
-from council.rules.printable import one_line
 from council.rules.secrets import holds_secret
+from council.rules.text.printable import one_line
 from council.schemas.errors import CouncilError
 from council.schemas.github import GateSettings
 from council.schemas.requests import FailOn

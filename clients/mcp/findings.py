@@ -4,18 +4,18 @@ import asyncio
 
 from pydantic import BaseModel
 
-from council.clients import offline
+from council.clients.api import offline
 from council.clients.mcp.guards import input_path, write_new
 from council.clients.mcp.reporting import warn_of_draft
 from council.clients.mcp.shaping import BODY_CHARACTERS, label, untrusted
 from council.clients.mcp.tool import Call, Offset, RunName, Tool
 from council.projections.reports.review_notices import doubts
 from council.projections.view import as_json
-from council.rules.exchanges import exchange
-from council.rules.places import show_whereabouts
-from council.rules.printable import one_line, plural
-from council.rules.standing import Group, gravest_first, is_standing, must_fix
-from council.rules.verdict import build_verdict
+from council.rules.places.place import show_whereabouts
+from council.rules.scoring.exchanges import exchange
+from council.rules.scoring.standing import Group, gravest_first, is_standing, must_fix
+from council.rules.scoring.verdict import build_verdict
+from council.rules.text.printable import one_line, plural
 from council.schemas import mcp as results
 from council.schemas import verdict as verdicts
 from council.schemas.errors import CouncilError

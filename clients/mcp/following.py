@@ -6,12 +6,12 @@ from contextlib import suppress
 
 from pydantic import Field
 
+from council.clients.api.run import Run
 from council.clients.mcp.reporting import progress_of, report, warn_of_draft
 from council.clients.mcp.shaping import BODY_CHARACTERS, untrusted
 from council.clients.mcp.tool import Call, Offset, RunName, Tool
-from council.clients.run import Run
-from council.rules.printable import one_line, plural
-from council.rules.spend import format_spend
+from council.rules.money.spend import format_spend
+from council.rules.text.printable import one_line, plural
 from council.schemas.errors import CouncilError
 from council.schemas.mcp import DocumentPage, RunReport, RunRow, RunRows
 from council.schemas.runs import RunStatus, RunSummary

@@ -4,9 +4,9 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
-from council.clients.material import STDIN
+from council.inputs.material import STDIN
 from council.projections.state import RunState
-from council.rules.printable import one_line
+from council.rules.text.printable import one_line
 from council.schemas.errors import CouncilError
 from council.schemas.requests import Request
 

@@ -6,7 +6,7 @@ from importlib.resources import files
 
 from pydantic import Field
 
-from council.clients import offline
+from council.clients.api import offline
 from council.clients.mcp.tool import Call, Tool
 from council.schemas import mcp as results
 from council.schemas.spend import GroupBy

@@ -9,9 +9,9 @@ from typing import Any, Literal
 
 from council.clients.mcp import user_files
 from council.clients.mcp.user_files import SERVERS
-from council.rules.texts import text_hash
+from council.rules.text.hashing import text_hash
 from council.schemas.mcp import InitReport, InitStep
-from council.worker.settings import Settings
+from council.worker.config.settings import Settings
 
 App = Literal["code", "desktop"]
 _NAME = "council"

@@ -3,16 +3,16 @@
 import asyncio
 from contextlib import suppress
 
+from council.clients.api.run import Run
 from council.clients.mcp.guards import is_unapproved
 from council.clients.mcp.shaping import BODY_CHARACTERS, Remarks, shown_problem
-from council.clients.run import Run
 from council.projections.state import RunState
-from council.projections.store.store import MissingText
 from council.projections.view import RunView
-from council.rules.printable import plural
-from council.rules.spend import format_spend
+from council.rules.money.spend import format_spend
+from council.rules.text.printable import plural
 from council.schemas.mcp import RunReport
 from council.schemas.runs import RunDocument, RunStatus
+from council.store.store import MissingText
 
 _DOCUMENTS = 60
 _RETRIES = 20

@@ -12,11 +12,11 @@ from mcp.server import Server, ServerRequestContext
 from mcp.server.stdio import stdio_server
 from pydantic import ValidationError
 
-from council.clients.api import Council
+from council.clients.api.council import Council
 from council.clients.mcp import findings, following, records, starting
 from council.clients.mcp.shaping import Remarks, shown_problem
 from council.clients.mcp.tool import Call, Tool
-from council.rules.printable import one_line
+from council.rules.text.printable import one_line
 from council.schemas.errors import CouncilError
 from council.schemas.mcp import ToolFailure, ToolResult
 

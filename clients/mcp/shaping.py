@@ -5,8 +5,8 @@ from typing import TypeVar
 
 from pydantic import BaseModel
 
-from council.rules.printable import one_line, plural, printable
 from council.rules.prompts import fence, neutralise
+from council.rules.text.printable import one_line, plural, printable
 from council.schemas.errors import Problem
 from council.schemas.losses import Loss
 from council.schemas.mcp import ToolLoss, ToolProblem

@@ -7,7 +7,6 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from council.clients import orders
-from council.clients.material import GitChange, Source
 from council.clients.mcp.guards import (
     ceiling,
     empty_folder,
@@ -17,6 +16,7 @@ from council.clients.mcp.guards import (
 )
 from council.clients.mcp.reporting import report
 from council.clients.mcp.tool import Call, RunName, Texts, Tool
+from council.inputs.material import GitChange, Source
 from council.rules.secrets import Policy
 from council.schemas.errors import CouncilError
 from council.schemas.events import RunStarted

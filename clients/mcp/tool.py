@@ -9,7 +9,7 @@ from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
-from council.clients.api import Council
+from council.clients.api.council import Council
 from council.clients.mcp.shaping import Remarks
 from council.schemas.mcp import ToolResult
 

@@ -3,20 +3,20 @@
 from dataclasses import dataclass
 
 from council.clients.orders.base import Draft, Intake, Order, Sources
-from council.projections.store.store import Store
 from council.projections.view import RunView
 from council.projections.views import open_view
-from council.rules.desk import CHAIR
-from council.rules.leg_losses import inherited
+from council.rules.losses.leg_losses import inherited
+from council.rules.models.seats import seat_models
 from council.rules.prompts import opening, render
-from council.rules.seats import seat_models
-from council.rules.texts import text_hash
+from council.rules.steps import CHAIR
+from council.rules.text.hashing import text_hash
 from council.schemas.config import Config
 from council.schemas.errors import CouncilError
 from council.schemas.events import RunStarted
 from council.schemas.legs import Seat
 from council.schemas.requests import AnswersSpec, Material
 from council.schemas.verdict import DecisionEntry
+from council.store.store import Store
 
 
 @dataclass(frozen=True, kw_only=True)

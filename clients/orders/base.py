@@ -8,11 +8,10 @@ from typing import ClassVar, Literal
 
 from pydantic import BaseModel
 
-from council.clients.material import Source, gather, title_of
-from council.projections.store.store import Store
-from council.rules.printable import one_line, printable
+from council.inputs.material import Source, gather, title_of
 from council.rules.secrets import Policy, plain_text, screen
-from council.rules.texts import text_hash
+from council.rules.text.hashing import text_hash
+from council.rules.text.printable import one_line, printable
 from council.schemas.base import TextHash
 from council.schemas.config import Config
 from council.schemas.errors import CouncilError
@@ -20,6 +19,7 @@ from council.schemas.legs import Seat
 from council.schemas.limits import MAX_MATERIAL_BYTES
 from council.schemas.losses import Loss
 from council.schemas.requests import File, Material, Options, Origin, Spec
+from council.store.store import Store
 
 Sources = Sequence[Source] | Source
 

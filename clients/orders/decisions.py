@@ -4,12 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from council.clients.material import Source, title_of
 from council.clients.orders.base import Draft, Intake, Order, Sources, words_without_secrets
-from council.projections import precedents
-from council.projections.store.store import Store
+from council.inputs.material import Source, title_of
+from council.projections.decide import precedents
 from council.rules.decide.panel import choose_specialists, question_key
-from council.rules.seats import deal_models
+from council.rules.models.seats import deal_models
 from council.rules.stress.intake import MIN_LENSES, choose_lenses, triggers
 from council.schemas.config import Config
 from council.schemas.errors import CouncilError
@@ -19,6 +18,7 @@ from council.schemas.losses import Loss
 from council.schemas.precedents import Precedents
 from council.schemas.requests import DecideSpec, File, Material, StressSpec
 from council.schemas.stress import Lenses
+from council.store.store import Store
 
 
 @dataclass(frozen=True, kw_only=True)

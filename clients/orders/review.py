@@ -3,18 +3,18 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from council.clients.material import Source
 from council.clients.orders.base import Draft, Intake, Order, Sources
-from council.projections import learning
-from council.projections.store.store import Store
-from council.rules.model_stats import best_chair
+from council.inputs.material import Source
+from council.projections.review import learning
 from council.rules.review.bench import check_review, seat_bench
 from council.rules.review.contracts import REVIEW
-from council.rules.weights import learn_weights
+from council.rules.scoring.model_stats import best_chair
+from council.rules.scoring.weights import learn_weights
 from council.schemas.config import Config
 from council.schemas.errors import CouncilError
 from council.schemas.requests import ASIDE, FailOn, File, ReviewSpec
 from council.schemas.scales import Intent
+from council.store.store import Store
 
 _RECENT_TALLIES = 200  # reading them all would slow every start as the store grows
 

@@ -12,10 +12,10 @@ from typing import Any
 
 from council.clients.orders import Decide, Draft, Order, Review, StressTest
 from council.clients.scripted.server import Answer, Request, ScriptedServer
-from council.projections.store.store import Store
-from council.rules.seats import lens_id
+from council.rules.models.seats import lens_id
 from council.schemas.config import Config, ProviderConfig
 from council.schemas.requests import File, Options
+from council.store.store import Store
 
 _PROVIDER = "scripted"
 _CHAIR = "dune"

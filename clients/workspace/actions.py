@@ -6,8 +6,8 @@ from typing import cast, get_args
 
 from pydantic import ValidationError
 
-from council.clients.api import Council
-from council.clients.run import Run
+from council.clients.api.council import Council
+from council.clients.api.run import Run
 from council.clients.workspace.results import card_of
 from council.clients.workspace.run_page import RunPage
 from council.schemas.approval import ApprovalWord

@@ -20,7 +20,7 @@ from starlette.responses import (
 from starlette.routing import Mount, Route
 from starlette.types import ASGIApp
 
-from council.clients.api import Council
+from council.clients.api.council import Council
 from council.clients.workspace.actions import TRIAGE, act, decision_changes
 from council.clients.workspace.address import Address
 from council.clients.workspace.feed import Feed

@@ -9,8 +9,8 @@ from markupsafe import Markup, escape
 
 from council.projections.state import RunState
 from council.rules.anonymise import Scrubber
-from council.rules.seats import named_models, slug
-from council.rules.words import whole
+from council.rules.models.seats import named_models, slug
+from council.rules.text.words import whole
 from council.schemas.events import RunEnd
 from council.schemas.legs import LegStatus
 from council.schemas.scales import VOTES

@@ -8,14 +8,14 @@ from datetime import UTC, datetime
 from functools import cached_property
 from typing import Any, TypeVar, cast
 
-from council.clients.api import Council
-from council.clients.run import Run
+from council.clients.api.council import Council
+from council.clients.api.run import Run
 from council.clients.workspace.blind import Blindfold, Names
 from council.clients.workspace.seats import Silences
 from council.projections.run_list import find_run
-from council.projections.store.store import Lease
 from council.projections.view import RunView
 from council.schemas.runs import RunDocument
+from council.store.store import Lease
 
 T = TypeVar("T")
 _KEPT_RUNS = 8

@@ -4,8 +4,8 @@ import asyncio
 from collections.abc import Mapping
 from datetime import UTC, datetime, time, timedelta
 
-from council.clients import offline
-from council.clients.api import Council
+from council.clients.api import offline
+from council.clients.api.council import Council
 from council.clients.workspace.rendering import Screen
 from council.schemas.usage import Spend
 

@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from council.projections.reports.review_findings import Entry
-from council.rules.diffs import Line
-from council.rules.locations import Span
-from council.rules.material_lines import MaterialLines, Section
-from council.rules.quotes import squeeze, without_signs
-from council.rules.series import Series
+from council.rules.places.diffs import Line
+from council.rules.places.locations import Span
+from council.rules.places.material_lines import MaterialLines, Section
+from council.rules.places.quotes import squeeze, without_signs
+from council.rules.places.series import Series
 from council.schemas.requests import File, Material
 
 _SHEET_LINES = 1500

@@ -10,8 +10,8 @@ from markupsafe import Markup
 from pydantic.alias_generators import to_snake
 
 from council.projections.reports.engine import html_environment
-from council.rules.places import show_place
-from council.rules.seats import bench_model
+from council.rules.models.seats import bench_model
+from council.rules.places.place import show_place
 from council.schemas.scales import SCALES
 
 SCRIPTS = ("workspace.js", "page.js", "detail.js", "triage.js", "keys.js")

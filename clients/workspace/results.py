@@ -10,14 +10,14 @@ from council.clients.workspace.following import Folded
 from council.projections.reports.review_findings import Card
 from council.projections.reports.review_view import ReviewReport, review_view
 from council.projections.reports.sheet import Section, Sheet, render_html
-from council.projections.review import ReviewView
+from council.projections.review.view import ReviewView
 from council.projections.sheet_view import SheetView
-from council.projections.store.store import MissingText
 from council.projections.view import REPORT
-from council.rules.standing import grouped
-from council.rules.votes import judge_of
+from council.rules.scoring.standing import grouped
+from council.rules.scoring.votes import judge_of
 from council.schemas.errors import CouncilError
 from council.schemas.verdict import VerdictFinding
+from council.store.store import MissingText
 
 _WORDS = ("claim", "location", "rationale", "quote", "original_claim", "debate_argument")
 

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from typing import Any, get_args
 from urllib.parse import urlencode
 
-from council.clients.api import Council
+from council.clients.api.council import Council
 from council.clients.workspace.rendering import Screen, render
-from council.rules.printable import one_line
+from council.rules.text.printable import one_line
 from council.schemas.runs import RunStatus
 
 _STEP = 50

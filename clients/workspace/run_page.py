@@ -21,11 +21,11 @@ from council.projections.reports.notices import Notice, loss_notices, status_not
 from council.projections.reports.review_findings import Entry
 from council.projections.reports.review_view import ReviewReport
 from council.projections.reports.timeline import elapsed_ms, timeline
-from council.projections.review import ReviewView
+from council.projections.review.view import ReviewView
 from council.projections.state import Leg
-from council.rules.printable import one_line
 from council.rules.stage_names import stage_title
-from council.rules.texts import text_hash
+from council.rules.text.hashing import text_hash
+from council.rules.text.printable import one_line
 from council.schemas.errors import CouncilError
 
 _SHOWN_CHARS = 200_000

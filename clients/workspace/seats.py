@@ -9,14 +9,14 @@ from council.clients.workspace.blind import Names
 from council.projections.legs import leg_rows
 from council.projections.reports.timeline import elapsed_ms
 from council.projections.state import Leg, RunState
-from council.projections.store.store import Lease
-from council.rules.printable import format_seconds
+from council.rules.calls.receipts import Attempt
+from council.rules.money.sizes import likely_tokens
 from council.rules.protocols import forecast
-from council.rules.receipts import Attempt
-from council.rules.sizes import likely_tokens
 from council.rules.stage_names import stage_title
-from council.rules.texts import text_hash
+from council.rules.text.hashing import text_hash
+from council.rules.text.printable import format_seconds
 from council.schemas.legs import LegRow
+from council.store.store import Lease
 
 if TYPE_CHECKING:
     from council.clients.workspace.following import Look

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 import uvicorn
 
-from council.clients.api import Council
+from council.clients.api.council import Council
 from council.clients.workspace.address import claim
 from council.clients.workspace.app import Workspace
 from council.schemas.workspace import WorkspaceAddress

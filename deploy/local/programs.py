@@ -14,8 +14,8 @@ from pathlib import Path
 from filelock import FileLock
 
 from council.schemas.errors import CouncilError
+from council.worker.config.settings import Settings
 from council.worker.programs.download import from_conda_forge
-from council.worker.settings import Settings
 
 
 def find(program: str, package: str, series: str, *, public_copy: Path | None = None) -> Path:

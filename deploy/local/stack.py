@@ -23,12 +23,12 @@ from typing import Any
 import httpx
 import psycopg
 
-from council.clients.process import Interrupted, run_to_end
+from council.clients.hosting.process import Interrupted, run_to_end
 from council.schemas.errors import CouncilError
+from council.worker.config.settings import Settings
 from council.worker.engine.readiness import obstacle
 from council.worker.engine.server import free_port
 from council.worker.programs.finding import temporal_binary
-from council.worker.settings import Settings
 from deploy.local.programs import find
 
 _HOST = "127.0.0.1"

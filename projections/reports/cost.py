@@ -4,8 +4,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from math import fsum
 
-from council.rules.printable import plural
-from council.rules.spend import format_dollars
+from council.rules.money.spend import format_dollars
+from council.rules.text.printable import plural
 from council.schemas.usage import Spend, Tokens
 
 

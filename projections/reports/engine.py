@@ -10,8 +10,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from council.projections.reports import filters, markdown, prose
-from council.rules.printable import one_line, plural, printable
-from council.rules.spend import format_dollars
+from council.rules.money.spend import format_dollars
+from council.rules.text.printable import one_line, plural, printable
 
 _PACKAGE = "council.projections.reports"
 

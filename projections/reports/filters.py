@@ -3,8 +3,8 @@
 import re
 from datetime import UTC, datetime
 
-from council.rules.printable import format_seconds
-from council.rules.spend import format_spend
+from council.rules.money.spend import format_spend
+from council.rules.text.printable import format_seconds
 from council.schemas.usage import Spend
 
 UNKNOWN = "–"

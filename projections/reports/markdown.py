@@ -2,7 +2,7 @@
 
 import re
 
-from council.rules.printable import one_line, printable
+from council.rules.text.printable import one_line, printable
 
 # Only what can mean something is escaped, so that the file also reads well as plain text.
 _MEANINGFUL = re.compile(

@@ -4,9 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
-from council.rules.places import lacks_its_quote
-from council.rules.printable import printable
-from council.rules.standing import gravest_first, is_standing, must_fix
+from council.rules.places.place import lacks_its_quote
+from council.rules.scoring.standing import gravest_first, is_standing, must_fix
+from council.rules.text.printable import printable
 from council.schemas.scales import SEVERITIES
 from council.schemas.tally import Grounding
 from council.schemas.verdict import Verdict, VerdictFinding

@@ -10,7 +10,7 @@ from markdown_it.token import Token
 from markupsafe import Markup
 
 from council.projections.reports.markdown import code_span, escape_span, fenced
-from council.rules.printable import printable
+from council.rules.text.printable import printable
 
 # Past its nesting limit the parser drops text, so anything that deep is shown as it was written.
 _MAX_NESTING = 20

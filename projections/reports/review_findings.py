@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-from council.rules.exchanges import Turn, exchange, took_part
-from council.rules.places import lacks_its_quote, show_whereabouts
-from council.rules.run_stats import is_bench
-from council.rules.standing import Group, grouped, is_standing, must_fix, support_of
-from council.rules.votes import is_peer, judge_of, raiser_of
+from council.rules.places.place import lacks_its_quote, show_whereabouts
+from council.rules.scoring.exchanges import Turn, exchange, took_part
+from council.rules.scoring.run_stats import is_bench
+from council.rules.scoring.standing import Group, grouped, is_standing, must_fix, support_of
+from council.rules.scoring.votes import is_peer, judge_of, raiser_of
 from council.schemas.scales import SEVERITIES
 from council.schemas.tally import JudgeVote
 from council.schemas.verdict import Verdict, VerdictFinding

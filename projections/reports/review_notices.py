@@ -6,10 +6,10 @@ from council.projections.reports.notices import (
     loss_notices,
     status_notices,
 )
-from council.rules.printable import plural, some
-from council.rules.run_stats import is_bench
-from council.rules.standing import blockers, grouped, is_standing, must_fix
-from council.rules.verdict import seats_reviewed
+from council.rules.scoring.run_stats import is_bench
+from council.rules.scoring.standing import blockers, grouped, is_standing, must_fix
+from council.rules.scoring.verdict import seats_reviewed
+from council.rules.text.printable import plural, some
 from council.schemas.scales import SCALES
 from council.schemas.verdict import SeatsReviewed, Verdict, VerdictFinding
 

@@ -9,11 +9,11 @@ from council.projections.reports.notices import Notice, Tone, earned
 from council.projections.reports.review_findings import Card, Entry, sections
 from council.projections.reports.review_notices import blocking, census, notices
 from council.projections.reports.timeline import Timeline, elapsed_ms, timeline
-from council.rules.run_stats import is_bench, usage_of
-from council.rules.spend import total
-from council.rules.street_cred import twin_seats
-from council.rules.votes import raiser_of
-from council.rules.weights import bench_weights
+from council.rules.money.spend import total
+from council.rules.scoring.run_stats import is_bench, usage_of
+from council.rules.scoring.street_cred import twin_seats
+from council.rules.scoring.votes import raiser_of
+from council.rules.scoring.weights import bench_weights
 from council.schemas.scales import SCALES, TIERS, Intent
 from council.schemas.tally import Cred, RunStat
 from council.schemas.usage import Spend

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from council.projections.reports.filters import duration, in_utc
-from council.rules.printable import plural
-from council.rules.seats import bench_model
+from council.rules.models.seats import bench_model
 from council.rules.stage_names import stage_title
+from council.rules.text.printable import plural
 from council.schemas.legs import AttemptRow, LegRow
 
 _THINNEST = 0.4

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from council.rules.budget import Forecast
-from council.rules.desk import Desk, step
+from council.rules.money.budget import Forecast
 from council.rules.prompts import render
 from council.rules.replies.contract import Contract
+from council.rules.steps import Desk, step
 from council.schemas.answers import Folded
 from council.schemas.replies import Reply
 from council.schemas.requests import AnswersSpec, Request

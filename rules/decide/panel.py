@@ -4,10 +4,10 @@ import re
 import unicodedata
 from collections.abc import Mapping, Sequence
 
-from council.rules.printable import one_line
-from council.rules.seats import lens_id
-from council.rules.texts import text_hash
-from council.rules.words import whole
+from council.rules.models.seats import lens_id
+from council.rules.text.hashing import text_hash
+from council.rules.text.printable import one_line
+from council.rules.text.words import whole
 from council.schemas.config import Specialist
 from council.schemas.errors import CouncilError
 from council.schemas.requests import Material

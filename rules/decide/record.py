@@ -1,7 +1,7 @@
 """Where a deliberation stands. Whatever can be computed is computed here, not asked of a model."""
 
-from council.rules.desk import Desk
-from council.rules.printable import plural
+from council.rules.steps import Desk
+from council.rules.text.printable import plural
 from council.schemas.decide import (
     CONFIDENCES,
     MAX_RISKS,

@@ -2,13 +2,13 @@
 
 from typing import Any, get_args
 
-from council.rules.budget import Forecast
 from council.rules.decide import record
-from council.rules.desk import Desk, base_name, step
-from council.rules.leg_losses import inherited
-from council.rules.printable import one_line
+from council.rules.losses.leg_losses import inherited
+from council.rules.money.budget import Forecast
 from council.rules.prompts import render, show_reply
 from council.rules.replies.contract import Contract
+from council.rules.steps import Desk, base_name, step
+from council.rules.text.printable import one_line
 from council.schemas.decide import (
     CONFIDENCES,
     Audit,

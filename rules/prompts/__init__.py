@@ -1,11 +1,11 @@
-"""The prompts, which are the text files beside this one."""
+"""Rendering prompts. The shared ones lie beside this file, and a protocol's beside its steps."""
 
 import re
 from collections.abc import Iterator
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
-from council.rules.printable import one_line
+from council.rules.text.printable import one_line
 from council.schemas.replies import Reply
 from council.schemas.requests import Material
 
@@ -34,7 +34,8 @@ def template(name: str) -> "Template":
 
 
 def names() -> list[str]:
-    return [name.removesuffix(".md") for name in _environment().list_templates(["md"])]
+    found = _environment().list_templates(["md"])
+    return [name.removesuffix(".md") for name in found if not name.startswith("prompts/")]
 
 
 def show_reply(reply: Reply) -> str:
@@ -60,10 +61,10 @@ def opening(material: Material, *, council: bool = True) -> str:
 
 @cache
 def _environment() -> "Environment":
-    from jinja2 import Environment, PackageLoader, StrictUndefined
+    from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
     environment = Environment(
-        loader=PackageLoader("council.rules", "prompts"),
+        loader=ChoiceLoader([PackageLoader("council.rules", path) for path in ("prompts", "")]),
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,

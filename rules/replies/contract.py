@@ -5,9 +5,9 @@ from typing import Any, Generic, TypeVar
 
 from pydantic import ValidationError
 
-from council.rules.printable import printable
 from council.rules.replies.blocks import Block, find_block
 from council.rules.replies.shapes import Fitting, Schema, shape_of
+from council.rules.text.printable import printable
 from council.schemas.asks import Terms
 from council.schemas.replies import Reply
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from functools import cache, lru_cache
 from typing import Any
 
-from council.rules.printable import printable, some
 from council.rules.replies.blocks import plain_key
+from council.rules.text.printable import printable, some
 from council.schemas.asks import Terms
 from council.schemas.replies import TERMS, Reply
 

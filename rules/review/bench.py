@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from council.rules.budget import Forecast
-from council.rules.printable import one_line, plural
+from council.rules.models.seats import seat_models, slug
+from council.rules.money.budget import Forecast
 from council.rules.review import stages
-from council.rules.seats import seat_models, slug
+from council.rules.text.printable import one_line, plural
 from council.schemas.errors import CouncilError
 from council.schemas.legs import Seat
 from council.schemas.limits import MAX_SEATS, MIN_SEATS

@@ -3,17 +3,17 @@
 from collections.abc import Callable
 from functools import partial
 
-from council.rules.budget import USEFUL_REPLY_TOKENS
-from council.rules.desk import Desk, step
-from council.rules.exchanges import exchange, took_part
-from council.rules.printable import plural
+from council.rules.money.budget import USEFUL_REPLY_TOKENS
+from council.rules.money.sizes import likely_tokens
 from council.rules.prompts import render
 from council.rules.review import stages
 from council.rules.review.contracts import RULING
 from council.rules.review.debate import latest_tally
 from council.rules.review.dossier import identity, scrubber, show_entry, show_finding
 from council.rules.review.judging import is_task
-from council.rules.sizes import likely_tokens
+from council.rules.scoring.exchanges import exchange, took_part
+from council.rules.steps import Desk, step
+from council.rules.text.printable import plural
 from council.schemas.dossier import Dossier
 from council.schemas.losses import Loss
 from council.schemas.replies import MAX_QUESTIONS, Ruling

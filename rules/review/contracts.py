@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
 
-from council.rules.printable import plural, printable
 from council.rules.replies.blocks import Block, partial_block
 from council.rules.replies.contract import Contract, Reading
 from council.rules.replies.shapes import match_term
+from council.rules.text.printable import plural, printable
 from council.schemas.asks import Terms
 from council.schemas.replies import (
     Adjudication,

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 
-from council.rules.desk import Desk, step
-from council.rules.printable import plural, some
 from council.rules.prompts import render
 from council.rules.review import stages
 from council.rules.review.contracts import REBUTTAL, REVOTES
 from council.rules.review.dossier import scrubber, show_finding
 from council.rules.review.judging import is_task, keep_tally
-from council.rules.votes import judge_of, raiser_of
+from council.rules.scoring.votes import judge_of, raiser_of
+from council.rules.steps import Desk, step
+from council.rules.text.printable import plural, some
 from council.schemas.losses import Loss
 from council.schemas.replies import Defence, Rebuttal, Revotes
 from council.schemas.runs import DebateSummary

@@ -3,11 +3,11 @@
 from collections.abc import Callable, Iterator
 
 from council.rules.anonymise import Scrubber, deal_letters, text_of
-from council.rules.desk import Desk
-from council.rules.grounding import Grounder
-from council.rules.places import show_place
+from council.rules.places.grounding import Grounder
+from council.rules.places.place import show_place
 from council.rules.review import stages
 from council.rules.review.contracts import REVIEW
+from council.rules.steps import Desk
 from council.schemas.dossier import Dossier, Entry
 from council.schemas.replies import Finding, Review, Work
 from council.schemas.requests import ReviewSpec

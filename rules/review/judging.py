@@ -4,8 +4,6 @@ from functools import cache
 from itertools import zip_longest
 
 from council.rules.anonymise import others_in_turn
-from council.rules.desk import Desk, step
-from council.rules.printable import plural, some
 from council.rules.prompts import fence, render
 from council.rules.review import stages
 from council.rules.review.batches import batches
@@ -18,7 +16,9 @@ from council.rules.review.dossier import (
     show_entry,
     show_finding,
 )
-from council.rules.tally import tally
+from council.rules.scoring.tally import tally
+from council.rules.steps import Desk, step
+from council.rules.text.printable import plural, some
 from council.schemas.dossier import Dossier, Entry
 from council.schemas.losses import Loss
 from council.schemas.replies import Ballot

@@ -7,7 +7,7 @@ from typing import Any
 
 import orjson
 
-from council.rules.printable import one_line
+from council.rules.text.printable import one_line
 from council.schemas.limits import MAX_JSON_DEPTH
 from council.schemas.scales import SEVERITIES
 from council.schemas.validation import FindingsError, FindingsErrorCode, Validation

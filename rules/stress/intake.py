@@ -7,8 +7,8 @@ from contextlib import suppress
 from textwrap import dedent
 from typing import Any
 
-from council.rules.printable import one_line
-from council.rules.seats import lens_id
+from council.rules.models.seats import lens_id
+from council.rules.text.printable import one_line
 from council.schemas.errors import CouncilError
 from council.schemas.stress import Lens, Lenses
 

@@ -4,13 +4,13 @@ from collections import Counter
 from typing import Any, get_args
 
 from council.rules.anonymise import Scrubber, deal_letters, others_in_turn, text_of
-from council.rules.budget import Forecast
-from council.rules.desk import Desk, step
-from council.rules.grounding import Grounder
+from council.rules.money.budget import Forecast
+from council.rules.places.grounding import Grounder
 from council.rules.prompts import render, show_reply
 from council.rules.replies.contract import Contract
+from council.rules.steps import Desk, step
 from council.rules.stress.intake import MIN_LENSES
-from council.rules.words import count_words
+from council.rules.text.words import count_words
 from council.schemas.asks import Terms
 from council.schemas.requests import Request, StressSpec
 from council.schemas.stress import (

@@ -4,10 +4,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from council.clients.api import Council
-    from council.clients.material import GitChange
+    from council.clients.api.council import Council
+    from council.clients.api.run import Run
     from council.clients.orders import Ask, Decide, Fanout, Review, StressTest
-    from council.clients.run import Run
+    from council.inputs.material import GitChange
     from council.schemas.errors import CouncilError
     from council.schemas.requests import File, Options
     from council.schemas.verdict import DecisionEntry
@@ -30,11 +30,11 @@ __all__ = [
 _HOMES = {
     **dict.fromkeys(["Ask", "Decide", "Fanout", "Review", "StressTest"], "clients.orders"),
     **dict.fromkeys(["File", "Options"], "schemas.requests"),
-    "Council": "clients.api",
+    "Council": "clients.api.council",
     "CouncilError": "schemas.errors",
     "DecisionEntry": "schemas.verdict",
-    "GitChange": "clients.material",
-    "Run": "clients.run",
+    "GitChange": "inputs.material",
+    "Run": "clients.api.run",
 }
 
 

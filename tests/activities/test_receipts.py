@@ -10,15 +10,15 @@ from hypothesis import strategies as st
 from sqlalchemy import text
 
 from council.activities.receipts import Answered, Backoff, Busy, Go, Queued, Receipts
-from council.projections.store.store import Store
-from council.projections.store.turns import Ticket
-from council.rules.budget import cost_of
-from council.rules.receipts import collect_attempts
-from council.rules.sizes import most_tokens
+from council.rules.calls.receipts import collect_attempts
+from council.rules.money.budget import cost_of
+from council.rules.money.sizes import most_tokens
 from council.schemas.asks import Budget
 from council.schemas.calls import Fault, Reply
 from council.schemas.config import ProviderLimits
 from council.schemas.usage import Cost, Price, Usage
+from council.store.store import Store
+from council.store.turns import Ticket
 from tests.support.asks import ask_of
 from tests.support.postgres import DATABASES, store_url
 

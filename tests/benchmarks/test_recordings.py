@@ -4,7 +4,7 @@ import lzma
 import pytest
 
 from benchmarks.recordings import main
-from council.rules.texts import text_hash
+from council.rules.text.hashing import text_hash
 from tests.activities.providers.kit import delta, sse
 
 USAGE = {"choices": [], "usage": {"prompt_tokens": 1000, "completion_tokens": 100}}

@@ -6,7 +6,7 @@ import pytest
 
 from council.clients.evaluation.suite import load_suite
 from council.clients.scripted.server import Answer
-from council.rules.diffs import numbered_lines
+from council.rules.places.diffs import numbered_lines
 from council.schemas.errors import CouncilError
 from council.schemas.evaluation import EvaluationReport
 from tests.support.panel import PLAN, ballot, fenced, finding, refusal, ruling, usual

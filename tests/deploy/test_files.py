@@ -12,12 +12,12 @@ import pytest
 import yaml
 
 from council.clients.cli.main import build_app
-from council.projections.store.store import Store
 from council.schemas import events as e
 from council.schemas.calls import FaultKind
 from council.schemas.losses import Loss
 from council.schemas.usage import Tokens
-from council.worker.config_file import read_config
+from council.store.store import Store
+from council.worker.config.reading import read_config
 from council.worker.telemetry.follower import stop_following
 from council.worker.telemetry.signals import attach_telemetry
 from deploy.local.relay import samples

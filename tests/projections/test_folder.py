@@ -2,9 +2,9 @@ import pytest
 
 from council.projections.folder import Folder
 from council.projections.state import fold
-from council.projections.store.database import StoreUnavailable
-from council.projections.store.store import Store
 from council.projections.views import view_of
+from council.store.database import StoreUnavailable
+from council.store.store import Store
 
 
 def test_a_store_outage_is_not_taken_for_a_fault_of_the_folder(world):

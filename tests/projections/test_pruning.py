@@ -10,13 +10,14 @@ import pytest
 from sqlalchemy import func, select
 
 from council.clients.scripted.server import Answer
-from council.projections import learning, pruning
+from council.projections import pruning
 from council.projections.recording import record
-from council.projections.store import tables
-from council.projections.store.store import Store
-from council.rules.texts import text_hash
+from council.projections.review import learning
+from council.rules.text.hashing import text_hash
 from council.schemas.errors import CouncilError
 from council.schemas.events import AttemptTerminal, LedgerRecorded, stamp
+from council.store import tables
+from council.store.store import Store
 from tests.support.panel import refusal, usual
 from tests.support.postgres import DATABASES, store_url
 from tests.support.world import BENCH, wait_for

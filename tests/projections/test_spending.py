@@ -9,11 +9,11 @@ from council.projections import pruning
 from council.projections.recording import record
 from council.projections.spending import spend_report
 from council.projections.state import fold
-from council.projections.store.store import Store
-from council.rules.receipts import CANCELLED, Attempt
+from council.rules.calls.receipts import CANCELLED, Attempt
 from council.schemas import events as e
 from council.schemas.asks import LegOutcome
 from council.schemas.usage import Cost, Usage
+from council.store.store import Store
 from tests.support.postgres import DATABASES, store_url
 from tests.support.trails import Story
 

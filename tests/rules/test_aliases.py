@@ -3,8 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from council.activities.providers.local import LOCAL, is_nearby, usual_servers
-from council.rules import presets
-from council.rules.aliases import BUILT_IN, Family
+from council.rules.models import presets
+from council.rules.models.aliases import BUILT_IN, Family
 from council.schemas.providers import ModelInfo
 
 

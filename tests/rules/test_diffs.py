@@ -5,10 +5,10 @@ from pathlib import Path
 
 import pytest
 
-from council.clients.material import GitChange, gather
-from council.rules.diffs import numbered_lines
-from council.rules.grounding import Grounder
-from council.rules.places import show_place
+from council.inputs.material import GitChange, gather
+from council.rules.places.diffs import numbered_lines
+from council.rules.places.grounding import Grounder
+from council.rules.places.place import show_place
 from tests.support.material import commit, git, write
 
 ODD = 'a/cl\u00e9 "1".py'

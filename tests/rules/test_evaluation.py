@@ -1,6 +1,6 @@
 import pytest
 
-from council.rules.evaluation import Outcome, defect_results, locate, mark, scores
+from council.rules.scoring.evaluation import Outcome, defect_results, locate, mark, scores
 from council.schemas.errors import CouncilError
 from council.schemas.evaluation import DefectEntry
 from council.schemas.requests import File

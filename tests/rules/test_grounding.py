@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from council.rules.grounding import Grounder
-from council.rules.places import show_place
-from council.rules.text_index import TextIndex
+from council.rules.places.grounding import Grounder
+from council.rules.places.place import show_place
+from council.rules.places.text_index import TextIndex
 from council.schemas.requests import File, Material
 
 DIFF = """diff --git a/app.py b/app.py

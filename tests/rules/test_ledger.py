@@ -2,9 +2,9 @@ from math import log
 
 import pytest
 
-from council.rules.ledger import ledger_rows, outcome_of
-from council.rules.model_stats import best_chair, stats
-from council.rules.weights import learn_weights
+from council.rules.scoring.ledger import ledger_rows, outcome_of
+from council.rules.scoring.model_stats import best_chair, stats
+from council.rules.scoring.weights import learn_weights
 from council.schemas.errors import CouncilError
 from council.schemas.ledger import LedgerRow, Outcome
 from tests.support.tallies import call, counted, finding, vote

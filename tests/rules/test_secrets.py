@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from council.rules.diffs import numbered_lines
+from council.rules.places.diffs import numbered_lines
 from council.rules.secrets import redact, screen
 from council.schemas.errors import CouncilError
 from council.schemas.requests import File

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from council.rules.votes import severity_order, tier_order
+from council.rules.scoring.votes import severity_order, tier_order
 from council.schemas.errors import CouncilError
 from council.schemas.tally import Tally
 from tests.support.tallies import counted, finding, vote

@@ -1,7 +1,7 @@
 import pytest
 
-from council.rules.standing import blockers, grouped, ordered
-from council.rules.verdict import build_verdict, facts_of
+from council.rules.scoring.standing import blockers, grouped, ordered
+from council.rules.scoring.verdict import build_verdict, facts_of
 from council.schemas.errors import CouncilError
 from council.schemas.verdict import Verdict
 from tests.support.tallies import call, counted, finding, leg, ruled, vote

@@ -1,7 +1,7 @@
 import pytest
 
-from council.rules.run_stats import usage_of
-from council.rules.spend import format_spend, total
+from council.rules.money.spend import format_spend, total
+from council.rules.scoring.run_stats import usage_of
 from council.schemas.tally import RunStat
 
 

@@ -7,8 +7,8 @@ import subprocess
 import urllib.error
 import urllib.request
 
+from council.worker.config.settings import Settings
 from council.worker.engine.embedded import EmbeddedEngine
-from council.worker.settings import Settings
 from tests.support.world import COMMAND, environment
 
 

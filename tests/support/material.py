@@ -11,9 +11,9 @@ from pathlib import Path
 
 import pytest
 
-from council.clients.material import gather
 from council.clients.orders.base import Intake
-from council.rules.grounding import Grounder
+from council.inputs.material import gather
+from council.rules.places.grounding import Grounder
 from council.schemas.errors import CouncilError
 
 

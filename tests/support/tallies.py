@@ -2,8 +2,8 @@
 
 from datetime import UTC, datetime, timedelta
 
-from council.rules.tally import tally
-from council.rules.verdict import build_verdict
+from council.rules.scoring.tally import tally
+from council.rules.scoring.verdict import build_verdict
 from council.schemas.legs import AttemptRow, LegRow
 from council.schemas.tally import TallyInput
 from council.schemas.usage import Spend

@@ -4,8 +4,8 @@ import pytest
 
 from council.schemas.config import ProviderConfig
 from council.schemas.errors import CouncilError
-from council.worker.config_edits import add_provider, remove_provider
-from council.worker.config_file import read_config
+from council.worker.config.editing import add_provider, remove_provider
+from council.worker.config.reading import read_config
 
 URL = "http://box.test:8080/v1"
 BOX = ProviderConfig(url=URL)

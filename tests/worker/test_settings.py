@@ -3,7 +3,7 @@ import sys
 
 from sqlalchemy import create_engine
 
-from council.worker.settings import Settings
+from council.worker.config.settings import Settings
 
 
 def test_a_home_holds_everything_but_the_cache(tmp_path, monkeypatch):
@@ -43,7 +43,7 @@ def test_secrets_stay_out_of_repr_and_the_environment_is_a_snapshot():
 def test_settings_and_engine_status_load_nothing_heavy(tmp_path):
     code = f"""
 import sys
-from council.worker.settings import Settings
+from council.worker.config.settings import Settings
 from council.worker.engine.embedded import EmbeddedEngine
 settings = Settings.load({{"COUNCIL_HOME": {str(tmp_path)!r}}})
 settings.config(), EmbeddedEngine(settings).status()

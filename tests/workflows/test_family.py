@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from council import Council, CouncilError
-from council.clients import requests
+from council.clients.api import requests
 from council.projections import pruning
 from tests.support.holding import held
 from tests.support.panel import refusal

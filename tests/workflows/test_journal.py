@@ -11,8 +11,8 @@ import pytest
 from council import Ask, Council, CouncilError, Fanout
 from council.activities.recorder import Recorder
 from council.clients.scripted.server import Answer
-from council.projections.store.store import Store
 from council.schemas.events import AbortRequested, Record, stamp
+from council.store.store import Store
 from council.workflows.activity_calls import ASK, RECORD
 from tests.support.panel import usual
 

@@ -7,9 +7,10 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from pathlib import Path
 
-from council.rules.printable import plural
+from council.rules.text.printable import plural
 from council.schemas.engine import EngineStatus
 from council.schemas.errors import CouncilError
+from council.worker.config.settings import Settings
 from council.worker.engine import processes, server
 from council.worker.engine.failures import explained, failed_start, unavailable
 from council.worker.engine.folder import (
@@ -23,7 +24,6 @@ from council.worker.engine.folder import (
 from council.worker.engine.supervisor import ensure_supervisor
 from council.worker.locks import is_locked, try_lock
 from council.worker.programs.finding import temporal_binary
-from council.worker.settings import Settings
 
 _START_SECONDS = 60
 _LAUNCHES = 3  # a launch can lose a race for a port, or be killed

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 import psutil
 
-from council.rules.printable import one_line
+from council.rules.text.printable import one_line
 from council.schemas.errors import CouncilError
 from council.worker.engine.folder import EngineFolder
 

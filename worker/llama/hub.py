@@ -14,10 +14,10 @@ import httpx
 
 from council.activities.providers import loose
 from council.activities.providers.connections import Connections, describe
-from council.rules.printable import one_line
+from council.rules.text.printable import one_line
 from council.schemas.errors import CouncilError
+from council.worker.config.settings import Settings
 from council.worker.locks import exclusively
-from council.worker.settings import Settings
 
 _PART = r"\w[\w.+-]*"
 SOURCE = re.compile(rf"({_PART}/{_PART})/((?:{_PART}/)*{_PART}\.gguf)", re.ASCII)

@@ -17,7 +17,7 @@ from council.activities.providers.connections import Connections
 from council.activities.providers.endpoints import Endpoint
 from council.activities.providers.listing import fetch
 from council.activities.providers.own_models import required
-from council.rules.printable import one_line
+from council.rules.text.printable import one_line
 from council.schemas.config import ProviderConfig
 from council.schemas.errors import CouncilError
 

@@ -9,11 +9,11 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from council.rules.printable import one_line
+from council.rules.text.printable import one_line
+from council.worker.config.settings import Settings
 from council.worker.engine.failures import unavailable
 from council.worker.locks import exclusively
 from council.worker.programs.download import PROGRESS, TEMPORAL, Program
-from council.worker.settings import Settings
 
 _SILENCE_SECONDS = 300
 Notify = Callable[[str], None]

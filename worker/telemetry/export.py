@@ -16,8 +16,8 @@ from opentelemetry.sdk.resources import OTELResourceDetector, Resource
 from opentelemetry.sdk.trace import ReadableSpan
 from opentelemetry.sdk.trace.export import BatchSpanProcessor, SpanExporter, SpanExportResult
 
-from council.projections.store.store import Store
 from council.schemas.events import Event
+from council.store.store import Store
 from council.worker.telemetry.metrics import Metrics
 from council.worker.telemetry.signals import Signal, captures_content, exporters, otlp_setting
 from council.worker.telemetry.tracing import Tracing

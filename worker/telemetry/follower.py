@@ -7,9 +7,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Protocol
 
-from council.projections.store.database import StoreUnavailable
-from council.projections.store.store import Store
 from council.schemas.events import Event, RunStarted, StageTerminal
+from council.store.database import StoreUnavailable
+from council.store.store import Store
 from council.worker.telemetry.trail import Trail
 
 log = logging.getLogger("council.telemetry")

@@ -4,7 +4,7 @@ from typing import get_args
 
 from opentelemetry.metrics import Meter
 
-from council.rules.desk import base_name
+from council.rules.steps import base_name
 from council.schemas import events as e
 from council.worker.telemetry.trail import Trail
 

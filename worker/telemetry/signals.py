@@ -8,8 +8,8 @@ import os
 from functools import cached_property
 from typing import TYPE_CHECKING, Literal
 
-from council.projections.store.store import Store
 from council.schemas.events import Event
+from council.store.store import Store
 from council.worker.telemetry.follower import follow
 from council.worker.telemetry.trail import Trail
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
-from council.rules.receipts import collect_attempts
-from council.rules.spend import total
+from council.rules.calls.receipts import collect_attempts
+from council.rules.money.spend import total
 from council.schemas import events as e
 from council.schemas.base import TextHash
 from council.schemas.losses import Loss

@@ -9,8 +9,8 @@ from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.id_generator import IdGenerator
 from opentelemetry.sdk.trace.sampling import Decision
 
-from council.projections.store.store import Store
 from council.schemas.events import Event
+from council.store.store import Store
 from council.worker.telemetry.spans import Attributes, Span, spans_of
 from council.worker.telemetry.trail import Trail
 

@@ -17,7 +17,7 @@ from council.activities.providers.wires.request import (
     WireRequest,
     marked,
 )
-from council.rules.texts import text_hash
+from council.rules.text.hashing import text_hash
 from council.schemas.calls import Call
 from council.schemas.usage import Tokens
 

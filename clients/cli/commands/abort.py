@@ -8,7 +8,7 @@ def command(run: RunId, /, *, json: Json = False) -> None:
     Example: council abort last
     """
     from council.clients.cli.council import with_run
-    from council.rules.spend import format_spend
+    from council.rules.money.spend import format_spend
 
     document = with_run(run, lambda found: found.abort())
     if json:

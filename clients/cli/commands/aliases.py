@@ -2,8 +2,8 @@ from cyclopts import App
 
 from council.clients.cli.output import Json, emit, say, table
 from council.schemas.setup import Alias, AliasList
-from council.worker.config_edits import remove_entry
-from council.worker.settings import Settings
+from council.worker.config.editing import remove_entry
+from council.worker.config.settings import Settings
 
 command = App(
     name="aliases",
@@ -51,7 +51,7 @@ def set_(
         Do not check it against the provider's list.
     """
     from council.clients.cli.council import with_council
-    from council.clients.naming import save_alias
+    from council.clients.models.naming import save_alias
 
     check = not no_validate_model
     with_council(lambda c: save_alias(c.session, name, target, pin=pin, check=check))
@@ -73,7 +73,7 @@ def remove(name: str, /, *, json: Json = False) -> None:
 
 def _rows() -> list[Alias]:
     from council.clients.cli.council import with_council
-    from council.clients.naming import alias_rows
+    from council.clients.models.naming import alias_rows
 
     return with_council(lambda council: alias_rows(council.session))
 

@@ -7,8 +7,8 @@ from council.schemas.approval import ApprovalWord
 from council.schemas.errors import CouncilError
 
 if TYPE_CHECKING:
-    from council.clients.api import Council
-    from council.clients.run import Run
+    from council.clients.api.council import Council
+    from council.clients.api.run import Run
 
 
 def command(

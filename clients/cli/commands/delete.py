@@ -8,8 +8,8 @@ def command(run: RunId, /, *, json: Json = False) -> None:
 
     Example: council delete 3f9a1c07be
     """
+    from council.clients.api.removal import delete
     from council.clients.cli.council import with_council
-    from council.clients.removal import delete
 
     removed = with_council(lambda council: delete(council.session, run))
     if json:

@@ -1,5 +1,5 @@
 from council.clients.cli.output import Json, emit, say
-from council.rules.printable import one_line
+from council.rules.text.printable import one_line
 from council.schemas.errors import Exit
 from council.schemas.setup import Checkup
 

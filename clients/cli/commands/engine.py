@@ -3,8 +3,8 @@ from typing import TYPE_CHECKING
 from cyclopts import App
 
 from council.clients.cli.output import Json, emit, note, say
-from council.clients.process import run_to_end
-from council.rules.printable import plural
+from council.clients.hosting.process import run_to_end
+from council.rules.text.printable import plural
 from council.schemas.engine import EngineStatus
 
 if TYPE_CHECKING:
@@ -56,8 +56,8 @@ def stop(*, force: bool = False, json: Json = False) -> None:
 
 
 def _engine() -> "EmbeddedEngine":
+    from council.worker.config.settings import Settings
     from council.worker.engine.embedded import EmbeddedEngine
-    from council.worker.settings import Settings
 
     return EmbeddedEngine(Settings.load(), note)
 

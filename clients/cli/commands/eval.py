@@ -5,7 +5,7 @@ from cyclopts import Parameter, validators
 
 from council.clients.cli.flags import Bench, Folder, Secrets, split
 from council.clients.cli.output import Json, confirm, emit, note, say, show_warnings, table
-from council.rules.printable import one_line, plural
+from council.rules.text.printable import one_line, plural
 from council.schemas.errors import Exit
 from council.schemas.requests import Gateway
 
@@ -62,11 +62,11 @@ def command(
     dry_run
         Check the suite, show the calls and cost, and call no model.
     """
-    from council.clients.api import Council
+    from council.clients.api.council import Council
     from council.clients.evaluation.cases import Trial
     from council.clients.evaluation.running import Evaluation
     from council.clients.evaluation.suite import load_suite
-    from council.clients.process import Interrupted, run_to_end
+    from council.clients.hosting.process import Interrupted, run_to_end
     from council.schemas.evaluation import EvaluationPlan
 
     flags = Bench(
@@ -116,7 +116,7 @@ def _show_plan(plan: "EvaluationPlan") -> None:
 
 
 def _show_report(report: "EvaluationReport") -> None:
-    from council.rules.spend import format_spend
+    from council.rules.money.spend import format_spend
 
     if report.status != "complete":
         for brief in report.briefs:

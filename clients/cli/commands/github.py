@@ -8,7 +8,7 @@ from cyclopts import Parameter
 
 from council.clients.cli.flags import Folder
 from council.clients.cli.output import Json, write_exactly
-from council.rules.printable import one_line
+from council.rules.text.printable import one_line
 
 
 @Parameter(name="*")
@@ -62,7 +62,7 @@ def command(
     from council.clients.github.publish import publish
     from council.clients.github.review import review
     from council.clients.github.runner import Runner
-    from council.clients.process import Interrupted
+    from council.clients.hosting.process import Interrupted
 
     job = Job.load(os.environ)
     runner = Runner(os.environ, sys.stderr if json else sys.stdout)

@@ -5,11 +5,11 @@ from typing import Annotated
 from cyclopts import App, Parameter
 
 from council.clients.cli.output import Json, emit, note, say, table
-from council.clients.process import run_to_end
-from council.rules.decoding import decode_text
+from council.clients.hosting.process import run_to_end
+from council.inputs.decoding import decode_text
 from council.schemas.errors import CouncilError
 from council.schemas.setup import KeyList, KeyStored
-from council.worker.settings import Settings
+from council.worker.config.settings import Settings
 
 command = App(
     name="key", help="Store, list or remove provider keys.\n\nExample: council key openrouter"
@@ -54,7 +54,7 @@ def list_(*, json: Json = False) -> None:
 
     Example: council key list
     """
-    from council.clients.keys import key_rows
+    from council.clients.models.keys import key_rows
 
     settings = Settings.load()
     listed = KeyList(path=str(settings.keys_path), keys=key_rows(settings))
@@ -71,14 +71,14 @@ def remove(provider: str, /, *, json: Json = False) -> None:
 
     Example: council key remove openai
     """
-    from council.clients.keys import forget_key
+    from council.clients.models.keys import forget_key
 
     provider = forget_key(Settings.load(), provider)
     return list_(json=True) if json else say(f"Removed the stored key for {provider}.")
 
 
 def enter_key(name: str, *, check: bool = True) -> KeyStored:
-    from council.clients.keys import add_key, keyed_provider
+    from council.clients.models.keys import add_key, keyed_provider
 
     settings = Settings.load()
     provider = keyed_provider(settings, name)

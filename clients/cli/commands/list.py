@@ -35,8 +35,8 @@ def command(
         Show all of them.
     """
     from council.clients.cli.council import with_council
-    from council.rules.printable import one_line
-    from council.rules.spend import format_spend
+    from council.rules.money.spend import format_spend
+    from council.rules.text.printable import one_line
 
     runs = with_council(
         lambda council: council.runs(
@@ -72,7 +72,7 @@ def command(
 
 
 def _status(run: RunSummary) -> str:
-    from council.rules.printable import plural
+    from council.rules.text.printable import plural
 
     marks = {
         plural(run.losses, "loss"): run.losses,

@@ -5,7 +5,7 @@ from cyclopts import Parameter
 from council.clients.cli.commands.doctor import show_checkup
 from council.clients.cli.output import Json, emit, note, say, table
 from council.clients.cli.prices import RATES, rates
-from council.rules.printable import one_line
+from council.rules.text.printable import one_line
 from council.schemas.errors import CouncilError, Exit
 from council.schemas.providers import Shelf
 from council.schemas.setup import Catalogue, Downloaded
@@ -49,7 +49,7 @@ def command(
         checks = with_council(lambda council: check_names(council.session, refresh=True))
         return show_checkup(summed_up(checks), json)
     if download:
-        from council.clients.gguf import fetch_ahead
+        from council.clients.models.gguf import fetch_ahead
 
         files = [str(p) for p in with_council(lambda c: fetch_ahead(c.session, download))]
         emit(Downloaded(files=files)) if json else say("\n".join(files))

@@ -3,15 +3,15 @@ from typing import Annotated, Literal
 
 from cyclopts import App, Parameter
 
-from council.clients import packs, templates
+from council.clients.api import packs, templates
 from council.clients.cli.flags import Packable, split
 from council.clients.cli.output import Json, emit, note, say, table
-from council.rules.printable import one_line
+from council.rules.text.printable import one_line
 from council.schemas.errors import CouncilError
 from council.schemas.packs import Pack, PackKind, Packs
 from council.schemas.requests import FailOn
 from council.schemas.scales import Intent
-from council.worker.settings import Settings
+from council.worker.config.settings import Settings
 
 command = App(name="pack", help="Save, list, show or remove sets of flags.")
 

@@ -5,8 +5,8 @@ from cyclopts import App, Parameter, validators
 
 from council.clients.cli.council import with_store
 from council.clients.cli.output import Json, emit, say, table
-from council.projections import precedents
-from council.rules.printable import one_line
+from council.projections.decide import precedents
+from council.rules.text.printable import one_line
 from council.schemas.precedents import Precedents
 
 command = App(name="precedents", help="List, show or forget remembered decisions.")

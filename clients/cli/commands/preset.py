@@ -5,11 +5,11 @@ from cyclopts import App, Parameter
 from council.clients.cli.flags import split
 from council.clients.cli.output import Json, emit, note, say, table
 from council.clients.cli.prices import RATES, rates
-from council.rules import presets
+from council.rules.models import presets
 from council.schemas.errors import CouncilError
 from council.schemas.setup import PresetList
-from council.worker.config_edits import remove_entry, set_values
-from council.worker.settings import Settings
+from council.worker.config.editing import remove_entry, set_values
+from council.worker.config.settings import Settings
 
 command = App(
     name="preset", help="Save, list or show named benches.\n\nExample: council preset show budget"
@@ -43,7 +43,7 @@ def save(
         Do not check the names against the providers' lists.
     """
     from council.clients.cli.council import with_council
-    from council.clients.naming import save_preset
+    from council.clients.models.naming import save_preset
 
     seats, check = split(models), not no_validate_model
     replaced = with_council(lambda c: save_preset(c.session, name, seats, chair, check=check))
@@ -61,7 +61,7 @@ def list_(*, json: Json = False) -> None:
 
     Example: council preset list
     """
-    from council.clients.naming import preset_rows
+    from council.clients.models.naming import preset_rows
 
     listed = PresetList(presets=preset_rows(Settings.load().config()))
     if json:
@@ -77,7 +77,7 @@ def show(name: str, /, *, json: Json = False) -> None:
     Example: council preset show budget
     """
     from council.clients.cli.council import with_council
-    from council.clients.naming import show_preset
+    from council.clients.models.naming import show_preset
 
     shown = with_council(lambda council: show_preset(council.session, name))
     if json:

@@ -5,16 +5,16 @@ from pydantic import ValidationError
 
 from council.activities.providers.local import LOCAL, LocalKind
 from council.clients.cli.output import Json, emit, say, table
-from council.rules.printable import plural
+from council.rules.text.printable import plural
 from council.schemas.calls import Wire
 from council.schemas.config import ProviderConfig
 from council.schemas.errors import CouncilError
 from council.schemas.providers import ProviderList, ProviderTest
-from council.worker.config_edits import add_provider, remove_provider
-from council.worker.settings import Settings
+from council.worker.config.editing import add_provider, remove_provider
+from council.worker.config.settings import Settings
 
 if TYPE_CHECKING:
-    from council.clients.api import Council
+    from council.clients.api.council import Council
 
 command = App(
     name="provider",

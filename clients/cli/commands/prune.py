@@ -4,7 +4,7 @@ from cyclopts import Parameter
 
 from council.clients.cli.ages import ago
 from council.clients.cli.output import Json, emit, note, say
-from council.rules.printable import plural
+from council.rules.text.printable import plural
 from council.schemas.fleet import Removed
 
 
@@ -26,8 +26,8 @@ def command(
         Show what would go, and remove nothing.
     """
     cutoff = ago("--older-than", older_than)
+    from council.clients.api.removal import prune
     from council.clients.cli.council import with_council
-    from council.clients.removal import prune
 
     removed = with_council(lambda council: prune(council.session, cutoff, dry_run=dry_run))
     if json:

@@ -4,7 +4,7 @@ from council.clients.cli.flags import RunId
 from council.clients.cli.output import Json, emit, write_exactly
 
 if TYPE_CHECKING:
-    from council.clients.run import Run
+    from council.clients.api.run import Run
 
 
 def command(run: RunId = "last", name: str = "report.md", /, *, json: Json = False) -> None:

@@ -2,11 +2,11 @@ from typing import TYPE_CHECKING
 
 from council.clients.cli.flags import Folder, RunId
 from council.clients.cli.output import Json, emit, say
-from council.rules.printable import plural
+from council.rules.text.printable import plural
 from council.schemas.errors import Exit
 
 if TYPE_CHECKING:
-    from council.clients.api import Council
+    from council.clients.api.council import Council
     from council.schemas.runs import Written
 
 

@@ -32,10 +32,10 @@ def command(
     out
         Write it here, and not to standard output.
     """
-    from council.clients.documents import read_document
-    from council.clients.inputs.sources import names_a_file
+    from council.clients.api.documents import read_document
+    from council.inputs.sources import names_a_file
     from council.projections.reports.review import render_html, render_markdown
-    from council.projections.sarif import render_sarif
+    from council.projections.review.sarif import render_sarif
     from council.schemas.runs import FileContent
     from council.schemas.verdict import Verdict
 

@@ -5,8 +5,8 @@ from cyclopts import Parameter
 from council.clients.cli.flags import Attending, RunId
 
 if TYPE_CHECKING:
-    from council.clients.api import Council
-    from council.clients.run import Run
+    from council.clients.api.council import Council
+    from council.clients.api.run import Run
 
 
 def command(

@@ -3,8 +3,8 @@ from typing import TYPE_CHECKING
 from council.clients.cli.flags import RunId, Sitting
 
 if TYPE_CHECKING:
-    from council.clients.api import Council
-    from council.clients.run import Run
+    from council.clients.api.council import Council
+    from council.clients.api.run import Run
 
 
 def command(run: RunId = "last", /, *, flags: Sitting = Sitting()) -> int:

@@ -8,12 +8,12 @@ from cyclopts import Parameter
 from council.clients.cli.commands.key import enter_key, show_stored
 from council.clients.cli.flags import split
 from council.clients.cli.output import Json, ask, emit, note, say
-from council.rules import presets
+from council.rules.models import presets
 from council.schemas.errors import CouncilError
 from council.schemas.requests import Gateway
 from council.schemas.setup import Setup
-from council.worker.config_edits import set_values
-from council.worker.settings import Settings
+from council.worker.config.editing import set_values
+from council.worker.config.settings import Settings
 
 _SAVED = "default"
 _MOST_DOLLARS = 1e7
@@ -73,7 +73,7 @@ def _ceiling(dollars: float | None) -> dict[str, Any]:
 
 
 def _preset(name: str) -> dict[str, Any]:
-    from council.clients.bench import no_such_preset
+    from council.clients.models.bench import no_such_preset
 
     config = Settings.load().config()
     if name not in presets.BUILT_IN and name not in config.presets:
@@ -83,7 +83,7 @@ def _preset(name: str) -> dict[str, Any]:
 
 def _save(values: dict[str, Any], models: list[str] | None, chair: str | None) -> None:
     from council.clients.cli.council import with_council
-    from council.clients.naming import check_names, save_preset
+    from council.clients.models.naming import check_names, save_preset
 
     if chair:
         names = with_council(lambda c: check_names(c.session, [] if chair == "auto" else [chair]))
@@ -95,7 +95,7 @@ def _save(values: dict[str, Any], models: list[str] | None, chair: str | None) -
 
 
 def _interview() -> None:
-    from council.clients.naming import preset_rows
+    from council.clients.models.naming import preset_rows
 
     setup = _current()
     note(_keys(setup))
@@ -141,7 +141,7 @@ def _ask(question: str, take: Callable[[str], None]) -> bool:
 
 
 def _current() -> Setup:
-    from council.clients.keys import key_rows
+    from council.clients.models.keys import key_rows
 
     settings = Settings.load()
     config = settings.config()

@@ -4,7 +4,7 @@ from cyclopts import Parameter
 
 from council.clients.cli.ages import ago_or_date
 from council.clients.cli.output import Json, emit, say, table
-from council.rules.spend import format_dollars, format_spend
+from council.rules.money.spend import format_dollars, format_spend
 from council.schemas.spend import GroupBy
 from council.schemas.usage import Spend
 

@@ -5,12 +5,12 @@ from cyclopts import Parameter
 
 from council.clients.cli.flags import File
 from council.clients.cli.output import Json, emit, note, say, table
-from council.rules.printable import format_seconds, plural
-from council.rules.spend import format_dollars
+from council.rules.money.spend import format_dollars
+from council.rules.text.printable import format_seconds, plural
 
 if TYPE_CHECKING:
-    from council.projections.store.store import Store
     from council.schemas.ledger import Stats
+    from council.store.store import Store
 
 _EMPTY = """The ledger is empty. Its rows come from:
   every review that `council run` tallies (not the demo, tasks or runs with --lenses),
@@ -34,7 +34,7 @@ def command(
     ledger
         First take in an amicus ledger. Importing it twice changes nothing.
     """
-    from council.clients import offline
+    from council.clients.api import offline
     from council.clients.cli.council import with_store
 
     def work(store: "Store") -> "Stats":

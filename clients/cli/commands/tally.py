@@ -5,7 +5,7 @@ from cyclopts import Parameter
 
 from council.clients.cli.flags import Path, file_not_run
 from council.clients.cli.output import Json, emit, note, say, table
-from council.rules.printable import plural
+from council.rules.text.printable import plural
 from council.schemas.scales import TIERS, VOTES
 
 
@@ -25,9 +25,9 @@ def command(
     no_ledger
         Keep the result out of the ledger.
     """
-    from council.clients import offline
+    from council.clients.api import offline
     from council.clients.cli.council import with_store
-    from council.rules.votes import raiser_of
+    from council.rules.scoring.votes import raiser_of
 
     file = file_not_run(file, "tally.json")
     tally = with_store(lambda store: offline.count(store, file, keep=not no_ledger))

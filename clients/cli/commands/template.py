@@ -1,10 +1,10 @@
 from cyclopts import App
 
-from council.clients import templates
+from council.clients.api import templates
 from council.clients.cli.output import Json, emit, say, table, write_exactly
-from council.rules.printable import one_line
+from council.rules.text.printable import one_line
 from council.schemas.packs import Templates
-from council.worker.settings import Settings
+from council.worker.config.settings import Settings
 
 command = App(name="template", help="List or show prompt templates.")
 

@@ -6,13 +6,13 @@ from cyclopts import Parameter
 
 from council.clients.cli.flags import File, RunId, split
 from council.clients.cli.output import Json, ask, emit, note, say
-from council.rules.printable import one_line, plural
+from council.rules.text.printable import one_line, plural
 from council.schemas.errors import CouncilError
 from council.schemas.scales import Decision
 
 if TYPE_CHECKING:
-    from council.clients.run import Run
-    from council.rules.standing import Group
+    from council.clients.api.run import Run
+    from council.rules.scoring.standing import Group
     from council.schemas.verdict import DecisionEntry, Verdict
 
 _KEYS: dict[str, Decision] = {"a": "accepted", "d": "denied", "m": "modified", "f": "deferred"}
@@ -42,8 +42,8 @@ def command(
     every
         Also walk the findings that are already decided.
     """
-    from council.clients.offline import read_decisions
-    from council.rules.votes import is_withdrawn
+    from council.clients.api.offline import read_decisions
+    from council.rules.scoring.votes import is_withdrawn
 
     entries = read_decisions(decisions) if decisions else []
     # Duplicates are shown as A1+B2, and may be named so.
@@ -87,8 +87,8 @@ class _Triage:
 
 
 def _walk(triage: _Triage, *, every: bool) -> None:
-    from council.rules.standing import gravest_first, must_fix
-    from council.rules.votes import is_withdrawn
+    from council.rules.scoring.standing import gravest_first, must_fix
+    from council.rules.scoring.votes import is_withdrawn
 
     if not sys.stdin.isatty():
         raise CouncilError("BAD_ARGS", "There is no terminal to ask in.", "Give --decisions FILE.")
@@ -103,8 +103,8 @@ def _walk(triage: _Triage, *, every: bool) -> None:
 
 
 def _show(group: "Group", count: str, *, urgent: bool) -> None:
-    from council.rules.exchanges import exchange, took_part
-    from council.rules.places import show_whereabouts
+    from council.rules.places.place import show_whereabouts
+    from council.rules.scoring.exchanges import exchange, took_part
 
     note("")
     for finding in group.members:

@@ -5,7 +5,7 @@ from cyclopts import Parameter
 from council.clients.cli.output import Json, emit, note, say
 
 if TYPE_CHECKING:
-    from council.clients.api import Council
+    from council.clients.api.council import Council
     from council.schemas.workspace import WorkspaceAddress
 
 
@@ -29,7 +29,7 @@ def command(
         Only print the link, and start no browser.
     """
     from council.clients.cli.council import with_council
-    from council.clients.process import Interrupted
+    from council.clients.hosting.process import Interrupted
     from council.clients.workspace.server import serve
 
     def ready(address: "WorkspaceAddress") -> None:

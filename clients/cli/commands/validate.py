@@ -1,8 +1,8 @@
 from council.clients.cli.flags import Path, paths
 from council.clients.cli.output import Json, emit, say
-from council.clients.material import read_text
-from council.rules.printable import plural
+from council.inputs.material import read_text
 from council.rules.review.validation import validate_findings
+from council.rules.text.printable import plural
 
 _INVALID = 2
 

@@ -6,7 +6,7 @@ from cyclopts import Parameter
 
 from council.clients.cli.flags import File, Path, file_not_run
 from council.clients.cli.output import Json, emit, note, say, write_file
-from council.rules.printable import plural
+from council.rules.text.printable import plural
 from council.schemas.errors import CouncilError
 
 _DEFAULT = "verdict.json"
@@ -31,7 +31,7 @@ def command(
     out
         Where to write it (./verdict.json).
     """
-    from council.clients import offline
+    from council.clients.api import offline
     from council.clients.cli.council import with_store
     from council.projections.view import as_json
 
@@ -51,8 +51,8 @@ def command(
 
 
 def _set_aside_another_runs(run_id: str) -> None:
-    from council.clients.documents import read_document
-    from council.rules.seats import slug
+    from council.clients.api.documents import read_document
+    from council.rules.models.seats import slug
 
     with suppress(CouncilError, OSError):
         other = read_document(_DEFAULT, dict[str, object], "a verdict").get("runId")

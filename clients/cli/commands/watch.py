@@ -4,7 +4,7 @@ from council.clients.cli.flags import RunId, Showing
 from council.clients.cli.output import emit, say
 
 if TYPE_CHECKING:
-    from council.clients.run import Run
+    from council.clients.api.run import Run
 
 
 def command(run: RunId = "last", /, *, showing: Showing = Showing(), ui: bool = False) -> int:

@@ -4,13 +4,13 @@ from typing import TYPE_CHECKING, Annotated
 from cyclopts import Parameter, validators
 
 from council.clients.cli.output import Json, emit
-from council.clients.process import Interrupted
-from council.rules.printable import one_line
+from council.clients.hosting.process import Interrupted
+from council.rules.text.printable import one_line
 from council.schemas.errors import CouncilError
 from council.schemas.fleet import WorkerStarted
 
 if TYPE_CHECKING:
-    from council.clients.api import Council
+    from council.clients.api.council import Council
 
 _LONGEST_DRAIN_SECONDS = 86_400
 

@@ -3,8 +3,8 @@
 import shutil
 
 from council.projections.state import fold
-from council.projections.store.store import Store
 from council.schemas.events import AttemptTerminal, LegTerminal
+from council.store.store import Store
 
 
 def files(folder):

@@ -1,10 +1,10 @@
 import pytest
 
-from council.clients.api import Council
-from council.clients.bench import choose_bench
+from council.clients.api.council import Council
+from council.clients.models.bench import choose_bench
 from council.clients.orders import Review
 from council.clients.scripted.server import Answer, ScriptedServer
-from council.rules.presets import EMBEDDED
+from council.rules.models.presets import EMBEDDED
 from tests.support.panel import usual
 from tests.support.vendors import ANTHROPIC, KEY, OPENROUTER, configure, discover
 

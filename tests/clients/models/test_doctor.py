@@ -6,11 +6,11 @@ from temporalio import workflow
 from temporalio.client import Client
 from temporalio.worker import UnsandboxedWorkflowRunner, Worker
 
-from council.clients.api import Council
+from council.clients.api.council import Council
 from council.clients.doctor.checks import checkup
-from council.projections.store.presence import sign_in
+from council.store.presence import sign_in
+from council.worker.config.settings import Settings
 from council.worker.engine.embedded import EmbeddedEngine
-from council.worker.settings import Settings
 from council.worker.temporal import identity
 from tests.support.vendors import KEY, configure
 

@@ -14,10 +14,10 @@ import psutil
 import pytest
 
 from council.activities.providers.gateway import Gateway
-from council.clients.process import run_to_end
+from council.clients.hosting.process import run_to_end
 from council.schemas.errors import CouncilError
+from council.worker.config.settings import Settings
 from council.worker.programs.finding import temporal_binary
-from council.worker.settings import Settings
 from tests.support.world import wait_for
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the cache is moved by XDG")

@@ -4,7 +4,7 @@ import stat
 
 import pytest
 
-from council.worker.settings import Settings
+from council.worker.config.settings import Settings
 from tests.support.vendors import KEY, configure
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs file modes or a pseudo-terminal")

@@ -6,7 +6,7 @@ import httpx
 import pytest
 from playwright.async_api import expect
 
-from council.clients.api import Council
+from council.clients.api.council import Council
 from council.clients.orders import Review
 from council.clients.scripted.demo import demo_order
 from council.clients.scripted.server import Answer

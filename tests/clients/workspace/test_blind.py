@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from markupsafe import escape
 
 from council.clients.workspace.blind import Blindfold
-from council.rules.seats import seat_models
+from council.rules.models.seats import seat_models
 from council.schemas.requests import Options
 
 

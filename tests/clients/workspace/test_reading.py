@@ -7,7 +7,7 @@ from playwright.async_api import expect
 from council.clients.orders import Review
 from council.clients.workspace.material import sheets
 from council.projections.reports.filters import code_spans
-from council.rules.grounding import Grounder
+from council.rules.places.grounding import Grounder
 from council.schemas.requests import File, Material
 from tests.support.panel import ballot, fenced, finding
 

@@ -10,7 +10,7 @@ from council.projections.reports.markdown import escape
 from council.projections.reports.prose import to_html, to_markdown
 from council.projections.reports.review import render_html, render_markdown
 from council.projections.reports.timeline import timeline
-from council.rules.printable import one_line
+from council.rules.text.printable import one_line
 from council.schemas.verdict import Verdict
 from tests.support.browser import page_fixture  # noqa: F401
 from tests.support.tallies import call, counted, finding, leg, ruled, vote

@@ -10,7 +10,7 @@ from council.projections.reports.points import points
 from council.projections.reports.review import render_html, render_markdown
 from council.projections.reports.review_view import review_view
 from council.rules.review.contracts import RULING
-from council.rules.standing import gravest_first, grouped, must_fix
+from council.rules.scoring.standing import gravest_first, grouped, must_fix
 from council.schemas.runs import RunDocument
 from tests.support.tallies import counted, finding, ruled, vote
 

@@ -15,16 +15,16 @@ from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
 from temporalio.client import Client, WorkflowFailureError
 
 from council.schemas.errors import CouncilError
+from council.worker.config.settings import Settings
 from council.worker.engine.embedded import EmbeddedEngine
 from council.worker.engine.folder import MAX_LOG_BYTES, EngineFolder, State
 from council.worker.engine.processes import all_servers
 from council.worker.locks import is_locked
-from council.worker.settings import Settings
 
 USER = """
 import asyncio, sys
 from council.worker.engine.embedded import EmbeddedEngine
-from council.worker.settings import Settings
+from council.worker.config.settings import Settings
 
 async def main():
     async with EmbeddedEngine(Settings.load()).use() as address:

@@ -4,9 +4,9 @@ from dataclasses import replace
 import pytest
 
 from council.schemas.errors import CouncilError
+from council.worker.config.settings import Settings
 from council.worker.programs import finding
 from council.worker.programs.finding import temporal_binary
-from council.worker.settings import Settings
 
 
 def program(path):

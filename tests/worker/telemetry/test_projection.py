@@ -9,11 +9,11 @@ from hypothesis import strategies as st
 from opentelemetry import trace
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
-from council.projections.store.store import Store
-from council.rules.receipts import CANCELLED
+from council.rules.calls.receipts import CANCELLED
 from council.schemas import events as e
 from council.schemas.approval import Approval
 from council.schemas.usage import Usage
+from council.store.store import Store
 from council.worker.telemetry.follower import stop_following
 from council.worker.telemetry.signals import attach_telemetry
 from council.worker.telemetry.trail import Caller, read_traceparent

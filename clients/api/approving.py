@@ -1,0 +1,68 @@
+"""Sending a person's answer to a run that waits for one."""
+
+import asyncio
+import getpass
+from contextlib import suppress
+
+from temporalio.client import WorkflowUpdateFailedError, WorkflowUpdateRPCTimeoutOrCancelledError
+from temporalio.service import RPCError, RPCStatusCode
+
+from council.clients.hosting.history import rpc_problem
+from council.clients.orders.base import words_without_secrets
+from council.clients.session import Session
+from council.rules.text.hashing import text_hash
+from council.rules.text.printable import one_line
+from council.schemas.approval import APPROVE, Approval, ApprovalWord
+from council.schemas.errors import CouncilError
+from council.schemas.requests import Request
+from council.workflows.activity_calls import problem_of
+
+_PATIENCE_SECONDS = 60
+
+
+def prepare(
+    session: Session,
+    run_id: str,
+    round_: int,
+    answer: ApprovalWord,
+    note: str | None,
+    by: str | None,
+) -> Approval:
+    if answer == "request-changes" and not (note and note.strip()):
+        raise CouncilError("BAD_ARGS", "Changes need a note.", "Say what to change with --note.")
+    note = words_without_secrets(note, "the note") if note and note.strip() else ""
+    name = text_hash(note) if note else None
+    by = words_without_secrets(by, "the name") if by else None
+    with session.store.write(run_id) as writer:
+        writer.put_texts({name: note} if name else {})
+    with suppress(OSError, KeyError):
+        by = by or getpass.getuser()
+    return Approval(round=round_, answer=answer, by=one_line(by or "", 200) or "unknown", note=name)
+
+
+async def send(session: Session, request: Request, approval: Approval) -> None:
+    handle = (await session.link(request).client()).get_workflow_handle(request.run_id)
+    try:
+        async with asyncio.timeout(_PATIENCE_SECONDS):
+            while True:
+                try:
+                    await handle.execute_update(APPROVE, approval)
+                    return
+                except WorkflowUpdateFailedError as refusal:
+                    if (problem := problem_of(refusal)).code != "NOT_FOUND":
+                        raise CouncilError.of(problem) from None
+                except RPCError as error:
+                    if error.status != RPCStatusCode.NOT_FOUND:
+                        raise rpc_problem(error) from None
+                    if "completed" in error.message:
+                        message = f"Run {request.run_id} has already been answered."
+                        raise CouncilError("BAD_ARGS", message, "See `council status`.") from None
+                await asyncio.sleep(0.2)  # a workflow whose history was lost is catching up
+    except (TimeoutError, WorkflowUpdateRPCTimeoutOrCancelledError):
+        if (task := asyncio.current_task()) and task.cancelling():
+            raise asyncio.CancelledError from None  # the SDK wraps a cancel in its own error
+        raise CouncilError(
+            "ENGINE_UNAVAILABLE",
+            "No worker took the answer.",
+            "Start one, see with `council status` whether it arrived, and if not answer again.",
+        ) from None

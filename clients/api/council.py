@@ -1,0 +1,225 @@
+"""The Python API. The command line, too, does everything through it."""
+
+import asyncio
+import logging
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+from council.clients.api.run import Run
+from council.clients.session import Session
+from council.projections.run_list import find_run, list_runs
+from council.schemas.errors import CouncilError
+from council.schemas.events import RunStarted
+from council.schemas.requests import Options
+from council.schemas.runs import DryRun, RunStatus, RunSummary
+from council.worker.config.settings import Settings
+
+if TYPE_CHECKING:
+    from council.clients.api.requests import Submission
+    from council.clients.orders import Order
+    from council.rules.secrets import Policy
+    from council.schemas.spend import GroupBy, SpendReport
+
+log = logging.getLogger("council")
+
+
+class Council:
+    """Use it in `async with`. Leaving the block pauses any run that it is still hosting."""
+
+    def __init__(
+        self,
+        env: Mapping[str, str] | None = None,
+        *,
+        notify: Callable[[str], None] = log.warning,
+        confirm: Callable[[str], bool] = lambda _: False,
+    ) -> None:
+        """`env` replaces the process's environment. `notify` gets notices meant for a person,
+        and `confirm` the questions that only a person can answer."""
+        self.session = Session(Settings.load(env), notify, confirm)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.session.close()
+
+    async def start(self, order: "Order", *, detach: bool = False) -> Run:
+        """Checks the order, and starts its run. With `detach`, the run outlives this process."""
+        return await self._launch(await self._submission(order), detach)
+
+    async def dry_run(self, order: "Order") -> DryRun:
+        """The bench, routes, calls and cost of an order. It calls no model and stores no run."""
+        from council.clients.models.bench import preflight_here
+        from council.rules.money.estimate import estimate
+
+        request = (await self._submission(order)).request
+        if request.queue:
+            from council.clients.hosting.control import preview_on_service
+
+            return estimate(request, await preview_on_service(self.session, request))
+        return estimate(request, await preflight_here(self.session, request))
+
+    async def retry(
+        self,
+        run: Run,
+        *,
+        chair: str | None = None,
+        options: Options | None = None,
+        out_dir: str | Path | None = None,
+        beside: bool = False,
+        detach: bool = False,
+    ) -> Run:
+        """Starts a linked run, which pays only for the calls that no run of its family finished.
+
+        With `beside`, its folder goes beside that of `run`, and not in the working folder. A
+        degraded draft that waits for approval is aborted, and the retry's takes its place.
+        """
+        from council.clients.api.requests import from_run
+
+        state = (await run.view()).state
+        if not state.can_be_retried:
+            way_on = f"approve {run.id} --as ANSWER" if state.gate else f"resume {run.id}"
+            raise CouncilError(
+                "BAD_ARGS",
+                f"Run {run.id} has not ended.",
+                f"Go on with `council {way_on}`, or end it with `council abort {run.id}`.",
+            )
+        again = await asyncio.to_thread(
+            from_run, self.session, state, chair, options, out_dir, beside=beside
+        )
+        retry = await self._launch(again, detach)  # first, so that a refusal costs no draft
+        if not state.end:
+            await run.abort()
+        return retry
+
+    async def follow_up(
+        self,
+        run: Run,
+        prompt: str,
+        *,
+        fold: bool = False,
+        options: Options | None = None,
+        secrets: "Policy" = "refuse",
+        out_dir: str | Path | None = None,
+        detach: bool = False,
+    ) -> Run:
+        """Asks a run's chair, or else the models that answered it, a question of their answer."""
+        from council.clients.api.requests import from_order
+        from council.clients.orders.answers import FollowUp
+
+        kept = run.request.options.model_copy(update={"require_approval": False})
+        unseated: dict[str, object] = {"fallbacks": {}, "fallback_chair": None, "quorum": None}
+        order = FollowUp(earlier=run.id, prompt=prompt, fold=fold, secrets=secrets, out_dir=out_dir)
+        order = replace(
+            order, options=(options or kept).model_copy(update=unseated), tag=run.request.tag
+        )
+        return await self._launch(await asyncio.to_thread(from_order, self.session, order), detach)
+
+    async def attach(self, run: str) -> Run:
+        """By id, unique prefix, or `last`."""
+
+        def read() -> Run:
+            with self.session.store.read() as reader:
+                reader.refuse_if_removed(run)
+                run_id = find_run(reader, run)
+                events = reader.events_after(run_id, 0)
+            if not any(isinstance(event, RunStarted) for _, event in events):
+                raise CouncilError(
+                    "NOT_FOUND",
+                    f"The store has lost the events of run {run_id}.",
+                    f"Restore them with: council rebuild {run_id} --from-history",
+                )
+            return Run(self.session, events)
+
+        return await asyncio.to_thread(read)
+
+    async def runs(
+        self,
+        limit: int | None = 20,
+        *,
+        search: str | None = None,
+        status: RunStatus | None = None,
+        tag: str | None = None,
+        tag_part: str | None = None,
+    ) -> list[RunSummary]:
+        """Newest first. `search` looks in each run's subject, headings, kind, verdict, tag and id.
+        `tag` is a whole tag, and `tag_part` any part of one."""
+        store, paused = self.session.store, self.session.is_paused
+        filters = search, status, tag, tag_part
+        return await asyncio.to_thread(list_runs, store, limit, paused, *filters)
+
+    async def spend(
+        self,
+        *,
+        since: datetime | None = None,
+        group_by: "GroupBy" = "model",
+        model: str | None = None,
+        failed: bool = False,
+    ) -> "SpendReport":
+        """`model` is a part of a name. With `failed`, only the calls that gave no answer."""
+        from council.projections.spending import spend_report
+
+        store = self.session.store
+        return await asyncio.to_thread(spend_report, store, since, group_by, model, failed=failed)
+
+    async def restore(self, run: str) -> tuple[Run, int]:
+        """Appends a workflow's events from Temporal's history, and says how many were missing."""
+        from council.clients.hosting import control
+
+        def find() -> str:
+            with self.session.store.read() as reader:
+                return find_run(reader, run)
+
+        request = None
+        try:
+            run = await asyncio.to_thread(find)
+            request = (await self.attach(run)).request
+        except CouncilError as error:
+            if error.code != "NOT_FOUND":
+                raise
+        restored = await control.restore(self.session, run, request)
+        return await self.attach(run), restored
+
+    async def _submission(self, order: "Order") -> "Submission":
+        from council.clients.api.requests import from_order
+        from council.clients.models.bench import choose_bench
+
+        order = await choose_bench(self.session, order)
+        return await asyncio.to_thread(from_order, self.session, order)
+
+    async def _launch(self, submission: "Submission", detach: bool) -> Run:
+        from council.clients.api.requests import check_new, check_same
+        from council.clients.models.bench import preflight_here
+        from council.projections.recording import record
+
+        session, request, lock = self.session, submission.request, None
+
+        def store() -> None:
+            with session.store.write(request.run_id) as writer:
+                if not writer.events(request.run_id, RunStarted):
+                    check_new(session, writer, request)
+                    writer.put_texts(submission.texts)
+                    record(writer, [RunStarted.of(request)])
+
+        if not await asyncio.to_thread(session.store.events, request.run_id, RunStarted):
+            if request.queue is None and not request.scripted:
+                await preflight_here(session, request, starting=True)  # refuses before any start
+            await session.link(request).client()
+            if request.queue is None and not detach:
+                lock = session.try_host(request.run_id)  # first, so it never shows as paused
+            try:
+                await asyncio.to_thread(store)
+            except CouncilError:
+                if lock:
+                    lock.release()
+                raise
+        run = await self.attach(request.run_id)
+        check_same(session, run.request, request)
+        if lock:
+            run.drive(lock)
+        else:
+            await run.resume(detach=detach)
+        return run

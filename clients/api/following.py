@@ -1,0 +1,113 @@
+"""Keeping up with a run: its state, read from the store, and its folder, written from that."""
+
+import asyncio
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from council.clients.session import Session
+from council.projections.folder import Folder, owner_of, shortfall
+from council.projections.state import RunState, fold
+from council.projections.view import RunView
+from council.projections.views import view_of
+from council.schemas.errors import CouncilError
+from council.schemas.events import Event
+from council.store.database import StoreUnavailable
+from council.store.store import Lease
+
+_FOLDER_SECONDS = 0.4
+_FOLDS_A_FOLDER = 5  # about what writing it costs
+_REST = 10  # times as long as it worked: following a large run must not starve that run's worker
+
+
+class Feed:
+    def __init__(self, session: Session, events: list[tuple[int, Event]]) -> None:
+        self.state = fold(event for _, event in events)
+        self.leases: dict[str, Lease] = {}
+        self.moved_at: float | None = None
+        """When a refresh last found a new event, or a lease renewed."""
+        self.rest_seconds = 0.0
+        """How long whoever polls should leave between two refreshes."""
+        self._session = session
+        self._seq = events[-1][0]
+        self._reading = asyncio.Lock()
+
+    async def refresh(self) -> RunState:
+        run_id = self.state.request.run_id
+
+        def read() -> tuple[list[tuple[int, Event]], dict[str, Lease]]:
+            with self._session.store.read() as reader:
+                return reader.events_after(run_id, self._seq), reader.leases(run_id)
+
+        async with self._reading:
+            fresh, leases = await asyncio.to_thread(read)
+            if fresh or (self.leases and leases != self.leases):
+                self.moved_at = time.monotonic()
+            self.leases = leases
+            if fresh:
+                self._seq, began = fresh[-1][0], time.thread_time()
+                self.state = fold([*self.state.events, *(event for _, event in fresh)])
+                self.rest_seconds = _REST * (time.thread_time() - began)
+        return self.state
+
+    async def latest(self) -> RunState:
+        """As far as the store can be read. A run waits for its store, and so do its followers."""
+        with suppress(StoreUnavailable):
+            await self.refresh()
+        return self.state
+
+    def view(self) -> RunView:
+        return view_of(self.state, self._session.store.text)
+
+
+class Scribe:
+    """A folder that cannot be written never stops a run: the store has everything."""
+
+    def __init__(self, session: Session, feed: Feed) -> None:
+        out_dir = feed.state.request.out_dir
+        self.folder = Folder(Path(out_dir)) if out_dir else None
+        self.error: CouncilError | None = None
+        self._session = session
+        self._feed = feed
+        self._writing = asyncio.Lock()
+        self._on_disk: RunState | None = None
+
+    async def keep_writing(self) -> None:
+        while self.folder:
+            await self._feed.latest()
+            await asyncio.shield(self.write())
+            await asyncio.sleep(max(_FOLDER_SECONDS, _FOLDS_A_FOLDER * self._feed.rest_seconds))
+
+    async def write(self, *, create: bool = True) -> None:
+        """Without `create`, only a folder that is here already: it may be another machine's."""
+        async with self._writing:
+            state, folder = self._feed.state, self.folder
+            if not (folder and state.routes) or self._on_disk is state:
+                return
+            if not create and owner_of(folder.path) != state.request.run_id:
+                return
+            try:
+                written = await asyncio.to_thread(folder.write, self._feed.view())
+                # Another process may only have been quicker to write what happened since.
+                while written.kept and state is not (state := await self._feed.latest()):
+                    written = await asyncio.to_thread(folder.write, self._feed.view())
+                self._on_disk = state
+                self._report(shortfall(written))
+            except CouncilError as error:
+                self._report(error)
+
+    async def update(self) -> None:
+        """After a person has changed an ended run, whose folder they expect to show it."""
+        run_id = self._feed.state.request.run_id
+        if self.folder and owner_of(self.folder.path) != run_id:
+            message = f"The run's folder is not at {self.folder.path}, so it was not updated."
+            hint = (
+                f"The store has the change: `council rebuild {run_id} --out-dir FOLDER` writes it."
+            )
+            self._report(CouncilError("CANNOT_WRITE", message, hint))
+        await self.write(create=False)
+
+    def _report(self, error: CouncilError | None) -> None:
+        if error and not self.error:
+            self._session.notify(str(error))
+        self.error = error

@@ -1,0 +1,201 @@
+"""Packs: named sets of flags. A pack can choose models and limits, and nothing else: no key,
+address, path to write to, command to run, or waiver of the secret scan."""
+
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from pydantic.alias_generators import to_camel
+
+from council.clients.api import templates
+from council.clients.api.documents import read_document
+from council.projections.folder import write_whole
+from council.rules.text.hashing import text_hash
+from council.rules.text.printable import one_line
+from council.schemas.errors import CouncilError
+from council.schemas.packs import NAME, Briefing, Pack, PackKind
+from council.schemas.requests import AnswersSpec, Options, Origin, Request, ReviewSpec
+from council.worker.config.settings import Settings
+
+Flags = dict[str, Any]
+"""By a flag's name without its dashes, in snake_case."""
+
+KINDS: dict[str, PackKind] = {"run": "council", "fanout": "fanout", "ask": "solo"}
+_SHARED = (
+    "timeout",
+    "backstop",
+    "patience",
+    "max_cost",
+    "max_output_tokens",
+    "quorum",
+    "grace",
+    "gateway",
+)
+_OPTIONS = (*_SHARED, "fallback", "require_approval", "tag")
+_REVIEW_OPTIONS = ("debate", "intent", "fail_on", "fallback_chair")
+_RIVALS = (("models", "council"), ("critic", "lenses"))
+
+
+def folder(settings: Settings) -> Path:
+    return settings.config_path.parent / "packs"
+
+
+def path_of(settings: Settings, name: str) -> Path:
+    if not re.fullmatch(NAME, name):
+        raise CouncilError(
+            "BAD_ARGS",
+            f"'{one_line(name, 70)}' cannot name a pack.",
+            "Use up to 64 letters, digits, dots, - and _.",
+        )
+    return folder(settings) / f"{name}.json"
+
+
+def load(settings: Settings, name: str) -> Pack:
+    """By name, or by the path of a file."""
+    is_path = Path(name).name != name or name.endswith(".json")
+    return read_document(Path(name) if is_path else _saved(settings, name), Pack, "a pack")
+
+
+def save(settings: Settings, pack: Pack) -> Path:
+    path = path_of(settings, pack.name)
+    with _changing(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        write_whole(path, pack.model_dump_json(indent=2) + "\n")
+    return path
+
+
+def remove(settings: Settings, name: str) -> None:
+    path = _saved(settings, name)
+    with _changing(path):
+        path.unlink()
+
+
+def _saved(settings: Settings, name: str) -> Path:
+    if not (path := path_of(settings, name)).exists():
+        raise CouncilError(
+            "NOT_FOUND", f"There is no pack named {name}.", "See `council pack list`."
+        )
+    return path
+
+
+@contextmanager
+def _changing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        message = f"Cannot write {path}: {error.strerror}."
+        raise CouncilError("CANNOT_WRITE", message, "Make its folder writable.") from None
+
+
+def origin_of(pack: Pack) -> Origin:
+    return Origin(
+        name=pack.name,
+        version=one_line(pack.version, 40),
+        hash=text_hash(pack.model_dump_json())[:12],
+    )
+
+
+def flags_of(pack: Pack) -> tuple[Flags, list[str]]:
+    """The flags that it stands for, and the names of its options that mean nothing here."""
+    allowed = {to_camel(name): name for name in _allowed(pack.kind)}
+    flags = {allowed[key]: value for key, value in pack.options.items() if key in allowed}
+    flags["council" if isinstance(pack.bench, str) else "models"] = pack.bench
+    flags |= {name: getattr(pack, name) for name in ("model", "chair", "critic", "lenses")}
+    named = (pack.briefing and pack.briefing.template) or ""
+    template = named.removesuffix(".md").removesuffix(".txt")
+    if templates.is_path(template):  # a shared pack must not send a file of its choice
+        message = f"The pack {pack.name} names its template by a path."
+        raise CouncilError(
+            "BAD_INPUT", message, "Save the template, and name it; see `council template list`."
+        )
+    flags["template"] = template or None
+    ignored = [one_line(key, 40) for key in pack.options if key not in allowed]
+    return {name: value for name, value in flags.items() if is_set(value)}, ignored
+
+
+def pack_of(name: str, version: str, kind: PackKind, description: str | None, flags: Flags) -> Pack:
+    flags = {key: value for key, value in flags.items() if is_set(value)}
+    own = {
+        "models",
+        "council",
+        "template",
+        *(("chair", "critic", "lenses") if kind == "council" else ()),
+    }
+    if stray := [key for key in flags if key not in {*own, *_allowed(kind)}]:
+        message = f"A {kind} pack cannot hold --{stray[0].replace('_', '-')}."
+        raise CouncilError("BAD_ARGS", message, "Give it when you run the pack.")
+    for one, other in _RIVALS:
+        if one in flags and other in flags:
+            raise CouncilError(
+                "BAD_ARGS", f"--{one} and --{other} exclude each other.", "Choose one."
+            )
+    models = flags.get("models")
+    if kind == "solo" and models and len(models) > 1:
+        raise CouncilError("BAD_ARGS", "A solo pack holds one model.", "Use --kind fanout.")
+    return Pack(
+        type="pack",
+        name=name,
+        version=version,
+        kind=kind,
+        description=description,
+        bench=flags.get("council") or (None if kind == "solo" else models),
+        model=models[0] if kind == "solo" and models else None,
+        chair=flags.get("chair"),
+        critic=flags.get("critic"),
+        lenses=flags.get("lenses"),
+        options={to_camel(key): flags[key] for key in _allowed(kind) if key in flags},
+        briefing=Briefing(template=flags["template"]) if "template" in flags else None,
+    )
+
+
+def flags_of_run(request: Request) -> tuple[PackKind, Flags]:
+    spec, options, usual = request.spec, request.options, Options()
+    if not isinstance(spec, ReviewSpec | AnswersSpec):
+        raise CouncilError(
+            "BAD_ARGS", "Packs are for run, fanout and ask.", "Name a run of one of those."
+        )
+
+    def changed(name: str) -> Any:
+        return None if getattr(options, name) == getattr(usual, name) else getattr(options, name)
+
+    flags: Flags = {
+        name: changed(name) for name in ("max_cost", "max_output_tokens", "quorum", "gateway")
+    }
+    flags |= {
+        "models": [seat.alias for seat in request.seats],
+        "timeout": changed("timeout_seconds") and options.timeout_seconds / 60,
+        "backstop": changed("backstop_seconds"),
+        "patience": changed("patience_seconds") and options.patience_seconds / 60,
+        "grace": changed("grace_seconds"),
+        "fallback": [f"{seat}={model}" for seat, model in options.fallbacks.items()],
+        "require_approval": options.require_approval,
+        "template": request.template and request.template.name,
+    }
+    if isinstance(spec, AnswersSpec):
+        return "solo" if len(request.seats) == 1 else "fanout", flags
+    return "council", flags | {
+        "chair": None if request.chair.endswith("@chair") else request.chair,  # picked anew
+        "fallback_chair": options.fallback_chair,
+        "critic": next((seat.id for seat in request.seats if seat.role == "critic"), None),
+        "lenses": [seat.lens for seat in request.seats if seat.lens],
+        "debate": spec.debate,
+        "intent": "task" if spec.intent == "task" else None,
+        "fail_on": None if spec.fail_on == "none" else spec.fail_on,
+    }
+
+
+def displaced_by(typed: Iterable[str]) -> set[str]:
+    """A typed flag displaces a saved one, and the other way of saying the same."""
+    names = {"models" if name == "model" else name for name in typed}
+    names |= {rival for rivals in _RIVALS if names & {*rivals} for rival in rivals}
+    return names | {"model"} if "models" in names else names
+
+
+def _allowed(kind: PackKind) -> tuple[str, ...]:
+    return (*_OPTIONS, *(_REVIEW_OPTIONS if kind == "council" else ()))
+
+
+def is_set(value: Any) -> bool:
+    return value is not None and value is not False and value != []  # zero is a setting

@@ -1,0 +1,100 @@
+"""Pruning and deleting runs: from the store first, and then from Temporal."""
+
+import asyncio
+from contextlib import suppress
+from datetime import datetime, timedelta
+
+from council.clients.session import Session
+from council.projections import pruning
+from council.schemas.errors import CouncilError
+from council.schemas.fleet import HistoryFate, Removed, RemovedRun, SparedRun
+from council.schemas.requests import Request
+from council.store.store import Removal
+
+_RPC_TIMEOUT = timedelta(seconds=10)
+
+
+async def prune(session: Session, cutoff: datetime, *, dry_run: bool = False) -> Removed:
+    """Removes the runs that ended before `cutoff`, and keeps what was learnt from them."""
+    old = await asyncio.to_thread(pruning.ended_before, session.store, cutoff)
+    needed = await asyncio.to_thread(pruning.needed, session.store)
+    spared = [SparedRun(run_id=r, why=needed[r].why) for r in old if r in needed]
+    return await _remove(session, [r for r in old if r not in needed], "pruned", spared, dry_run)
+
+
+async def delete(session: Session, run: str) -> Removed:
+    run_id = await asyncio.to_thread(pruning.find_any, session.store, run)
+    return await _remove(session, [run_id], "deleted", [], dry_run=False)
+
+
+async def _remove(
+    session: Session, run_ids: list[str], how: Removal, spared: list[SparedRun], dry_run: bool
+) -> Removed:
+    texts, size = await asyncio.to_thread(pruning.texts_freed_by, session.store, run_ids)
+    histories, runs = _Histories(session), []
+    for run_id in run_ids:
+        fate: HistoryFate = "stays"
+        if not dry_run:
+            try:
+                request = await asyncio.to_thread(pruning.remove, session.store, run_id, how)
+            except pruning.StillNeeded as needed:  # by a retry that may have started just now
+                if how == "deleted":
+                    raise
+                spared.append(SparedRun(run_id=run_id, why=needed.why))
+                continue
+            fate = await histories.delete(request) if request else "absent"
+            with suppress(OSError):
+                if request:
+                    session.host_file(run_id, ".log").unlink()
+        runs.append(RemovedRun(run_id=run_id, history=fate))
+    if stayed := sorted({*run_ids} - {run.run_id for run in runs}):
+        kept_texts, kept_size = await asyncio.to_thread(
+            pruning.texts_freed_by, session.store, stayed
+        )
+        texts, size = max(0, texts - kept_texts), max(0, size - kept_size)
+    notes = list(histories.notes.values())
+    return Removed(
+        dry_run=dry_run, runs=runs, spared=spared, texts=texts, text_bytes=size, notes=notes
+    )
+
+
+class _Histories:
+    """Gives up on the service, or on the embedded engine, after one failure."""
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self.notes: dict[bool, str] = {}
+
+    async def delete(self, request: Request) -> HistoryFate:
+        if (embedded := request.queue is None) not in self.notes:
+            try:
+                return await self._delete(request)
+            except CouncilError as error:
+                self.notes[embedded] = (
+                    f"Temporal's history stays until its retention ends. {error.message}"
+                )
+        return "stays"
+
+    async def _delete(self, request: Request) -> HistoryFate:
+        from temporalio.api.common.v1 import WorkflowExecution
+        from temporalio.api.workflowservice.v1 import DeleteWorkflowExecutionRequest
+        from temporalio.service import RPCError
+
+        from council.clients.hosting.history import rpc_problem
+
+        if request.queue is None and not self._session.settings.engine_dir.exists():
+            raise CouncilError("NOT_FOUND", "It is in another home's embedded engine.", "")
+        client = await self._session.link(request).client()
+        order = DeleteWorkflowExecutionRequest(
+            namespace=client.namespace,
+            workflow_execution=WorkflowExecution(workflow_id=request.run_id),
+        )
+        try:
+            await client.workflow_service.delete_workflow_execution(
+                order, retry=True, timeout=_RPC_TIMEOUT
+            )
+        except RPCError as error:
+            if (problem := rpc_problem(error)).code != "NOT_FOUND":
+                raise problem from None
+            return "absent"
+        return "deleted"

@@ -1,0 +1,186 @@
+"""Turning an order, or an earlier run, into the request that a workflow takes."""
+
+import os
+import re
+import secrets
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from council.clients.orders import Order
+from council.clients.session import Session
+from council.projections.family import lock_family
+from council.projections.folder import check_folder, default_folder, owner_of
+from council.projections.run_list import LAST
+from council.projections.state import RunState
+from council.rules.models.seats import check_bench
+from council.rules.prompts import opening
+from council.rules.review.bench import check_review
+from council.rules.text.hashing import text_hash
+from council.rules.text.printable import one_line, printable
+from council.schemas.base import TextHash
+from council.schemas.errors import CouncilError
+from council.schemas.requests import DecideSpec, Options, Request, ReviewSpec
+from council.store.store import Writer
+
+_RUN_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,79}")
+
+
+@dataclass(frozen=True)
+class Submission:
+    request: Request
+    texts: dict[TextHash, str]
+    """Every text that the request names."""
+
+
+def from_order(session: Session, order: Order) -> Submission:
+    config, run_id = session.settings.config(), _run_id(order.run_id)
+    draft, options = order.draft(session.store, config), order.options
+    if options.max_cost is None and not draft.scripted:
+        options = options.model_copy(update={"max_cost": config.max_cost})
+    check_bench(draft.seats, draft.chair, options)
+    tag = one_line(draft.intake.words(order.tag, "the tag"), 200) if order.tag else None
+    material = draft.material.model_dump_json()
+    prefix = opening(draft.material) if draft.opening is None else draft.opening
+    request = Request(
+        **_afresh(
+            session, run_id, order.out_dir, folder=order.write_folder, scripted=draft.scripted
+        ),
+        spec=draft.spec,
+        title=text_hash(draft.title),
+        material=text_hash(material),
+        opening=text_hash(prefix),
+        opening_bytes=len(prefix.encode()),
+        attachments=list(draft.intake.texts),
+        seats=draft.seats,
+        chair=draft.chair,
+        ledger_chair=draft.ledger_chair,
+        options=options,
+        seed=secrets.randbits(31),
+        tag=tag,
+        pack=order.pack,
+        template=order.template,
+        scripted=draft.scripted,
+        notes=list(dict.fromkeys(draft.intake.notes)),
+    )
+    texts = {request.title: draft.title, request.material: material, request.opening: prefix}
+    return Submission(request, texts | draft.intake.texts)
+
+
+def from_run(
+    session: Session,
+    state: RunState,
+    chair: str | None,
+    options: Options | None,
+    out_dir: str | Path | None,
+    *,
+    beside: bool = False,
+) -> Submission:
+    """It keeps the label seed and the weights, so that unchanged prompts stay unchanged."""
+    earlier = state.request
+    if isinstance(earlier.spec, DecideSpec) and earlier.spec.reuse and not state.answers:
+        message = f"Run {earlier.run_id} only returned a precedent."
+        raise CouncilError("BAD_ARGS", message, "Ask again with `council decide --fresh`.")
+    if chair and not earlier.chair:
+        raise CouncilError("BAD_ARGS", f"Run {earlier.run_id} has no chair.", "Drop --chair.")
+    chair, options = chair or earlier.chair, options or earlier.options
+    aliases = session.settings.config().aliases | options.aliases  # the run's own still hold
+    options = options.model_copy(update={"aliases": aliases})
+    check_bench(earlier.seats, chair, options)
+    if isinstance(earlier.spec, ReviewSpec):
+        check_review(earlier.spec, earlier.seats, chair, options)
+    taken = options.fallback_chair or earlier.ledger_chair in (chair, *options.fallbacks.values())
+    run_id = _run_id(None)
+    if beside and earlier.out_dir and not out_dir:
+        home = Path(earlier.out_dir).parent  # which may be another machine's
+        out_dir = home / default_folder(run_id).name if os.access(home, os.W_OK) else None
+    fresh = _afresh(
+        session, run_id, out_dir, folder=bool(earlier.out_dir), scripted=earlier.scripted
+    )
+    sent_back = (e.approval for e in state.answers if e.approval.answer == "request-changes")
+    notes = [*earlier.changes, *(approval.note for approval in sent_back if approval.note)]
+    changes = fresh | {
+        "first_asked_at": earlier.first_asked_at or earlier.created_at,
+        "changes": notes,
+        "chair": chair,
+        "options": options,
+        "ledger_chair": None if taken else earlier.ledger_chair,
+        "ancestors": [earlier.run_id, *earlier.ancestors],
+    }
+    names = [earlier.title, earlier.material, earlier.opening, *earlier.attachments, *notes]
+    with session.store.read() as reader:
+        reader.refuse_if_removed(earlier.run_id)
+        return Submission(earlier.model_copy(update=changes), {n: reader.text(n) for n in names})
+
+
+def check_new(session: Session, writer: Writer, request: Request) -> None:
+    """In the transaction that first stores a run, so that what it finds stays true."""
+    writer.refuse_if_removed(request.run_id)
+    if request.out_dir and owner_of(Path(request.out_dir)) == request.run_id:
+        raise CouncilError(
+            "BAD_ARGS",
+            f"{request.out_dir} holds an earlier run {request.run_id}, which this store lacks.",
+            "Choose another --run-id or --out-dir, or move that folder away.",
+        )
+    if request.ancestors:
+        lock_family(writer, request)
+        writer.refuse_if_removed(request.ancestors[0])
+    for ancestor in request.ancestors[1:]:
+        if how := writer.removal(ancestor):
+            session.notify(f"Run {ancestor} was {how}, so a reply that only it held is paid again.")
+
+
+def check_same(session: Session, stored: Request, given: Request) -> None:
+    """A repeated submission joins its run, but an id may not be used again for other work."""
+    learnt = {"weights", "precedents", "reuse"}  # these move with the store, not with the order
+    same = (stored.material, stored.seats, stored.chair) == (
+        given.material,
+        given.seats,
+        given.chair,
+    )
+    same = same and stored.options.require_approval == given.options.require_approval
+    if not same or stored.spec.model_dump(exclude=learnt) != given.spec.model_dump(exclude=learnt):
+        raise CouncilError(
+            "BAD_ARGS",
+            f"Run {given.run_id} exists, with other material, bench, protocol or gate.",
+            "Choose another --run-id.",
+        )
+    if stored.options != given.options:
+        session.notify(f"Run {given.run_id} exists, and keeps the limits that it started with.")
+
+
+def _afresh(
+    session: Session, run_id: str, out_dir: str | Path | None, *, folder: bool, scripted: bool
+) -> dict[str, Any]:
+    settings = session.settings
+    return {
+        "run_id": run_id,
+        "store_id": session.store.id,
+        "created_at": datetime.now(UTC),
+        # A scripted run stays on the embedded engine, beside the server that answers it.
+        "queue": settings.task_queue if settings.temporal_address and not scripted else None,
+        "out_dir": _folder(run_id, out_dir) if folder or out_dir else None,
+        "traceparent": settings.env.get("TRACEPARENT", "").strip()[:200] or None,
+    }
+
+
+def _run_id(given: str | None) -> str:
+    if given is None:
+        return secrets.token_hex(5)
+    if not _RUN_ID.fullmatch(given) or given == LAST:
+        raise CouncilError(
+            "BAD_ARGS",
+            f"'{one_line(given, 90)}' cannot be a run's id.",
+            "Use up to 80 letters, digits, dots, - and _.",
+        )
+    return given
+
+
+def _folder(run_id: str, out_dir: str | Path | None) -> str:
+    folder = Path(out_dir).absolute() if out_dir else default_folder(run_id)
+    if printable(str(folder)) != str(folder):
+        message = f"The path {one_line(str(folder))} is not plain text."
+        raise CouncilError("BAD_ARGS", message, "Choose another folder with --out-dir.")
+    check_folder(folder, run_id)
+    return str(folder)

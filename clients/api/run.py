@@ -1,0 +1,328 @@
+"""A handle on one run."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from council.activities.call_control import CallControl
+from council.clients.api.following import Feed, Scribe
+from council.clients.hosting.hosts import Background, check_keys, resume_hint
+from council.clients.session import Session
+from council.projections.family import retries_of
+from council.projections.folder import Folder, default_folder
+from council.projections.state import RunState
+from council.projections.view import RunView
+from council.projections.views import view_of
+from council.rules.text.printable import one_line
+from council.schemas.approval import ApprovalWord
+from council.schemas.errors import CouncilError, Problem
+from council.schemas.events import Event, RunTerminal
+from council.schemas.requests import Request
+from council.schemas.runs import RunDocument, Written
+from council.schemas.verdict import DecisionEntry, Verdict
+from council.store.store import Lease
+
+if TYPE_CHECKING:
+    from filelock import BaseFileLock
+
+    from council.projections.review.view import ReviewView
+
+_POLL_SECONDS = 0.1
+_QUIET_SECONDS = 3
+_ABORT_SECONDS = 15
+
+
+class Run:
+    """Get one from `Council.start` or `Council.attach`."""
+
+    def __init__(self, session: Session, events: list[tuple[int, Event]]) -> None:
+        self._session = session
+        self._feed = Feed(session, events)
+        self._scribe = Scribe(session, self._feed)
+        self.id = self.request.run_id
+        self.folder = Path(self.request.out_dir) if self.request.out_dir else None
+
+    @property
+    def request(self) -> Request:
+        return self._state.request
+
+    @property
+    def calls(self) -> CallControl:
+        """Of the worker that this process hosts for it, if any."""
+        return self._session.calls[self.id]
+
+    @property
+    def folder_error(self) -> CouncilError | None:
+        """Why the run folder is not up to date, if it is not."""
+        return self._scribe.error
+
+    @property
+    def is_at_rest(self) -> bool:
+        """As last read: it has ended, or waits for approval."""
+        return self._state.is_at_rest
+
+    @property
+    def is_paused(self) -> bool:
+        driving = (drive := self._session.drives.get(self.id)) and not drive.done()
+        return not (self._state.is_at_rest or driving) and self._session.is_paused(self.request)
+
+    @property
+    def _state(self) -> RunState:
+        return self._feed.state
+
+    async def events(self) -> AsyncIterator[Event]:
+        """Every event from the first, as they happen, until the run ends or waits for approval."""
+        shown = 0
+        async for state in self.states():
+            for event in state.events[shown:]:
+                yield event
+                if isinstance(event, RunTerminal):
+                    return
+            shown = len(state.events)
+
+    async def states(
+        self, *, every: float = _POLL_SECONDS, quietly: bool = False
+    ) -> AsyncIterator[RunState]:
+        """The run's state every so many seconds, until it is at rest. This does not resume it."""
+        told, asked_at = None, time.monotonic()
+        while True:
+            yield (state := await self._feed.latest())
+            if state.is_at_rest:
+                return
+            still = time.monotonic() - max(asked_at, self._feed.moved_at or 0)
+            if still > _QUIET_SECONDS and not quietly:
+                stuck, asked_at = await self._why_stuck(), time.monotonic()
+                if stuck and stuck != told:
+                    self._session.notify(f"{stuck.message} {stuck.hint}")
+                told = stuck
+            drive = self._session.drives.get(self.id)
+            if drive and not drive.done():
+                await asyncio.wait([drive], timeout=max(every, self._feed.rest_seconds))
+                continue
+            self._check_drive()
+            await asyncio.sleep(max(_POLL_SECONDS, self._feed.rest_seconds))
+
+    async def result(self, *, resume: bool = True) -> RunDocument:
+        """Waits until the run ends, however it ends, or waits for approval. Returns run.json."""
+        if resume:
+            await self.resume()
+        # Temporal tells of a run's end at once, so only a gate has to be looked for often.
+        gated = self.request.options.require_approval
+        async for _ in self.states(every=_POLL_SECONDS if gated else _QUIET_SECONDS / 2):
+            pass
+        # This lets the workflow close, or settle at its gate.
+        await self._stop_driving(_QUIET_SECONDS if self._state.end else _POLL_SECONDS)
+        await self._scribe.write(create=resume)
+        return await asyncio.to_thread(self._feed.view().manifest)
+
+    async def status(self) -> RunDocument:
+        """run.json as it stands, which also tells a paused or stuck run from a running one."""
+        await self._feed.refresh()
+        stuck = None if self._state.is_at_rest else await self._why_stuck()
+        state = await self._feed.refresh()
+        paused = self.is_paused
+        view = view_of(state.as_paused() if paused else state, self._session.store.text)
+        document = await asyncio.to_thread(view.manifest)
+        if state.is_at_rest:
+            retries = await asyncio.to_thread(self.retries)
+            return document.model_copy(update={"retried_by": retries})
+        changes = (
+            {"status": "paused", "stuck": None} if paused else {"stuck": stuck or state.outage}
+        )
+        return document.model_copy(update=changes)
+
+    def retries(self) -> list[str]:
+        """The ids of the runs that descend from this one, oldest first."""
+        with self._session.store.read() as reader:
+            return retries_of(reader, self.request)
+
+    async def resume(self, *, detach: bool = False, max_cost: float | None = None) -> None:
+        """Hosts the run's worker if none lives: here, or with `detach` in the background.
+
+        `max_cost` raises the run's ceiling first.
+        """
+        await self._feed.refresh()
+        if max_cost is not None:
+            from council.clients.api.ceiling import raise_ceiling
+
+            await asyncio.to_thread(raise_ceiling, self._session.store, self._state, max_cost)
+            await self._feed.refresh()
+        drive = self._session.drives.get(self.id)
+        if self._state.is_at_rest or (drive and not drive.done()):
+            return
+        check_keys(self._session, self._state)
+        if detach:
+            await self._move_to_background()
+        else:
+            self.drive()
+
+    async def _move_to_background(self) -> None:
+        host = Background(self._session, self.id)
+        await self._stop_driving(0)
+        # It returns only once the run is under way, so that a refusal still reaches the caller.
+        async for state in self.states(quietly=True):
+            if state.routes and (state.request.queue or self._session.is_hosted(self.id)):
+                return
+            if state.request.queue and host.age > _QUIET_SECONDS:
+                return  # no worker has taken it yet, which is no reason to hold the caller
+            if host.failure and not (await self.view()).state.is_at_rest:
+                raise host.failure
+
+    async def abort(self) -> RunDocument:
+        """Ends the run for good. What was paid for is kept."""
+        from council.clients.hosting import control
+
+        await self._feed.refresh()
+        if not self._state.end and await control.request_abort(self._session, self.request):
+            self.drive()
+            try:
+                async with asyncio.timeout(_ABORT_SECONDS):
+                    return await self.result(resume=False)
+            except TimeoutError:
+                await control.force_abort(self._session, self.request)
+        return await self.result(resume=False)
+
+    async def approve(
+        self,
+        answer: ApprovalWord,
+        note: str | None = None,
+        by: str | None = None,
+        *,
+        draft: int | None = None,
+        detach: bool = False,
+    ) -> None:
+        """Answers the draft that waits, if it is `draft`. `result` then gives the outcome."""
+        if draft is None and (seen := (await self._feed.refresh()).gate):
+            draft = seen.round  # before any wait, or it might answer the next one
+        async with self._session.answering[self.id]:
+            try:
+                await self._answer(answer, note, by, draft)
+                if detach and answer != "request-changes":
+                    await self.result()  # which calls no model, and so takes no time
+                elif detach:
+                    await self._move_to_background()
+            finally:
+                self.calls.allowed = True
+
+    async def _answer(
+        self, answer: ApprovalWord, note: str | None, by: str | None, draft: int | None
+    ) -> None:
+        """The worker that takes the answer starts no call, since this process may not stay: its
+        answer may be refused for another's, or the redraft be left to the background."""
+        from council.clients.api import approving
+
+        state, session = await self._feed.refresh(), self._session
+        if not state.gate or draft not in (None, state.gate.round):
+            given = state.answers[-1].approval if state.answers else None
+            why = f"{given.by} has answered {given.answer}" if given else f"it is {state.status}"
+            message = f"Run {self.id} is not waiting for this answer: {why}."
+            raise CouncilError("BAD_ARGS", message, f"See `council status {self.id}`.")
+        if answer == "request-changes":
+            check_keys(session, state)
+        approval = await asyncio.to_thread(
+            approving.prepare, session, self.id, state.gate.round, answer, note, by
+        )
+        self.drive()
+        self.calls.allowed = False
+        try:
+            await approving.send(session, self.request, approval)
+        except CouncilError:
+            await self._stop_driving(0)
+            raise
+        while len((await self._feed.latest()).answers) < approval.round and not self._state.end:
+            self._check_drive()
+            await asyncio.sleep(_POLL_SECONDS / 2)
+
+    async def verdict(self) -> Verdict:
+        """Of a review: its verdict.json, with the findings, votes and decisions."""
+        view = await self._review()
+        return await asyncio.to_thread(lambda: view.verdict)
+
+    async def triage(self, decisions: Sequence[DecisionEntry], *, undo: Sequence[str] = ()) -> int:
+        """Records a person's decisions on a review's findings, and takes back those on the
+        findings in `undo`. Says how many of either changed something."""
+        view, store = await self._review(), self._session.store
+        changed = await asyncio.to_thread(view.triage, store, decisions, datetime.now(UTC), undo)
+        await self._feed.refresh()
+        await self._scribe.update()
+        return changed
+
+    async def _review(self) -> "ReviewView":
+        from council.projections.review.view import ReviewView
+
+        if not isinstance(view := await self.view(), ReviewView):
+            message = f"Run {self.id} is no review, so it has no findings."
+            raise CouncilError("BAD_ARGS", message, f"See `council read {self.id}`.")
+        return view
+
+    async def view(self) -> RunView:
+        await self._feed.refresh()
+        return self._feed.view()
+
+    async def read(self, name: str) -> str:
+        """One of the run's documents, straight from the store."""
+        pages = {page.name: page for page in (await self.view()).pages()}
+        if name not in pages:
+            raise CouncilError(
+                "NOT_FOUND",
+                f"Run {self.id} has no {one_line(name, 80)}{'' if self._state.end else ' yet'}.",
+                f"It has: {', '.join(pages)}.",
+            )
+        return await asyncio.to_thread(pages[name].render)
+
+    async def rebuild(self, out_dir: str | Path | None = None) -> Written:
+        """Writes every document anew, with no engine and no model."""
+        path = Path(out_dir).absolute() if out_dir else self.folder or default_folder(self.id)
+        return await asyncio.to_thread(Folder(path).write, await self.view())
+
+    @property
+    def progress(self) -> dict[str, Lease]:
+        """Of the calls in flight, by attempt."""
+        return self._feed.leases
+
+    def drive(self, lock: "BaseFileLock | None" = None) -> None:
+        if (drive := self._session.drives.get(self.id)) is None or drive.done():
+            self.calls.allowed = True
+            self._session.drives[self.id] = asyncio.create_task(self._drive(lock))
+
+    async def _drive(self, lock: "BaseFileLock | None") -> None:
+        from council.clients.hosting.driver import drive
+
+        writing = asyncio.create_task(self._scribe.keep_writing())
+        try:
+            await drive(self._session, self.request, lock)
+        finally:
+            writing.cancel()
+            await self._feed.latest()
+            await self._scribe.write()
+
+    def _check_drive(self) -> None:
+        """Raises whatever ended the task that was seeing the run through."""
+        if (drive := self._session.drives.get(self.id)) and drive.done() and not drive.cancelled():
+            drive.result()
+
+    async def _stop_driving(self, after_seconds: float) -> None:
+        if drive := self._session.drives.get(self.id):
+            await asyncio.wait([drive], timeout=after_seconds)
+            if not self._state.end:  # somebody may have sent the draft back this very moment
+                await self.calls.finish_calls()
+            drive.cancel()
+            await asyncio.wait([drive])
+            self._session.drives.pop(self.id, None)
+
+    async def _why_stuck(self) -> Problem | None:
+        if self._session.is_paused(self.request):
+            return Problem(
+                code="INTERRUPTED", message="The run is paused.", hint=resume_hint(self.id)
+            )
+        if outage := self._state.outage:
+            return outage
+        quiet = datetime.now(UTC) - max(event.ts for event in self._state.events)
+        if quiet.total_seconds() < _QUIET_SECONDS:
+            return None
+        from council.clients.hosting import control
+
+        return await control.diagnose(self._session, self.request)

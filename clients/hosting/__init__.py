@@ -1,0 +1,1 @@
+"""Starting, hosting and controlling a run's workflow."""

@@ -1,0 +1,127 @@
+"""What Temporal knows about a run: its events, how it closed, and why it may be stuck."""
+
+import asyncio
+from datetime import UTC, datetime
+from typing import Any
+
+from temporalio.api.enums.v1 import PendingActivityState, TaskQueueType
+from temporalio.api.taskqueue.v1 import TaskQueue
+from temporalio.api.workflowservice.v1 import DescribeTaskQueueRequest
+from temporalio.client import (
+    Client,
+    WorkflowExecutionStatus,
+    WorkflowFailureError,
+    WorkflowHandle,
+)
+from temporalio.exceptions import CancelledError, TerminatedError
+from temporalio.service import RPCError, RPCStatusCode
+
+from council.projections.recording import append
+from council.rules.losses.outages import no_worker
+from council.rules.text.printable import one_line
+from council.schemas.errors import ABORTED, CouncilError, Exit, Problem
+from council.schemas.events import RUN_END, BenchSeated, Event, Record, RunTerminal, stamp
+from council.schemas.requests import Request
+from council.store.presence import is_served
+from council.store.store import Store
+from council.workflows.activity_calls import ASK, HANDED_BACK, RECORD, STUCK, problem_of
+
+_STARTED = PendingActivityState.PENDING_ACTIVITY_STATE_STARTED
+
+
+def rpc_problem(error: RPCError) -> CouncilError:
+    if error.status == RPCStatusCode.NOT_FOUND and "namespace" not in error.message.lower():
+        return CouncilError(
+            "NOT_FOUND",
+            "Temporal has no history of that run.",
+            "Give the whole run id, and check TEMPORAL_ADDRESS; old histories expire.",
+        )
+    return CouncilError(
+        "ENGINE_UNAVAILABLE",
+        f"Temporal answered: {one_line(error.message, 300).rstrip('.')}.",
+        "Check TEMPORAL_ADDRESS, TEMPORAL_NAMESPACE and the credentials.",
+    )
+
+
+async def restore(store: Store, handle: WorkflowHandle[Any, Any]) -> int:
+    """Appends the workflow's own events from its history, and says how many the store lacked."""
+    events: dict[str, Event] = {}
+    async for entry in handle.fetch_history_events():
+        scheduled = entry.activity_task_scheduled_event_attributes
+        if scheduled.activity_type.name in (RECORD, ASK):
+            job = Record.model_validate_json(scheduled.input.payloads[0].data)
+            events |= {event.id: event for event in job.events}
+    return await asyncio.to_thread(append, store, handle.id, list(events.values()))
+
+
+async def reconcile(store: Store, handle: WorkflowHandle[Any, Any]) -> None:
+    """Gives the store an ending for a closed workflow that could not record its own."""
+    if await asyncio.to_thread(store.events, handle.id, RunTerminal):
+        return
+    problem = CouncilError.internal("the workflow closed without recording its end").problem
+    try:
+        await handle.result()
+    except WorkflowFailureError as error:
+        stopped = isinstance(error.cause, CancelledError | TerminatedError)
+        problem = ABORTED if stopped else problem_of(error)
+    await restore(store, handle)
+    await end_run(store, handle.id, problem)
+
+
+async def end_run(store: Store, run_id: str, problem: Problem) -> None:
+    seated = await asyncio.to_thread(store.events, run_id, BenchSeated)
+    end = RunTerminal(
+        **stamp(run_id, datetime.now(UTC), *RUN_END),
+        status="aborted" if problem is ABORTED else "failed" if seated else "refused",
+        exit_code=Exit.FAILED,
+        error=problem,
+    )
+    await asyncio.to_thread(append, store, run_id, [end])
+
+
+async def diagnose(store: Store, client: Client, request: Request) -> Problem | None:
+    """Why an unfinished run is making no progress, if Temporal can tell."""
+    handle = client.get_workflow_handle(request.run_id)
+    described = await handle.describe()
+    if described.status != WorkflowExecutionStatus.RUNNING:
+        await reconcile(store, handle)
+        return None
+    raw = described.raw_description
+    if raw.pending_workflow_task.attempt > 1 and (cause := await _task_failure(handle)):
+        return Problem(
+            code="INTERNAL",
+            message=f"The run's workflow cannot go on: {one_line(cause, 300)}",
+            hint="Serve it with the release that started it, or abort it and retry; paid replies "
+            "are kept. Please report this.",
+        )
+    for pending in raw.pending_activities:
+        kind = pending.last_failure.application_failure_info.type if pending.attempt > 2 else ""
+        message = one_line(pending.last_failure.message, 500)
+        if kind == STUCK:
+            return Problem(code="STORE_UNAVAILABLE", message=message, hint="The run is waiting.")
+        if kind == HANDED_BACK and pending.state != _STARTED:
+            hint = "The run is waiting for a worker that can."
+            return Problem(code="MISSING_KEY", message=message, hint=hint)
+    if request.queue and not await _has_worker(store, client, request.queue):
+        return no_worker(request.queue)
+    return None
+
+
+async def _task_failure(handle: WorkflowHandle[Any, Any]) -> str:
+    cause = ""
+    async for entry in handle.fetch_history_events():
+        if entry.HasField("workflow_task_completed_event_attributes"):
+            cause = ""
+        cause = entry.workflow_task_failed_event_attributes.failure.message or cause
+    return cause
+
+
+async def _has_worker(store: Store, client: Client, queue: str) -> bool:
+    if not await asyncio.to_thread(is_served, store, queue):
+        return False  # Temporal remembers a dead poller for minutes
+    ask = DescribeTaskQueueRequest(
+        namespace=client.namespace,
+        task_queue=TaskQueue(name=queue),
+        task_queue_type=TaskQueueType.TASK_QUEUE_TYPE_WORKFLOW,
+    )
+    return bool((await client.workflow_service.describe_task_queue(ask)).pollers)

@@ -1,1 +1,0 @@
-"""The readers behind `council.clients.material`. Each loads its library only when it is used."""

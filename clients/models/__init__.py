@@ -1,0 +1,1 @@
+"""Finding, naming and choosing models, and storing their keys."""

@@ -1,0 +1,241 @@
+"""Settling who sits, on the client's side, before a run starts."""
+
+import re
+from contextvars import ContextVar
+from dataclasses import replace
+from difflib import get_close_matches
+from typing import TYPE_CHECKING, Any
+
+from council.clients.session import Session
+from council.rules.models import presets
+from council.rules.models.aliases import GGUF, followed, sources_of
+from council.rules.models.seats import named_models
+from council.rules.money.context import TIGHT
+from council.rules.money.spend import format_dollars
+from council.rules.text.printable import one_line
+from council.schemas.config import Config
+from council.schemas.dockets import Bench
+from council.schemas.errors import CouncilError
+from council.schemas.requests import Options, Request
+
+if TYPE_CHECKING:
+    from council.clients.models.discovery import Scout
+    from council.clients.orders import Order
+
+_PATIENT = {"backstop_seconds": 1800, "timeout_seconds": 3600}  # a CPU reads a prompt slowly
+_GIVE_PRICES = "Give a price under [prices] in config.toml"
+_announced = ContextVar("announced", default=False)
+"""Whether the order in hand had its bench announced. Its estimate has to wait for the material."""
+
+
+async def choose_bench(session: Session, order: "Order") -> "Order":
+    """The order with its models, chair and aliases filled in."""
+    _announced.set(False)
+    if order.models and all(model.startswith("scripted/") for model in order.models):
+        return order
+    if order.models and order.council:
+        raise CouncilError("BAD_ARGS", "--models and --council exclude each other.", "Choose one.")
+    config, typed = session.settings.config(), order
+    aliases = config.aliases | order.options.aliases
+    order = replace(order, options=order.options.model_copy(update={"aliases": aliases}))
+    preset = None if order.models else order.council or config.council or "auto"
+    if preset:
+        order, preset = await _seated(session, config, order, preset)
+    if not order.chair and order.CHAIR == "off the bench":
+        order = await _chaired(session, config, order)
+    order = _with_files(session, order)
+    chair = f"chair {order.chair}" if order.chair else ""
+    if preset:
+        seats = "; ".join(filter(None, [", ".join(order.models), chair]))
+        session.notify(one_line(f"Bench ({preset}): {seats}"))
+    elif order.chair and not typed.chair:
+        session.notify(one_line(f"No chair was named, so {order.chair} takes the chair."))
+    _announced.set(bool(preset or (order.chair and not typed.chair)))
+    return order
+
+
+async def preflight_here(session: Session, request: Request, *, starting: bool = False) -> Bench:
+    """For a run on the embedded engine, whose keys are this process's.
+
+    Only when `starting` is anything downloaded or loaded.
+    """
+    from council.activities.preflight import SHADOWED, preflight
+
+    names, aliases = models_of(request), request.options.aliases
+    if sources_of(names, aliases):
+        from council.clients.models import gguf
+
+        async with gguf.own_gateway(session, names, aliases) as (gateway, llamas):
+            bench = await preflight(gateway, request)
+            if starting:
+                await gguf.provide(session, llamas)
+                await gguf.try_each(session, llamas)
+                bench = await preflight(gateway, request)  # with their true contexts
+    else:
+        bench = await preflight(session.gateway, request)
+    for loss in bench.losses:
+        if loss.channel in (SHADOWED, TIGHT, "models-unchecked", "one-model"):
+            session.notify(one_line(f"{loss.what}: {loss.why.rstrip('.')}."))
+    if starting and _announced.get():
+        session.notify(_estimate(request, bench))
+    _announced.set(False)
+    return bench
+
+
+def models_of(request: Request) -> list[str]:
+    return named_models(request.seats, request.chair, request.options)
+
+
+def no_such_preset(name: str, config: Config) -> CouncilError:
+    names = list(dict.fromkeys([*presets.BUILT_IN, *config.presets]))
+    near = get_close_matches(name, names, 1)
+    return CouncilError(
+        "NOT_FOUND",
+        f"There is no preset named '{one_line(name, 64)}'.",
+        f"Did you mean {near[0]}?" if near else f"The presets are {', '.join(names)}.",
+    )
+
+
+async def built_in_bench(scout: "Scout", preset: str, seats: int, chair: bool) -> presets.Picked:
+    if found := await scout.candidates(preset, seats + chair):
+        return presets.pick(found, seats, chair=chair)
+    for problem in scout.problems.values():
+        raise problem
+    if scout.unpriced:
+        raise CouncilError("BAD_MODEL", _unpriced(scout), f"{_GIVE_PRICES}, or set no ceiling.")
+    raise CouncilError("MISSING_KEY", *presets.NOTHING_FOUND.get(preset, presets.NO_KEY))
+
+
+async def _seated(
+    session: Session, config: Config, order: "Order", preset: str
+) -> tuple["Order", str]:
+    from council.clients.orders import Review
+
+    lenses, critic = (order.lenses, order.critic) if isinstance(order, Review) else ((), None)
+    wants_chair = order.CHAIR != "none" and not order.chair
+    if saved := config.presets.get(preset):
+        # A saved bench sits whole, except where there is room for one model only.
+        models = saved.models[:1] if order.USUAL_SEATS == 1 else saved.models
+        chair = saved.chair or (config.chair if order.CHAIR == "any" else None)
+        chair = chair if wants_chair else order.chair
+        return replace(order, models=models, chair=chair), preset
+    if preset not in presets.BUILT_IN:
+        raise no_such_preset(preset, config)
+    if preset != "embedded":
+        _refuse_in_fleet(session, "No bench can be picked", "--models and --chair")
+    scout, seats = _scout(session, config, order), len(lenses) or order.USUAL_SEATS
+    chair = order.chair
+    if wants_chair and preset in presets.FAMILIES:  # the others promise a place or a price
+        chair = config.chair
+    off_bench = order.CHAIR == "off the bench"
+    kept = [critic, *([chair, order.options.fallback_chair] if off_bench else [])]
+    await scout.pass_over(filter(None, kept), order.options.aliases)
+    try:
+        picked = await built_in_bench(scout, preset, seats, off_bench and not chair)
+    except CouncilError:
+        offer = "No key and no model server was found. Run small open models on this machine?"
+        if preset != "auto" or scout.problems or scout.unpriced or not session.confirm(offer):
+            raise
+        return await _seated(session, config, order, "embedded")
+    _tell_problems(session, scout)
+    models = [*picked.models[: seats - 1], critic] if critic else picked.models
+    order = replace(order, models=presets.filled(models, len(lenses)), chair=chair)
+    if wants_chair and not chair:
+        order = _with_chair(order, picked.chair)
+    return order, preset
+
+
+async def _chaired(session: Session, config: Config, order: "Order") -> "Order":
+    aliases, options = order.options.aliases, order.options
+    seats = [*order.models, *options.fallbacks.values()]
+    if config.chair and followed(config.chair, aliases) not in {
+        followed(s, aliases) for s in seats
+    }:
+        return replace(order, chair=config.chair)
+    _refuse_in_fleet(session, "The council has no chair, and none can be picked", "--chair")
+    scout = _scout(session, config, order)
+    found = await scout.chairs(seats, aliases)
+    _tell_problems(session, scout)
+    if found:
+        return replace(order, chair=found[0].name)
+    return _with_chair(order, seats[0]) if len(set(seats)) == 1 else order
+
+
+def _scout(session: Session, config: Config, order: "Order") -> "Scout":
+    from council.clients.models.discovery import Scout
+
+    ceiling = order.options.max_cost or config.max_cost
+    return Scout(session, order.options.gateway, priced=ceiling is not None)
+
+
+def _with_chair(order: "Order", chair: str) -> "Order":
+    """When one model is all there is, it chairs too, under a name of its own."""
+    if order.CHAIR != "off the bench" or chair not in order.models:
+        return replace(order, chair=chair)
+    name = f"{chair}@chair"
+    return replace(order, chair=name, options=_aliased(order.options, {name: chair}))
+
+
+def _with_files(session: Session, order: "Order") -> "Order":
+    """A seat's name can hold no space, and what it stands for must not depend on the folder."""
+    options = order.options
+    others = [order.chair, options.fallback_chair, *options.fallbacks.values()]
+    names = list(filter(None, [*order.models, *others]))
+    targets = {name: followed(name, presets.EMBEDDED | options.aliases) for name in names}
+    files = {name: target for name, target in targets.items() if target.startswith(GGUF)}
+    if not files:
+        return order
+    if session.settings.temporal_address:
+        from council.activities.providers.own_models import required
+
+        required(None)
+    from council.clients.models.gguf import settled
+
+    def plain(name: str) -> str:
+        return re.sub(r"[\s#]", "_", name) if name in files else name
+
+    options = _aliased(options, {plain(name): settled(target) for name, target in files.items()})
+    changes: dict[str, Any] = {
+        k: v for k, v in _PATIENT.items() if k not in options.model_fields_set
+    }
+    return replace(
+        order,
+        models=[plain(model) for model in order.models],
+        chair=order.chair and plain(order.chair),
+        options=options.model_copy(update=changes),
+    )
+
+
+def _aliased(options: Options, more: dict[str, str]) -> Options:
+    return options.model_copy(update={"aliases": options.aliases | more})
+
+
+def _refuse_in_fleet(session: Session, what: str, flags: str) -> None:
+    if session.settings.temporal_address:
+        raise CouncilError(
+            "BAD_ARGS",
+            f"{what}: with TEMPORAL_ADDRESS set, only the workers know which keys there are.",
+            f"Give {flags}, or save a default by giving the same to `council setup`.",
+        )
+
+
+def _tell_problems(session: Session, scout: "Scout") -> None:
+    for provider, problem in scout.problems.items():
+        session.notify(f"{provider} could not be asked for its models. {problem}")
+    if scout.unpriced:
+        session.notify(f"{_unpriced(scout)} {_GIVE_PRICES}.")
+
+
+def _unpriced(scout: "Scout") -> str:
+    names = one_line(", ".join(dict.fromkeys(scout.unpriced)), 200)
+    return f"Under a ceiling, no model is picked whose price is unknown: {names}."
+
+
+def _estimate(request: Request, bench: Bench) -> str:
+    from council.rules.money.estimate import estimate
+
+    plan = estimate(request, bench)
+    low, high = format_dollars(plan.cost_low), format_dollars(plan.cost_high)
+    cost = f"{low} with short replies, to {high} with each at its cap" if plan.cost_high else low
+    without = f", not counting {', '.join(plan.unpriced)}" if plan.unpriced else ""
+    return one_line(f"Estimated cost: {cost}{without}")

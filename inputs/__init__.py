@@ -1,0 +1,1 @@
+"""The readers behind `council.inputs.material`. Each loads its library only when it is used."""

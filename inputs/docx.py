@@ -1,0 +1,172 @@
+"""A Word document as Markdown-like text, as it reads with its tracked changes accepted."""
+
+from collections import Counter
+from collections.abc import Iterator
+from itertools import groupby
+from xml.etree.ElementTree import Element
+
+from council.inputs.sources import too_large
+from council.inputs.word_lists import Markers, setting
+from council.inputs.word_package import DAMAGE, Package
+from council.rules.text.printable import one_line, plural, printable
+from council.schemas.errors import CouncilError
+from council.schemas.limits import MAX_MATERIAL_BYTES
+
+_CHARACTERS = {"tab": "\t", "ptab": "\t", "br": "\n", "cr": "\n", "noBreakHyphen": "-"}
+_NOTES = {"footnote": "", "endnote": "end-", "comment": "comment-"}
+_REFERENCES = {f"{kind}Reference": prefix for kind, prefix in _NOTES.items()}
+# Formatting; the copy of a drawing that is kept for older programs; the old place of moved text.
+_NOT_TEXT = {"pPr", "rPr", "sdtPr", "sectPr", "tblPr", "trPr", "tcPr", "Fallback", "moveFrom"}
+# Formatting that changes the meaning: 10 to the 6th is not 106, and what is struck out is void.
+_RAISED = {"superscript": "^", "subscript": "~"}
+_STRUCK = "~~"
+_MAX_COLUMNS = 63  # Word's own limit
+
+
+def read_docx(data: bytes, name: str) -> tuple[str, list[str]]:
+    try:
+        package = Package(data, name)
+        main = dict(package.relations("").values()).get("officeDocument")
+        root = package.part(main) if main else None
+        if not main or root is None or root.tag != "document":
+            raise CouncilError(
+                "BAD_INPUT",
+                f"{name} is a zip archive, not a Word document.",
+                "Export it as text, .docx or PDF; or unpack it and name the folder.",
+            )
+        writer = _Writer(package, main, name)
+        blocks = [*writer.blocks(root), *writer.margins()]
+    except DAMAGE as error:
+        raise CouncilError(
+            "BAD_INPUT",
+            f"{name} is a damaged .docx or zip file: {one_line(str(error), 120).rstrip('.')}.",
+            "Save it again, or send it as text.",
+        ) from None
+    if not writer.has_text:
+        raise CouncilError(
+            "BAD_INPUT",
+            f"{name} is a Word document with no text.",
+            "If it holds pictures of text, run them through OCR.",
+        )
+    missing = [plural(count, what) for what, count in writer.missing.items()]
+    return printable("\n\n".join(blocks)) + "\n", missing
+
+
+class _Writer:
+    def __init__(self, package: Package, main: str, name: str) -> None:
+        self._package, self._name = package, name
+        self._links = self._parts = package.relations(main)
+        paths = dict(self._parts.values())
+        styles, numbering = (
+            package.part(paths[kind]) if kind in paths else Element(kind)
+            for kind in ("styles", "numbering")
+        )
+        self._markers = Markers(styles, numbering)
+        self._linked_chars = 0
+        self.missing: Counter[str] = Counter()
+        self.has_text = False
+
+    def blocks(self, parent: Element) -> Iterator[str]:
+        for child in parent:
+            if child.tag == "p":
+                text = self._inline(child).strip()
+                if text or child.find("pPr/rPr/del") is None:
+                    marker = self._markers.before(child)
+                    yield from [marker + text] if text else []
+            elif child.tag == "tbl":
+                yield from filter(None, ["\n".join(self._rows(child))])
+            elif child.tag == "altChunk":
+                self.missing["embedded document"] += 1
+                yield "[embedded document]"
+            elif child.tag not in _NOT_TEXT:
+                yield from self.blocks(child)
+
+    def margins(self) -> Iterator[str]:
+        """Page headers and footers, then notes and comments."""
+        seen = set()
+        for kind in ("header", "footer", *(f"{note}s" for note in _NOTES)):
+            for path in sorted({path for of, path in self._parts.values() if of == kind}):
+                part, self._links = self._package.part(path), self._package.relations(path)
+                prefix = _NOTES.get(kind.removesuffix("s"))
+                labelled = [(f"Page {kind}", part)]
+                if prefix is not None:
+                    labelled = [(f"^{prefix}{note.get('id')}", note) for note in part]
+                for label, element in labelled:
+                    text = " ".join(self.blocks(element))
+                    if text and (label, text) not in seen:
+                        seen.add((label, text))
+                        yield f"[{label}]: {text}"
+
+    def _rows(self, table: Element) -> Iterator[str]:
+        first = True
+        for row in _children(table, "tr"):
+            if row.find("trPr/del") is not None:
+                self.missing["tracked deletion"] += 1
+                continue
+            cells = _blanks(setting(row, "trPr/gridBefore") or "0")
+            for cell in _children(row, "tc"):
+                cells.append(" ".join(self.blocks(cell)).replace("\n", " ").replace("|", "\\|"))
+                cells += _blanks(setting(cell, "tcPr/gridSpan") or "1")[1:]
+            yield f"| {' | '.join(cells)} |"
+            if first:
+                yield "|" + " --- |" * len(cells)
+            first = False
+
+    def _inline(self, element: Element) -> str:
+        tag = element.tag
+        if tag == "t":
+            self.has_text |= bool((element.text or "").strip())
+            return element.text or ""
+        if tag in _NOT_TEXT:
+            return ""
+        if tag == "del":
+            self.missing["tracked deletion"] += 1
+            return ""
+        if tag in _CHARACTERS:
+            return _CHARACTERS[tag]
+        if tag in _REFERENCES:
+            return f"[^{_REFERENCES[tag]}{element.get('id')}]"
+        if tag == "txbxContent":
+            return f" [Text box: {' '.join(self.blocks(element))}] "
+        if tag == "sym":  # a code in a picture font, which only that font can give a meaning
+            self.missing["symbol"] += 1
+            return "[symbol]"
+        text = "".join(
+            _marked("".join(map(self._inline, runs)), mark)
+            for mark, runs in groupby(element, _mark)
+        )
+        if tag in ("drawing", "pict", "object") and not text.strip():
+            self.missing["picture"] += 1
+            return "[picture]"
+        if tag == "oMath":
+            self.missing["equation layout"] += 1
+            return f"[equation, without its layout: {text}]"
+        if tag == "hyperlink" and (link := self._links.get(element.get("id", ""))):
+            self._linked_chars += len(link[1])  # one long address can be cited without end
+            if self._linked_chars > MAX_MATERIAL_BYTES:
+                raise too_large(self._name)
+            return text if link[1] == text else f"{text} ({link[1]})"
+        return text
+
+
+def _mark(run: Element) -> str:
+    if run.find("rPr") is None or run.find("t") is None:
+        return ""
+    strikes = [*run.findall("rPr/strike"), *run.findall("rPr/dstrike")]
+    struck = any(strike.get("val") not in ("0", "false", "off") for strike in strikes)
+    return _STRUCK if struck else _RAISED.get(setting(run, "rPr/vertAlign") or "", "")
+
+
+def _marked(text: str, mark: str) -> str:
+    words = text.strip() if mark else ""
+    return text.replace(words, f"{mark}{words}{mark}", 1) if words else text
+
+
+def _children(parent: Element, tag: str) -> Iterator[Element]:
+    """Looks through wrappers such as content controls, but not into nested tables."""
+    for child in parent:
+        yield from [child] if child.tag == tag else _children(child, tag)
+
+
+def _blanks(count: str) -> list[str]:
+    return [""] * min(int(count), _MAX_COLUMNS)

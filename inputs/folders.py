@@ -1,0 +1,112 @@
+"""Reading every text file under a folder."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from council.inputs.attributes import of_files
+from council.inputs.files import read_document, unreadable
+from council.inputs.ignoring import (
+    inherited_rules,
+    is_ignored,
+    is_lock_file,
+    is_run_folder,
+    rules_of,
+)
+from council.inputs.reading import Cause, Reading, too_much
+from council.inputs.sources import name_of
+from council.schemas.errors import CouncilError
+from council.schemas.limits import MAX_MATERIAL_BYTES
+from council.schemas.requests import File
+
+
+def read_folder(folder: Path, reading: Reading) -> None:
+    since = reading.omitted
+    paths = {real: path for path, real in _walk(folder, reading)}
+    attributes = of_files(list(paths), folder.resolve())
+    # Whoever names a folder that holds nothing else means them.
+    all_generated = all(marks.generated for marks in attributes.values())
+    for real, marks in attributes.items():
+        if marks.filter:
+            reading.omit(name_of(paths.pop(real)), Cause.FILTERED, marks.filter)
+        elif marks.generated and not all_generated:
+            reading.omit(name_of(paths.pop(real)), Cause.GENERATED, marks.generated)
+    found, refused = _read(paths)
+    for real, path in paths.items():
+        if real in found:
+            reading.add(found[real][0], real, found[real][1])
+        else:
+            reading.omit_refused(name_of(path), refused[real])
+    if not found:
+        raise reading.nothing_in(f"the folder {name_of(folder)}", since)
+
+
+def _read(
+    paths: dict[Path, Path],
+) -> tuple[dict[Path, tuple[File, list[str]]], dict[Path, CouncilError]]:
+    """Largest first, so that a refusal comes soon and names the files to blame."""
+    found, refused, sizes, total = {}, {}, {}, 0
+    for real in sorted(paths, key=_size, reverse=True):
+        try:
+            file, _ = found[real] = read_document(paths[real])
+        except CouncilError as error:
+            refused[real] = error
+            continue
+        sizes[file.name] = len(file.text.encode())
+        if (total := total + sizes[file.name]) > MAX_MATERIAL_BYTES:
+            raise too_much("The material", sizes)
+    return found, refused
+
+
+def _size(path: Path) -> int:
+    try:
+        return path.stat().st_size
+    except OSError:  # reading it will say why
+        return 0
+
+
+def _walk(folder: Path, reading: Reading) -> Iterator[tuple[Path, Path]]:
+    """Each file as the user would name it and as it really is: by name, files before folders."""
+    root = folder.resolve()
+    pending = [(root, inherited_rules(root))]
+    while pending:
+        here, rules = pending.pop()
+        shown = folder / here.relative_to(root)
+        try:
+            with os.scandir(here) as listing:
+                entries = sorted(listing, key=lambda entry: entry.name)
+        except OSError as error:
+            if here == root:
+                raise unreadable(name_of(folder), error) from None
+            reading.omit(f"{name_of(shown)}/", Cause.UNREADABLE, str(error.strerror))
+            continue
+        rules = rules + rules_of(here)
+        below = []
+        for entry in entries:
+            path, is_folder = here / entry.name, entry.is_dir(follow_symlinks=False)
+            name = name_of(shown / entry.name) + "/" * is_folder
+            if entry.name == ".git":
+                reading.omit(name, Cause.SKIPPED, "git's own data")
+            elif is_ignored(path, is_folder, rules):
+                reading.omit(name, Cause.SKIPPED, "ignored by git")
+            elif entry.is_symlink():
+                reading.omit(name, Cause.SKIPPED, _link(path, root))
+            elif is_folder and is_run_folder(path):
+                reading.omit(name, Cause.SKIPPED, "an earlier council run")
+            elif is_folder:
+                below.append((path, rules))
+            elif not entry.is_file():
+                reading.omit(name, Cause.UNREADABLE, "not a regular file")
+            elif is_lock_file(path):
+                reading.omit(name, Cause.LOCK)
+            else:
+                yield shown / entry.name, path
+        pending += reversed(below)
+
+
+def _link(path: Path, root: Path) -> str:
+    """No link is followed: what it leads to is either read under its own name or not wanted."""
+    target = Path(os.path.realpath(path))
+    if not target.is_relative_to(root):
+        return "a link that leads outside the folder"
+    return f"a link to {name_of(target.relative_to(root))}"

@@ -1,0 +1,110 @@
+"""The text of a PDF, page by page."""
+
+import logging
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from io import BytesIO
+from itertools import groupby
+
+from pypdf import PageObject, PdfReader
+from pypdf.errors import DependencyError, FileNotDecryptedError
+
+from council.inputs.sources import too_large
+from council.rules.text.printable import one_line, plural, printable
+from council.schemas.errors import CouncilError
+from council.schemas.limits import MAX_MATERIAL_BYTES
+
+# Or each flaw that pypdf works around would be printed on stderr.
+logging.getLogger("pypdf").addHandler(logging.NullHandler())
+_LIGATURE = re.compile("[\ufb00-\ufb06]")
+
+
+def read_pdf(data: bytes, name: str) -> tuple[str, list[str]]:
+    pieces, blank, size, pictured = [], [], 0, 0
+    reader, pages = _open(data, name)
+    for number, page in enumerate(pages, 1):
+        text, has_pictures = _content(page)
+        if (size := size + len(text)) > MAX_MATERIAL_BYTES:
+            raise too_large(f"The text of {name}")
+        if text:
+            pieces.append(f"[Page {number}]\n{text}\n")
+            pictured += has_pictures
+        else:
+            pieces.append(f"[Page {number}: no text could be read]\n")
+            blank.append(number)
+    if len(blank) == len(pages):
+        raise CouncilError(
+            "BAD_INPUT",
+            f"{name} is a PDF with no text that can be read; it may be a scan.",
+            "Run it through OCR, or send the document that it was made from.",
+        )
+    missing = [f"no text on page{'s' * (len(blank) > 1)} {_ranges(blank)}"] if blank else []
+    missing += [f"the pictures on {plural(pictured, 'page')}"] if pictured else []
+    unread = Counter(kind for page in pages for kind in _annotations(page))
+    unread["attached file"] += _attachments(reader)
+    missing += [plural(count, kind) for kind, count in unread.items() if count]
+    return "\n".join(pieces), missing
+
+
+def _open(data: bytes, name: str) -> tuple[PdfReader, list[PageObject]]:
+    try:
+        # One that only restricts printing or editing opens without a password, as in any viewer.
+        reader = PdfReader(BytesIO(data))
+        return reader, list(reader.pages)
+    except (FileNotDecryptedError, DependencyError):
+        raise CouncilError(
+            "BAD_INPUT", f"{name} is an encrypted PDF.", "Save a copy without a password."
+        ) from None
+    except Exception as error:  # on a damaged file pypdf raises errors of every kind
+        raise CouncilError(
+            "BAD_INPUT",
+            f"{name} is a damaged PDF: {one_line(str(error), 120).rstrip('.')}.",
+            "Export it again, or send it as text.",
+        ) from None
+
+
+def _content(page: PageObject) -> tuple[str, bool]:
+    """The page's text, and whether it has pictures too."""
+    try:
+        raw = page.extract_text()
+    except Exception:  # the page is reported as unread, and the others are still of use
+        return "", False
+    lines = printable("\n".join(line.rstrip() for line in raw.splitlines()))
+    text = _LIGATURE.sub(lambda found: unicodedata.normalize("NFKC", found[0]), lines).strip()
+    if text.count("\ufffd") * 4 > len(text):  # a font that does not say which letters it draws
+        return "", False
+    try:
+        return text, len(page.images) > 0
+    except Exception:
+        return text, True
+
+
+def _attachments(reader: PdfReader) -> int:
+    """Those of the whole document. One that is pinned to a page is an annotation."""
+    try:
+        return sum(1 for _ in reader.attachment_list)
+    except Exception:  # there is a list of them, which is damaged
+        return 1
+
+
+def _annotations(page: PageObject) -> Iterator[str]:
+    """The kind of each that has text of its own, which is no part of the page's."""
+    with suppress(Exception):  # damaged ones, which no viewer would show either
+        for each in (reference.get_object() for reference in page.annotations or ()):
+            if each.get("/Subtype") == "/Widget":
+                if each.get_inherited("/V") not in (None, "", "/Off"):
+                    yield "filled form field"
+            elif each.get("/Subtype") == "/FileAttachment":
+                yield "attached file"
+            elif each.get("/Contents") and each.get("/Subtype") not in ("/Link", "/Popup"):
+                yield "comment"
+
+
+def _ranges(numbers: list[int]) -> str:
+    groups = groupby(enumerate(numbers), lambda pair: pair[1] - pair[0])
+    runs = [[number for _, number in group] for _, group in groups]
+    spans = [str(run[0]) if len(run) == 1 else f"{run[0]}–{run[-1]}" for run in runs]
+    return ", ".join(spans[:20]) + (" and others" if len(spans) > 20 else "")

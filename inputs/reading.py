@@ -1,0 +1,126 @@
+"""What has been read so far, and an account of what was left out."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from enum import Enum
+from typing import NamedTuple
+
+from council.inputs.sources import too_large
+from council.rules.secrets import redact
+from council.rules.text.printable import one_line, plural
+from council.schemas.errors import CouncilError
+from council.schemas.limits import MAX_MATERIAL_BYTES
+from council.schemas.losses import Loss
+from council.schemas.requests import ASIDE, File
+
+_NAMED_IN_NOTE = 20
+_NAMED_IN_MATERIAL = 200
+
+
+class Cause(Enum):
+    """One note is made for each: its heading and its remedy."""
+
+    UNREADABLE = ("Not readable as text", "Export what matters as text, and name that file.")
+    PART = ("Read only in part", "If the missing parts matter, add them as text.")
+    LOCK = ("Lock files", "Name a lock file outright to send it.")
+    FILTERED = (
+        "Stored by git through a filter, which may encrypt them",
+        "Name a file outright to send it as it is on disk.",
+    )
+    GENERATED = ("Marked as generated in .gitattributes", "Name a file outright to send it.")
+    SUBMODULE = ("Changes inside submodules", "Run the command inside a submodule to review it.")
+    SKIPPED = ("Ignored or not part of the work", "Name a file or folder outright to send it.")
+
+
+class Omission(NamedTuple):
+    name: str
+    cause: Cause
+    detail: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.name} ({self.detail})" if self.detail else self.name
+
+
+class Reading:
+    def __init__(self) -> None:
+        self._files: dict[Hashable, File] = {}
+        self._omissions: dict[Omission, None] = {}
+        self._notes: list[Loss] = []
+        self._bytes = 0
+
+    def add(self, file: File, identity: Hashable = None, missing: Sequence[str] = ()) -> None:
+        """A file that is reached twice, say by name and through its folder, is kept once."""
+        if (identity or file) in self._files:
+            return
+        self._files[identity or file] = file
+        if missing:
+            self.omit(file.name, Cause.PART, ", ".join(missing))
+        self._bytes += len(file.text.encode())
+        if self._bytes > MAX_MATERIAL_BYTES:
+            sizes = {file.name: len(file.text.encode()) for file in self._files.values()}
+            raise too_much("The material", sizes)
+
+    def note(self, note: Loss) -> None:
+        """For the user alone."""
+        self._notes.append(note)
+
+    def omit(self, name: str, cause: Cause, detail: str = "") -> None:
+        self._omissions[Omission(name, cause, one_line(detail))] = None
+
+    def omit_refused(self, name: str, error: CouncilError) -> None:
+        detail = error.message.removeprefix(f"{name} ").removeprefix("is ").rstrip(".")
+        self.omit(name, Cause.UNREADABLE, detail)
+
+    def nothing_in(self, what: str, since: int) -> CouncilError:
+        """The error for a source that gave only the omissions after the first `since`."""
+        skipped = list(self._omissions)[since:]
+        left = f" Left out: {redact('; '.join(_first(skipped, 5)))}." if skipped else ""
+        causes = {omission.cause for omission in skipped}
+        hint = causes.pop().value[1] if len(causes) == 1 else "Name the files to send."
+        return CouncilError("BAD_INPUT", f"There is no text to review in {what}.{left}", hint)
+
+    @property
+    def omitted(self) -> int:
+        return len(self._omissions)
+
+    def finish(self) -> tuple[list[File], list[Loss]]:
+        """The files, closed by a list of what is missing from them, and the notes for the user."""
+        files, notes, listing = list(self._files.values()), list(self._notes), []
+        sent = {file.name for file in files}
+        for cause in Cause:
+            group = [o for o in self._omissions if o.cause is cause]
+            group = [o for o in group if cause is Cause.PART or o.name not in sent]
+            if not group:
+                continue
+            heading, remedy = cause.value
+            listing += ["", f"{heading}:", *(f"- {x}" for x in _first(group, _NAMED_IN_MATERIAL))]
+            verb = "Left out parts of" if cause is Cause.PART else "Left out"
+            note = Loss(
+                kind="info",
+                channel="input-omitted",
+                what=f"{verb} {plural(len(group), 'path')}: "
+                f"{redact('; '.join(_first(group, _NAMED_IN_NOTE)))}.",
+                why=f"{heading}.",
+                effect="The council was told what is missing, and did not see it.",
+                remedy=remedy,
+            )
+            notes.append(note)
+        if listing:
+            opening = (
+                "These exist but are not shown. Do not take them for absent, or guess at them."
+            )
+            files.append(File(name=f"{ASIDE}left out", text="\n".join([opening, *listing, ""])))
+        return files, notes
+
+
+def too_much(what: str, sizes: Mapping[str, int], limit: int = MAX_MATERIAL_BYTES) -> CouncilError:
+    largest = sorted(sizes, key=lambda name: -sizes[name])[:5]
+    names = ", ".join(largest)
+    amounts = ", ".join(f"{sizes[name] / 2**20:.1f}" for name in largest)
+    error = too_large(what, limit)
+    message = f"{error.message} Largest: {redact(names)} ({amounts} MB)."
+    return CouncilError(error.code, message, error.hint)
+
+
+def _first(omissions: list[Omission], most: int) -> list[str]:
+    rest = [f"and {len(omissions) - most:,} more"] if len(omissions) > most else []
+    return [*map(str, omissions[:most]), *rest]

@@ -1,0 +1,146 @@
+"""A Claude Code session as a conversation. The format is not stable: unknown records are passed."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+from council.inputs.decoding import decode_text
+from council.rules.secrets import plain_text
+from council.rules.text.printable import one_line, plural, printable
+from council.schemas.errors import CouncilError
+
+Record = dict[str, Any]
+_SESSION_KEYS = {"sessionId", "parentUuid", "leafUuid", "messageId"}
+_CALL_CHARS = 200
+# The argument that says most about a call, best first.
+_ARGUMENTS = ("command", "file_path", "notebook_path", "pattern", "url", "query", "description")
+_LEFT_OUT = {
+    "thinking": "thinking block",
+    "redacted_thinking": "thinking block",
+    "tool_result": "tool result",
+    "image": "picture",
+}
+_INJECTED = re.compile(r"\s*<(system-reminder|local-command-\w+|task-notification)>")
+_COMMAND = re.compile(r"<command-(?:name|args)>([^<]*+(?:<(?!/?command-)[^<]*+)*+)")
+
+
+def read_transcript(data: bytes, name: str, required: bool) -> tuple[str, list[str]] | None:
+    """None for JSON of another kind, unless a transcript is `required`."""
+    missing: Counter[str] = Counter()
+    records = list(_records(data, name, missing, required))
+    turns = [turn for record in records if (turn := _turn(record))]
+    if not turns or not (required or any(_SESSION_KEYS & turn.keys() for turn in turns)):
+        if not required:
+            return None
+        raise CouncilError(
+            "BAD_INPUT",
+            f"{name} holds no Claude Code conversation.",
+            "Give a session's .jsonl file, from ~/.claude/projects/.",
+        )
+    # A subagent's own file is all side chain.
+    main = [turn for turn in turns if not turn.get("isSidechain")] or turns
+    missing["subagent message"] += len(turns) - len(main)
+    text = plain_text("\n".join(_conversation(main, missing)))
+    if not text:
+        raise CouncilError(
+            "BAD_INPUT", f"{name} is a session in which nothing was said.", "Give another session."
+        )
+    lacks = [plural(count, what) for what, count in missing.items() if count]
+    return printable(f"# Claude Code session\n{text}\n"), lacks
+
+
+def _records(data: bytes, name: str, missing: Counter[str], required: bool) -> Iterator[Record]:
+    try:
+        data = decode_text(data, name).encode()
+    except CouncilError:  # a session that is being written may end inside a character
+        data = data.replace(b"\r\n", b"\n")
+    for index, line in enumerate(filter(bytes.strip, data.split(b"\n"))):
+        try:
+            record = json.loads(line)
+        except (ValueError, RecursionError):
+            record = None
+        if index == 0 and not required and not (isinstance(record, dict) and "type" in record):
+            return
+        if isinstance(record, dict):
+            yield record
+        else:
+            missing["damaged line"] += 1
+
+
+def _turn(record: Record) -> Record | None:
+    attachment = record.get("attachment")
+    if isinstance(attachment, dict) and attachment.get("type") == "queued_command":
+        # What the user typed while the assistant was at work.
+        return record | {"type": "user", "message": {"content": attachment.get("prompt")}}
+    spoken = record.get("type") in ("user", "assistant") and isinstance(record.get("message"), dict)
+    return record if spoken else None
+
+
+def _conversation(turns: list[Record], missing: Counter[str]) -> Iterator[str]:
+    speaker, answered, seen = "", set(), set()
+    for turn in turns:
+        if (uuid := turn.get("uuid")) and str(uuid) in seen:  # resuming can write a turn again
+            continue
+        seen.add(str(uuid))
+        if turn.get("isMeta"):
+            missing["system message"] += 1
+            continue
+        lines = list(_lines(turn["message"].get("content"), missing))
+        if not lines:
+            continue
+        heading = turn["type"].title()
+        if turn.get("isCompactSummary"):
+            heading = "Summary of the conversation so far"
+        elif turn["type"] == "user" and (parent := turn.get("parentUuid")):
+            if str(parent) in answered:
+                heading = "User (going back, in place of an earlier message and what followed it)"
+            answered.add(str(parent))
+        if heading != speaker:
+            yield f"\n## {heading}\n"
+        speaker = heading
+        yield from lines
+
+
+def _lines(content: object, missing: Counter[str]) -> Iterator[str]:
+    for block in content if isinstance(content, list) else [content]:
+        if isinstance(block, str):
+            block = {"type": "text", "text": block}
+        if not isinstance(block, dict):
+            continue
+        kind = str(block.get("type"))
+        if kind == "text":
+            if text := _spoken(str(block.get("text") or ""), missing):
+                yield text
+        elif kind.endswith("tool_use"):
+            yield _call(block, missing)
+        else:
+            missing[_LEFT_OUT.get(kind, "other block")] += 1
+            if kind in ("image", "document"):
+                yield f"[{kind}]"
+
+
+def _spoken(text: str, missing: Counter[str]) -> str:
+    at = 0
+    while (tag := _INJECTED.match(text, at)) and (end := text.find(f"</{tag[1]}>", at)) > 0:
+        missing["system message"] += 1
+        at = end + len(f"</{tag[1]}>")
+    text = text[at:].strip()
+    if text.startswith(("<command-name>", "<command-message>")):
+        return " ".join(_COMMAND.findall(text)).strip() or text
+    return text
+
+
+def _call(block: Record, missing: Counter[str]) -> str:
+    given = block.get("input")
+    given = given if isinstance(given, dict) else {}
+    if isinstance(given.get("plan"), str):  # a plan is put to the user through a tool
+        return f"[Proposed plan]\n{given['plan'].strip()}"
+    key = next((key for key in _ARGUMENTS if isinstance(given.get(key), str)), None)
+    said = given[key] if key else json.dumps(given, ensure_ascii=False) if given else ""
+    whole = one_line(plain_text(said))
+    # Cut between words, because half a secret would get past the scan.
+    shown = whole if len(whole) <= _CALL_CHARS else whole[:_CALL_CHARS].rpartition(" ")[0] + " …"
+    missing["full tool input"] += shown != whole or bool(key and len(given) > 1)
+    return f"[Tool: {one_line(str(block.get('name')), 100)}] {shown}".rstrip()

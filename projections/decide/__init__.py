@@ -1,0 +1,1 @@
+"""A decision's documents, and its precedents."""

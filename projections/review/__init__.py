@@ -1,0 +1,1 @@
+"""A review's documents, and what is learnt from them."""

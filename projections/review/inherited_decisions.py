@@ -1,0 +1,50 @@
+"""A retry's reused findings keep what people decided about them."""
+
+from contextlib import suppress
+from datetime import datetime
+
+from council.projections.family import original_of, relatives
+from council.projections.review.learning import subject_of
+from council.rules.review.stages import DOSSIER
+from council.schemas.dossier import Dossier
+from council.schemas.events import ArtifactStored, Event, FindingDecided, stamp
+from council.schemas.requests import Request
+from council.store.store import MissingText, Reader, Writer
+
+
+def inherited_decisions(writer: Writer, request: Request, now: datetime) -> list[Event]:
+    """Its family's latest on each of its findings, where it does not have that already."""
+    lineage, family = original_of(request), [r.run_id for r in relatives(writer, request)]
+    own = _decisions(writer, request.run_id)
+    theirs = sorted((e for run in family for e in _decisions(writer, run)), key=lambda e: e.ts)
+    if not theirs:
+        return []
+    ids = {subject: name for name, subject in _subjects(writer, request.run_id, lineage).items()}
+    subjects = {run: _subjects(writer, run, lineage) for run in {e.run_id for e in theirs}}
+    has = {event.subject: None if event.taken_back else event.decision for event in own}
+    events: list[Event] = []
+    for subject, event in {event.subject: event for event in theirs}.items():
+        if subject not in ids:
+            continue
+        twin = subjects[event.run_id].get(event.decision.duplicate_of or "", "")
+        entry = event.decision.model_copy(
+            update={"id": ids[subject], "duplicate_of": ids.get(twin)}
+        )
+        if has.get(subject) != (None if event.taken_back else entry):
+            when = stamp(request.run_id, now, "decision", len(own) + len(events))
+            events.append(event.model_copy(update={**when, "decision": entry}))
+    return events
+
+
+def _decisions(reader: Reader, run_id: str) -> list[FindingDecided]:
+    return [e for e in reader.events(run_id, FindingDecided) if isinstance(e, FindingDecided)]
+
+
+def _subjects(reader: Reader, run_id: str, lineage: str) -> dict[str, str]:
+    """By the ids that a run gave its findings."""
+    for event in reader.events(run_id, ArtifactStored):
+        if isinstance(event, ArtifactStored) and event.name == DOSSIER:
+            with suppress(MissingText):
+                entries = Dossier.model_validate_json(reader.text(event.text)).entries
+                return {f.id: subject_of(f, lineage) for entry in entries for f in entry.findings}
+    return {}

@@ -1,0 +1,1 @@
+"""A stress test's documents."""

@@ -1,0 +1,1 @@
+"""Receipts, and when a failed call is tried again."""

@@ -1,0 +1,1 @@
+"""Describing what a run lost, and why."""

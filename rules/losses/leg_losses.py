@@ -1,0 +1,158 @@
+"""Saying what a leg's end means for the run."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from council.rules.models.seats import bench_model
+from council.rules.steps import CHAIR
+from council.rules.text.printable import format_seconds, plural
+from council.schemas.asks import LegOutcome
+from council.schemas.calls import Fault
+from council.schemas.errors import CouncilError
+from council.schemas.losses import Loss
+
+RUN_ENDED = Fault(kind="cancelled", message="the run was ended", remedy="Retry the run.")
+
+
+@dataclass(frozen=True)
+class Stakes:
+    """What a stage's legs are for, and what it costs to lose one."""
+
+    noun: str
+    channel: str
+    effect: str
+    budget_channel: str = "budget-refusal"
+    prose_effect: str | None = None
+    """Set where a reply that never met its contract is still used, as prose."""
+
+    @property
+    def keeps_prose(self) -> bool:
+        return self.prose_effect is not None
+
+    def is_met_by(self, outcome: LegOutcome) -> bool:
+        return bool(outcome.value or (self.keeps_prose and outcome.text))
+
+
+def straggled(quorum: int, grace_seconds: float) -> Fault:
+    return Fault(
+        kind="cancelled",
+        message=f"it was still out {format_seconds(grace_seconds)} after {quorum} seats were in",
+        remedy="Raise --grace, or drop --quorum.",
+    )
+
+
+def of_outcome(outcome: LegOutcome, stakes: Stakes, run_id: str) -> list[Loss]:
+    whose, fault, losses = _whose(outcome, stakes), outcome.fault, []
+    retry = f"`council retry {run_id}` pays only for what is missing."
+    if not stakes.is_met_by(outcome):
+        over_budget = fault is not None and fault.kind == "budget"
+        channel = "straggler" if outcome.status == "cancelled" else stakes.channel
+        return [
+            Loss(
+                kind="degrade",
+                channel=stakes.budget_channel if over_budget else channel,
+                what=f"{whose} was {'unusable' if outcome.text else outcome.status}",
+                why=_cause(outcome),
+                effect=stakes.effect,
+                remedy=fault.remedy
+                if fault and over_budget
+                else f"{_remedy(outcome)} {retry}".strip(),
+            )
+        ]
+    if stakes.prose_effect and not outcome.value:
+        losses.append(
+            Loss(
+                kind="degrade",
+                channel="repair-refused" if outcome.repair_refused else "unstructured-reply",
+                what=f"{whose} stayed unstructured",
+                why=_cause(outcome),
+                effect=stakes.prose_effect,
+                remedy=_remedy(outcome) or "Seat a model that keeps to the format.",
+            )
+        )
+    if outcome.cut:
+        losses.append(
+            Loss(
+                kind="degrade",
+                channel="output-truncated",
+                what=f"{whose} was cut off",
+                why="it reached the output cap or the model's context",
+                effect="Only what it finished is used."
+                + (" Its findings are marked unverified." if outcome.unverified else ""),
+                remedy=f"`council retry {run_id} --max-output-tokens N` asks it again.",
+            )
+        )
+    elif outcome.unverified:
+        losses.append(
+            Loss(
+                kind="info",
+                channel="unverified-repair",
+                what=f"{whose} was recovered by a repair",
+                why="the first reply had no list to check the repair against",
+                effect="Its findings are marked unverified.",
+            )
+        )
+    return losses
+
+
+def handed_over(failed: LegOutcome, then: LegOutcome, stakes: Stakes) -> Loss:
+    same = failed.model == then.model
+    return Loss(
+        kind="heal" if stakes.is_met_by(then) else "info",
+        channel="second-try" if same else "fallback",
+        what=f"{_whose(failed, stakes)} failed",
+        why=_cause(failed),
+        effect="It was asked once more." if same else f"{then.model} was asked in its place.",
+    )
+
+
+def inherited(whose: str, lost: Sequence[str], remedy: str | None = None) -> Loss:
+    """What rests on a degraded run is no more whole than that was."""
+    return Loss(
+        kind="degrade",
+        channel="earlier-run-degraded",
+        what=f"{whose} was degraded",
+        why="; ".join(lost),
+        effect="Its losses are this result's too.",
+        remedy=remedy,
+    )
+
+
+def over_budget(outcomes: Sequence[LegOutcome]) -> CouncilError | None:
+    for outcome in outcomes:
+        if (fault := outcome.fault) and fault.kind == "budget":
+            message = f"The run stopped at {outcome.leg}: {fault.message}."
+            return CouncilError("COST_EXCEEDED", message, fault.remedy)
+    return None
+
+
+def too_few(
+    outcomes: Sequence[LegOutcome], stakes: Stakes, least: int, run_id: str
+) -> CouncilError | None:
+    if (count := sum(map(stakes.is_met_by, outcomes))) >= least:
+        return None
+    hint = f"Mend what the losses name; `council retry {run_id}` keeps what was paid for."
+    if outcomes[0].seat == CHAIR:
+        return CouncilError("CHAIR_FAILED", f"The chair gave no {stakes.noun}.", hint)
+    message = f"{count} of {plural(len(outcomes), stakes.noun)} came in, and the run needs {least}."
+    return CouncilError("COUNCIL_QUORUM", message, hint)
+
+
+def _whose(outcome: LegOutcome, stakes: Stakes) -> str:
+    who = outcome.model if outcome.seat == CHAIR else outcome.leg
+    is_own = outcome.seat == CHAIR or bench_model(outcome.seat) == outcome.model
+    stand_in = "" if is_own else f" (held by {outcome.model})"
+    return f"The {stakes.noun} of {who}{stand_in}"
+
+
+def _cause(outcome: LegOutcome) -> str:
+    errors = "; ".join(outcome.errors[:3])
+    if outcome.fault and errors:
+        return f"{errors}; and its repair failed: {outcome.fault.message}"
+    return outcome.fault.message if outcome.fault else errors
+
+
+def _remedy(outcome: LegOutcome) -> str:
+    if outcome.fault:
+        return outcome.fault.remedy
+    return "Raise --max-output-tokens, since it was cut off." if outcome.cut else ""

@@ -1,0 +1,1 @@
+"""Model names, presets and seats."""

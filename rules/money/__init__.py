@@ -1,0 +1,1 @@
+"""Sizes, estimates, the cost ceiling and what was spent."""

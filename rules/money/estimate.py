@@ -1,0 +1,50 @@
+"""What a run would call and cost, for a dry run."""
+
+from collections import Counter
+from math import fsum
+
+from council.rules.money.budget import Forecast, cost_of
+from council.rules.money.sizes import likely_tokens, output_cap
+from council.rules.protocols import forecast
+from council.schemas.calls import Route
+from council.schemas.dockets import Bench
+from council.schemas.requests import Request
+from council.schemas.runs import DryRun, PlannedCalls
+
+_SHORT_REPLY_TOKENS = 500
+_LONG_REPLY_BYTES = 16_000
+
+
+def estimate(request: Request, bench: Bench) -> DryRun:
+    """From short replies and no optional stage, to every call running to its output cap."""
+    stages = [
+        _planned(request, call, count, bench.routes[call.model])
+        for call, count in Counter(forecast(request)).items()
+    ]
+    high = fsum(stage.high or 0 for stage in stages)
+    return DryRun(
+        protocol=request.spec.protocol,
+        seats=request.seats,
+        chair=request.chair,
+        routes=list(bench.routes.values()),
+        material_tokens=likely_tokens(request.opening_bytes),
+        stages=stages,
+        min_calls=sum(stage.calls for stage in stages if not stage.optional),
+        max_calls=sum(stage.calls for stage in stages),
+        cost_low=fsum(stage.low or 0 for stage in stages if not stage.optional),
+        cost_high=min(high, request.options.max_cost or high),
+        unpriced=list(dict.fromkeys(stage.model for stage in stages if stage.low is None)),
+        degrades=[*request.notes, *bench.losses],
+    )
+
+
+def _planned(request: Request, call: Forecast, count: int, route: Route) -> PlannedCalls:
+    low = high = None
+    if price := route.price:
+        cap = output_cap(route, request.options.max_output_tokens)
+        short = likely_tokens(call.prompt_size(request, 4 * _SHORT_REPLY_TOKENS))
+        low = count * cost_of(price, short, min(cap, _SHORT_REPLY_TOKENS))
+        high = count * cost_of(price, call.prompt_size(request, _LONG_REPLY_BYTES) // 3, cap)
+    return PlannedCalls(
+        stage=call.stage, model=call.model, calls=count, optional=call.optional, low=low, high=high
+    )

@@ -1,0 +1,1 @@
+"""Finding the file and lines that a finding is about."""

@@ -1,0 +1,68 @@
+"""Findings that say the same thing, by the marks of the judges and the chair."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import TypeVar
+
+from council.rules.scoring.votes import id_order, is_withdrawn, judge_of, severity_order, tier_order
+from council.schemas.tally import JudgedFinding
+
+F = TypeVar("F", bound=JudgedFinding)
+Link = tuple[str, str]
+
+
+def duplicate_leads(findings: Sequence[JudgedFinding], links: Iterable[Link]) -> dict[str, str]:
+    """From the id of each duplicate to the id of the finding that leads its group."""
+    leads: dict[str, str] = {}
+    for group in connected(findings, links):
+        if standing := [finding for finding in group if not is_withdrawn(finding)]:
+            lead = min(standing, key=strength)
+            leads.update({other.id: lead.id for other in group if other is not lead})
+    return leads
+
+
+def strength(finding: JudgedFinding) -> tuple[bool, int, int, float, tuple[str, int, str]]:
+    """Strongest first. Nothing hides behind a Disputed finding, nor a blocker behind a nit."""
+    return (
+        finding.tier == "Disputed",
+        severity_order(finding),
+        tier_order(finding),
+        -(finding.support or 0),
+        id_order(finding),
+    )
+
+
+def connected(findings: Sequence[F], links: Iterable[Link]) -> list[list[F]]:
+    """Every finding in exactly one group. A link to a finding that is not there is ignored."""
+    unplaced = {finding.id: finding for finding in findings}
+    neighbours: dict[str, list[str]] = defaultdict(list)
+    for one, other in links:
+        neighbours[one].append(other)
+        neighbours[other].append(one)
+    groups = []
+    for finding in findings:
+        group, pending = [], [finding.id]
+        while pending:
+            if member := unplaced.pop(pending.pop(), None):
+                group.append(member)
+                pending.extend(neighbours[member.id])
+        if group:
+            groups.append(group)
+    return groups
+
+
+def agreed_links(findings: Sequence[JudgedFinding]) -> list[Link]:
+    """Pairs that at least half of the judges who voted on both marked, in either direction."""
+    voters: dict[str, set[str]] = defaultdict(set)
+    markers: dict[Link, set[str]] = defaultdict(set)
+    for finding in findings:
+        for vote in finding.adjudications:
+            if judge := judge_of(vote):
+                voters[finding.id].add(judge)
+                if other := vote.duplicate_of:
+                    markers[min(finding.id, other), max(finding.id, other)].add(judge)
+    return [
+        (one, other)
+        for (one, other), marked in markers.items()
+        if (both := voters[one] & voters[other]) and 2 * len(marked & both) >= len(both)
+    ]

@@ -1,0 +1,1 @@
+"""Hashing, splitting and showing text."""

@@ -1,0 +1,201 @@
+"""Connections, locks and migrations: all that differs between SQLite and PostgreSQL."""
+
+import sqlite3
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import (
+    URL,
+    ColumnElement,
+    Connection,
+    Double,
+    Engine,
+    create_engine,
+    event,
+    inspect,
+    literal_column,
+    make_url,
+    text,
+)
+from sqlalchemy.exc import ArgumentError, DataError, DBAPIError, IntegrityError, ProgrammingError
+from sqlalchemy.exc import TimeoutError as PoolTimeout
+
+from council.rules.text.printable import one_line
+from council.schemas.errors import CouncilError
+from council.store.tables import REVISION
+
+_LOCK_SECONDS = 10
+_URL_HINT = (
+    "Set COUNCIL_STORE_URL to postgresql://user@host/database or sqlite:///path, or unset it."
+)
+_NOT_PERMITTED = "42501"
+# A worker that freezes or is cut off inside a transaction must not keep its locks for ever.
+_BEGIN = text(
+    "SELECT set_config('idle_in_transaction_session_timeout', '60s', true), "
+    "pg_advisory_xact_lock(hashtextextended(:name, 0))"
+)
+_SQLITE_CLOCK: ColumnElement[Any] = literal_column(
+    "((julianday('now') - 2440587.5) * 86400)", Double()
+)
+_POSTGRES_CLOCK: ColumnElement[Any] = literal_column(
+    "date_part('epoch', clock_timestamp())", Double()
+)
+# Without these, a server that vanishes would hold a thread for hours. The URL can override them.
+_CONNECTION = {
+    "connect_timeout": "5",
+    "keepalives_idle": "10",
+    "keepalives_interval": "5",
+    "keepalives_count": "3",
+    "tcp_user_timeout": "25000",
+    "application_name": "durable-council",
+    "client_encoding": "utf8",
+}
+
+
+class StoreUnavailable(CouncilError):
+    def __init__(self, where: str, cause: object) -> None:
+        super().__init__(
+            "STORE_UNAVAILABLE",
+            f"The store at {where} cannot be used: {one_line(str(cause), 300).rstrip('.')}.",
+            "Check that it is reachable, writable and not full. No call starts until it is.",
+        )
+
+
+class Database:
+    def __init__(self, url: str) -> None:
+        try:
+            parsed = make_url(url)
+        except (ArgumentError, ValueError):
+            raise CouncilError("BAD_CONFIG", "The store's URL cannot be read.", _URL_HINT) from None
+        backend = parsed.get_backend_name()
+        self.is_sqlite = backend == "sqlite"
+        # SQLite's own waiting is a sleep loop, so our threads queue here first.
+        self._writers = threading.Lock() if self.is_sqlite else nullcontext()
+        if self.is_sqlite and parsed.database:
+            self.where = parsed.database
+            with self._reporting():
+                self._engine = _sqlite_engine(Path(parsed.database), url)
+        elif backend in ("postgresql", "postgres"):
+            port = f":{parsed.port}" if parsed.port else ""
+            self.where = f"{parsed.host or 'localhost'}{port}/{parsed.database or ''}"
+            self._engine = _postgres_engine(parsed.set(drivername="postgresql+psycopg"))
+        else:
+            raise CouncilError("BAD_CONFIG", "The store must be SQLite or PostgreSQL.", _URL_HINT)
+        try:
+            self._migrate()
+        except BaseException:
+            self.close()
+            raise
+
+    @contextmanager
+    def read(self) -> Iterator[Connection]:
+        with self._reporting(), self._engine.connect() as connection:
+            yield connection
+
+    @contextmanager
+    def write(self, lock: str) -> Iterator[Connection]:
+        """A transaction that excludes every other writer who names the same lock."""
+        with self._reporting(), self._writers, self._engine.begin() as connection:
+            if self.is_sqlite:
+                connection.exec_driver_sql("BEGIN IMMEDIATE")
+            else:
+                connection.execute(_BEGIN, {"name": lock})
+            yield connection
+
+    def close(self) -> None:
+        self._engine.dispose()
+
+    @contextmanager
+    def _reporting(self) -> Iterator[None]:
+        try:
+            yield
+        except DBAPIError as error:
+            ours = isinstance(error, IntegrityError | ProgrammingError | DataError)
+            if ours and getattr(error.orig, "sqlstate", None) != _NOT_PERMITTED:
+                raise  # a bug: waiting would not mend it
+            raise StoreUnavailable(self.where, error.orig) from None
+        except (OSError, PoolTimeout) as error:
+            raise StoreUnavailable(self.where, error) from None
+
+    def _migrate(self) -> None:
+        with self.read() as connection:
+            if inspect(connection).has_table("alembic_version"):
+                found = connection.scalar(text("SELECT version_num FROM alembic_version"))
+                if found == REVISION:
+                    return
+                if found and found > REVISION:
+                    raise CouncilError(
+                        "STORE_UNAVAILABLE",
+                        f"The store at {self.where} was written by a newer release.",
+                        "Upgrade durable-council, or point COUNCIL_HOME at another folder.",
+                    )
+        from alembic import command
+        from alembic.config import Config
+
+        config = Config()
+        config.set_main_option("script_location", "council.store:migrations")
+        with self.write("migrations") as connection:
+            config.attributes["connection"] = connection
+            command.upgrade(config, "head")
+
+
+def also_lock(connection: Connection, name: str, *, shared: bool = False) -> None:
+    """One more lock until a write ends. SQLite has only one writer anyway."""
+    if connection.dialect.name != "sqlite":
+        take = "pg_advisory_xact_lock_shared" if shared else "pg_advisory_xact_lock"
+        connection.execute(text(f"SELECT {take}(hashtextextended(:name, 0))"), {"name": name})
+
+
+def clock(connection: Connection) -> ColumnElement[float]:
+    """The database's time in seconds, which is the one clock that all workers share."""
+    return _SQLITE_CLOCK if connection.dialect.name == "sqlite" else _POSTGRES_CLOCK
+
+
+def _sqlite_engine(path: Path, url: str) -> Engine:
+    path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+    if not path.exists():
+        _create(path)
+    engine = create_engine(
+        url, connect_args={"timeout": _LOCK_SECONDS, "isolation_level": None}, max_overflow=-1
+    )
+
+    @event.listens_for(engine, "connect")
+    def durable(connection: Any, _: object) -> None:
+        connection.execute("PRAGMA synchronous=FULL")  # a receipt must outlive a power cut
+
+    return engine
+
+
+def _create(path: Path) -> None:
+    """Under a lock, because switching to WAL fails at once, not after a wait, if two try it."""
+    from filelock import FileLock
+
+    with FileLock(f"{path}.lock"):
+        if not path.exists():
+            draft = path.with_name(f"{path.name}.new")
+            draft.touch(mode=0o600)
+            connection = sqlite3.connect(draft)
+            connection.execute("PRAGMA journal_mode=WAL")
+            connection.close()
+            draft.replace(path)
+
+
+def _postgres_engine(url: URL) -> Engine:
+    url = url.set(query={**_CONNECTION, **url.query})
+    try:
+        return create_engine(
+            url,
+            pool_pre_ping=True,
+            pool_size=10,
+            max_overflow=10,
+            isolation_level="READ COMMITTED",  # whoever gets a lock must see what was done under it
+        )
+    except ImportError:
+        raise CouncilError(
+            "BAD_CONFIG",
+            "A PostgreSQL store needs the psycopg driver.",
+            "Install durable-council with its `postgres` extra.",
+        ) from None

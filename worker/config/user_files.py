@@ -1,0 +1,65 @@
+"""Reading and safely rewriting the files that a user also edits: config.toml and the keys."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from council.inputs.decoding import decode_text
+from council.schemas.errors import CouncilError
+
+_LOCK_SECONDS = 30
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """Excludes other commands that edit `path`, and explains a failure to write."""
+    from filelock import FileLock, Timeout
+
+    try:
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with FileLock(f"{path}.lock", timeout=_LOCK_SECONDS):
+            yield
+    except Timeout:
+        raise CouncilError(
+            "CANNOT_WRITE", f"Another command is editing {path}.", "Try again when it has ended."
+        ) from None
+    except OSError as error:
+        raise CouncilError(
+            "CANNOT_WRITE",
+            f"Cannot write {path}: {error.strerror}.",
+            "Make its folder writable, or set COUNCIL_HOME to one that is.",
+        ) from None
+
+
+def replace_text(path: Path, text: str, *, private: bool = False) -> None:
+    """A new or `private` file is for its owner alone. Another keeps its mode."""
+    path = Path(os.path.realpath(path))  # a link into the user's dotfiles stays a link
+    draft = path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        draft.touch(mode=0o600)
+        with draft.open("w", encoding="utf-8") as file:
+            file.write(text)
+            file.flush()
+            os.fsync(file.fileno())
+        if path.exists() and not private:
+            shutil.copymode(path, draft)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def read_text(path: Path) -> str:
+    try:
+        return decode_text(path.read_bytes(), str(path))
+    except FileNotFoundError:
+        return ""
+    except OSError as error:
+        raise CouncilError(
+            "BAD_CONFIG",
+            f"Cannot read {path}: {error.strerror}.",
+            "Make it a readable file, or set COUNCIL_HOME to another folder.",
+        ) from None
+    except CouncilError as error:
+        raise CouncilError("BAD_CONFIG", error.message, error.hint) from None
