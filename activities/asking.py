@@ -18,7 +18,7 @@ from temporalio import activity
 from council.activities.answers import Prompt, compose, read_answer
 from council.activities.call_control import CallControl
 from council.activities.guard import Guard
-from council.activities.lanes import Lane
+from council.activities.thread_pool import Lane
 from council.activities.leases import Leases
 from council.activities.providers.gateway import Gateway
 from council.activities.providers.progress import Progress

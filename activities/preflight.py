@@ -12,7 +12,7 @@ from council.rules.money.sizes import likely_tokens
 from council.rules.money.spend import format_dollars
 from council.rules.protocols import forecast
 from council.schemas.calls import Route
-from council.schemas.dockets import Bench
+from council.schemas.steps import Bench
 from council.schemas.errors import CouncilError
 from council.schemas.losses import Loss
 from council.schemas.requests import Request, ReviewSpec

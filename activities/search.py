@@ -15,7 +15,7 @@ from council.rules.decide.record import FOUND
 from council.rules.text.hashing import text_hash
 from council.rules.text.printable import one_line
 from council.schemas.decide import Found, Queries, Search, Snippet
-from council.schemas.dockets import Derived
+from council.schemas.steps import Derived
 from council.schemas.events import ArtifactStored
 from council.schemas.losses import Loss
 from council.schemas.requests import Material

@@ -21,7 +21,7 @@ from council.rules.steps import Desk, Step
 from council.schemas.asks import Answer, Grace
 from council.schemas.config import Config
 from council.schemas.decide import Search
-from council.schemas.dockets import Bench, Derive, Derived, Preflight
+from council.schemas.steps import Bench, Derive, Derived, Preflight
 from council.schemas.errors import CouncilError
 from council.schemas.events import Errand, Record
 from council.store.presence import workers_by_provider

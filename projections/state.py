@@ -14,7 +14,7 @@ from council.schemas import events as e
 from council.schemas.asks import LegOutcome
 from council.schemas.base import TextHash
 from council.schemas.calls import Route
-from council.schemas.dockets import Docket
+from council.schemas.steps import Docket
 from council.schemas.errors import Exit, Problem
 from council.schemas.losses import Loss
 from council.schemas.requests import Request

@@ -18,7 +18,7 @@ from council.rules.replies.contract import Contract, R
 from council.rules.text.hashing import text_hash
 from council.schemas.asks import LegOutcome, LegPlan, Terms
 from council.schemas.base import TextHash
-from council.schemas.dockets import Derived, Docket
+from council.schemas.steps import Derived, Docket
 from council.schemas.legs import Seat
 from council.schemas.losses import Loss
 from council.schemas.requests import Material

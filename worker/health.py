@@ -13,7 +13,7 @@ from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
 from temporalio.client import Client
 from temporalio.service import RPCError, RPCStatusCode
 
-from council.activities.lanes import Lane
+from council.activities.thread_pool import Lane
 from council.rules.text.printable import one_line
 from council.schemas.errors import CouncilError
 from council.store.database import StoreUnavailable

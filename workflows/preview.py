@@ -2,7 +2,7 @@
 
 from temporalio import workflow
 
-from council.schemas.dockets import Bench, Preflight
+from council.schemas.steps import Bench, Preflight
 from council.workflows import activity_calls
 
 

@@ -18,7 +18,7 @@ from council.schemas import events as e
 from council.schemas.asks import Job, LegOutcome
 from council.schemas.base import TextHash
 from council.schemas.calls import Route
-from council.schemas.dockets import Bench, Derive, Derived, Docket, Preflight
+from council.schemas.steps import Bench, Derive, Derived, Docket, Preflight
 from council.schemas.errors import ABORTED, CouncilError, Exit, Problem
 from council.schemas.requests import Request
 from council.workflows import activity_calls

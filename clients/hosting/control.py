@@ -11,7 +11,7 @@ from temporalio.service import RPCError, RPCStatusCode
 from council.clients.hosting import history
 from council.clients.session import Session
 from council.projections.recording import append
-from council.schemas.dockets import Bench, Preflight
+from council.schemas.steps import Bench, Preflight
 from council.schemas.errors import ABORTED, CouncilError, Problem
 from council.schemas.events import ABORT, AbortRequested, stamp
 from council.schemas.requests import Request

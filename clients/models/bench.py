@@ -14,7 +14,7 @@ from council.rules.money.context import TIGHT
 from council.rules.money.spend import format_dollars
 from council.rules.text.printable import one_line
 from council.schemas.config import Config
-from council.schemas.dockets import Bench
+from council.schemas.steps import Bench
 from council.schemas.errors import CouncilError
 from council.schemas.requests import Options, Request
 

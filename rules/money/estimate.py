@@ -7,7 +7,7 @@ from council.rules.money.budget import Forecast, cost_of
 from council.rules.money.sizes import likely_tokens, output_cap
 from council.rules.protocols import forecast
 from council.schemas.calls import Route
-from council.schemas.dockets import Bench
+from council.schemas.steps import Bench
 from council.schemas.requests import Request
 from council.schemas.runs import DryRun, PlannedCalls
 
