@@ -11,7 +11,7 @@ from council.rules.money.sizes import likely_tokens, prompt_was_cut
 from council.rules.prompts import render
 from council.rules.protocols import CONTRACTS
 from council.rules.text.hashing import text_hash
-from council.schemas.asks import Answer, Ask, Terms
+from council.schemas.asks import Answer, AskJob, Terms
 from council.store.store import Store
 
 
@@ -25,7 +25,7 @@ class Prompt:
     """In bytes, with the schema, which providers also bill."""
 
 
-def compose(store: Store, ask: Ask) -> Prompt:
+def compose(store: Store, ask: AskJob) -> Prompt:
     with store.read() as reader:
         prefix, tail, listed = map(reader.text, (ask.opening, ask.prompt, ask.terms))
     contract, terms, schema = CONTRACTS[ask.contract], orjson.loads(listed), None
@@ -46,7 +46,7 @@ def compose(store: Store, ask: Ask) -> Prompt:
     return Prompt(prefix, tail, terms, schema, size)
 
 
-def read_answer(store: Store, ask: Ask, prompt: Prompt, answered: Answered) -> Answer:
+def read_answer(store: Store, ask: AskJob, prompt: Prompt, answered: Answered) -> Answer:
     receipt, contract = answered.receipt, CONTRACTS[ask.contract]
     assert receipt.text
     text = store.text(receipt.text)

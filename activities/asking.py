@@ -18,7 +18,6 @@ from temporalio import activity
 from council.activities.answers import Prompt, compose, read_answer
 from council.activities.call_control import CallControl
 from council.activities.guard import Guard
-from council.activities.thread_pool import Lane
 from council.activities.leases import Leases
 from council.activities.providers.gateway import Gateway
 from council.activities.providers.progress import Progress
@@ -33,9 +32,10 @@ from council.activities.receipts import (
     Queued,
     Receipts,
 )
+from council.activities.thread_pool import ThreadPool
 from council.activities.waiting import first_of
 from council.rules.calls.receipts import CANCELLED, INTERRUPTED
-from council.schemas.asks import Answer, Ask, AskKey
+from council.schemas.asks import Answer, AskJob, AskKey
 from council.schemas.calls import Call, Fault, Reply, Route
 from council.schemas.config import ProviderLimits
 from council.schemas.errors import CouncilError
@@ -88,8 +88,8 @@ class Asker:
         self._leases = Leases(store, owner)
         self._flights: dict[tuple[str, AskKey], _Flight] = {}
         self._queues = Queues({}, 0)
-        self._settling = Lane("receipts", threads=3)
-        self._turns = Lane("turns", threads=WIDEST_FRONT)
+        self._settling = ThreadPool("receipts", threads=3)
+        self._turns = ThreadPool("turns", threads=WIDEST_FRONT)
 
     @cached_property
     def _draining(self) -> "asyncio.Future[None]":
@@ -120,7 +120,7 @@ class Asker:
             self._settling.close()
             self._turns.close()
 
-    async def ask(self, ask: Ask) -> Answer:
+    async def ask(self, ask: AskJob) -> Answer:
         if not (flight := self._flights.get((ask.run_id, ask.key))):
             if len(self._flights) - len(self._queues) >= MOST_CALLS:
                 raise come_back_later("the worker is full")
@@ -147,7 +147,7 @@ class Asker:
             )
         return result
 
-    def _launch(self, ask: Ask) -> _Flight:
+    def _launch(self, ask: AskJob) -> _Flight:
         stop: asyncio.Future[Fault] = asyncio.get_running_loop().create_future()
         since = activity.info().scheduled_time.timestamp()
         flight = _Flight(asyncio.create_task(self._pursue(ask, since, stop)), stop)
@@ -161,7 +161,7 @@ class Asker:
         flight.task.add_done_callback(landed)
         return flight
 
-    async def _pursue(self, ask: Ask, since: float, stop: "asyncio.Future[Fault]") -> _Outcome:
+    async def _pursue(self, ask: AskJob, since: float, stop: "asyncio.Future[Fault]") -> _Outcome:
         prompt: Prompt | None = None
         watched, unrenewed, waited = None, 0.0, 0.0
         while True:
@@ -212,7 +212,7 @@ class Asker:
 
     def _begin(
         self,
-        ask: Ask,
+        ask: AskJob,
         prompt: Prompt | None,
         stale: tuple[str, int] | None,
         ticket: Ticket | None,
@@ -222,7 +222,7 @@ class Asker:
         return prompt, self._receipts.begin(ask, prompt.size, stale, ticket, may_call=may_call)
 
     async def _attempt(
-        self, ask: Ask, prompt: Prompt, go: Go, stop: "asyncio.Future[Fault]"
+        self, ask: AskJob, prompt: Prompt, go: Go, stop: "asyncio.Future[Fault]"
     ) -> Answered | None:
         call = Call(
             route=ask.route,
@@ -254,7 +254,7 @@ class Asker:
                 reply = calling.result()
             return await self._settle(ask, go, reply)
 
-    async def _settle(self, ask: Ask, go: Go, reply: Reply) -> Answered | None:
+    async def _settle(self, ask: AskJob, go: Go, reply: Reply) -> Answered | None:
         """The reply is paid for, so it is held for as long as the write takes to succeed."""
         self._control.unstored += not reply.fault  # and stays so, if this is cancelled
         while True:

@@ -4,8 +4,8 @@ import asyncio
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
-from council.activities.thread_pool import Lane
 from council.activities.providers.progress import Progress
+from council.activities.thread_pool import ThreadPool
 from council.store.database import StoreUnavailable
 from council.store.store import Store
 
@@ -30,18 +30,18 @@ class Leases:
             del self._held[run_id, attempt_id]
 
     async def keep_renewing(self) -> None:
-        with Lane("leases") as lane:
+        with ThreadPool("leases") as pool:
             while True:
                 await asyncio.sleep(RENEW_SECONDS)
                 with suppress(StoreUnavailable):  # nobody can take a lease over meanwhile either
-                    await self._renew(lane)
+                    await self._renew(pool)
 
-    async def _renew(self, lane: Lane) -> None:
+    async def _renew(self, pool: ThreadPool) -> None:
         if held := dict(self._held):
             rows = [
                 {"run": run, "attempt": attempt, "ttft_ms": p.ttft_ms, "chars": p.chars}
                 for (run, attempt), (p, _) in held.items()
             ]
-            kept = await lane.run(self._store.renew_leases, self._owner, rows)
+            kept = await pool.run(self._store.renew_leases, self._owner, rows)
             for key in held.keys() - kept:
                 held[key][1]()

@@ -12,10 +12,10 @@ from council.rules.money.sizes import likely_tokens
 from council.rules.money.spend import format_dollars
 from council.rules.protocols import forecast
 from council.schemas.calls import Route
-from council.schemas.steps import Bench
 from council.schemas.errors import CouncilError
 from council.schemas.losses import Loss
 from council.schemas.requests import Request, ReviewSpec
+from council.schemas.steps import Bench
 
 SHADOWED = "alias-shadowed"
 

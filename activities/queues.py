@@ -40,13 +40,13 @@ def hand_back(why: str) -> ApplicationError:
 
 @dataclass
 class _Queue:
-    places: "list[Place]" = field(default_factory=list)
+    places: "list[QueuePlace]" = field(default_factory=list)
     front: int = 1
     """How many may ask the store at once. It grows while they get through, or else the time that
     one transaction takes would be a limit of its own."""
 
 
-class Place:
+class QueuePlace:
     def __init__(self, queue: _Queue, ticket: Ticket | None, since: float) -> None:
         self.ticket = ticket
         self.since = since
@@ -86,10 +86,10 @@ class Queues:
         return sum(len(queue.places) for queue in self._queues.values())
 
     @contextmanager
-    def join(self, provider: str, since: float) -> Iterator[Place]:
+    def join(self, provider: str, since: float) -> Iterator[QueuePlace]:
         """An ask that was sent away keeps its `since`, and so its rank."""
         limits, queue = self._limits.get(provider), self._queues.get(provider, _Queue())
-        place = Place(queue, Ticket(provider, limits, since) if limits else None, since)
+        place = QueuePlace(queue, Ticket(provider, limits, since) if limits else None, since)
         insort(queue.places, place, key=lambda each: each.since)
         if len(queue.places) > self._room:
             youngest = queue.places.pop()

@@ -28,7 +28,7 @@ from council.rules.money.sizes import cap_within_context
 from council.rules.money.spend import format_dollars
 from council.rules.text.hashing import text_hash
 from council.rules.text.printable import format_seconds
-from council.schemas.asks import Ask, AskKey
+from council.schemas.asks import AskJob, AskKey
 from council.schemas.calls import Fault, Reply, Route
 from council.schemas.events import (
     ABORT,
@@ -117,7 +117,7 @@ class Receipts:
 
     def begin(
         self,
-        ask: Ask,
+        ask: AskJob,
         prompt_size: int,
         stale: tuple[str, int] | None = None,
         ticket: Ticket | None = None,
@@ -133,7 +133,7 @@ class Receipts:
                 return step
             return self._call(writer, ask, step, prompt_size, ticket) if may_call else Queued(0)
 
-    def settle(self, ask: Ask, attempt: Attempt, reply: Reply) -> Answered | None:
+    def settle(self, ask: AskJob, attempt: Attempt, reply: Reply) -> Answered | None:
         """Safe to repeat. Returns what `begin` would now, where that needs no second look."""
         now, name = datetime.now(UTC), text_hash(reply.text) if reply.text else None
         receipt = AttemptTerminal(
@@ -170,7 +170,7 @@ class Receipts:
             return _answered(writer, _with_raised_ceiling(writer, ask), receipt)
 
     def _next(
-        self, writer: Writer, ask: Ask, stale: tuple[str, int] | None
+        self, writer: Writer, ask: AskJob, stale: tuple[str, int] | None
     ) -> Next | list[Attempt]:
         """If it is time to call, the ask's attempts so far."""
         now, leg = datetime.now(UTC), LegRecord.read(writer, ask.run_id, ask)
@@ -205,7 +205,7 @@ class Receipts:
         return own
 
     def _after_fault(
-        self, writer: Writer, ask: Ask, own: list[Attempt], now: datetime
+        self, writer: Writer, ask: AskJob, own: list[Attempt], now: datetime
     ) -> Backoff | HandBack | Fault | None:
         """None if it is time to ask again."""
         last, fault = own[-1].end, own[-1].fault
@@ -226,7 +226,7 @@ class Receipts:
         return Backoff(rest, fault) if rest > 0 else None
 
     def _after_refused_key(
-        self, writer: Writer, ask: Ask, own: list[Attempt], queue: str
+        self, writer: Writer, ask: AskJob, own: list[Attempt], queue: str
     ) -> HandBack | Fault | None:
         """Workers have keys of their own, so the seat is lost only once others fail too."""
         refusals = [a.fault for a in own if a.fault and a.fault.kind == "auth"]
@@ -235,7 +235,7 @@ class Receipts:
             return refusals[-1]
         return HandBack(refusals[-1].message) if (ask.run_id, ask.key) in self._refused else None
 
-    def _has_reached(self, writer: Writer, ask: Ask) -> bool:
+    def _has_reached(self, writer: Writer, ask: AskJob) -> bool:
         """Whether the provider has responded to this worker, to this run or those that it
         retries, or to one of the fleet's latest runs."""
         if ask.route.provider in self._reached:
@@ -249,7 +249,7 @@ class Receipts:
         return ask.route.provider in self._reached
 
     def _call(
-        self, writer: Writer, ask: Ask, own: list[Attempt], size: int, ticket: Ticket | None
+        self, writer: Writer, ask: AskJob, own: list[Attempt], size: int, ticket: Ticket | None
     ) -> Next:
         if self._queue and (why := self._obstacle(ask.route)):
             return HandBack(why)
@@ -276,7 +276,9 @@ class Receipts:
         )
 
 
-def _inherit(writer: Writer, ask: Ask, receipts: list[Attempt], number: int, now: datetime) -> bool:
+def _inherit(
+    writer: Writer, ask: AskJob, receipts: list[Attempt], number: int, now: datetime
+) -> bool:
     """Copies the first of a family's receipts whose reply can be read."""
     unreadable = None
     for paid in receipts:
@@ -323,7 +325,7 @@ def _is_response(receipt: AttemptTerminal) -> bool:
     return heard and not receipt.reused_from
 
 
-def _with_raised_ceiling(writer: Writer, ask: Ask) -> Ask:
+def _with_raised_ceiling(writer: Writer, ask: AskJob) -> AskJob:
     if not ask.budget:
         return ask
     raised = writer.events_under(ask.run_id, "ceiling")
@@ -333,14 +335,14 @@ def _with_raised_ceiling(writer: Writer, ask: Ask) -> Ask:
     return ask.model_copy(update={"budget": ask.budget.model_copy(update={"ceiling": ceiling})})
 
 
-def _answered(writer: Writer, ask: Ask, receipt: AttemptTerminal) -> Answered:
+def _answered(writer: Writer, ask: AskJob, receipt: AttemptTerminal) -> Answered:
     if not ask.budget:
         return Answered(receipt)
     spent = sum(attempt.usage.cost.amount or 0 for attempt in _attempts(writer, ask.run_id))
     return Answered(receipt, ask.budget.ceiling if spent > ask.budget.ceiling else None)
 
 
-def _start(ask: Ask, number: int, now: datetime, cap: int, reserved: float | None) -> Attempt:
+def _start(ask: AskJob, number: int, now: datetime, cap: int, reserved: float | None) -> Attempt:
     key = ask.key
     return Attempt(
         AttemptStarted(
@@ -365,7 +367,7 @@ def _loss(run_id: str, now: datetime, name: str, loss: Loss) -> LossRecorded:
     return LossRecorded(**stamp(run_id, now, "loss", name), loss=loss)
 
 
-def _over_budget(ask: Ask) -> Fault:
+def _over_budget(ask: AskJob) -> Fault:
     assert ask.budget
     held = ask.budget.held_back
     return Fault(

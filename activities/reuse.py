@@ -7,7 +7,7 @@ from math import inf
 from council.projections.family import lock_family, relatives, request_of
 from council.rules.calls.receipts import Attempt, collect_attempts
 from council.rules.text.hashing import text_hash
-from council.schemas.asks import Ask, LegOutcome
+from council.schemas.asks import AskJob, LegOutcome
 from council.schemas.events import AttemptStarted, LegTerminal
 from council.store.store import Lease, Reader, Writer
 
@@ -23,7 +23,7 @@ class LegRecord:
     outcome: LegOutcome | None
 
     @classmethod
-    def read(cls, reader: Reader, run_id: str, ask: Ask) -> "LegRecord":
+    def read(cls, reader: Reader, run_id: str, ask: AskJob) -> "LegRecord":
         stage, leg = ask.key.stage, ask.key.leg
         attempts = collect_attempts(reader.events_under(run_id, "attempt", stage, leg))
         end = reader.event(run_id, "leg", stage, leg, "end")
@@ -33,7 +33,7 @@ class LegRecord:
             end.outcome if isinstance(end, LegTerminal) else None,
         )
 
-    def same_as(self, ask: Ask) -> list[Attempt]:
+    def same_as(self, ask: AskJob) -> list[Attempt]:
         asked = fingerprint(ask)
         return [attempt for attempt in self.attempts if attempt.start.fingerprint == asked]
 
@@ -44,7 +44,7 @@ class LegRecord:
         return bool(is_first and used and attempt.end and attempt.end.text != used.text)
 
 
-def family_of(writer: Writer, ask: Ask) -> list[LegRecord]:
+def family_of(writer: Writer, ask: AskJob) -> list[LegRecord]:
     """The ask's leg in each relative, none of which begins a call until this write ends."""
     if not (ask.ancestors and (request := request_of(writer, ask.run_id))):
         return []
@@ -52,7 +52,7 @@ def family_of(writer: Writer, ask: Ask) -> list[LegRecord]:
     return [LegRecord.read(writer, other.run_id, ask) for other in relatives(writer, request)]
 
 
-def calls_in_flight(writer: Writer, ask: Ask, family: list[LegRecord]) -> tuple[str, int] | None:
+def calls_in_flight(writer: Writer, ask: AskJob, family: list[LegRecord]) -> tuple[str, int] | None:
     """The leases of the relatives that are making this very call, to be watched as one."""
     beats = {
         f"{leg.run_id}:{attempt.id}": lease.beat
@@ -64,16 +64,16 @@ def calls_in_flight(writer: Writer, ask: Ask, family: list[LegRecord]) -> tuple[
     return (" ".join(beats), sum(beats.values())) if beats else None
 
 
-def fingerprint(ask: Ask) -> str:
+def fingerprint(ask: AskJob) -> str:
     asked = ask.model_dump_json(include={"opening", "prompt", "contract", "terms", "repair"})
     return text_hash(f"{ask.route.model}\n{asked}")
 
 
-def limits_of(ask: Ask) -> tuple[int, float | None]:
+def limits_of(ask: AskJob) -> tuple[int, float | None]:
     return ask.max_output_tokens, ask.budget.ceiling if ask.budget else None
 
 
-def reusable(ask: Ask, own: LegRecord, family: Sequence[LegRecord]) -> list[Attempt]:
+def reusable(ask: AskJob, own: LegRecord, family: Sequence[LegRecord]) -> list[Attempt]:
     """Their receipts for the same question, the best first."""
     had = {attempt.end.text for attempt in own.same_as(ask) if attempt.end}
     replies = [
@@ -93,14 +93,14 @@ def reusable(ask: Ask, own: LegRecord, family: Sequence[LegRecord]) -> list[Atte
     return [attempt for _, attempt in sorted(replies, key=rank)] or _passed_faults(ask, own, family)
 
 
-def _is_of_use(leg: LegRecord, attempt: Attempt, ask: Ask) -> bool:
+def _is_of_use(leg: LegRecord, attempt: Attempt, ask: AskJob) -> bool:
     end = leg.outcome
     if end and end.status == "unusable" and not (ask.keeps_prose or end.fault):
         return False  # the same reply would fail the same way
     return not (attempt.end and attempt.end.cut and _has_more_room(attempt.start, ask))
 
 
-def _passed_faults(ask: Ask, own: LegRecord, family: Sequence[LegRecord]) -> list[Attempt]:
+def _passed_faults(ask: AskJob, own: LegRecord, family: Sequence[LegRecord]) -> list[Attempt]:
     """An ancestor got past this fault with a stand-in, whose reply is the one to reuse.
 
     Other relatives do not count, since they may have stand-ins that this run lacks.
@@ -115,7 +115,7 @@ def _passed_faults(ask: Ask, own: LegRecord, family: Sequence[LegRecord]) -> lis
     return []
 
 
-def _has_more_room(earlier: AttemptStarted, ask: Ask) -> bool:
+def _has_more_room(earlier: AttemptStarted, ask: AskJob) -> bool:
     """That is how a cut reply is mended."""
     (old_cap, old_ceiling), (cap, ceiling) = earlier.limits, limits_of(ask)
     squeezed = old_ceiling is not None and earlier.max_output_tokens < old_cap

@@ -15,10 +15,10 @@ from council.rules.decide.record import FOUND
 from council.rules.text.hashing import text_hash
 from council.rules.text.printable import one_line
 from council.schemas.decide import Found, Queries, Search, Snippet
-from council.schemas.steps import Derived
 from council.schemas.events import ArtifactStored
 from council.schemas.losses import Loss
 from council.schemas.requests import Material
+from council.schemas.steps import StepResult
 from council.store.store import MissingText, Store
 
 SEARCH_SECONDS = 30
@@ -33,7 +33,7 @@ class _Failed(Exception):
     pass
 
 
-async def search(store: Store, searxng_url: str | None, job: Search) -> Derived:
+async def search(store: Store, searxng_url: str | None, job: Search) -> StepResult:
     name, url = f"{FOUND}.{job.stage}", searxng_url if job.web else None
     queries = Queries.model_validate_json(await asyncio.to_thread(store.text, job.queries)).queries
     found = await asyncio.to_thread(_inherited, store, job, name, queries)
@@ -54,7 +54,7 @@ async def search(store: Store, searxng_url: str | None, job: Search) -> Derived:
 
     await asyncio.to_thread(keep)
     losses = [_loss(job.stage, found.shortfall)] if found.shortfall else []
-    return Derived(artifacts={name: text_hash(text)}, losses=losses)
+    return StepResult(artifacts={name: text_hash(text)}, losses=losses)
 
 
 def _inherited(store: Store, job: Search, name: str, queries: list[str]) -> Found | None:

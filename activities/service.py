@@ -17,13 +17,13 @@ from council.activities.queues import hand_back
 from council.activities.recorder import Recorder
 from council.activities.search import search
 from council.rules.protocols import STEPS
-from council.rules.steps import Desk, Step
+from council.rules.steps import Step, StepContext
 from council.schemas.asks import Answer, Grace
 from council.schemas.config import Config
 from council.schemas.decide import Search
-from council.schemas.steps import Bench, Derive, Derived, Preflight
 from council.schemas.errors import CouncilError
-from council.schemas.events import Errand, Record
+from council.schemas.events import AskWithEvents, Record
+from council.schemas.steps import Bench, Preflight, StepInput, StepResult
 from council.store.presence import workers_by_provider
 from council.store.store import Store
 from council.workflows.activity_calls import ASK, GRACE, PREFLIGHT, RECORD, SEARCH
@@ -73,7 +73,7 @@ class Activities:
             await self._record(job)
 
     @activity.defn(name=ASK)
-    async def ask(self, job: Errand) -> Answer:
+    async def ask(self, job: AskWithEvents) -> Answer:
         async with self._guard(job):
             await self._record(job)
             return await self.asker.ask(job.ask)
@@ -84,7 +84,7 @@ class Activities:
             await wait_out(self._store, job)
 
     @activity.defn(name=SEARCH)
-    async def search(self, job: Search) -> Derived:
+    async def search(self, job: Search) -> StepResult:
         async with self._guard(job):
             return await search(self._store, self._config.searxng_url, job)
 
@@ -102,17 +102,17 @@ class Activities:
         theirs = await asyncio.to_thread(in_fleet, self._queue)
         return not theirs.issubset(callable_providers(self._gateway))
 
-    def _step_activity(self, step: Step) -> Callable[[Derive], Awaitable[Derived]]:
-        def work(job: Derive) -> Derived:
-            desk = Desk(job.docket, cache(self._store.text), job.stage)
-            step.work(desk)
-            if desk.written:
+    def _step_activity(self, step: Step) -> Callable[[StepInput], Awaitable[StepResult]]:
+        def work(job: StepInput) -> StepResult:
+            context = StepContext(job.docket, cache(self._store.text), job.stage)
+            step.work(context)
+            if context.written:
                 with self._store.write(job.run_id) as writer:
-                    writer.put_texts(desk.written)
-            return desk.derived()
+                    writer.put_texts(context.written)
+            return context.derived()
 
         @activity.defn(name=step.name)
-        async def run_step(job: Derive) -> Derived:
+        async def run_step(job: StepInput) -> StepResult:
             async with self._guard(job):
                 return await asyncio.to_thread(work, job)
 

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from council.activities.providers.gateway import Gateway
 
 
-class Link:
+class TemporalConnection:
     """A Temporal client, kept in a task of its own. The task ends if the engine is lost."""
 
     def __init__(self, session: "Session", *, embedded: bool) -> None:
@@ -58,7 +58,7 @@ class Session:
         """By run, for the worker that is hosted here."""
         self.answering: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         """By run, held while an answer to its gate is on its way."""
-        self._links: dict[bool, Link] = {}
+        self._links: dict[bool, TemporalConnection] = {}
 
     @cached_property
     def store(self) -> Store:
@@ -73,11 +73,11 @@ class Session:
         config = self.settings.config()
         return Gateway(config.providers, self.settings.env, prices=config.prices)
 
-    def link(self, request: Request | None) -> Link:
+    def link(self, request: Request | None) -> TemporalConnection:
         """To the Temporal that holds this run; with no run, to the one that a new run would use."""
         embedded = not (request.queue if request else self.settings.temporal_address)
         if embedded not in self._links or self._links[embedded].task.done():
-            self._links[embedded] = Link(self, embedded=embedded)
+            self._links[embedded] = TemporalConnection(self, embedded=embedded)
         return self._links[embedded]
 
     def host_file(self, run_id: str, suffix: str) -> Path:

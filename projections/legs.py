@@ -1,6 +1,6 @@
 """Legs and their calls, as rows of a document."""
 
-from council.projections.state import Leg, RunState
+from council.projections.state import LegState, RunState
 from council.rules.calls.receipts import Attempt
 from council.rules.money.spend import total
 from council.rules.steps import CHAIR
@@ -21,7 +21,7 @@ def leg_rows(state: RunState) -> list[LegRow]:
     return [_leg_row(leg) for leg in state.legs.values()]
 
 
-def _leg_row(leg: Leg) -> LegRow:
+def _leg_row(leg: LegState) -> LegRow:
     asks = {attempt.start.key.ask: attempt.start.repair for attempt in leg.attempts}
     answer = _answer(leg)
     return LegRow(
@@ -57,7 +57,7 @@ def _attempt_row(attempt: Attempt) -> AttemptRow:
     )
 
 
-def _answer(leg: Leg) -> Attempt | None:
+def _answer(leg: LegState) -> Attempt | None:
     """The call that gave the leg its reply."""
     ask = leg.outcome.ask if leg.outcome else None
     return next((a for a in leg.attempts if a.answered and a.start.key.ask == ask), None)
@@ -105,7 +105,7 @@ def run_stats(state: RunState, *, as_first_paid: bool = False) -> list[RunStat]:
     return rows
 
 
-def _no_call(leg: Leg) -> Usage:
+def _no_call(leg: LegState) -> Usage:
     return Usage() if leg.unreceipted else Usage(cost=Cost(amount=0, source="unbilled"))
 
 

@@ -14,11 +14,11 @@ from council.schemas import events as e
 from council.schemas.asks import LegOutcome
 from council.schemas.base import TextHash
 from council.schemas.calls import Route
-from council.schemas.steps import Docket
 from council.schemas.errors import Exit, Problem
 from council.schemas.losses import Loss
 from council.schemas.requests import Request
 from council.schemas.runs import RunStatus, StageRow
+from council.schemas.steps import RunSnapshot
 from council.schemas.usage import Spend, Usage
 from council.schemas.verdict import DecisionEntry
 
@@ -35,7 +35,7 @@ _INCOMPLETE = Loss(
 
 
 @dataclass
-class Leg:
+class LegState:
     start: e.LegStarted
     model: str
     outcome: LegOutcome | None = None
@@ -58,7 +58,7 @@ class RunState:
     events: list[e.Event]
     routes: dict[str, Route] = field(default_factory=dict)
     stages: dict[str, StageRow] = field(default_factory=dict)
-    legs: dict[tuple[str, str], Leg] = field(default_factory=dict)
+    legs: dict[tuple[str, str], LegState] = field(default_factory=dict)
     attempts: list[Attempt] = field(default_factory=list)
     losses: list[Loss] = field(default_factory=list)
     artifacts: dict[str, TextHash] = field(default_factory=dict)
@@ -109,12 +109,12 @@ class RunState:
         flying = (attempt for attempt in self.attempts if attempt.end is None)
         return fold([*self.events, *(a.written_off(a.start.ts, INTERRUPTED) for a in flying)])
 
-    def legs_of(self, stage: str) -> list[Leg]:
+    def legs_of(self, stage: str) -> list[LegState]:
         """Of every round of a stage."""
         return [leg for leg in self.legs.values() if base_name(leg.start.stage) == stage]
 
-    def docket(self) -> Docket:
-        return Docket(
+    def snapshot(self) -> RunSnapshot:
+        return RunSnapshot(
             request=self.request,
             routes=self.routes,
             outcomes={
@@ -152,7 +152,7 @@ def fold(events: Iterable[e.Event]) -> RunState:
     return state
 
 
-def _lacks_its_end(state: RunState, leg: Leg) -> bool:
+def _lacks_its_end(state: RunState, leg: LegState) -> bool:
     """Its reply has no receipt, or its stage has ended and it has not."""
     if leg.outcome:
         return bool(leg.outcome.text) and not any(attempt.answered for attempt in leg.attempts)
@@ -185,7 +185,7 @@ def _apply(state: RunState, event: e.Event) -> None:
             ended = {"status": event.status, "completed_at": event.ts}
             state.stages[event.stage] = state.stages[event.stage].model_copy(update=ended)
         case e.LegStarted():
-            state.legs[event.stage, event.leg] = Leg(event, event.model)
+            state.legs[event.stage, event.leg] = LegState(event, event.model)
         case e.LegFallback():
             state.legs[event.stage, event.leg].model = event.model
         case e.LegTerminal():

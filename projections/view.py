@@ -9,9 +9,9 @@ from typing import Any
 from pydantic import BaseModel
 
 from council.projections.legs import budget_refusals, chair_attempts, leg_rows
-from council.projections.state import Leg, RunState
+from council.projections.state import LegState, RunState
 from council.rules.models.seats import slug
-from council.rules.steps import Desk
+from council.rules.steps import StepContext
 from council.schemas.approval import ApprovalRow
 from council.schemas.base import TextHash
 from council.schemas.errors import Exit
@@ -45,7 +45,7 @@ class RunView:
     def __init__(self, state: RunState, read: Callable[[TextHash], str]) -> None:
         self.state = state
         self.request = state.request
-        self.desk = Desk(state.docket(), cache(read))
+        self.context = StepContext(state.snapshot(), cache(read))
         self.done_without: list[MissingText] = []
         """The texts that could not be read, where a document was rendered all the same."""
 
@@ -87,7 +87,7 @@ class RunView:
     @property
     def title(self) -> str:
         with self._if_readable():
-            return self.desk.text(self.request.title)
+            return self.context.text(self.request.title)
         return ""
 
     @property
@@ -139,15 +139,17 @@ class RunView:
         for event in self.state.answers:
             given, note = event.approval, None
             with self._if_readable():
-                note = self.desk.text(given.note) if given.note else None
+                note = self.context.text(given.note) if given.note else None
             answer = {"answer": given.answer, "by": given.by, "answered_at": event.ts, "note": note}
             rows[given.round] = rows[given.round].model_copy(update=answer)
         return list(rows.values())
 
-    def packet(self, name: str, leg: Leg) -> Page:
+    def packet(self, name: str, leg: LegState) -> Page:
         """Exactly what a leg was sent."""
         parts = self.request.opening, leg.start.prompt
-        return Page(_in_round(name, leg), lambda: "".join(map(self.desk.text, parts)), settled=True)
+        return Page(
+            _in_round(name, leg), lambda: "".join(map(self.context.text, parts)), settled=True
+        )
 
     def transcripts(self, stage: str, name: str) -> Iterator[Page]:
         """Each leg's reply as it was given. `{}` in `name` stands for the leg."""
@@ -155,22 +157,21 @@ class RunView:
             if leg.outcome and leg.outcome.text:
                 yield self._transcript(_in_round(name.format(slug(leg.start.leg)), leg), leg)
 
-    def _transcript(self, name: str, leg: Leg) -> Page:
+    def _transcript(self, name: str, leg: LegState) -> Page:
         def render() -> str:
             assert leg.outcome and leg.outcome.text
-            text = self.desk.text(leg.outcome.text).rstrip("\n") + "\n"
+            text = self.context.text(leg.outcome.text).rstrip("\n") + "\n"
             if leg.outcome.cut:
                 text += "\n---\n\nThe reply was cut off here.\n"
             if leg.outcome.conformance == "repaired" and leg.outcome.value:
-                text += (
-                    f"\n---\n\nAs repaired:\n\n```json\n{self.desk.text(leg.outcome.value)}\n```\n"
-                )
+                value = self.context.text(leg.outcome.value)
+                text += f"\n---\n\nAs repaired:\n\n```json\n{value}\n```\n"
             return text
 
         return Page(name, render, settled=True)
 
 
-def _in_round(name: str, leg: Leg) -> str:
+def _in_round(name: str, leg: LegState) -> str:
     """`chair-output.md` is `chair-output.2.md` in the stage `chair.2`."""
     _, dot, number = leg.start.stage.partition(".")
     return f"{name.removesuffix('.md')}{dot}{number}.md"

@@ -1,7 +1,7 @@
-"""Where a protocol's pure steps work.
+"""Steps, and the context that they read and write.
 
 A workflow may not hold texts, so whatever needs one (a prompt, a tally) is a step: a function of
-a desk, run in an activity. Documents are later written from the same desk, rebuilt from events.
+a `StepContext`, run in an activity. Views read the same context, rebuilt from events.
 """
 
 import json
@@ -18,17 +18,17 @@ from council.rules.replies.contract import Contract, R
 from council.rules.text.hashing import text_hash
 from council.schemas.asks import LegOutcome, LegPlan, Terms
 from council.schemas.base import TextHash
-from council.schemas.steps import Derived, Docket
 from council.schemas.legs import Seat
 from council.schemas.losses import Loss
 from council.schemas.requests import Material
+from council.schemas.steps import RunSnapshot, StepResult
 
 M = TypeVar("M", bound=BaseModel)
 CHAIR = "chair"
 CHANGES = "changes"
 """The artifacts that hold what people asked to have changed."""
 _in_use: WeakValueDictionary[object, BaseModel] = WeakValueDictionary()
-"""A large tally takes hundreds of megabytes, so desks that read it at one time share it."""
+"""A large tally takes hundreds of megabytes, so contexts that read it at one time share it."""
 
 
 def base_name(name: str) -> str:
@@ -36,15 +36,17 @@ def base_name(name: str) -> str:
     return name.partition(".")[0]
 
 
-class Desk:
-    def __init__(self, docket: Docket, read: Callable[[TextHash], str], stage: str = "") -> None:
-        self.request = docket.request
-        self.routes = docket.routes
+class StepContext:
+    def __init__(
+        self, snapshot: RunSnapshot, read: Callable[[TextHash], str], stage: str = ""
+    ) -> None:
+        self.request = snapshot.request
+        self.routes = snapshot.routes
         self.stage = stage
         self.written: dict[TextHash, str] = {}
         self.figures: dict[str, float] = {}
         self.verdict: str | None = None
-        self._docket = docket
+        self._snapshot = snapshot
         self._read = read
         self._legs: list[LegPlan] = []
         self._kept: dict[str, TextHash] = {}
@@ -71,14 +73,14 @@ class Desk:
         return [outcome for legs in self.rounds(stage) for outcome in legs]
 
     def rounds(self, stage: str) -> list[list[LegOutcome]]:
-        return [legs for name, legs in self._docket.outcomes.items() if base_name(name) == stage]
+        return [legs for name, legs in self._snapshot.outcomes.items() if base_name(name) == stage]
 
     def last_reply(self, stage: str, kind: type[R]) -> R | None:
         replies = self.replies(stage, kind)
         return replies[-1][1] if replies else None
 
     def artifact_names(self, base: str) -> list[str]:
-        return [name for name in self._docket.artifacts | self._kept if base_name(name) == base]
+        return [name for name in self._snapshot.artifacts | self._kept if base_name(name) == base]
 
     def reply(self, outcome: LegOutcome, kind: type[R]) -> R | None:
         return kind.model_validate_json(self.text(outcome.value)) if outcome.value else None
@@ -89,14 +91,14 @@ class Desk:
         return [(outcome, reply) for outcome, reply in pairs if reply]
 
     def has(self, name: str) -> bool:
-        return name in self._kept or name in self._docket.artifacts
+        return name in self._kept or name in self._snapshot.artifacts
 
     def artifact_text(self, name: str) -> str:
-        return self.text(self._kept.get(name) or self._docket.artifacts[name])
+        return self.text(self._kept.get(name) or self._snapshot.artifacts[name])
 
     def artifact(self, name: str, kind: type[M]) -> M:
         text = self.artifact_text(name)
-        key = self._kept.get(name) or self._docket.artifacts[name], kind
+        key = self._kept.get(name) or self._snapshot.artifacts[name], kind
         value = self._parsed[key] = _in_use.get(key) or kind.model_validate_json(text)
         _in_use[key] = value
         assert isinstance(value, kind)
@@ -111,7 +113,7 @@ class Desk:
     def model_of(self, seat: Seat) -> str:
         """The model that holds the seat now: a stand-in stays once it has taken over."""
         held = [
-            o.model for legs in self._docket.outcomes.values() for o in legs if o.seat == seat.id
+            o.model for legs in self._snapshot.outcomes.values() for o in legs if o.seat == seat.id
         ]
         return next((model for model in held if model != seat.alias), seat.alias)
 
@@ -166,7 +168,7 @@ class Desk:
         )
 
     def _answered_by(self, seat: str) -> list[LegOutcome]:
-        legs = (outcome for stage in self._docket.outcomes.values() for outcome in stage)
+        legs = (outcome for stage in self._snapshot.outcomes.values() for outcome in stage)
         return [outcome for outcome in legs if outcome.seat == seat and outcome.value]
 
     def _revision(self, seat: str) -> str:
@@ -178,8 +180,8 @@ class Desk:
         draft = self.text(earlier[-1].text or "") if earlier else None
         return "\n" + render("revise", notes=notes, draft=draft)
 
-    def derived(self) -> Derived:
-        return Derived(
+    def derived(self) -> StepResult:
+        return StepResult(
             legs=self._legs,
             artifacts=self._kept,
             losses=self._losses,
@@ -197,8 +199,8 @@ class Desk:
 class Step:
     name: str
     """The name of its activity. Histories hold it, so it never changes."""
-    work: Callable[[Desk], None]
+    work: Callable[[StepContext], None]
 
 
-def step(name: str) -> Callable[[Callable[[Desk], None]], Step]:
+def step(name: str) -> Callable[[Callable[[StepContext], None]], Step]:
     return lambda work: Step(f"council.{name}", work)

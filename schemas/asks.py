@@ -80,7 +80,7 @@ class Job(Model):
     store_id: str
 
 
-class Ask(Job):
+class AskJob(Job):
     key: AskKey
     route: Route
     opening: TextHash
@@ -114,3 +114,6 @@ class Grace(Job):
     stage: str
     leg: str
     seconds: float
+
+
+Ask = AskJob  # its name in the first release

@@ -7,7 +7,7 @@ from typing import Annotated, Literal, TypedDict
 from pydantic import Field, TypeAdapter
 
 from council.schemas.approval import Approval
-from council.schemas.asks import Ask, AskKey, Job, LegOutcome
+from council.schemas.asks import AskJob, AskKey, Job, LegOutcome
 from council.schemas.base import Model, Omitted, TextHash
 from council.schemas.calls import Fault, Route
 from council.schemas.errors import Problem
@@ -247,10 +247,10 @@ class Record(Job):
     events: list[Event]
 
 
-class Errand(Record):
+class AskWithEvents(Record):
     """An ask, with the events that must be in the store before it calls."""
 
-    ask: Ask
+    ask: AskJob
 
 
 @cache
@@ -260,3 +260,6 @@ def event_adapter() -> TypeAdapter[Event]:
 
 def kind_of(event_type: type[BaseEvent]) -> str:
     return str(event_type.model_fields["event"].default)
+
+
+Errand = AskWithEvents  # its name in the first release

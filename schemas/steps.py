@@ -18,7 +18,7 @@ class Bench(Model):
     losses: list[Loss] = []
 
 
-class Docket(Model):
+class RunSnapshot(Model):
     """A run so far, by hash."""
 
     request: Request
@@ -28,12 +28,13 @@ class Docket(Model):
     artifacts: dict[str, TextHash]
 
 
-class Derive(Job):
-    docket: Docket
+class StepInput(Job):
+    docket: RunSnapshot
+    """Histories hold this name."""
     stage: str
 
 
-class Derived(Model):
+class StepResult(Model):
     legs: list[LegPlan] = []
     artifacts: dict[str, TextHash] = {}
     losses: list[Loss] = []

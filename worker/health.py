@@ -13,7 +13,7 @@ from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
 from temporalio.client import Client
 from temporalio.service import RPCError, RPCStatusCode
 
-from council.activities.thread_pool import Lane
+from council.activities.thread_pool import ThreadPool
 from council.rules.text.printable import one_line
 from council.schemas.errors import CouncilError
 from council.store.database import StoreUnavailable
@@ -59,12 +59,12 @@ class Health:
 
     async def watch(self) -> None:
         owner = uuid.uuid4().hex
-        with Lane("presence") as lane:
+        with ThreadPool("presence") as pool:
             await asyncio.gather(
                 self._keep_asking("Temporal", self._ask_temporal),
                 self._keep_asking(
                     "The store",
-                    lambda: lane.run(sign_in, self._store, owner, self._queue, self._providers),
+                    lambda: pool.run(sign_in, self._store, owner, self._queue, self._providers),
                 ),
             )
 

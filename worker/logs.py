@@ -14,7 +14,7 @@ from council.schemas import events as e
 from council.store.store import Store
 from council.worker.config.settings import Settings
 from council.worker.telemetry.follower import follow
-from council.worker.telemetry.trail import Trail
+from council.worker.telemetry.run_trace import RunTrace
 
 log = logging.getLogger("council.events")
 _QUOTES_HEADERS = "opentelemetry.util.re"  # it would repeat a malformed header, secret and all
@@ -64,15 +64,15 @@ def _run_of(record: logging.LogRecord) -> str | None:
 
 
 class _EventLines:
-    def take(self, trail: Trail, event: e.Event) -> None:
-        if not (notable := _notable(trail, event)):
+    def take(self, run_trace: RunTrace, event: e.Event) -> None:
+        if not (notable := _notable(run_trace, event)):
             return
         opening, went_wrong, details = notable
         fields = {
             "ts": event.ts.isoformat(),
             "run_id": event.run_id,
-            "trace_id": f"{trail.trace_id:032x}",
-            "span_id": f"{trail.span_id(opening):016x}",
+            "trace_id": f"{run_trace.trace_id:032x}",
+            "span_id": f"{run_trace.span_id(opening):016x}",
         }
         level = logging.WARNING if went_wrong else logging.INFO
         log.log(level, event.event, extra={"fields": fields | details})
@@ -81,42 +81,44 @@ class _EventLines:
         """Each line was written as it came."""
 
 
-def _notable(trail: Trail, event: e.Event) -> tuple[e.BaseEvent, bool, dict[str, Any]] | None:
+def _notable(
+    run_trace: RunTrace, event: e.Event
+) -> tuple[e.BaseEvent, bool, dict[str, Any]] | None:
     """The event that opens its span, whether something went wrong, and what to say."""
     match event:
         case e.BenchSeated():
-            protocol = trail.request.spec.protocol
-            return trail.start, False, {"protocol": protocol, "models": sorted(event.routes)}
+            protocol = run_trace.request.spec.protocol
+            return run_trace.start, False, {"protocol": protocol, "models": sorted(event.routes)}
         case e.StageStarted():
             return event, False, {"stage": event.stage}
         case e.StageTerminal(stage=stage, status=status):
-            return trail.stages[stage], status == "failed", {"stage": stage, "status": status}
+            return run_trace.stages[stage], status == "failed", {"stage": stage, "status": status}
         case e.LegFallback():
-            leg = trail.legs[event.stage, event.leg]
+            leg = run_trace.legs[event.stage, event.leg]
             return leg, True, _place(leg) | {"model": event.model}
         case e.LegTerminal(outcome=outcome):
-            leg = trail.legs[event.stage, outcome.leg]
+            leg = run_trace.legs[event.stage, outcome.leg]
             fault = outcome.fault.kind if outcome.fault else None
             details = {"model": outcome.model, "status": outcome.status, "fault": fault}
             return leg, outcome.status != "complete", _place(leg) | details
         case e.AttemptStarted():
-            return event, False, _attempt(trail, event)
+            return event, False, _attempt(run_trace, event)
         case e.AttemptTerminal():
-            start = trail.attempts[event.key, event.attempt]
-            late = {"late": trail.is_late(event) or None}
-            return start, bool(event.fault), _attempt(trail, start) | _receipt(event) | late
+            start = run_trace.attempts[event.key, event.attempt]
+            late = {"late": run_trace.is_late(event) or None}
+            return start, bool(event.fault), _attempt(run_trace, start) | _receipt(event) | late
         case e.LossRecorded(loss=loss):
             told = loss.model_dump(include={"kind", "channel", "what"})  # `why` can quote text
-            return trail.start, loss.kind == "degrade", told
+            return run_trace.start, loss.kind == "degrade", told
         case e.CeilingRaised():
-            return trail.start, False, {"max_cost": event.max_cost}
+            return run_trace.start, False, {"max_cost": event.max_cost}
         case e.ApprovalRequested():
-            return trail.start, False, {"round": event.round}
+            return run_trace.start, False, {"round": event.round}
         case e.ApprovalAnswered(approval=approval):
-            return trail.start, False, {"round": approval.round, "answer": approval.answer}
+            return run_trace.start, False, {"round": approval.round, "answer": approval.answer}
         case e.RunTerminal(status=status, error=error):
             details = {"status": status, "error": error.code if error else None}
-            return trail.start, status != "complete", details | {"exit_code": event.exit_code}
+            return run_trace.start, status != "complete", details | {"exit_code": event.exit_code}
     return None
 
 
@@ -124,8 +126,8 @@ def _place(leg: e.LegStarted) -> dict[str, Any]:
     return {"stage": leg.stage, "seat": leg.seat, "leg": leg.leg}
 
 
-def _attempt(trail: Trail, start: e.AttemptStarted) -> dict[str, Any]:
-    place = _place(trail.legs[start.key.stage, start.key.leg])
+def _attempt(run_trace: RunTrace, start: e.AttemptStarted) -> dict[str, Any]:
+    place = _place(run_trace.legs[start.key.stage, start.key.leg])
     return place | {"model": start.model, "attempt": start.attempt, "repair": start.repair}
 
 

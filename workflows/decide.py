@@ -3,22 +3,22 @@
 from temporalio import workflow
 
 from council.rules.decide import record, steps
-from council.rules.losses.leg_losses import Stakes
+from council.rules.losses.leg_losses import LossPolicy
 from council.schemas.decide import Search
 from council.schemas.events import RunTerminal
 from council.schemas.requests import DecideSpec, Request
 from council.workflows.activity_calls import SEARCH
 from council.workflows.leg import Stage
-from council.workflows.sitting import Result, Sitting
+from council.workflows.sitting import Conclusion, Sitting
 
 
 def _stage(name: str, noun: str, effect: str, channel: str = "chair-failed") -> Stage:
-    return Stage(name, Stakes(noun, channel, effect), repairs=1)
+    return Stage(name, LossPolicy(noun, channel, effect), repairs=1)
 
 
 SPECIALISTS = Stage(
     record.SPECIALISTS,
-    Stakes("answer", "dead-leg", "That voice is missing, and confidence is lower."),
+    LossPolicy("answer", "dead-leg", "That voice is missing, and confidence is lower."),
 )
 SYNTHESIS = _stage(record.SYNTHESIS, "synthesis", "There is no decision.")
 FOLLOW_UP = _stage(record.FOLLOW_UP, "follow-up", "The disputed fact is not settled.")
@@ -37,7 +37,7 @@ class DecideWorkflow:
         return await Sitting(request).hold(_decide)
 
 
-async def _decide(sitting: Sitting) -> Result:
+async def _decide(sitting: Sitting) -> Conclusion:
     spec = sitting.request.spec
     assert isinstance(spec, DecideSpec)
 
@@ -53,7 +53,7 @@ async def _decide(sitting: Sitting) -> Result:
         return (await sitting.step(record.OUTPUT, steps.conclude)).verdict
 
     await sitting.step(record.PRECEDENT, steps.recall)
-    return Result(await sitting.approved(draft))
+    return Conclusion(await sitting.approved(draft))
 
 
 async def _deliberate(sitting: Sitting, spec: DecideSpec) -> None:

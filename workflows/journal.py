@@ -6,8 +6,8 @@ from collections.abc import Callable
 from temporalio import workflow
 
 from council.rules.text.hashing import text_hash
-from council.schemas.asks import Answer, Ask
-from council.schemas.events import Errand, Event, LossRecorded, Record, Stamp, stamp
+from council.schemas.asks import Answer, AskJob
+from council.schemas.events import AskWithEvents, Event, LossRecorded, Record, Stamp, stamp
 from council.schemas.losses import Loss
 from council.schemas.requests import Request
 from council.workflows import activity_calls
@@ -69,10 +69,10 @@ class Journal:
             if not soon():
                 self.write_soon()
 
-    def send(self, ask: Ask, summary: str, *, carrying: bool) -> "asyncio.Task[Answer]":
+    def send(self, ask: AskJob, summary: str, *, carrying: bool) -> "asyncio.Task[Answer]":
         """Starts an ask. One that is `carrying` the events stores them before it calls."""
         events = self._pending if carrying else []
-        job = Errand(run_id=ask.run_id, store_id=ask.store_id, events=events, ask=ask)
+        job = AskWithEvents(run_id=ask.run_id, store_id=ask.store_id, events=events, ask=ask)
         call = activity_calls.start(activity_calls.ASK, job, Answer, summary)
         sent = self._stored + len(events)
 

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from temporalio.exceptions import ActivityError
 
 from council.rules.losses import leg_losses
-from council.rules.losses.leg_losses import Stakes
+from council.rules.losses.leg_losses import LossPolicy
 from council.rules.money.sizes import output_cap
-from council.schemas.asks import Answer, Ask, AskKey, Budget, LegOutcome, LegPlan, Repair
+from council.schemas.asks import Answer, AskJob, AskKey, Budget, LegOutcome, LegPlan, Repair
 from council.schemas.calls import Fault, Route
 from council.schemas.events import LegFallback, LegStarted, LegTerminal
 from council.schemas.requests import Request
@@ -23,14 +23,14 @@ class Stage:
     """How the legs of one stage behave."""
 
     name: str
-    stakes: Stakes
+    loss_policy: LossPolicy
     repairs: int = 2
     second_try: bool = False
     """A model that timed out or stayed unusable is asked once more before any stand-in."""
 
 
 @dataclass(frozen=True)
-class Setting:
+class WaveSettings:
     """What the legs of one wave share."""
 
     request: Request
@@ -42,7 +42,7 @@ class Setting:
 
 
 class Leg:
-    def __init__(self, setting: Setting, plan: LegPlan) -> None:
+    def __init__(self, setting: WaveSettings, plan: LegPlan) -> None:
         self.plan = plan
         self.outcome: LegOutcome | None = None
         self._setting = setting
@@ -80,12 +80,12 @@ class Leg:
         end = self._journal.stamp("leg", stage.name, self.plan.leg, "end")
         self._journal.emit(LegTerminal(**end, stage=stage.name, outcome=outcome))
         if self._cut_off is not leg_losses.RUN_ENDED:
-            self._journal.lose(*leg_losses.of_outcome(outcome, stage.stakes, request.run_id))
+            self._journal.lose(*leg_losses.of_outcome(outcome, stage.loss_policy, request.run_id))
         self.outcome = outcome
 
     async def _hand_over(self, failed: LegOutcome, model: str) -> LegOutcome:
         stage, leg = self._stage, self.plan.leg
-        if stage.stakes.is_met_by(failed) or self._cut_off or failed.status == "cancelled":
+        if stage.loss_policy.is_met_by(failed) or self._cut_off or failed.status == "cancelled":
             return failed
         if model != failed.model:
             when = self._journal.stamp("leg", stage.name, leg, "fallback", self._asks)
@@ -93,8 +93,8 @@ class Leg:
             if not self._setting.asks_carry_events:
                 self._journal.write_soon()
         outcome = await self._turn(model)
-        if stage.stakes.is_met_by(outcome) or model != failed.model:
-            self._journal.lose(leg_losses.handed_over(failed, outcome, stage.stakes))
+        if stage.loss_policy.is_met_by(outcome) or model != failed.model:
+            self._journal.lose(leg_losses.handed_over(failed, outcome, stage.loss_policy))
         return outcome
 
     async def _turn(self, model: str) -> LegOutcome:
@@ -138,7 +138,7 @@ class Leg:
             return self._cut_off
         request, plan, route = self._setting.request, self.plan, self._setting.routes[model]
         is_last_hope = model == [plan.model, *plan.stand_ins][-1]
-        ask = Ask(
+        ask = AskJob(
             run_id=request.run_id,
             store_id=request.store_id,
             key=AskKey(stage=self._stage.name, leg=plan.leg, ask=number),
@@ -154,7 +154,7 @@ class Leg:
             patience_seconds=request.options.patience_seconds if is_last_hope else 0,
             budget=self._setting.budget,
             ancestors=request.ancestors,
-            keeps_prose=self._stage.stakes.keeps_prose,
+            keeps_prose=self._stage.loss_policy.keeps_prose,
         )
         summary = f"{self._stage.name}: {plan.leg}{' (repair)' if repair else ''}"
         call = self._journal.send(ask, summary, carrying=self._setting.asks_carry_events)

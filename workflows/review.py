@@ -2,17 +2,17 @@
 
 from temporalio import workflow
 
-from council.rules.losses.leg_losses import Stakes
+from council.rules.losses.leg_losses import LossPolicy
 from council.rules.review import chair, debate, judging, stages
 from council.schemas.events import RunTerminal
 from council.schemas.limits import MIN_SEATS
 from council.schemas.requests import Request, ReviewSpec
 from council.workflows.leg import Stage
-from council.workflows.sitting import Result, Sitting
+from council.workflows.sitting import Conclusion, Sitting
 
 REVIEWS = Stage(
     stages.REVIEWS,
-    Stakes(
+    LossPolicy(
         "review",
         "dead-leg",
         "The seat neither reviews nor judges.",
@@ -20,17 +20,19 @@ REVIEWS = Stage(
     ),
 )
 JUDGING = Stage(
-    stages.JUDGING, Stakes("ballot", "stage2-judge", "Its votes and ranking are missing.")
+    stages.JUDGING, LossPolicy("ballot", "stage2-judge", "Its votes and ranking are missing.")
 )
 DEFENCE = Stage(
-    stages.DEFENCE, Stakes("defence", "debate-degraded", "Its findings stand as raised."), repairs=1
+    stages.DEFENCE,
+    LossPolicy("defence", "debate-degraded", "Its findings stand as raised."),
+    repairs=1,
 )
 REVOTE = Stage(
-    stages.REVOTE, Stakes("re-vote", "debate-degraded", "Its first votes stand."), repairs=1
+    stages.REVOTE, LossPolicy("re-vote", "debate-degraded", "Its first votes stand."), repairs=1
 )
 CHAIR = Stage(
     stages.CHAIR,
-    Stakes(
+    LossPolicy(
         "ruling",
         "chair-failed",
         "There is no verdict; the findings and the tally stand.",
@@ -48,7 +50,7 @@ class ReviewWorkflow:
         return await Sitting(request).hold(_review)
 
 
-async def _review(sitting: Sitting) -> Result:
+async def _review(sitting: Sitting) -> Conclusion:
     async def draft() -> str | None:
         await sitting.wave(CHAIR, chair.brief_chair)
         return (await sitting.step(stages.VERDICT, chair.conclude)).verdict
@@ -65,4 +67,4 @@ async def _review(sitting: Sitting) -> Result:
     else:
         await sitting.step(stages.TALLY, judging.count)
     verdict = await sitting.approved(draft)
-    return Result(verdict, chair.gate_fails(spec.fail_on, verdict))
+    return Conclusion(verdict, chair.gate_fails(spec.fail_on, verdict))

@@ -18,24 +18,24 @@ from council.schemas import events as e
 from council.schemas.asks import Job, LegOutcome
 from council.schemas.base import TextHash
 from council.schemas.calls import Route
-from council.schemas.steps import Bench, Derive, Derived, Docket, Preflight
 from council.schemas.errors import ABORTED, CouncilError, Exit, Problem
 from council.schemas.requests import Request
+from council.schemas.steps import Bench, Preflight, RunSnapshot, StepInput, StepResult
 from council.workflows import activity_calls
 from council.workflows.approval import Gate
 from council.workflows.journal import Journal
-from council.workflows.leg import Setting, Stage
+from council.workflows.leg import Stage, WaveSettings
 from council.workflows.wave import ENDINGS, can_carry_events, run_wave
 
 
 @dataclass(frozen=True)
-class Result:
+class Conclusion:
     verdict: str | None
     gate_failed: bool = False
 
 
 @dataclass
-class Held:
+class OpenStage:
     """A stage under way."""
 
     name: str
@@ -55,7 +55,7 @@ class Sitting:
         self._outcomes: dict[str, list[LegOutcome]] = {}
         self._artifacts: dict[str, TextHash] = {}
 
-    async def hold(self, protocol: Callable[["Sitting"], Awaitable[Result]]) -> e.RunTerminal:
+    async def hold(self, protocol: Callable[["Sitting"], Awaitable[Conclusion]]) -> e.RunTerminal:
         try:
             await self._open()
             result = await protocol(self)
@@ -77,7 +77,7 @@ class Sitting:
         )
         return await self._close("degraded" if degraded else "complete", code, result.verdict)
 
-    async def step(self, stage: str, step: Step) -> Derived:
+    async def step(self, stage: str, step: Step) -> StepResult:
         """A stage with no model call."""
         async with self.stage(stage) as held:
             return await self.derive(held.name, step)
@@ -86,18 +86,18 @@ class Sitting:
         self, stage: Stage, brief: Step, *, then: Step | None = None
     ) -> list[LegOutcome]:
         """A stage whose legs `brief` plans, and whose replies `then` reads."""
-        request, routes, stakes = self.request, self._routes, stage.stakes
+        request, routes, loss_policy = self.request, self._routes, stage.loss_policy
         if self.has_held(stage):
-            stakes = replace(stakes, effect="What it gave before stands.")
+            loss_policy = replace(loss_policy, effect="What it gave before stands.")
         async with self.stage(stage.name) as held:
             plans = (await self.derive(held.name, brief)).legs
             budget = budget_for(stage.name, len(plans), forecast(request), request, routes)
-            this = replace(stage, name=held.name, stakes=stakes)
+            this = replace(stage, name=held.name, loss_policy=loss_policy)
             carry = can_carry_events(request, plans)
-            setting = Setting(request, routes, self._journal, this, budget, carry)
+            setting = WaveSettings(request, routes, self._journal, this, budget, carry)
             outcomes = await run_wave(setting, plans)
             self._outcomes[held.name] = outcomes
-            if not all(met := [stakes.is_met_by(outcome) for outcome in outcomes]):
+            if not all(met := [loss_policy.is_met_by(outcome) for outcome in outcomes]):
                 held.status = "partial" if any(met) else "failed"
             elif not met:
                 held.status = "skipped"
@@ -112,7 +112,7 @@ class Sitting:
         legs, or if fewer than `least` answer."""
         outcomes = await self.wave(stage, brief, then=then)
         if error := over_budget(outcomes) or too_few(
-            outcomes, stage.stakes, least, self.request.run_id
+            outcomes, stage.loss_policy, least, self.request.run_id
         ):
             raise error
         return outcomes
@@ -139,9 +139,9 @@ class Sitting:
         return stage.name in self._rounds
 
     @asynccontextmanager
-    async def stage(self, name: str) -> AsyncIterator[Held]:
+    async def stage(self, name: str) -> AsyncIterator[OpenStage]:
         self._rounds[name] += 1
-        held = Held(name if self._rounds[name] == 1 else f"{name}.{self._rounds[name]}")
+        held = OpenStage(name if self._rounds[name] == 1 else f"{name}.{self._rounds[name]}")
         journal, name, wave_id = self._journal, held.name, f"{self.request.run_id}-{held.name}"
         journal.emit(
             e.StageStarted(**journal.stamp("stage", name, "start"), stage=name, wave_id=wave_id)
@@ -158,20 +158,24 @@ class Sitting:
             raise
         end(held.status)
 
-    async def derive(self, stage: str, step: Step) -> Derived:
+    async def derive(self, stage: str, step: Step) -> StepResult:
         request = self.request
-        docket = Docket(
+        snapshot = RunSnapshot(
             request=request, routes=self._routes, outcomes=self._outcomes, artifacts=self._artifacts
         )
-        job = Derive(run_id=request.run_id, store_id=request.store_id, docket=docket, stage=stage)
-        return self._absorb(stage, await activity_calls.run_briefly(step.name, job, Derived, stage))
+        job = StepInput(
+            run_id=request.run_id, store_id=request.store_id, docket=snapshot, stage=stage
+        )
+        return self._absorb(
+            stage, await activity_calls.run_briefly(step.name, job, StepResult, stage)
+        )
 
-    async def fetch(self, stage: str, activity: str, job: Job) -> Derived:
+    async def fetch(self, stage: str, activity: str, job: Job) -> StepResult:
         """Like a step, for work that waits on the world outside."""
         self._journal.write_soon()
-        return self._absorb(stage, await activity_calls.start(activity, job, Derived, stage))
+        return self._absorb(stage, await activity_calls.start(activity, job, StepResult, stage))
 
-    def _absorb(self, stage: str, derived: Derived) -> Derived:
+    def _absorb(self, stage: str, derived: StepResult) -> StepResult:
         self._artifacts |= derived.artifacts
         self.figures |= derived.figures
         for name, text in derived.artifacts.items():

@@ -2,20 +2,22 @@
 
 from temporalio import workflow
 
-from council.rules.losses.leg_losses import Stakes
+from council.rules.losses.leg_losses import LossPolicy
 from council.rules.stress import steps
 from council.rules.stress.intake import MIN_LENSES
 from council.schemas.events import RunTerminal
 from council.schemas.requests import Request
 from council.workflows.leg import Stage
-from council.workflows.sitting import Result, Sitting
+from council.workflows.sitting import Conclusion, Sitting
 
 ADVISORS = Stage(
-    steps.ADVISORS, Stakes("assessment", "dead-leg", "That lens is a gap in the test.")
+    steps.ADVISORS, LossPolicy("assessment", "dead-leg", "That lens is a gap in the test.")
 )
-PEERS = Stage(steps.PEERS, Stakes("peer review", "peer-review", "The chairman goes without it."))
+PEERS = Stage(
+    steps.PEERS, LossPolicy("peer review", "peer-review", "The chairman goes without it.")
+)
 CHAIRMAN = Stage(
-    steps.CHAIRMAN, Stakes("synthesis", "chair-failed", "There is no result."), repairs=1
+    steps.CHAIRMAN, LossPolicy("synthesis", "chair-failed", "There is no result."), repairs=1
 )
 
 
@@ -26,7 +28,7 @@ class StressTestWorkflow:
         return await Sitting(request).hold(_stress_test)
 
 
-async def _stress_test(sitting: Sitting) -> Result:
+async def _stress_test(sitting: Sitting) -> Conclusion:
     async def draft() -> str | None:
         if sitting.has_held(CHAIRMAN):
             await sitting.wave(CHAIRMAN, steps.brief_chairman)
@@ -37,4 +39,4 @@ async def _stress_test(sitting: Sitting) -> Result:
         return (await sitting.step(steps.OUTPUT, steps.conclude)).verdict
 
     await sitting.step(steps.INTAKE, steps.intake)
-    return Result(await sitting.approved(draft))
+    return Conclusion(await sitting.approved(draft))

@@ -10,7 +10,7 @@ from council.rules.losses.leg_losses import RUN_ENDED, straggled
 from council.schemas.asks import Grace, LegOutcome, LegPlan
 from council.schemas.requests import Request
 from council.workflows import activity_calls
-from council.workflows.leg import Leg, Setting, abandon
+from council.workflows.leg import Leg, WaveSettings, abandon
 from council.workflows.waiting import until
 
 ENDINGS = (Exception, asyncio.CancelledError)
@@ -21,7 +21,7 @@ _MOST_CARRIERS = 8
 _MOST_NOTES = 20
 
 
-async def run_wave(setting: Setting, plans: Sequence[LegPlan]) -> list[LegOutcome]:
+async def run_wave(setting: WaveSettings, plans: Sequence[LegPlan]) -> list[LegOutcome]:
     legs = [Leg(setting, plan) for plan in plans]
     for leg in legs:
         leg.announce()
@@ -56,12 +56,12 @@ def can_carry_events(request: Request, plans: Sequence[LegPlan]) -> bool:
     return len(plans) <= _MOST_CARRIERS and len(request.notes) <= _MOST_NOTES
 
 
-async def _store_starts(setting: Setting) -> None:
+async def _store_starts(setting: WaveSettings) -> None:
     if not setting.asks_carry_events:
         await setting.journal.flush()
 
 
-async def _report(setting: Setting, legs: Sequence[Leg]) -> None:
+async def _report(setting: WaveSettings, legs: Sequence[Leg]) -> None:
     """Stores the ends of the legs that finish early. The last one's goes with what follows."""
 
     def ended() -> int:
@@ -80,7 +80,7 @@ async def _report(setting: Setting, legs: Sequence[Leg]) -> None:
 class _Runner:
     """Runs a wave's legs, and times the stragglers once a quorum of its seats is in."""
 
-    def __init__(self, setting: Setting, legs: Sequence[Leg]) -> None:
+    def __init__(self, setting: WaveSettings, legs: Sequence[Leg]) -> None:
         self._setting = setting
         self._legs_due = Counter(leg.plan.seat for leg in legs)
         self._seats_in = 0
@@ -88,7 +88,7 @@ class _Runner:
     async def run(self, leg: Leg, ready: "asyncio.Task[None]") -> None:
         await ready
         await leg.run()
-        if leg.outcome and self._setting.stage.stakes.is_met_by(leg.outcome):
+        if leg.outcome and self._setting.stage.loss_policy.is_met_by(leg.outcome):
             self._legs_due[leg.plan.seat] -= 1
             self._seats_in += not self._legs_due[leg.plan.seat]
 

@@ -60,7 +60,7 @@ class Feed:
         return view_of(self.state, self._session.store.text)
 
 
-class Scribe:
+class FolderWriter:
     """A folder that cannot be written never stops a run: the store has everything."""
 
     def __init__(self, session: Session, feed: Feed) -> None:

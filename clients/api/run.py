@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from council.activities.call_control import CallControl
-from council.clients.api.following import Feed, Scribe
+from council.clients.api.following import Feed, FolderWriter
 from council.clients.hosting.hosts import Background, check_keys, resume_hint
 from council.clients.session import Session
 from council.projections.family import retries_of
@@ -41,7 +41,7 @@ class Run:
     def __init__(self, session: Session, events: list[tuple[int, Event]]) -> None:
         self._session = session
         self._feed = Feed(session, events)
-        self._scribe = Scribe(session, self._feed)
+        self._folder_writer = FolderWriter(session, self._feed)
         self.id = self.request.run_id
         self.folder = Path(self.request.out_dir) if self.request.out_dir else None
 
@@ -57,7 +57,7 @@ class Run:
     @property
     def folder_error(self) -> CouncilError | None:
         """Why the run folder is not up to date, if it is not."""
-        return self._scribe.error
+        return self._folder_writer.error
 
     @property
     def is_at_rest(self) -> bool:
@@ -115,7 +115,7 @@ class Run:
             pass
         # This lets the workflow close, or settle at its gate.
         await self._stop_driving(_QUIET_SECONDS if self._state.end else _POLL_SECONDS)
-        await self._scribe.write(create=resume)
+        await self._folder_writer.write(create=resume)
         return await asyncio.to_thread(self._feed.view().manifest)
 
     async def status(self) -> RunDocument:
@@ -247,7 +247,7 @@ class Run:
         view, store = await self._review(), self._session.store
         changed = await asyncio.to_thread(view.triage, store, decisions, datetime.now(UTC), undo)
         await self._feed.refresh()
-        await self._scribe.update()
+        await self._folder_writer.update()
         return changed
 
     async def _review(self) -> "ReviewView":
@@ -291,13 +291,13 @@ class Run:
     async def _drive(self, lock: "BaseFileLock | None") -> None:
         from council.clients.hosting.driver import drive
 
-        writing = asyncio.create_task(self._scribe.keep_writing())
+        writing = asyncio.create_task(self._folder_writer.keep_writing())
         try:
             await drive(self._session, self.request, lock)
         finally:
             writing.cancel()
             await self._feed.latest()
-            await self._scribe.write()
+            await self._folder_writer.write()
 
     def _check_drive(self) -> None:
         """Raises whatever ended the task that was seeing the run through."""

@@ -10,7 +10,7 @@ from council.clients.api.council import Council
 from council.clients.api.milestones import Milestones
 from council.clients.api.run import Run
 from council.clients.cli.council import with_council
-from council.clients.cli.flags import Attending, Bench, Showing
+from council.clients.cli.flags import BenchFlags, OutputFlags, Showing
 from council.clients.cli.hooks import after_detached, on_complete
 from council.clients.cli.output import ask, emit, note, say, write_exactly
 from council.clients.cli.pausing import parting, wind_down
@@ -38,7 +38,7 @@ class _Attended:
     has_empty_draft: bool = False
 
 
-def hold(order: "Order", flags: Bench) -> int:
+def hold(order: "Order", flags: BenchFlags) -> int:
     if not flags.dry_run:
         return attend(lambda council: council.start(order, detach=flags.detach), flags)
     estimate = with_council(lambda council: council.dry_run(order))
@@ -46,7 +46,7 @@ def hold(order: "Order", flags: Bench) -> int:
     return Exit.COMPLETE
 
 
-def attend(begin: Begin, flags: Attending) -> int:
+def attend(begin: Begin, flags: OutputFlags) -> int:
     """`begin` starts or resumes the run. In a terminal, a person answers its gate on the spot."""
     attended = _attend_once(begin, flags)
     while attended.code == Exit.WAITING and attended.document and _can_ask(flags):
@@ -58,7 +58,7 @@ def attend(begin: Begin, flags: Attending) -> int:
     return attended.code
 
 
-def _attend_once(begin: Begin, flags: Attending) -> _Attended:
+def _attend_once(begin: Begin, flags: OutputFlags) -> _Attended:
     runs: list[Run] = []
 
     async def work(council: Council) -> _Attended:
@@ -130,7 +130,7 @@ async def _leave(run: Run, showing: Showing) -> int:
     return Exit.COMPLETE
 
 
-def _can_ask(flags: Attending) -> bool:
+def _can_ask(flags: OutputFlags) -> bool:
     return sys.stdin.isatty() and sys.stdout.isatty() and not (flags.json or flags.detach)
 
 

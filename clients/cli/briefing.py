@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 @Parameter(name="*", group=Group("Material", sort_key=0))
 @dataclass(frozen=True, kw_only=True)
-class Briefing:
+class BriefingFlags:
     prompt: Text | None = None
     """What to ask."""
     prompt_file: Annotated[File | None, Parameter(allow_leading_hyphen=True)] = None

@@ -87,7 +87,7 @@ class Showing:
 
 @Parameter(name="*", group=_RUN)
 @dataclass(frozen=True, kw_only=True)
-class Attending(Showing):
+class OutputFlags(Showing):
     """What every command takes that sees a run through."""
 
     detach: bool = False
@@ -98,7 +98,7 @@ class Attending(Showing):
 
 @Parameter(name="*", group=_RUN)
 @dataclass(frozen=True, kw_only=True)
-class Calling(Attending):
+class Calling(OutputFlags):
     """What every command takes that calls a model."""
 
     max_cost: Annotated[float | None, Parameter(metavar="USD", group=_LIMITS)] = None
@@ -146,7 +146,7 @@ class Calling(Attending):
 
 @Parameter(name="*", group=_RUN)
 @dataclass(frozen=True, kw_only=True)
-class Sitting(Calling):
+class RunFlags(Calling):
     """What a run takes, whether it is new or a retry."""
 
     chair: Annotated[str | None, Parameter(metavar="MODEL", group=_SEATS)] = None
@@ -189,7 +189,7 @@ class Secrets:
 
 @Parameter(name="*", group=_RUN)
 @dataclass(frozen=True, kw_only=True)
-class Bench(Sitting, Secrets):
+class BenchFlags(RunFlags, Secrets):
     """What every new run takes."""
 
     models: Annotated[
@@ -221,7 +221,7 @@ class Bench(Sitting, Secrets):
 
 @Parameter(name="*", group=_RUN)
 @dataclass(frozen=True, kw_only=True)
-class Unchaired(Bench):
+class UnchairedFlags(BenchFlags):
     """These two are still taken, so that the refusal can say why."""
 
     chair: _Hidden[str | None] = None
@@ -230,7 +230,7 @@ class Unchaired(Bench):
 
 @Parameter(name="*", group=_RUN)
 @dataclass(frozen=True, kw_only=True)
-class Packable(Bench):
+class Packable(BenchFlags):
     """Likewise for what belongs to one run, and not in a pack."""
 
     plain: _Hidden[bool] = False

@@ -13,7 +13,7 @@ from council.clients.api.milestones import SCRIPTED, heading
 from council.clients.api.run import Run
 from council.clients.cli.output import console
 from council.clients.hosting.hosts import resume_hint
-from council.projections.state import Leg, RunState
+from council.projections.state import LegState, RunState
 from council.rules.calls.retries import is_passing
 from council.rules.money.sizes import likely_tokens
 from council.rules.money.spend import format_dollars, format_spend, total
@@ -69,7 +69,7 @@ def _screen(state: RunState, leases: Mapping[str, Lease], now: datetime, *, paus
 
 
 def _cells(
-    legs: Sequence[Leg], leases: Mapping[str, Lease], now: datetime, paused: bool
+    legs: Sequence[LegState], leases: Mapping[str, Lease], now: datetime, paused: bool
 ) -> list[Text]:
     if not legs:
         return [Text(""), Text("waiting", style="dim")]
@@ -92,7 +92,7 @@ def _cells(
     ]
 
 
-def _doing(leg: Leg, lease: Lease | None) -> str:
+def _doing(leg: LegState, lease: Lease | None) -> str:
     if leg.outcome:
         return leg.outcome.status
     if not leg.attempts:

@@ -7,7 +7,7 @@ from math import fsum, inf
 from council.clients.api.run import Run
 from council.clients.orders import Draft, Review
 from council.projections.review.view import ReviewView
-from council.projections.state import Leg, RunState
+from council.projections.state import LegState, RunState
 from council.rules.review import stages
 from council.rules.scoring.evaluation import Brief, Outcome, defect_results
 from council.rules.scoring.votes import raiser_of
@@ -65,11 +65,11 @@ async def outcome_of(case: Case) -> Outcome:
     state, findings = view.state, view.tally.findings
     raisers = {raiser_of(finding) for finding in findings}
 
-    def paid(*names: str) -> Sequence[Leg]:
+    def paid(*names: str) -> Sequence[LegState]:
         """A retry's reused replies were paid for by the runs before it."""
         return [leg for each in case.states for name in names for leg in each.legs_of(name)]
 
-    def is_whole(leg: Leg) -> bool:
+    def is_whole(leg: LegState) -> bool:
         return bool(leg.outcome and leg.outcome.status == "complete" and not leg.outcome.cut)
 
     whole = [
@@ -90,7 +90,7 @@ async def outcome_of(case: Case) -> Outcome:
     return Outcome(case.brief, findings, reviews, [u for x in paid(*_JUDGING) for u in x.usages])
 
 
-def _is_unverified(leg: Leg) -> bool:
+def _is_unverified(leg: LegState) -> bool:
     return bool(leg.outcome and leg.outcome.unverified)
 
 

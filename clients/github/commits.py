@@ -8,7 +8,7 @@ import os
 from base64 import b64encode
 from pathlib import Path
 
-from council.clients.github.job import Job
+from council.clients.github.job import ActionJob
 from council.inputs.git import ABSENT, Repository, git_failed, run_git
 from council.inputs.sources import GitChange
 from council.rules.text.printable import one_line
@@ -16,7 +16,7 @@ from council.schemas.errors import CouncilError
 
 
 class Commits:
-    def __init__(self, job: Job, folder: Path) -> None:
+    def __init__(self, job: ActionJob, folder: Path) -> None:
         self._job, self._folder = job, folder
         self._base, self._head = job.pull.base.sha, job.pull.head.sha
         # Variables that point git at another repository go. Those for TLS and proxies stay.

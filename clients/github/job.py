@@ -30,7 +30,7 @@ class PullRequest(BaseModel):
 
 
 @dataclass(frozen=True)
-class Job:
+class ActionJob:
     pull: PullRequest
     repository: str
     api_url: str

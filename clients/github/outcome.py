@@ -15,7 +15,7 @@ from council.schemas.verdict import Verdict
 
 
 @dataclass
-class Outcome:
+class GateOutcome:
     """Filled in as far as the review got."""
 
     fail_on: FailOn

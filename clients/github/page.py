@@ -7,8 +7,8 @@ numbers, commits and a repository's own autolinks in the rendered text, everywhe
 from textwrap import wrap
 from urllib.parse import quote
 
-from council.clients.github.job import Job
-from council.clients.github.outcome import Outcome
+from council.clients.github.job import ActionJob
+from council.clients.github.outcome import GateOutcome
 from council.projections.reports.markdown import code_span, fenced
 from council.projections.reports.notices import Notice
 from council.projections.reports.points import Place, Point
@@ -22,7 +22,7 @@ _RESERVE_BYTES = 300
 _PLACES = 3
 
 
-def render(job: Job, outcome: Outcome, max_bytes: int) -> str:
+def render(job: ActionJob, outcome: GateOutcome, max_bytes: int) -> str:
     """What does not fit is left out whole, from the end, and counted."""
     gate = "passes" if outcome.passed else "fails"
     head = [
@@ -58,7 +58,7 @@ def _notice(notice: Notice) -> str:
     return f"**{notice.label}**\n\n" + _block("\n".join(lines))
 
 
-def _point(job: Job, point: Point) -> str:
+def _point(job: ActionJob, point: Point) -> str:
     where = ", ".join(_link(job, place) for place in point.places[:_PLACES])
     if not where:
         place, lost = show_place(point.finding.grounding), lacks_its_quote(point.finding)
@@ -67,13 +67,13 @@ def _point(job: Job, point: Point) -> str:
     return f"{_span(point.finding.id)} **{point.label}** · {where}\n\n{_block(point.text)}"
 
 
-def _link(job: Job, place: Place) -> str:
+def _link(job: ActionJob, place: Place) -> str:
     url = f"{job.home}/blob/{job.pull.head.sha}/{quote(place.file)}"
     lines = f"?plain=1#L{place.line}-L{place.end_line}"
     return f"{_span(place.file)} [line {place.line}]({url}{lines})"
 
 
-def _foot(job: Job, outcome: Outcome) -> str:
+def _foot(job: ActionJob, outcome: GateOutcome) -> str:
     if not (run := outcome.run):
         return f"[The job]({job.page})"
     bench = f"Seats {_span(', '.join(run.bench))}, chair {_span(run.chair)}"

@@ -7,8 +7,8 @@ from typing import Any
 from urllib.parse import quote
 
 from council.clients.github import page
-from council.clients.github.job import Job
-from council.clients.github.outcome import Outcome
+from council.clients.github.job import ActionJob
+from council.clients.github.outcome import GateOutcome
 from council.clients.github.rest import ATTEMPTS, Rest, Undelivered, Unsure
 from council.clients.github.runner import Kind, Runner
 from council.projections.reports.points import Place, Point
@@ -25,7 +25,7 @@ _CHECK_LEVELS = {"error": "failure", "warning": "warning", "note": "notice"}
 _KINDS: dict[str, Kind] = {"error": "error", "warning": "warning", "note": "notice"}
 
 
-def publish(job: Job, runner: Runner, outcome: Outcome, name: str) -> GateDocument:
+def publish(job: ActionJob, runner: Runner, outcome: GateOutcome, name: str) -> GateDocument:
     """Each part is tried whatever became of the others. What needs no network goes first."""
     folder = outcome.run.out_dir if outcome.run else None
     folder = folder if folder and Path(folder).is_dir() else None
@@ -75,7 +75,7 @@ def publish(job: Job, runner: Runner, outcome: Outcome, name: str) -> GateDocume
 
 
 @contextmanager
-def _trying(what: str, outcome: Outcome) -> Iterator[None]:
+def _trying(what: str, outcome: GateOutcome) -> Iterator[None]:
     try:
         yield
     except Undelivered as error:
@@ -86,7 +86,7 @@ def _trying(what: str, outcome: Outcome) -> Iterator[None]:
         outcome.undelivered.append(f"{what} could not be posted. The answer was not GitHub's.")
 
 
-def _marks(outcome: Outcome) -> list[tuple[Point, Place]]:
+def _marks(outcome: GateOutcome) -> list[tuple[Point, Place]]:
     return [(point, place) for point in outcome.points for place in point.places]
 
 
@@ -94,7 +94,7 @@ def _title(point: Point) -> str:
     return one_line(f"{point.finding.id}: {point.label}", _TITLE)
 
 
-def _post_check(rest: Rest, job: Job, outcome: Outcome, name: str) -> None:
+def _post_check(rest: Rest, job: ActionJob, outcome: GateOutcome, name: str) -> None:
     annotations = [
         {
             "path": place.file,
@@ -125,7 +125,7 @@ def _post_check(rest: Rest, job: Job, outcome: Outcome, name: str) -> None:
         rest.call("PATCH", f"check-runs/{int(created['id'])}", {"output": output(start)})
 
 
-def _post_comment(rest: Rest, job: Job, outcome: Outcome, name: str) -> None:
+def _post_comment(rest: Rest, job: ActionJob, outcome: GateOutcome, name: str) -> None:
     marker = f"<!-- durable-council {quote(name)} -->"
     comment = {"body": f"{marker}\n{page.render(job, outcome, _BODY - len(marker) - 1)}"}
     path = f"issues/{job.pull.number}/comments"
@@ -148,7 +148,7 @@ def _is_by(user: dict[str, str] | None, login: str) -> bool:
     return user is not None and user["login"] in (login, f"{login}[bot]")
 
 
-def _announce(runner: Runner, outcome: Outcome, name: str, *, with_findings: bool) -> None:
+def _announce(runner: Runner, outcome: GateOutcome, name: str, *, with_findings: bool) -> None:
     said = f"{outcome.title}. {outcome.error or ''}".strip()
     if outcome.conclusion == "success":
         runner.log(said)

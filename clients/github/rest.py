@@ -7,7 +7,7 @@ from typing import Any
 
 import httpx
 
-from council.clients.github.job import Job
+from council.clients.github.job import ActionJob
 from council.rules.text.printable import one_line
 
 ATTEMPTS = 4
@@ -25,7 +25,7 @@ class Unsure(Undelivered):
 
 
 class Rest:
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: ActionJob) -> None:
         self._job = job
         self._waited = 0.0
         self._has_written = False

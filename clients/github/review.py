@@ -9,8 +9,8 @@ from council.clients.api.council import Council
 from council.clients.api.milestones import Milestones
 from council.clients.github import settings
 from council.clients.github.commits import Commits
-from council.clients.github.job import Job, PullRequest
-from council.clients.github.outcome import Outcome
+from council.clients.github.job import ActionJob, PullRequest
+from council.clients.github.outcome import GateOutcome
 from council.clients.github.runner import Runner
 from council.clients.hosting.process import run_to_end
 from council.clients.orders import Review
@@ -26,11 +26,11 @@ _PROMPT = (
 
 
 def review(
-    job: Job, runner: Runner, given: Mapping[str, str], config: str, out_dir: str | None
-) -> Outcome:
+    job: ActionJob, runner: Runner, given: Mapping[str, str], config: str, out_dir: str | None
+) -> GateOutcome:
     """Any failure is an outcome too, since the pull request must be told of it."""
     inputs = settings.read_inputs(given)
-    outcome = Outcome(settings.fail_on_of(inputs))
+    outcome = GateOutcome(settings.fail_on_of(inputs))
     try:
         with TemporaryDirectory(prefix="council-pull-") as folder:
             commits = Commits(job, Path(folder))
@@ -47,7 +47,7 @@ def review(
     return outcome
 
 
-async def _sit(order: Review, runner: Runner, outcome: Outcome) -> None:
+async def _sit(order: Review, runner: Runner, outcome: GateOutcome) -> None:
     async with Council(notify=runner.log) as council:
         run = await council.start(order)
         try:
@@ -70,7 +70,7 @@ async def _sit(order: Review, runner: Runner, outcome: Outcome) -> None:
                 raise
 
 
-def _order(job: Job, commits: Commits, chosen: GateSettings, out_dir: str | None) -> Review:
+def _order(job: ActionJob, commits: Commits, chosen: GateSettings, out_dir: str | None) -> Review:
     limits = chosen.model_dump(include={"max_cost", "max_output_tokens", "fallback_chair"})
     if chosen.timeout:
         limits["timeout_seconds"] = chosen.timeout * 60

@@ -11,10 +11,10 @@ from temporalio.service import RPCError, RPCStatusCode
 from council.clients.hosting import history
 from council.clients.session import Session
 from council.projections.recording import append
-from council.schemas.steps import Bench, Preflight
 from council.schemas.errors import ABORTED, CouncilError, Problem
 from council.schemas.events import ABORT, AbortRequested, stamp
 from council.schemas.requests import Request
+from council.schemas.steps import Bench, Preflight
 from council.worker.engine.embedded import EmbeddedEngine
 from council.worker.temporal import connect_to_engine
 from council.workflows.activity_calls import problem_of

@@ -8,7 +8,7 @@ from council.clients.api import offline
 from council.clients.mcp.guards import input_path, write_new
 from council.clients.mcp.reporting import warn_of_draft
 from council.clients.mcp.shaping import BODY_CHARACTERS, label, untrusted
-from council.clients.mcp.tool import Call, Offset, RunName, Tool
+from council.clients.mcp.tool import Offset, RunName, Tool, ToolCall
 from council.projections.reports.review_notices import doubts
 from council.projections.view import as_json
 from council.rules.places.place import show_whereabouts
@@ -34,7 +34,7 @@ class _Findings(Tool):
     """A new file for the whole JSON document. An existing one is never replaced."""
 
     def page(
-        self, call: Call, verdict: verdicts.Verdict, document: BaseModel
+        self, call: ToolCall, verdict: verdicts.Verdict, document: BaseModel
     ) -> results.FindingsPage:
         chair, synthesis = verdict.run.chair if verdict.run else None, None
         if chair and not self.offset:
@@ -107,7 +107,7 @@ def _debate(finding: verdicts.VerdictFinding) -> list[tuple[str, str]]:
     return lines
 
 
-class Tally(_Findings):
+class TallyTool(_Findings):
     """Count the votes in a tally-input.json. It calls no model, and adds nothing to the ledger."""
 
     NAME = "council_tally"
@@ -115,13 +115,13 @@ class Tally(_Findings):
     file: str
     """Its absolute path."""
 
-    async def work(self, call: Call) -> results.FindingsPage:
+    async def work(self, call: ToolCall) -> results.FindingsPage:
         store = call.council.session.store
         tally = await asyncio.to_thread(offline.count, store, input_path(self.file), keep=False)
         return self.page(call, build_verdict(tally), tally)
 
 
-class Verdict(_Findings):
+class VerdictTool(_Findings):
     """Give a review's verdict and every finding, gravest first, with what must be fixed, the votes
     and people's decisions. It takes no decisions: those are a person's, made with `council
     triage`."""
@@ -132,7 +132,7 @@ class Verdict(_Findings):
     tally_file: str | None = None
     """The absolute path of a tally.json, in place of `run`."""
 
-    async def work(self, call: Call) -> results.FindingsPage:
+    async def work(self, call: ToolCall) -> results.FindingsPage:
         if self.run and not self.tally_file:
             run = await call.council.attach(self.run)
             verdict = await run.verdict()

@@ -9,7 +9,7 @@ from pydantic import Field
 from council.clients.api.run import Run
 from council.clients.mcp.reporting import progress_of, report, warn_of_draft
 from council.clients.mcp.shaping import BODY_CHARACTERS, untrusted
-from council.clients.mcp.tool import Call, Offset, RunName, Tool
+from council.clients.mcp.tool import Offset, RunName, Tool, ToolCall
 from council.rules.money.spend import format_spend
 from council.rules.text.printable import one_line, plural
 from council.schemas.errors import CouncilError
@@ -19,18 +19,18 @@ from council.schemas.runs import RunStatus, RunSummary
 _BEAT_SECONDS = 2
 
 
-class Status(Tool):
+class StatusTool(Tool):
     """Say where a run stands and what it has lost, with its result once it has one."""
 
     NAME = "council_status"
 
     run: RunName
 
-    async def work(self, call: Call) -> RunReport:
+    async def work(self, call: ToolCall) -> RunReport:
         return await report(await call.council.attach(self.run), call.remarks)
 
 
-class Wait(Tool):
+class WaitTool(Tool):
     """Wait until a run ends, pauses or needs a person, and give its result. If the status is
     still `running`, call it again."""
 
@@ -40,7 +40,7 @@ class Wait(Tool):
     seconds: float = Field(default=45, ge=0, le=600)
     """The longest to wait. Many clients give up on a call after 60."""
 
-    async def work(self, call: Call) -> RunReport:
+    async def work(self, call: ToolCall) -> RunReport:
         run = await call.council.attach(self.run)
         with suppress(TimeoutError):
             async with asyncio.timeout(self.seconds):
@@ -50,7 +50,7 @@ class Wait(Tool):
         return await report(run, call.remarks)
 
 
-async def _follow(run: Run, call: Call) -> None:
+async def _follow(run: Run, call: ToolCall) -> None:
     told, told_at, count = "", 0.0, 0
     async for state in run.states(quietly=True):
         line = progress_of(state)
@@ -61,7 +61,7 @@ async def _follow(run: Run, call: Call) -> None:
                 return
 
 
-class Resume(Tool):
+class ResumeTool(Tool):
     """Go on with a paused run, in the background. It does not answer an approval gate."""
 
     NAME = "council_resume"
@@ -69,13 +69,13 @@ class Resume(Tool):
 
     run: RunName
 
-    async def work(self, call: Call) -> RunReport:
+    async def work(self, call: ToolCall) -> RunReport:
         run = await call.council.attach(self.run)
         await run.resume(detach=True)
         return await report(run, call.remarks)
 
 
-class Abort(Tool):
+class AbortTool(Tool):
     """End a run for good. What was paid for is kept."""
 
     NAME = "council_abort"
@@ -83,13 +83,13 @@ class Abort(Tool):
 
     run: RunName
 
-    async def work(self, call: Call) -> RunReport:
+    async def work(self, call: ToolCall) -> RunReport:
         run = await call.council.attach(self.run)
         await run.abort()
         return await report(run, call.remarks)
 
 
-class Read(Tool):
+class ReadTool(Tool):
     """Read one of a run's documents, a page at a time."""
 
     NAME = "council_read"
@@ -101,7 +101,7 @@ class Read(Tool):
     limit: int = Field(default=BODY_CHARACTERS, ge=1, le=BODY_CHARACTERS)
     """In characters."""
 
-    async def work(self, call: Call) -> DocumentPage:
+    async def work(self, call: ToolCall) -> DocumentPage:
         run = await call.council.attach(self.run)
         state = (await run.view()).state  # first, so a page is never older than its status says
         text = await run.read(self.name)
@@ -137,7 +137,7 @@ class List(Tool):
     status: RunStatus | None = None
     tag: str | None = None
 
-    async def work(self, call: Call) -> RunRows:
+    async def work(self, call: ToolCall) -> RunRows:
         found = await call.council.runs(
             self.limit + 1, search=self.search, status=self.status, tag=self.tag
         )

@@ -7,23 +7,23 @@ from importlib.resources import files
 from pydantic import Field
 
 from council.clients.api import offline
-from council.clients.mcp.tool import Call, Tool
+from council.clients.mcp.tool import Tool, ToolCall
 from council.schemas import mcp as results
 from council.schemas.spend import GroupBy
 
 
-class Stats(Tool):
+class StatsTool(Tool):
     """Show how each model has done over past reviews."""
 
     NAME = "council_stats"
 
-    async def work(self, call: Call) -> results.StatsRows:
+    async def work(self, call: ToolCall) -> results.StatsRows:
         stats = await asyncio.to_thread(offline.stats, call.council.session.store)
         rows = call.remarks.fit(stats.models, "model", "`council stats` shows them all.")
         return results.StatsRows(models=rows)
 
 
-class Spend(Tool):
+class SpendTool(Tool):
     """Show what runs have cost, in US dollars. With unknown calls, an amount is only a floor."""
 
     NAME = "council_spend"
@@ -34,19 +34,19 @@ class Spend(Tool):
     model: str | None = None
     """Only models whose name holds this."""
 
-    async def work(self, call: Call) -> results.SpendRows:
+    async def work(self, call: ToolCall) -> results.SpendRows:
         since = datetime.now(UTC) - timedelta(days=self.days) if self.days else None
         spent = await call.council.spend(since=since, group_by=self.group_by, model=self.model)
         groups = call.remarks.fit(spent.groups, "group", "The total counts them.")
         return results.SpendRows(total=spent.total, groups=groups)
 
 
-class Guide(Tool):
+class GuideTool(Tool):
     """Explain which council suits which job, and how to read a result."""
 
     NAME = "council_guide"
 
-    async def work(self, call: Call) -> results.Guide:
+    async def work(self, call: ToolCall) -> results.Guide:
         return results.Guide(guide=guide())
 
 

@@ -15,7 +15,7 @@ from pydantic import ValidationError
 from council.clients.api.council import Council
 from council.clients.mcp import findings, following, records, starting
 from council.clients.mcp.shaping import Remarks, shown_problem
-from council.clients.mcp.tool import Call, Tool
+from council.clients.mcp.tool import Tool, ToolCall
 from council.rules.text.printable import one_line
 from council.schemas.errors import CouncilError
 from council.schemas.mcp import ToolFailure, ToolResult
@@ -23,24 +23,24 @@ from council.schemas.mcp import ToolFailure, ToolResult
 log = logging.getLogger(__name__)
 
 _OFFERED: list[type[Tool]] = [
-    starting.Review,
-    starting.StressTest,
-    starting.Decide,
-    starting.Fanout,
-    starting.Ask,
-    starting.Continue,
+    starting.ReviewTool,
+    starting.StressTestTool,
+    starting.DecideTool,
+    starting.FanoutTool,
+    starting.AskTool,
+    starting.ContinueTool,
     starting.Retry,
-    following.Status,
-    following.Wait,
-    following.Read,
+    following.StatusTool,
+    following.WaitTool,
+    following.ReadTool,
     following.List,
-    following.Resume,
-    following.Abort,
-    findings.Tally,
-    findings.Verdict,
-    records.Stats,
-    records.Spend,
-    records.Guide,
+    following.ResumeTool,
+    following.AbortTool,
+    findings.TallyTool,
+    findings.VerdictTool,
+    records.StatsTool,
+    records.SpendTool,
+    records.GuideTool,
 ]
 TOOLS = {tool.NAME: tool for tool in _OFFERED}
 _remarks: ContextVar[Remarks | None] = ContextVar("remarks", default=None)
@@ -126,7 +126,7 @@ async def _attend(tool: Tool, remarks: Remarks, context: ServerRequestContext[An
     async def work() -> ToolResult:
         _remarks.set(remarks)
         async with Council(notify=remarks.notify) as council:  # anew, so it sees today's config
-            return await tool.work(Call(council, remarks, context.session.report_progress))
+            return await tool.work(ToolCall(council, remarks, context.session.report_progress))
 
     # In a task of its own, since the SDK's way of cancelling would also cut the clean-up short.
     task = asyncio.create_task(work())

@@ -15,7 +15,7 @@ from council.clients.mcp.guards import (
     keep_secrets,
 )
 from council.clients.mcp.reporting import report
-from council.clients.mcp.tool import Call, RunName, Texts, Tool
+from council.clients.mcp.tool import RunName, Texts, Tool, ToolCall
 from council.inputs.material import GitChange, Source
 from council.rules.secrets import Policy
 from council.schemas.errors import CouncilError
@@ -57,7 +57,7 @@ class _Start(_Sending):
     @abstractmethod
     def order(self, **shared: Any) -> orders.Order: ...
 
-    async def work(self, call: Call) -> RunReport:
+    async def work(self, call: ToolCall) -> RunReport:
         session = call.council.session
         options = Options(
             max_cost=ceiling(self.max_cost, session.settings.config().max_cost),
@@ -102,7 +102,7 @@ class _Chaired(_Bench):
     """The model that has the last word."""
 
 
-class Review(_Start, _Chaired, _Material):
+class ReviewTool(_Start, _Chaired, _Material):
     """Have several models review a plan, a diff or any text, judge each other blind, and give a
     verdict. It costs money and takes minutes: it returns a run id for council_wait."""
 
@@ -133,7 +133,7 @@ class Review(_Start, _Chaired, _Material):
         return orders.Review(files=sources, **self.model_dump(include=own), **shared)
 
 
-class StressTest(_Start, _Chaired):
+class StressTestTool(_Start, _Chaired):
     """Test a recommendation through five lenses before it is acted on. It costs money, and
     returns a run id for council_wait."""
 
@@ -163,7 +163,7 @@ class StressTest(_Start, _Chaired):
         )
 
 
-class Decide(_Start, _Chaired, _Material):
+class DecideTool(_Start, _Chaired, _Material):
     """Put a question to specialists, and get a recommendation with the dissent. It costs money,
     and returns a run id for council_wait."""
 
@@ -197,7 +197,7 @@ class _Question(Tool):
     """Give a short summary as the result, and keep the whole answer for council_read."""
 
 
-class Fanout(_Start, _Bench, _Material, _Question):
+class FanoutTool(_Start, _Bench, _Material, _Question):
     """Send one prompt to several models, with no judging. It costs money, and returns a run id
     for council_wait."""
 
@@ -208,7 +208,7 @@ class Fanout(_Start, _Bench, _Material, _Question):
         return orders.Fanout(context=self.sources(), **own, **shared)
 
 
-class Ask(_Start, _Material, _Question):
+class AskTool(_Start, _Material, _Question):
     """Get a second opinion from one model. It costs money, and returns a run id for
     council_wait."""
 
@@ -224,7 +224,7 @@ class Ask(_Start, _Material, _Question):
         )
 
 
-class Continue(_Sending, _Question):
+class ContinueTool(_Sending, _Question):
     """Ask a follow-up of an ended run's chair, or of the models that answered it. It costs money,
     and returns a new run id for council_wait."""
 
@@ -232,7 +232,7 @@ class Continue(_Sending, _Question):
 
     run: RunName
 
-    async def work(self, call: Call) -> RunReport:
+    async def work(self, call: ToolCall) -> RunReport:
         earlier = await call.council.attach(self.run)
         if is_unapproved((await earlier.view()).state):  # or the chair could just repeat the draft
             raise CouncilError(
@@ -278,7 +278,7 @@ class Retry(_Paid):
     out_dir: str | None = None
     """A new or empty folder for its files. By default, one beside the earlier run's, if any."""
 
-    async def work(self, call: Call) -> RunReport:
+    async def work(self, call: ToolCall) -> RunReport:
         earlier = await call.council.attach(self.run)
         kept, configured = earlier.request.options, call.council.session.settings.config().max_cost
         keep_secrets(earlier.request, [*filter(None, [self.chair]), *self.fallback.values()])

@@ -29,7 +29,7 @@ Offset = Annotated[int, Field(ge=0, description="The `nextOffset` of the page be
 
 
 @dataclass(frozen=True)
-class Call:
+class ToolCall:
     council: Council
     remarks: Remarks
     progress: Callable[[float, float | None, str | None], Awaitable[None]]
@@ -45,5 +45,5 @@ class Tool(BaseModel):
     EFFECT: ClassVar[Literal["reads", "writes", "spends", "ends"]] = "reads"
 
     @abstractmethod
-    async def work(self, call: Call) -> ToolResult:
+    async def work(self, call: ToolCall) -> ToolResult:
         """An override's return type is the tool's output schema."""

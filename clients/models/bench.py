@@ -14,12 +14,12 @@ from council.rules.money.context import TIGHT
 from council.rules.money.spend import format_dollars
 from council.rules.text.printable import one_line
 from council.schemas.config import Config
-from council.schemas.steps import Bench
 from council.schemas.errors import CouncilError
 from council.schemas.requests import Options, Request
+from council.schemas.steps import Bench
 
 if TYPE_CHECKING:
-    from council.clients.models.discovery import Scout
+    from council.clients.models.discovery import ModelFinder
     from council.clients.orders import Order
 
 _PATIENT = {"backstop_seconds": 1800, "timeout_seconds": 3600}  # a CPU reads a prompt slowly
@@ -96,13 +96,15 @@ def no_such_preset(name: str, config: Config) -> CouncilError:
     )
 
 
-async def built_in_bench(scout: "Scout", preset: str, seats: int, chair: bool) -> presets.Picked:
-    if found := await scout.candidates(preset, seats + chair):
+async def built_in_bench(
+    finder: "ModelFinder", preset: str, seats: int, chair: bool
+) -> presets.Picked:
+    if found := await finder.candidates(preset, seats + chair):
         return presets.pick(found, seats, chair=chair)
-    for problem in scout.problems.values():
+    for problem in finder.problems.values():
         raise problem
-    if scout.unpriced:
-        raise CouncilError("BAD_MODEL", _unpriced(scout), f"{_GIVE_PRICES}, or set no ceiling.")
+    if finder.unpriced:
+        raise CouncilError("BAD_MODEL", _unpriced(finder), f"{_GIVE_PRICES}, or set no ceiling.")
     raise CouncilError("MISSING_KEY", *presets.NOTHING_FOUND.get(preset, presets.NO_KEY))
 
 
@@ -123,21 +125,21 @@ async def _seated(
         raise no_such_preset(preset, config)
     if preset != "embedded":
         _refuse_in_fleet(session, "No bench can be picked", "--models and --chair")
-    scout, seats = _scout(session, config, order), len(lenses) or order.USUAL_SEATS
+    finder, seats = _finder(session, config, order), len(lenses) or order.USUAL_SEATS
     chair = order.chair
     if wants_chair and preset in presets.FAMILIES:  # the others promise a place or a price
         chair = config.chair
     off_bench = order.CHAIR == "off the bench"
     kept = [critic, *([chair, order.options.fallback_chair] if off_bench else [])]
-    await scout.pass_over(filter(None, kept), order.options.aliases)
+    await finder.pass_over(filter(None, kept), order.options.aliases)
     try:
-        picked = await built_in_bench(scout, preset, seats, off_bench and not chair)
+        picked = await built_in_bench(finder, preset, seats, off_bench and not chair)
     except CouncilError:
         offer = "No key and no model server was found. Run small open models on this machine?"
-        if preset != "auto" or scout.problems or scout.unpriced or not session.confirm(offer):
+        if preset != "auto" or finder.problems or finder.unpriced or not session.confirm(offer):
             raise
         return await _seated(session, config, order, "embedded")
-    _tell_problems(session, scout)
+    _tell_problems(session, finder)
     models = [*picked.models[: seats - 1], critic] if critic else picked.models
     order = replace(order, models=presets.filled(models, len(lenses)), chair=chair)
     if wants_chair and not chair:
@@ -153,19 +155,19 @@ async def _chaired(session: Session, config: Config, order: "Order") -> "Order":
     }:
         return replace(order, chair=config.chair)
     _refuse_in_fleet(session, "The council has no chair, and none can be picked", "--chair")
-    scout = _scout(session, config, order)
-    found = await scout.chairs(seats, aliases)
-    _tell_problems(session, scout)
+    finder = _finder(session, config, order)
+    found = await finder.chairs(seats, aliases)
+    _tell_problems(session, finder)
     if found:
         return replace(order, chair=found[0].name)
     return _with_chair(order, seats[0]) if len(set(seats)) == 1 else order
 
 
-def _scout(session: Session, config: Config, order: "Order") -> "Scout":
-    from council.clients.models.discovery import Scout
+def _finder(session: Session, config: Config, order: "Order") -> "ModelFinder":
+    from council.clients.models.discovery import ModelFinder
 
     ceiling = order.options.max_cost or config.max_cost
-    return Scout(session, order.options.gateway, priced=ceiling is not None)
+    return ModelFinder(session, order.options.gateway, priced=ceiling is not None)
 
 
 def _with_chair(order: "Order", chair: str) -> "Order":
@@ -219,15 +221,15 @@ def _refuse_in_fleet(session: Session, what: str, flags: str) -> None:
         )
 
 
-def _tell_problems(session: Session, scout: "Scout") -> None:
-    for provider, problem in scout.problems.items():
+def _tell_problems(session: Session, finder: "ModelFinder") -> None:
+    for provider, problem in finder.problems.items():
         session.notify(f"{provider} could not be asked for its models. {problem}")
-    if scout.unpriced:
-        session.notify(f"{_unpriced(scout)} {_GIVE_PRICES}.")
+    if finder.unpriced:
+        session.notify(f"{_unpriced(finder)} {_GIVE_PRICES}.")
 
 
-def _unpriced(scout: "Scout") -> str:
-    names = one_line(", ".join(dict.fromkeys(scout.unpriced)), 200)
+def _unpriced(finder: "ModelFinder") -> str:
+    names = one_line(", ".join(dict.fromkeys(finder.unpriced)), 200)
     return f"Under a ceiling, no model is picked whose price is unknown: {names}."
 
 

@@ -14,7 +14,7 @@ from council.schemas.providers import Shelf
 from council.schemas.requests import Gateway
 
 
-class Scout:
+class ModelFinder:
     """Every name that it gives is in a provider's list."""
 
     def __init__(

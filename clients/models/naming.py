@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Mapping, Sequence
 
 from council.clients.models.bench import built_in_bench, no_such_preset
-from council.clients.models.discovery import Scout
+from council.clients.models.discovery import ModelFinder
 from council.clients.models.gguf import settled
 from council.clients.orders import Review
 from council.clients.session import Session
@@ -69,11 +69,11 @@ def preset_rows(config: Config) -> list[PresetRow]:
 
 async def show_preset(session: Session, name: str) -> PresetShown:
     """A built-in one as it would sit for a review."""
-    config, scout = session.settings.config(), Scout(session)
+    config, finder = session.settings.config(), ModelFinder(session)
     if saved := config.presets.get(name):
         models, chair = saved.models, saved.chair
     elif name in presets.BUILT_IN:
-        models, chair = await built_in_bench(scout, name, Review.USUAL_SEATS, True)
+        models, chair = await built_in_bench(finder, name, Review.USUAL_SEATS, True)
     else:
         raise no_such_preset(name, config)
     names = dict.fromkeys(filter(None, [*models, chair]))

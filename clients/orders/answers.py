@@ -65,7 +65,7 @@ class FollowUp(Order):
     def draft(self, store: Store | None, config: Config) -> Draft:
         assert store
         view, intake = open_view(store, self.earlier), Intake(self.secrets)
-        request, text = view.request, view.desk.text
+        request, text = view.request, view.context.text
         if request.scripted or not view.state.end or view.state.end.error:
             why = (
                 "was scripted" if request.scripted else f"has no result: it is {view.state.status}"

@@ -23,10 +23,10 @@ from starlette.types import ASGIApp
 from council.clients.api.council import Council
 from council.clients.workspace.actions import TRIAGE, act, decision_changes
 from council.clients.workspace.address import Address
-from council.clients.workspace.feed import Feed
+from council.clients.workspace.feed import EventStream
 from council.clients.workspace.files import download, report_page
 from council.clients.workspace.following import Following
-from council.clients.workspace.guard import Guard
+from council.clients.workspace.guard import AccessGuard
 from council.clients.workspace.insights import insights
 from council.clients.workspace.rendering import SCRIPTS, Screen, asset, render
 from council.clients.workspace.run_list import run_list
@@ -49,7 +49,7 @@ _NO_PAGE = CouncilError("NOT_FOUND", "There is no such page.", "Start from the l
 
 class Workspace:
     def __init__(self, council: Council, address: Address) -> None:
-        self.feed = Feed()
+        self.feed = EventStream()
         self._council = council
         self._address = address
         self._root = address.root
@@ -72,7 +72,7 @@ class Workspace:
     def application(self) -> ASGIApp:
         mounted = Mount(self._root, routes=self.routes())
         app = Starlette(routes=[mounted], exception_handlers={404: self._no_page})
-        return Guard(app, self._address)
+        return AccessGuard(app, self._address)
 
     async def _runs(self, request: Request) -> Response:
         return await self._show(

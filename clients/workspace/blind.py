@@ -48,7 +48,7 @@ class Names:
         return []
 
 
-class Blindfold(Names):
+class NameHider(Names):
     blind = True
 
     def __init__(self, state: RunState) -> None:

@@ -13,7 +13,7 @@ _TICK_SECONDS = 0.5
 _RETRY_MS = 500
 
 
-class Feed:
+class EventStream:
     def __init__(self) -> None:
         self._nudged = asyncio.Event()
         self._closed = False

@@ -10,7 +10,7 @@ from typing import Any, TypeVar, cast
 
 from council.clients.api.council import Council
 from council.clients.api.run import Run
-from council.clients.workspace.blind import Blindfold, Names
+from council.clients.workspace.blind import NameHider, Names
 from council.clients.workspace.seats import Silences
 from council.projections.run_list import find_run
 from council.projections.view import RunView
@@ -22,7 +22,7 @@ _KEPT_RUNS = 8
 _STATUS_SECONDS = 2
 
 
-class Folded:
+class FoldedRun:
     """A run as of one event, and whatever has been worked out from it."""
 
     def __init__(self, view: RunView) -> None:
@@ -30,13 +30,13 @@ class Folded:
         self._kept: dict[Hashable, Any] = {}
 
     @cached_property
-    def blindfold(self) -> Blindfold:
-        return Blindfold(self.view.state)
+    def name_hider(self) -> NameHider:
+        return NameHider(self.view.state)
 
     def names(self, blind: str | None) -> Names:
         """`on` and `off` are the reader's choice. Without one, a live run is blind."""
         hidden = blind == "on" or (blind != "off" and not self.view.state.end)
-        return self.blindfold if hidden else Names()
+        return self.name_hider if hidden else Names()
 
     def once(self, key: Hashable, work: Callable[[], T]) -> T:
         if key not in self._kept:
@@ -49,7 +49,7 @@ class Look:
     """A run at this moment."""
 
     run: Run
-    folded: Folded
+    folded: FoldedRun
     document: RunDocument
     leases: Mapping[str, Lease]
     silences: Mapping[str, float]
@@ -84,7 +84,7 @@ class Followed:
                 if (newer := await self.run.view()).state is not view.state:
                     folded, view = None, newer  # so that the two tell of the same moment
                     document = await asyncio.to_thread(view.manifest)
-            folded = folded or Folded(view)
+            folded = folded or FoldedRun(view)
             now, leases = datetime.now(UTC), self.run.progress
             silences = self._silences.measure(view.state.attempts, leases, now)
             self._last = Look(self.run, folded, document, leases, silences, now)

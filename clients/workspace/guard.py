@@ -23,7 +23,7 @@ _HEADERS = {
 }
 
 
-class Guard:
+class AccessGuard:
     """Wraps the whole application, so that error pages get its headers too."""
 
     def __init__(self, app: ASGIApp, address: Address) -> None:

@@ -26,7 +26,7 @@ class Row:
 
 
 @dataclass(frozen=True)
-class Block:
+class LineBlock:
     """One file's rows, or as many of them as fit on a sheet."""
 
     file: str
@@ -47,9 +47,9 @@ class Block:
 
 
 @dataclass(frozen=True)
-class Sheet:
+class MaterialPage:
     name: str
-    blocks: list[Block]
+    blocks: list[LineBlock]
 
     @property
     def rows(self) -> list[Row]:
@@ -81,9 +81,9 @@ class _Text:
                 final = place.line if old else self._series.final_number(section, place.line)
                 yield final == (place.line if place.final_line is None else place.final_line), rows
 
-    def sheets(self) -> Iterator[Sheet]:
+    def sheets(self) -> Iterator[MaterialPage]:
         """A file is split only if it is longer than a sheet."""
-        packed: list[list[Block]] = []
+        packed: list[list[LineBlock]] = []
         lines, chars = _SHEET_LINES, 0
         for block in (part for whole in self._blocks() for part in _split(whole)):
             size = sum(len(row.line.text) for row in block.rows)
@@ -94,9 +94,9 @@ class _Text:
             lines, chars = lines + len(block.rows), chars + size
         for blocks in packed:
             ends = dict.fromkeys((blocks[0].title, blocks[-1].title))
-            yield Sheet(" to ".join(ends) if packed[1:] else self.name, blocks)
+            yield MaterialPage(" to ".join(ends) if packed[1:] else self.name, blocks)
 
-    def _blocks(self) -> Iterator[Block]:
+    def _blocks(self) -> Iterator[LineBlock]:
         """A patch's header goes with it. Other text, such as a commit's message, stands alone."""
         frame: list[Row] = []
         for section in self._lines.sections:
@@ -108,14 +108,14 @@ class _Text:
                 continue
             start = _start_of_header(frame)
             if frame[:start]:
-                yield Block(self.name, frame[:start])
-            yield Block(section.file, [*frame[start:], *_with_hunk_headers(section, rows)])
+                yield LineBlock(self.name, frame[:start])
+            yield LineBlock(section.file, [*frame[start:], *_with_hunk_headers(section, rows)])
             frame = []
         if frame:
-            yield Block(self.name, frame)
+            yield LineBlock(self.name, frame)
 
 
-def sheets(material: Material, entries: Sequence[Entry]) -> tuple[list[Sheet], list[Entry]]:
+def sheets(material: Material, entries: Sequence[Entry]) -> tuple[list[MaterialPage], list[Entry]]:
     """And the findings that have no line."""
     texts, unplaced = [_Text(file) for file in material.files], []
     for entry in entries:
@@ -150,12 +150,12 @@ def _with_hunk_headers(section: Section, rows: list[Row]) -> Iterator[Row]:
         yield row
 
 
-def _split(block: Block) -> Iterator[Block]:
-    part, size = Block(block.file, []), 0
+def _split(block: LineBlock) -> Iterator[LineBlock]:
+    part, size = LineBlock(block.file, []), 0
     for row in block.rows:
         if len(part.rows) >= _SHEET_LINES or size >= _SHEET_CHARS:
             yield part
-            part, size = Block(block.file, [], part.part + 1), 0
+            part, size = LineBlock(block.file, [], part.part + 1), 0
         part.rows.append(row)
         size += len(row.line.text)
     yield part

@@ -6,7 +6,7 @@ from dataclasses import replace
 from markupsafe import Markup
 
 from council.clients.workspace.blind import Names
-from council.clients.workspace.following import Folded
+from council.clients.workspace.following import FoldedRun
 from council.projections.reports.review_findings import Card
 from council.projections.reports.review_view import ReviewReport, review_view
 from council.projections.reports.sheet import Section, Sheet, render_html
@@ -22,7 +22,7 @@ from council.store.store import MissingText
 _WORDS = ("claim", "location", "rationale", "quote", "original_claim", "debate_argument")
 
 
-def review_of(folded: Folded, names: Names) -> ReviewReport | None:
+def review_of(folded: FoldedRun, names: Names) -> ReviewReport | None:
     """None for another protocol, and for a run whose texts the store has lost."""
 
     def work() -> ReviewReport | None:
@@ -54,7 +54,7 @@ def card_of(review: ReviewReport | None, anchor: str) -> Card:
     raise CouncilError("NOT_FOUND", "This run has no such finding.", "Choose one from the list.")
 
 
-def sheet_of(folded: Folded) -> Sheet | None:
+def sheet_of(folded: FoldedRun) -> Sheet | None:
     """None for a review, and until the run has a report."""
 
     def work() -> Sheet | None:

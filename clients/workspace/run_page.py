@@ -22,7 +22,7 @@ from council.projections.reports.review_findings import Entry
 from council.projections.reports.review_view import ReviewReport
 from council.projections.reports.timeline import elapsed_ms, timeline
 from council.projections.review.view import ReviewView
-from council.projections.state import Leg
+from council.projections.state import LegState
 from council.rules.stage_names import stage_title
 from council.rules.text.hashing import text_hash
 from council.rules.text.printable import one_line
@@ -148,7 +148,7 @@ class RunPage:
         leg, opening = self._leg(anchor), ""
         text = self.text(f"{anchor}-packet" if is_packet else anchor)
         if is_packet:
-            opening = self.names.quoted(self.view.desk.text(self.view.request.opening))
+            opening = self.names.quoted(self.view.context.text(self.view.request.opening))
             opening, text = (
                 (opening, text[len(opening) :]) if text.startswith(opening) else ("", text)
             )
@@ -169,15 +169,17 @@ class RunPage:
         leg = self._leg(anchor.removesuffix("-packet"))
         if anchor.endswith("-packet"):
             return self.names.quoted(self.view.packet(anchor, leg).render())
-        reply = leg.outcome and leg.outcome.text and self.view.desk.text(leg.outcome.text)
+        reply = leg.outcome and leg.outcome.text and self.view.context.text(leg.outcome.text)
         return self.names.quoted(reply or "")
 
-    def _reply(self, leg: Leg) -> Any:
+    def _reply(self, leg: LegState) -> Any:
         """As the council read it, after any repair. None if it never met its contract."""
-        value = self.view.desk.text(leg.outcome.value) if leg.outcome and leg.outcome.value else ""
+        value = (
+            self.view.context.text(leg.outcome.value) if leg.outcome and leg.outcome.value else ""
+        )
         return orjson.loads(value) if 0 < len(value) <= _SHOWN_CHARS else None
 
-    def _leg(self, anchor: str) -> Leg:
+    def _leg(self, anchor: str) -> LegState:
         for leg in self.state.legs.values():
             if seats.anchor_of(self.state, leg) == anchor:
                 return leg
@@ -197,12 +199,12 @@ class RunPage:
         asked = self.query.get("sheet"), self.query.get("at")
         return self.folded.once((self.url(self.tab), asked), draw)
 
-    def _sheets(self) -> tuple[list[material.Sheet], list[Entry]]:
+    def _sheets(self) -> tuple[list[material.MaterialPage], list[Entry]]:
         entries = self.review.entries if self.review else []
         key = "sheets", self.names.blind
-        return self.folded.once(key, lambda: material.sheets(self.view.desk.material, entries))
+        return self.folded.once(key, lambda: material.sheets(self.view.context.material, entries))
 
-    def _sheet_number(self, sheets: list[material.Sheet]) -> int:
+    def _sheet_number(self, sheets: list[material.MaterialPage]) -> int:
         """The one that is asked for, by its number or by a finding on it."""
         for number, sheet in enumerate(sheets, 1):
             anchors = {entry.anchor for entry in sheet.entries}

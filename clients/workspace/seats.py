@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from council.clients.workspace.blind import Names
 from council.projections.legs import leg_rows
 from council.projections.reports.timeline import elapsed_ms
-from council.projections.state import Leg, RunState
+from council.projections.state import LegState, RunState
 from council.rules.calls.receipts import Attempt
 from council.rules.money.sizes import likely_tokens
 from council.rules.protocols import forecast
@@ -56,7 +56,7 @@ class Silences:
 
 
 @dataclass(frozen=True)
-class Seat:
+class SeatCard:
     anchor: str
     row: LegRow
     doing: str
@@ -75,7 +75,7 @@ class Stop:
     title: str
     status: str
     told: str
-    seats: list[Seat]
+    seats: list[SeatCard]
 
 
 def rail(look: "Look", names: Names) -> list[Stop]:
@@ -99,7 +99,7 @@ def rail(look: "Look", names: Names) -> list[Stop]:
     return stops + _ahead(state)
 
 
-def anchor_of(state: RunState, leg: Leg) -> str:
+def anchor_of(state: RunState, leg: LegState) -> str:
     """Neither a name nor a place on the bench, so that links are safe in blind mode."""
     return "leg-" + text_hash(f"{state.request.seed}:{leg.start.stage}:{leg.start.leg}")[:10]
 
@@ -117,12 +117,12 @@ def _ahead(state: RunState) -> list[Stop]:
     ]
 
 
-def _seat(look: "Look", anchor: str, leg: Leg, row: LegRow) -> Seat:
+def _seat(look: "Look", anchor: str, leg: LegState, row: LegRow) -> SeatCard:
     end, attempt = look.folded.view.state.end, leg.attempts[-1] if leg.attempts else None
     lease = look.leases.get(attempt.id) if attempt and not leg.outcome else None
     doing, remark = _doing(look, leg, lease)
     until = leg.ended_at or (end.ts if end else None if doing == "paused" else look.now)
-    return Seat(
+    return SeatCard(
         anchor=anchor,
         row=row,
         doing=doing,
@@ -134,7 +134,7 @@ def _seat(look: "Look", anchor: str, leg: Leg, row: LegRow) -> Seat:
     )
 
 
-def _doing(look: "Look", leg: Leg, lease: Lease | None) -> tuple[str, str]:
+def _doing(look: "Look", leg: LegState, lease: Lease | None) -> tuple[str, str]:
     if outcome := leg.outcome:
         why = outcome.fault.message if outcome.fault else "; ".join(outcome.errors[:1])
         return "cut off" if outcome.cut and outcome.status == "complete" else outcome.status, why

@@ -25,8 +25,8 @@ class AnswersView(SheetView):
     def result(self) -> AnswersResult:
         return AnswersResult(
             **self.opening_keys(),
-            prompt=self.desk.material.prompt or "",
-            continues=self.desk.spec(AnswersSpec).continues,
+            prompt=self.context.material.prompt or "",
+            continues=self.context.spec(AnswersSpec).continues,
             answers=self._answers,
         )
 
@@ -41,7 +41,7 @@ class AnswersView(SheetView):
         return Head("Answered", f"{given} of {asked}", "plain" if given == asked else "bad")
 
     def sections(self) -> list[Section]:
-        prompt = self.desk.material.prompt or ""
+        prompt = self.context.material.prompt or ""
         return [
             Section("Prompt", prose=prompt if one_line(prompt) != self.title else ""),
             Section("Answers", items=[_item(each) for each in self._answers]),
@@ -51,14 +51,16 @@ class AnswersView(SheetView):
     def _answers(self) -> list[SeatAnswer]:
         """Each seat's latest."""
         latest: dict[str, LegOutcome] = {}
-        for outcome in self.desk.outcomes(ANSWERS):
+        for outcome in self.context.outcomes(ANSWERS):
             if outcome.text or outcome.seat not in latest:
                 latest[outcome.seat] = outcome
         return [self._answer(outcome) for outcome in latest.values()]
 
     def _answer(self, outcome: LegOutcome) -> SeatAnswer:
-        text = self.desk.text(outcome.text).strip() if outcome.text else None
-        folded = self.desk.reply(outcome, Folded) if self.desk.spec(AnswersSpec).fold else None
+        text = self.context.text(outcome.text).strip() if outcome.text else None
+        folded = (
+            self.context.reply(outcome, Folded) if self.context.spec(AnswersSpec).fold else None
+        )
         return SeatAnswer(
             seat=outcome.seat,
             model=outcome.model,

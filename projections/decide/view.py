@@ -41,7 +41,7 @@ class DecideView(SheetView):
 
     def closing_events(self) -> list[Event]:
         """A reused decision is not remembered again, or it would never grow stale."""
-        result, end, spec = self._result, self.state.end, self.desk.spec(DecideSpec)
+        result, end, spec = self._result, self.state.end, self.context.spec(DecideSpec)
         approver = next((row.by for row in result.approvals if row.answer == "approve"), None)
         if not (end and result.decision and (approver or spec.remember)):
             return []
@@ -173,16 +173,16 @@ class DecideView(SheetView):
 
     @cached_property
     def _result(self) -> DecideResult:
-        desk, spec = self.desk, self.desk.spec(DecideSpec)
-        voices, precedents = record.voices(desk), record.precedents(desk)
-        reused = spec.reuse and not desk.has(record.DRAFT)
-        audit, corrections = record.latest_audit(desk), desk.outcomes(record.CORRECTION)
+        context, spec = self.context, self.context.spec(DecideSpec)
+        voices, precedents = record.voices(context), record.precedents(context)
+        reused = spec.reuse and not context.has(record.DRAFT)
+        audit, corrections = record.latest_audit(context), context.outcomes(record.CORRECTION)
         return DecideResult(
             **self.opening_keys(),
-            question=desk.material.prompt or "",
+            question=context.material.prompt or "",
             deep=spec.deep and not reused,
-            decision=desk.artifact(record.DECISION, Decision)
-            if desk.has(record.DECISION)
+            decision=context.artifact(record.DECISION, Decision)
+            if context.has(record.DECISION)
             else None,
             reused=precedents[0] if reused else None,
             precedents=[] if reused else precedents,
@@ -190,10 +190,10 @@ class DecideView(SheetView):
             if voices
             else None,
             voices=voices,
-            rebuttal_rounds=len(desk.rounds(record.REBUTTAL)),
-            searches=record.searches(desk),
-            sources=record.sources(desk),
-            ties=record.ties(desk),
+            rebuttal_rounds=len(context.rounds(record.REBUTTAL)),
+            searches=record.searches(context),
+            sources=record.sources(context),
+            ties=record.ties(context),
             audit=audit.faults if audit else None,
             corrected=bool(audit and audit.faults and corrections and corrections[-1].value),
         )

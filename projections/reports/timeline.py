@@ -26,7 +26,7 @@ class Bar:
 
 
 @dataclass(frozen=True)
-class Lane:
+class TimelineRow:
     leg: LegRow
     bars: list[Bar]
     duration_ms: float | None
@@ -36,7 +36,7 @@ class Lane:
 
 @dataclass(frozen=True)
 class Timeline:
-    stages: dict[str, list[Lane]]
+    stages: dict[str, list[TimelineRow]]
     duration_ms: float
 
     @property
@@ -51,10 +51,10 @@ def timeline(legs: Sequence[LegRow]) -> Timeline | None:
     spans: list[LegRow | AttemptRow] = [*legs, *(row for leg in legs for row in leg.attempts)]
     moments = [in_utc(at) for span in spans for at in (span.started_at, span.ended_at) if at]
     start, end = min(moments), max(moments)
-    lanes: dict[str, list[Lane]] = {}
+    lanes: dict[str, list[TimelineRow]] = {}
     for leg in legs:
         bars = [_bar(attempt, leg.ended_at or end, start, end) for attempt in leg.attempts]
-        lane = Lane(leg, bars, elapsed_ms(leg.started_at, leg.ended_at), _notes(leg))
+        lane = TimelineRow(leg, bars, elapsed_ms(leg.started_at, leg.ended_at), _notes(leg))
         lanes.setdefault(stage_title(leg.stage), []).append(lane)
     return Timeline(lanes, elapsed_ms(start, end) or 0)
 

@@ -36,7 +36,7 @@ _TOP_FINDINGS = 5
 
 class ReviewView(RunView):
     def own_pages(self) -> Iterator[Page]:
-        desk, state = self.desk, self.state
+        context, state = self.context, self.state
         briefed = state.legs_of(stages.REVIEWS)
         plain = next((leg for leg in briefed if leg.start.role == "seat"), None)
         for leg in briefed:
@@ -45,14 +45,16 @@ class ReviewView(RunView):
             if leg.start.role != "seat":
                 yield self.packet(f"briefing-stage1-{slug(leg.start.leg)}.md", leg)
         yield from self.transcripts(stages.REVIEWS, "review-{}.md")
-        if desk.has(stages.BUNDLE):
-            yield Page("bundle-stage2.md", lambda: desk.artifact_text(stages.BUNDLE) + "\n", True)
+        if context.has(stages.BUNDLE):
+            yield Page(
+                "bundle-stage2.md", lambda: context.artifact_text(stages.BUNDLE) + "\n", True
+            )
         yield from self.transcripts(stages.JUDGING, "judge-{}.md")
         yield from self.transcripts(stages.DEFENCE, "rebuttal-{}.md")
         yield from self.transcripts(stages.REVOTE, "revote-{}.md")
-        if desk.has(stages.PROVISIONAL_TALLY):
+        if context.has(stages.PROVISIONAL_TALLY):
             yield Page("tally-provisional.json", self._provisional, settled=True)
-        if desk.has(stages.FINAL_TALLY):
+        if context.has(stages.FINAL_TALLY):
             yield Page("debate.json", lambda: as_json(self._debate()), settled=True)
         for leg in state.legs_of(stages.CHAIR):
             yield self.packet("chair-packet.md", leg)
@@ -69,7 +71,7 @@ class ReviewView(RunView):
             yield Page(REPORT, lambda: render_html(self.verdict))
 
     def own_facts(self) -> dict[str, Any]:
-        spec, seats = self.desk.spec(ReviewSpec), self.request.seats
+        spec, seats = self.context.spec(ReviewSpec), self.request.seats
         critic = next((seat for seat in seats if seat.role == "critic"), None)
         return {
             "intent": "task" if spec.intent == "task" else None,
@@ -77,7 +79,7 @@ class ReviewView(RunView):
             "critic": critic and critic.alias,
             "critic_seat": critic and critic.id,
             "lenses": [seat.lens for seat in seats if seat.lens] or None,
-            "debate": summarise_debate(self.desk) if spec.debate else None,
+            "debate": summarise_debate(self.context) if spec.debate else None,
         }
 
     def closing_events(self) -> list[Event]:
@@ -93,7 +95,7 @@ class ReviewView(RunView):
         return [LedgerRecorded(**when, lineage=self.lineage, rows=rows)] if rows else []
 
     def headline(self) -> str:
-        word = SCALES[self.desk.spec(ReviewSpec).intent].keyword.capitalize()
+        word = SCALES[self.context.spec(ReviewSpec).intent].keyword.capitalize()
         return f"{word}: {self.verdict.overall_verdict or 'none'}"
 
     def highlights(self) -> list[str]:
@@ -152,21 +154,23 @@ class ReviewView(RunView):
 
     @property
     def is_tallied(self) -> bool:
-        return self.desk.has(stages.TALLY)
+        return self.context.has(stages.TALLY)
 
     def stand_ins(self, stage: str) -> dict[str, str]:
         """Who earns the credit for a seat's work in a stage, where a fallback did it."""
-        return {o.seat: o.model for o in self.desk.outcomes(stage) if o.text and o.model != o.seat}
+        return {
+            o.seat: o.model for o in self.context.outcomes(stage) if o.text and o.model != o.seat
+        }
 
     @cached_property
     def tally(self) -> Tally:
         """The one that the chair saw, with every call made since."""
         if self.is_tallied:
-            counted = latest_tally(self.desk)
+            counted = latest_tally(self.context)
         else:
             findings = [finding for entry in self._dossier.entries for finding in entry.findings]
             counted = tally(
-                TallyInput(meta=meta_of(self.desk), findings=findings, adjudications=[])
+                TallyInput(meta=meta_of(self.context), findings=findings, adjudications=[])
             )
         return counted.model_copy(update={"run_stats": run_stats(self.state)})
 
@@ -174,7 +178,7 @@ class ReviewView(RunView):
     def verdict(self) -> Verdict:
         state, request, end = self.state, self.request, self.state.end
         chair = None
-        for outcome, ruling in self.desk.replies(stages.CHAIR, Ruling):
+        for outcome, ruling in self.context.replies(stages.CHAIR, Ruling):
             said = ruling.model_dump(exclude={"prose"})
             said |= {"verdict": None} if state.status == "discarded" else {}
             chair = ChairReport.model_validate({"model": outcome.model, **said})
@@ -201,20 +205,20 @@ class ReviewView(RunView):
 
     @cached_property
     def _dossier(self) -> Dossier:
-        if self.desk.has(stages.DOSSIER):
-            return self.desk.artifact(stages.DOSSIER, Dossier)
+        if self.context.has(stages.DOSSIER):
+            return self.context.artifact(stages.DOSSIER, Dossier)
         return Dossier(entries=[])
 
     def _tally_input(self) -> str:
-        counted = TallyInput.model_validate_json(self.desk.artifact_text(stages.TALLY_INPUT))
+        counted = TallyInput.model_validate_json(self.context.artifact_text(stages.TALLY_INPUT))
         return as_json(counted.model_copy(update={"run_stats": self.tally.run_stats}))
 
     def _provisional(self) -> str:
-        return as_json(self.desk.artifact(stages.PROVISIONAL_TALLY, Tally))
+        return as_json(self.context.artifact(stages.PROVISIONAL_TALLY, Tally))
 
     def _debate(self) -> DebateDocument:
         return DebateDocument(
             run_id=self.request.run_id,
-            summary=summarise_debate(self.desk),
+            summary=summarise_debate(self.context),
             findings=[finding for finding in self.tally.findings if finding.debate],
         )

@@ -35,7 +35,7 @@ class StressView(SheetView):
 
     def working_papers(self) -> Iterator[Page]:
         yield from self.transcripts(steps.ADVISORS, "council-advisor-{}.md")
-        if self.desk.has(steps.ANON_MAP):
+        if self.context.has(steps.ANON_MAP):
             yield Page("council-anon-map.json", lambda: _json(self._labels), settled=True)
         yield from self.transcripts(steps.PEERS, "council-peer-{}.md")
         for leg in self.state.legs_of(steps.CHAIRMAN):
@@ -44,7 +44,7 @@ class StressView(SheetView):
         yield Page(
             "council-phase-trace.json", lambda: _json([p.model_dump() for p in self._phases()])
         )
-        if self.desk.has(steps.SYNTHESIS):
+        if self.context.has(steps.SYNTHESIS):
             yield Page("council-synthesis.md", self._synthesis_page)
 
     def result(self) -> StressResult:
@@ -167,22 +167,25 @@ class StressView(SheetView):
         return Item(advisor.lens, badges, given.assessment, facts, folded=True)
 
     def _name(self, seat: str) -> str:
-        return self.desk.seats[seat].lens or seat
+        return self.context.seats[seat].lens or seat
 
     @cached_property
     def _said(self) -> StressSynthesis | None:
-        has = self.desk.has(steps.SYNTHESIS)
-        return self.desk.artifact(steps.SYNTHESIS, StressSynthesis) if has else None
+        has = self.context.has(steps.SYNTHESIS)
+        return self.context.artifact(steps.SYNTHESIS, StressSynthesis) if has else None
 
     @cached_property
     def _labels(self) -> dict[str, str]:
-        has = self.desk.has(steps.ANON_MAP)
-        return self.desk.artifact(steps.ANON_MAP, AnonMap).labels if has else {}
+        has = self.context.has(steps.ANON_MAP)
+        return self.context.artifact(steps.ANON_MAP, AnonMap).labels if has else {}
 
     @cached_property
     def _advisors(self) -> list[Advisor]:
-        heard, labels = steps.assessments(self.desk), {seat: x for x, seat in self._labels.items()}
-        reviews = {o.seat: review for o, review in self.desk.replies(steps.PEERS, PeerReview)}
+        heard, labels = (
+            steps.assessments(self.context),
+            {seat: x for x, seat in self._labels.items()},
+        )
+        reviews = {o.seat: review for o, review in self.context.replies(steps.PEERS, PeerReview)}
         return [
             Advisor(
                 seat=outcome.seat,
@@ -192,7 +195,7 @@ class StressView(SheetView):
                 assessment=heard.get(outcome.seat),
                 peer_review=reviews.get(outcome.seat),
             )
-            for outcome in self.desk.outcomes(steps.ADVISORS)
+            for outcome in self.context.outcomes(steps.ADVISORS)
         ]
 
     def _phases(self) -> list[Phase]:
@@ -202,7 +205,7 @@ class StressView(SheetView):
                 name=name,
                 status=stages[name].status if name in stages else unheld,
                 dispatched=len(self.state.legs_of(name)),
-                answered=sum(outcome.value is not None for outcome in self.desk.outcomes(name)),
+                answered=sum(outcome.value is not None for outcome in self.context.outcomes(name)),
             )
             for name in (steps.INTAKE, steps.ADVISORS, steps.PEERS, steps.CHAIRMAN, steps.OUTPUT)
         ]

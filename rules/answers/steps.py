@@ -5,7 +5,7 @@ from typing import Any
 from council.rules.money.budget import Forecast
 from council.rules.prompts import render
 from council.rules.replies.contract import Contract
-from council.rules.steps import Desk, step
+from council.rules.steps import StepContext, step
 from council.schemas.answers import Folded
 from council.schemas.replies import Reply
 from council.schemas.requests import AnswersSpec, Request
@@ -21,9 +21,11 @@ def forecast(request: Request) -> list[Forecast]:
 
 
 @step("fanout.brief-seats")
-def brief_seats(desk: Desk) -> None:
-    spec = desk.spec(AnswersSpec)
-    for seat in desk.request.seats:
-        thread = desk.text(spec.threads[seat.id]) if seat.id in spec.threads else None
-        prompt = render("answers/ask", prompt=desk.material.prompt, thread=thread, fold=spec.fold)
-        desk.ask_seat(seat, prompt, FOLDED if spec.fold else PROSE)
+def brief_seats(context: StepContext) -> None:
+    spec = context.spec(AnswersSpec)
+    for seat in context.request.seats:
+        thread = context.text(spec.threads[seat.id]) if seat.id in spec.threads else None
+        prompt = render(
+            "answers/ask", prompt=context.material.prompt, thread=thread, fold=spec.fold
+        )
+        context.ask_seat(seat, prompt, FOLDED if spec.fold else PROSE)

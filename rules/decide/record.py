@@ -1,6 +1,6 @@
 """Where a deliberation stands. Whatever can be computed is computed here, not asked of a model."""
 
-from council.rules.steps import Desk
+from council.rules.steps import StepContext
 from council.rules.text.printable import plural
 from council.schemas.decide import (
     CONFIDENCES,
@@ -41,16 +41,18 @@ DECISION = "decision"
 _CLAIMS_FOR_HIGH = 3
 
 
-def precedents(desk: Desk) -> list[Precedent]:
-    return Precedents.model_validate_json(desk.text(desk.spec(DecideSpec).precedents)).precedents
+def precedents(context: StepContext) -> list[Precedent]:
+    return Precedents.model_validate_json(
+        context.text(context.spec(DecideSpec).precedents)
+    ).precedents
 
 
-def voices(desk: Desk) -> list[Voiced]:
+def voices(context: StepContext) -> list[Voiced]:
     """A refined answer replaces the first."""
-    answers = [*desk.replies(SPECIALISTS, Opinion), *desk.replies(REBUTTAL, Opinion)]
+    answers = [*context.replies(SPECIALISTS, Opinion), *context.replies(REBUTTAL, Opinion)]
     latest = {outcome.seat: opinion for outcome, opinion in answers}
     voiced = []
-    for outcome in desk.outcomes(SPECIALISTS):
+    for outcome in context.outcomes(SPECIALISTS):
         fault = outcome.fault
         opinion, note = None, fault.message if fault else "its reply could not be read"
         if outcome.seat in latest:
@@ -81,24 +83,24 @@ def calibrated(opinion: Opinion) -> tuple[Opinion, str]:
     return opinion.model_copy(update=changes), note if confidence != opinion.confidence else ""
 
 
-def searches(desk: Desk) -> list[Found]:
-    return [desk.artifact(name, Found) for name in desk.artifact_names(FOUND)]
+def searches(context: StepContext) -> list[Found]:
+    return [context.artifact(name, Found) for name in context.artifact_names(FOUND)]
 
 
-def sources(desk: Desk) -> dict[str, Snippet]:
+def sources(context: StepContext) -> dict[str, Snippet]:
     """Everything that a search really returned, under ids that later searches do not change."""
-    snippets = dict.fromkeys(snippet for found in searches(desk) for snippet in found.snippets)
+    snippets = dict.fromkeys(snippet for found in searches(context) for snippet in found.snippets)
     return {f"S{number}": snippet for number, snippet in enumerate(snippets, 1)}
 
 
-def ties(desk: Desk) -> list[Tie]:
-    return desk.artifact(TIES, Ties).ties if desk.has(TIES) else []
+def ties(context: StepContext) -> list[Tie]:
+    return context.artifact(TIES, Ties).ties if context.has(TIES) else []
 
 
-def latest_audit(desk: Desk) -> Audit | None:
+def latest_audit(context: StepContext) -> Audit | None:
     """Of the latest draft: an earlier one says nothing about it."""
-    audits = desk.outcomes(AUDIT)
-    return desk.reply(audits[-1], Audit) if audits else None
+    audits = context.outcomes(AUDIT)
+    return context.reply(audits[-1], Audit) if audits else None
 
 
 def is_shared(agreement: Agreement) -> bool:
@@ -110,9 +112,9 @@ def agreement_rate(draft: Synthesis) -> float | None:
     return sum(map(is_shared, draft.agreements)) / listed if listed else None
 
 
-def decision(desk: Desk) -> Decision:
-    draft = desk.artifact(DRAFT, Synthesis)
-    confidence, notes = _confidence(desk, draft.confidence)
+def decision(context: StepContext) -> Decision:
+    draft = context.artifact(DRAFT, Synthesis)
+    confidence, notes = _confidence(context, draft.confidence)
     return Decision(
         recommendation=draft.recommendation,
         main_trade_off=draft.main_trade_off,
@@ -125,20 +127,20 @@ def decision(desk: Desk) -> Decision:
         disagreements=draft.disagreements,
         agreement_rate=agreement_rate(draft),
         cited=list(
-            dict.fromkeys([*draft.sources, *(s for tie in ties(desk) for s in tie.sources)])
+            dict.fromkeys([*draft.sources, *(s for tie in ties(context) for s in tie.sources)])
         ),
     )
 
 
-def _confidence(desk: Desk, claimed: Confidence) -> tuple[Confidence, list[str]]:
+def _confidence(context: StepContext, claimed: Confidence) -> tuple[Confidence, list[str]]:
     steps, notes = CONFIDENCES.index(claimed), []
-    if missing := [voice.specialist for voice in voices(desk) if not voice.opinion]:
+    if missing := [voice.specialist for voice in voices(context) if not voice.opinion]:
         steps += 1
         notes.append(f"Lowered, because no answer came from {', '.join(missing)}.")
-    if shortfall := next(filter(None, (found.shortfall for found in searches(desk))), None):
+    if shortfall := next(filter(None, (found.shortfall for found in searches(context))), None):
         steps += 1
         notes.append(f"Lowered, because evidence was wanted and {shortfall}.")
-    if unresolved := sum(not tie.resolved for tie in ties(desk)):
+    if unresolved := sum(not tie.resolved for tie in ties(context)):
         steps = len(CONFIDENCES)
         notes.append(f"Low, because of {plural(unresolved, 'unresolved tie')}.")
     return CONFIDENCES[min(steps, len(CONFIDENCES) - 1)], notes

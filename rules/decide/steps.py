@@ -7,7 +7,7 @@ from council.rules.losses.leg_losses import inherited
 from council.rules.money.budget import Forecast
 from council.rules.prompts import render, show_reply
 from council.rules.replies.contract import Contract
-from council.rules.steps import Desk, base_name, step
+from council.rules.steps import StepContext, base_name, step
 from council.rules.text.printable import one_line
 from council.schemas.decide import (
     CONFIDENCES,
@@ -69,11 +69,11 @@ def _auditor(models: list[str], chair: str) -> str:
 
 
 @step("decide.recall")
-def recall(desk: Desk) -> None:
-    if not desk.spec(DecideSpec).reuse:
+def recall(context: StepContext) -> None:
+    if not context.spec(DecideSpec).reuse:
         return
-    (earlier,) = record.precedents(desk)
-    desk.lose(
+    (earlier,) = record.precedents(context)
+    context.lose(
         Loss(
             kind="info",
             channel="precedent-reused",
@@ -84,45 +84,47 @@ def recall(desk: Desk) -> None:
         )
     )
     if earlier.losses:
-        desk.lose(inherited("The run that made this decision", earlier.losses, _FRESH))
+        context.lose(inherited("The run that made this decision", earlier.losses, _FRESH))
 
 
 @step("decide.plan-search")
-def plan_search(desk: Desk) -> None:
-    if desk.stage == record.RESEARCH:
-        queries = [desk.material.prompt or ""]
+def plan_search(context: StepContext) -> None:
+    if context.stage == record.RESEARCH:
+        queries = [context.material.prompt or ""]
     else:
-        facts = [point for point in _draft(desk).disagreements if point.factual]
+        facts = [point for point in _draft(context).disagreements if point.factual]
         facts.sort(key=lambda point: not point.decisive)
-        cap = MAX_TIE_SEARCHES if desk.stage == record.TIE_SEARCH else 1
+        cap = MAX_TIE_SEARCHES if context.stage == record.TIE_SEARCH else 1
         queries = [point.query or point.point for point in facts[:cap]]
     clipped = dict.fromkeys(one_line(query)[:_QUERY_CHARS] for query in queries)
-    desk.keep(record.QUERIES, Queries(queries=list(clipped)))
+    context.keep(record.QUERIES, Queries(queries=list(clipped)))
 
 
 @step("decide.brief-specialists")
-def brief_specialists(desk: Desk) -> None:
+def brief_specialists(context: StepContext) -> None:
     """Alone the first time; in a rebuttal round, with the others and the draft in view."""
-    rebutting = base_name(desk.stage) == record.REBUTTAL
-    lenses = Lenses.model_validate_json(desk.text(desk.spec(DecideSpec).briefs)).lenses
+    rebutting = base_name(context.stage) == record.REBUTTAL
+    lenses = Lenses.model_validate_json(context.text(context.spec(DecideSpec).briefs)).lenses
     for seat, lens in lenses.items():
         prompt = render(
             "decide/specialist",
             lens=lens,
-            precedents=record.precedents(desk),
-            sources=record.sources(desk),
-            others=_hearing(desk)["opinions"] if rebutting else None,
-            draft=show_reply(_draft(desk)) if rebutting else None,
+            precedents=record.precedents(context),
+            sources=record.sources(context),
+            others=_hearing(context)["opinions"] if rebutting else None,
+            draft=show_reply(_draft(context)) if rebutting else None,
             confidences=CONFIDENCES,
         )
-        desk.ask_seat(desk.seats[seat], prompt, OPINION, role="rebuttal" if rebutting else None)
+        context.ask_seat(
+            context.seats[seat], prompt, OPINION, role="rebuttal" if rebutting else None
+        )
 
 
 @step("decide.brief-synthesis")
-def brief_synthesis(desk: Desk) -> None:
-    stage, hearing = base_name(desk.stage), _hearing(desk)
-    fact = next(iter(_decisive_facts(desk)), None) if stage == record.FOLLOW_UP else None
-    audit = record.latest_audit(desk) if stage == record.CORRECTION else None
+def brief_synthesis(context: StepContext) -> None:
+    stage, hearing = base_name(context.stage), _hearing(context)
+    fact = next(iter(_decisive_facts(context)), None) if stage == record.FOLLOW_UP else None
+    audit = record.latest_audit(context) if stage == record.CORRECTION else None
     terms = {
         "voices": [name for name, _ in hearing["opinions"]],
         "sources": list(hearing["sources"]),
@@ -132,42 +134,42 @@ def brief_synthesis(desk: Desk) -> None:
         **hearing,
         job=_JOBS[stage],
         voices=terms["voices"],
-        draft=show_reply(_draft(desk)) if desk.has(record.DRAFT) else None,
+        draft=show_reply(_draft(context)) if context.has(record.DRAFT) else None,
         fact=fact and _show_point(fact),
         faults=audit and show_reply(audit),
     )
-    desk.ask_chair(prompt, SYNTHESIS, terms)
+    context.ask_chair(prompt, SYNTHESIS, terms)
 
 
 @step("decide.weigh")
-def weigh(desk: Desk) -> None:
+def weigh(context: StepContext) -> None:
     """Takes the synthesis just given as the draft, and says what it leaves open."""
-    if not (given := desk.reply(desk.rounds(base_name(desk.stage))[-1][0], Synthesis)):
+    if not (given := context.reply(context.rounds(base_name(context.stage))[-1][0], Synthesis)):
         return
-    desk.keep(record.DRAFT, given)
+    context.keep(record.DRAFT, given)
     rate = record.agreement_rate(given)
-    desk.figures |= {
+    context.figures |= {
         "divided": bool(given.disagreements) and rate is not None and rate < ENOUGH_AGREEMENT,
-        "decisive_facts": len(_decisive_facts(desk)),
+        "decisive_facts": len(_decisive_facts(context)),
     }
 
 
 @step("decide.brief-moderator")
-def brief_moderator(desk: Desk) -> None:
+def brief_moderator(context: StepContext) -> None:
     """With no evidence to be had, every point is a tie already, and nobody is paid to say so."""
-    hearing, points = _hearing(desk), _points(desk)
+    hearing, points = _hearing(context), _points(context)
     if hearing["sources"]:
         shown = [(name, _show_point(point)) for name, point in points.items()]
         prompt = render("decide/moderator", **hearing, points=shown, due=list(points))
         terms = {"due": list(points), "sources": list(hearing["sources"])}
-        desk.ask_chair(prompt, MODERATION, terms, role="moderator")
+        context.ask_chair(prompt, MODERATION, terms, role="moderator")
 
 
 @step("decide.apply-rulings")
-def apply_rulings(desk: Desk) -> None:
-    moderation = desk.last_reply(record.MODERATOR, Moderation)
+def apply_rulings(context: StepContext) -> None:
+    moderation = context.last_reply(record.MODERATOR, Moderation)
     rulings = {ruling.id: ruling for ruling in moderation.rulings} if moderation else {}
-    unruled = "It was not ruled on." if record.sources(desk) else "No evidence was to be had."
+    unruled = "It was not ruled on." if record.sources(context) else "No evidence was to be had."
     ties = [
         Tie(
             point=point.point,
@@ -175,69 +177,74 @@ def apply_rulings(desk: Desk) -> None:
             ruling=ruling.ruling if ruling else unruled,
             sources=ruling.sources if ruling else [],
         )
-        for name, point in _points(desk).items()
+        for name, point in _points(context).items()
         for ruling in [rulings.get(name)]
     ]
-    desk.keep(record.TIES, Ties(ties=ties))
+    context.keep(record.TIES, Ties(ties=ties))
     if moderation and any(tie.resolved for tie in ties):
         changed = {"recommendation": moderation.recommendation}
-        desk.keep(record.DRAFT, _draft(desk).model_copy(update=changed))
+        context.keep(record.DRAFT, _draft(context).model_copy(update=changed))
 
 
 @step("decide.brief-auditor")
-def brief_auditor(desk: Desk) -> None:
+def brief_auditor(context: StepContext) -> None:
     prompt = render(
-        "decide/audit", **_hearing(desk), draft=show_reply(_draft(desk)), kinds=get_args(AuditKind)
+        "decide/audit",
+        **_hearing(context),
+        draft=show_reply(_draft(context)),
+        kinds=get_args(AuditKind),
     )
-    chair = desk.request.chair
-    model = _auditor([voice.model for voice in record.voices(desk) if voice.opinion], chair)
-    desk.ask(AUDITOR, AUDITOR, AUDITOR, [model, chair], prompt, AUDIT)
+    chair = context.request.chair
+    model = _auditor([voice.model for voice in record.voices(context) if voice.opinion], chair)
+    context.ask(AUDITOR, AUDITOR, AUDITOR, [model, chair], prompt, AUDIT)
 
 
 @step("decide.read-audit")
-def read_audit(desk: Desk) -> None:
-    audit = record.latest_audit(desk)
-    desk.figures["audit_faults"] = len(audit.faults) if audit else 0
+def read_audit(context: StepContext) -> None:
+    audit = record.latest_audit(context)
+    context.figures["audit_faults"] = len(audit.faults) if audit else 0
 
 
 @step("decide.conclude")
-def conclude(desk: Desk) -> None:
-    if desk.has(record.DRAFT):
-        decided = record.decision(desk)
+def conclude(context: StepContext) -> None:
+    if context.has(record.DRAFT):
+        decided = record.decision(context)
     else:
-        decided = Decision.model_validate(record.precedents(desk)[0].model_dump())
-    desk.keep(record.DECISION, decided)
-    desk.verdict = f"{decided.confidence} confidence" if desk.has(record.DRAFT) else "precedent"
+        decided = Decision.model_validate(record.precedents(context)[0].model_dump())
+    context.keep(record.DECISION, decided)
+    context.verdict = (
+        f"{decided.confidence} confidence" if context.has(record.DRAFT) else "precedent"
+    )
 
 
-def _draft(desk: Desk) -> Synthesis:
-    return desk.artifact(record.DRAFT, Synthesis)
+def _draft(context: StepContext) -> Synthesis:
+    return context.artifact(record.DRAFT, Synthesis)
 
 
-def _points(desk: Desk) -> dict[str, Disagreement]:
-    return {f"D{number}": point for number, point in enumerate(_draft(desk).disagreements, 1)}
+def _points(context: StepContext) -> dict[str, Disagreement]:
+    return {f"D{number}": point for number, point in enumerate(_draft(context).disagreements, 1)}
 
 
-def _decisive_facts(desk: Desk) -> list[Disagreement]:
-    return [point for point in _draft(desk).disagreements if point.factual and point.decisive]
+def _decisive_facts(context: StepContext) -> list[Disagreement]:
+    return [point for point in _draft(context).disagreements if point.factual and point.decisive]
 
 
 def _show_point(point: Disagreement) -> str:
     return "\n".join([point.point, *(f"{side.specialist}: {side.view}" for side in point.sides)])
 
 
-def _hearing(desk: Desk) -> dict[str, Any]:
+def _hearing(context: StepContext) -> dict[str, Any]:
     """What everyone after the specialists is shown."""
-    voices = record.voices(desk)
+    voices = record.voices(context)
     return {
         "opinions": [
             (v.specialist, f"{show_reply(v.opinion)}\n{v.note}") for v in voices if v.opinion
         ],
         "missing": [voice.specialist for voice in voices if not voice.opinion],
-        "sources": record.sources(desk),
+        "sources": record.sources(context),
         "ties": "\n".join(
             f"{tie.point}: {'' if tie.resolved else 'unresolved. '}{tie.ruling}"
-            for tie in record.ties(desk)
+            for tie in record.ties(context)
         ),
         "confidences": CONFIDENCES,
     }

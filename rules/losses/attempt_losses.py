@@ -6,7 +6,7 @@ from council.rules.calls.receipts import Attempt
 from council.rules.money.spend import format_dollars
 from council.rules.stage_names import stage_name
 from council.rules.text.printable import plural
-from council.schemas.asks import Ask
+from council.schemas.asks import AskJob
 from council.schemas.calls import Fault
 from council.schemas.losses import Loss
 
@@ -23,7 +23,7 @@ def cut_off(attempt: Attempt) -> Loss:
     )
 
 
-def overtaken(ask: Ask) -> Loss:
+def overtaken(ask: AskJob) -> Loss:
     return Loss(
         kind="heal",
         channel="call-cut-off",
@@ -33,7 +33,7 @@ def overtaken(ask: Ask) -> Loss:
     )
 
 
-def mended(ask: Ask, faults: Sequence[Fault]) -> dict[str, Loss]:
+def mended(ask: AskJob, faults: Sequence[Fault]) -> dict[str, Loss]:
     """For an ask that succeeded after these faults, by a name that keeps each from repeating."""
     key, model, losses = ask.key, ask.route.model, {}
     for fault in faults:
@@ -58,7 +58,7 @@ def mended(ask: Ask, faults: Sequence[Fault]) -> dict[str, Loss]:
     return losses
 
 
-def not_reusable(ask: Ask, why: str) -> Loss:
+def not_reusable(ask: AskJob, why: str) -> Loss:
     return Loss(
         kind="info",
         channel="reply-not-reused",
@@ -68,7 +68,7 @@ def not_reusable(ask: Ask, why: str) -> Loss:
     )
 
 
-def prompt_cut(ask: Ask, reported: int, likely: int) -> Loss:
+def prompt_cut(ask: AskJob, reported: int, likely: int) -> Loss:
     return Loss(
         kind="degrade",
         channel="prompt-cut",
@@ -90,7 +90,7 @@ def ceiling_passed(ceiling: float) -> Loss:
     )
 
 
-def unknown_terms(ask: Ask, count: int) -> Loss:
+def unknown_terms(ask: AskJob, count: int) -> Loss:
     return Loss(
         kind="info",
         channel="unknown-ids",
@@ -101,7 +101,7 @@ def unknown_terms(ask: Ask, count: int) -> Loss:
     )
 
 
-def emptied(ask: Ask) -> Loss:
+def emptied(ask: AskJob) -> Loss:
     return Loss(
         kind="degrade",
         channel="unverified-repair",

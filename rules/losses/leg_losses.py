@@ -15,7 +15,7 @@ RUN_ENDED = Fault(kind="cancelled", message="the run was ended", remedy="Retry t
 
 
 @dataclass(frozen=True)
-class Stakes:
+class LossPolicy:
     """What a stage's legs are for, and what it costs to lose one."""
 
     noun: str
@@ -41,32 +41,32 @@ def straggled(quorum: int, grace_seconds: float) -> Fault:
     )
 
 
-def of_outcome(outcome: LegOutcome, stakes: Stakes, run_id: str) -> list[Loss]:
-    whose, fault, losses = _whose(outcome, stakes), outcome.fault, []
+def of_outcome(outcome: LegOutcome, loss_policy: LossPolicy, run_id: str) -> list[Loss]:
+    whose, fault, losses = _whose(outcome, loss_policy), outcome.fault, []
     retry = f"`council retry {run_id}` pays only for what is missing."
-    if not stakes.is_met_by(outcome):
+    if not loss_policy.is_met_by(outcome):
         over_budget = fault is not None and fault.kind == "budget"
-        channel = "straggler" if outcome.status == "cancelled" else stakes.channel
+        channel = "straggler" if outcome.status == "cancelled" else loss_policy.channel
         return [
             Loss(
                 kind="degrade",
-                channel=stakes.budget_channel if over_budget else channel,
+                channel=loss_policy.budget_channel if over_budget else channel,
                 what=f"{whose} was {'unusable' if outcome.text else outcome.status}",
                 why=_cause(outcome),
-                effect=stakes.effect,
+                effect=loss_policy.effect,
                 remedy=fault.remedy
                 if fault and over_budget
                 else f"{_remedy(outcome)} {retry}".strip(),
             )
         ]
-    if stakes.prose_effect and not outcome.value:
+    if loss_policy.prose_effect and not outcome.value:
         losses.append(
             Loss(
                 kind="degrade",
                 channel="repair-refused" if outcome.repair_refused else "unstructured-reply",
                 what=f"{whose} stayed unstructured",
                 why=_cause(outcome),
-                effect=stakes.prose_effect,
+                effect=loss_policy.prose_effect,
                 remedy=_remedy(outcome) or "Seat a model that keeps to the format.",
             )
         )
@@ -95,12 +95,12 @@ def of_outcome(outcome: LegOutcome, stakes: Stakes, run_id: str) -> list[Loss]:
     return losses
 
 
-def handed_over(failed: LegOutcome, then: LegOutcome, stakes: Stakes) -> Loss:
+def handed_over(failed: LegOutcome, then: LegOutcome, loss_policy: LossPolicy) -> Loss:
     same = failed.model == then.model
     return Loss(
-        kind="heal" if stakes.is_met_by(then) else "info",
+        kind="heal" if loss_policy.is_met_by(then) else "info",
         channel="second-try" if same else "fallback",
-        what=f"{_whose(failed, stakes)} failed",
+        what=f"{_whose(failed, loss_policy)} failed",
         why=_cause(failed),
         effect="It was asked once more." if same else f"{then.model} was asked in its place.",
     )
@@ -127,22 +127,24 @@ def over_budget(outcomes: Sequence[LegOutcome]) -> CouncilError | None:
 
 
 def too_few(
-    outcomes: Sequence[LegOutcome], stakes: Stakes, least: int, run_id: str
+    outcomes: Sequence[LegOutcome], loss_policy: LossPolicy, least: int, run_id: str
 ) -> CouncilError | None:
-    if (count := sum(map(stakes.is_met_by, outcomes))) >= least:
+    if (count := sum(map(loss_policy.is_met_by, outcomes))) >= least:
         return None
     hint = f"Mend what the losses name; `council retry {run_id}` keeps what was paid for."
     if outcomes[0].seat == CHAIR:
-        return CouncilError("CHAIR_FAILED", f"The chair gave no {stakes.noun}.", hint)
-    message = f"{count} of {plural(len(outcomes), stakes.noun)} came in, and the run needs {least}."
+        return CouncilError("CHAIR_FAILED", f"The chair gave no {loss_policy.noun}.", hint)
+    message = (
+        f"{count} of {plural(len(outcomes), loss_policy.noun)} came in, and the run needs {least}."
+    )
     return CouncilError("COUNCIL_QUORUM", message, hint)
 
 
-def _whose(outcome: LegOutcome, stakes: Stakes) -> str:
+def _whose(outcome: LegOutcome, loss_policy: LossPolicy) -> str:
     who = outcome.model if outcome.seat == CHAIR else outcome.leg
     is_own = outcome.seat == CHAIR or bench_model(outcome.seat) == outcome.model
     stand_in = "" if is_own else f" (held by {outcome.model})"
-    return f"The {stakes.noun} of {who}{stand_in}"
+    return f"The {loss_policy.noun} of {who}{stand_in}"
 
 
 def _cause(outcome: LegOutcome) -> str:

@@ -7,9 +7,9 @@ from council.rules.money.budget import Forecast, cost_of
 from council.rules.money.sizes import likely_tokens, output_cap
 from council.rules.protocols import forecast
 from council.schemas.calls import Route
-from council.schemas.steps import Bench
 from council.schemas.requests import Request
 from council.schemas.runs import DryRun, PlannedCalls
+from council.schemas.steps import Bench
 
 _SHORT_REPLY_TOKENS = 500
 _LONG_REPLY_BYTES = 16_000

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from council.rules.places.locations import Lines, Location, LocationReader, Mention, Span
 from council.rules.places.material_lines import Match, MaterialLines, Section
 from council.rules.places.outline import Outline, Part
-from council.rules.places.quotes import Reading, readings
+from council.rules.places.quotes import QuoteReading, readings
 from council.rules.places.series import Series
 from council.schemas.requests import Material
 from council.schemas.tally import Grounding
@@ -140,7 +140,7 @@ class Grounder:
         return windows
 
     def _best(
-        self, rounds: list[list[Reading]], scope: list[range], clues: Clues
+        self, rounds: list[list[QuoteReading]], scope: list[range], clues: Clues
     ) -> tuple[Hit | None, bool]:
         """And whether every match was looked at."""
         scope = _joined(scope)
@@ -157,7 +157,7 @@ class Grounder:
                 return min(hits, key=lambda hit: self._rank(hit, clues)), saw_all
         return None, True
 
-    def _hit(self, match: Match, reading: Reading) -> Hit | None:
+    def _hit(self, match: Match, reading: QuoteReading) -> Hit | None:
         first, last = self._material.lines[match.first], self._material.lines[match.last]
         signs = self._material.signs[match.first : match.last + 1]
         added = "+" in signs and reading.form != "old"

@@ -19,7 +19,7 @@ _SIGN = re.compile(r"(?m)^[+-]")
 _NUMBER = re.compile(r"(?m)^ *+(?:L|[Ll]ine )?\d{1,7}(?: ?[:|→]|\t| (?=[ +-]))")
 
 
-class Reading(NamedTuple):
+class QuoteReading(NamedTuple):
     form: Form
     fragments: tuple[str, ...]
     """Squeezed, and to be found in this order."""
@@ -39,7 +39,7 @@ def without_signs(line: str) -> str:
     return line.lstrip().lstrip("+->")
 
 
-def readings(quote: str) -> list[list[Reading]]:
+def readings(quote: str) -> list[list[QuoteReading]]:
     """In rounds, each of which takes more liberties than the one before."""
     body = _NOT_CONTENT.sub("", quote).strip("\n")
     inner = body.strip().strip("\"'`\u2018\u2019\u201c\u201d")
@@ -48,18 +48,18 @@ def readings(quote: str) -> list[list[Reading]]:
     rounds = [
         [reading for text in (quote, body, inner) for reading in _of_one_side(text)],
         [
-            *(Reading("signed", (squeeze(text),), text) for text in (body, inner)),
-            Reading("bare", (squeeze(bare),), bare),
+            *(QuoteReading("signed", (squeeze(text),), text) for text in (body, inner)),
+            QuoteReading("bare", (squeeze(bare),), bare),
             *_of_one_side(plain),
         ],
         [
             *(_around_gaps(reading) for reading in _of_one_side(inner)),
-            _around_gaps(Reading("bare", (), bare)),
+            _around_gaps(QuoteReading("bare", (), bare)),
         ],
     ]
     seen: set[tuple[Form, tuple[str, ...]]] = set()
 
-    def is_new(reading: Reading) -> bool:
+    def is_new(reading: QuoteReading) -> bool:
         known = reading[:2] in seen
         seen.add(reading[:2])
         return not known and any(reading.fragments)
@@ -67,17 +67,17 @@ def readings(quote: str) -> list[list[Reading]]:
     return [fresh for found in rounds if (fresh := list(filter(is_new, found)))]
 
 
-def _of_one_side(text: str) -> list[Reading]:
+def _of_one_side(text: str) -> list[QuoteReading]:
     signs, unsigned = set(_SIGN.findall(text)), _SIGN.sub("", text)
     forms: tuple[Form, ...] = ("new", "old")
     return [
-        Reading(form, (squeeze(words),), words, taken)
+        QuoteReading(form, (squeeze(words),), words, taken)
         for words, taken in ((text, ""), (unsigned, "".join(sorted(signs))))
         for form in forms
     ]
 
 
-def _around_gaps(reading: Reading) -> Reading:
+def _around_gaps(reading: QuoteReading) -> QuoteReading:
     lines = "\n".join(line.strip() for line in reading.text.split("\n"))
     fragments = tuple(filter(None, map(squeeze, _ELLIPSIS.split(lines))))
     telling = all(len(fragment) >= _MIN_FRAGMENT for fragment in fragments)

@@ -16,7 +16,7 @@ _MAX_ERRORS = 12
 
 
 @dataclass(frozen=True)
-class Reading(Generic[R]):
+class ParsedReply(Generic[R]):
     """Errors are in our own words, since they enter workflow history."""
 
     value: R | None = None
@@ -43,20 +43,20 @@ class Contract(Generic[R]):
         """Whether the reply has fields, and so a schema that a provider can enforce."""
         return self.reply is not Reply
 
-    def read(self, text: str, terms: Terms, *, cut: bool = False) -> Reading[R]:
+    def read(self, text: str, terms: Terms, *, cut: bool = False) -> ParsedReply[R]:
         block = self._block(text, terms) if self.is_json else Block({}, text)
         if not isinstance(block, str):
             return self._validate(block, terms)
         if salvaged := self.salvage(text, terms, cut=cut):
             return replace(self._validate(salvaged, terms), unverified=cut)
-        return Reading(errors=[block])
+        return ParsedReply(errors=[block])
 
-    def read_repair(self, text: str, terms: Terms, original: str) -> Reading[R]:
+    def read_repair(self, text: str, terms: Terms, original: str) -> ParsedReply[R]:
         """A repair supplies the JSON. The prose stays that of the original."""
         block = self._block(text, terms)
         if isinstance(block, str):
             if not (salvaged := self.salvage(text, terms, cut=False)):
-                return Reading(errors=[block])
+                return ParsedReply(errors=[block])
             block = salvaged
         before = self._block(original, terms)
         prose = original if isinstance(before, str) else before.prose
@@ -77,7 +77,7 @@ class Contract(Generic[R]):
     def _block(self, text: str, terms: Terms) -> Block | str:
         return find_block(text, list(self.schema(terms)["properties"]))
 
-    def _validate(self, block: Block, terms: Terms) -> Reading[R]:
+    def _validate(self, block: Block, terms: Terms) -> ParsedReply[R]:
         fitting, prose = Fitting(), printable(block.prose)
         data = self.complete(fitting.fit(block.data, self.schema(terms), ""), prose, terms)
         errors = fitting.errors
@@ -93,8 +93,8 @@ class Contract(Generic[R]):
         else:
             errors = errors or self.check(reply, terms)
             if not errors:
-                return Reading(reply, ignored=fitting.ignored)
-        return Reading(errors=errors[:_MAX_ERRORS])
+                return ParsedReply(reply, ignored=fitting.ignored)
+        return ParsedReply(errors=errors[:_MAX_ERRORS])
 
 
 def json_path(location: tuple[int | str, ...]) -> str:

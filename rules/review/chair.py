@@ -12,7 +12,7 @@ from council.rules.review.debate import latest_tally
 from council.rules.review.dossier import identity, scrubber, show_entry, show_finding
 from council.rules.review.judging import is_task
 from council.rules.scoring.exchanges import exchange, took_part
-from council.rules.steps import Desk, step
+from council.rules.steps import StepContext, step
 from council.rules.text.printable import plural
 from council.schemas.dossier import Dossier
 from council.schemas.losses import Loss
@@ -31,21 +31,21 @@ def gate_fails(fail_on: FailOn, verdict: str | None) -> bool:
 
 
 @step("review.brief-chair")
-def brief_chair(desk: Desk) -> None:
-    dossier, tally = desk.artifact(stages.DOSSIER, Dossier), latest_tally(desk)
-    scrub, scale = scrubber(desk), SCALES[desk.spec(ReviewSpec).intent]
+def brief_chair(context: StepContext) -> None:
+    dossier, tally = context.artifact(stages.DOSSIER, Dossier), latest_tally(context)
+    scrub, scale = scrubber(context), SCALES[context.spec(ReviewSpec).intent]
     findings = {finding.id: finding for finding in tally.findings}
     cred = {(row.model, row.seat or row.model): row.peers_only for row in tally.street_cred}
-    ranks = {e.label: cred.get((identity(desk, e.author)[0], e.author)) for e in dossier.entries}
+    ranks = {e.label: cred.get((identity(context, e.author)[0], e.author)) for e in dossier.entries}
     absent = [
-        *_absent("review", [outcome.text for outcome in desk.outcomes(stages.REVIEWS)]),
-        *_absent("ballot", [outcome.value for outcome in desk.outcomes(stages.JUDGING)]),
+        *_absent("review", [outcome.text for outcome in context.outcomes(stages.REVIEWS)]),
+        *_absent("ballot", [outcome.value for outcome in context.outcomes(stages.JUDGING)]),
     ]
 
     def brief(show: Callable[[TalliedFinding], str]) -> str:
         return render(
             "review/chair",
-            task=is_task(desk),
+            task=is_task(context),
             entries=[
                 (
                     entry.label,
@@ -61,15 +61,15 @@ def brief_chair(desk: Desk) -> None:
         )
 
     prompt = brief(_show_judged)
-    if not _fits(desk, prompt):
+    if not _fits(context, prompt):
         prompt, left_out = brief(partial(_show_judged, agreeing=False)), "agreeing votes' reasons"
-        if is_bare := not _fits(desk, prompt):
+        if is_bare := not _fits(context, prompt):
             prompt, left_out = brief(_show_claim), "rationales, quotes and votes' reasons"
-        if _fits(desk, prompt):
-            desk.lose(_shortened(desk, left_out, is_bare))
+        if _fits(context, prompt):
+            context.lose(_shortened(context, left_out, is_bare))
         else:  # sizes are estimates, so only the provider can say that the whole is too long
             prompt = brief(_show_judged)
-    desk.ask_chair(prompt, RULING, {"known": list(findings), "verdicts": list(scale.values)})
+    context.ask_chair(prompt, RULING, {"known": list(findings), "verdicts": list(scale.values)})
 
 
 def _absent(noun: str, replies: list[str | None]) -> list[str]:
@@ -77,20 +77,20 @@ def _absent(noun: str, replies: list[str | None]) -> list[str]:
     return [f"The council lost {lost} of {plural(len(replies), noun)}."] if lost else []
 
 
-def _fits(desk: Desk, prompt: str) -> bool:
-    context = desk.routes[desk.request.chair].context
-    size = desk.request.opening_bytes + len(prompt.encode())
-    return not context or likely_tokens(size) + USEFUL_REPLY_TOKENS <= context
+def _fits(context: StepContext, prompt: str) -> bool:
+    window = context.routes[context.request.chair].context
+    size = context.request.opening_bytes + len(prompt.encode())
+    return not window or likely_tokens(size) + USEFUL_REPLY_TOKENS <= window
 
 
-def _shortened(desk: Desk, left_out: str, is_bare: bool) -> Loss:
+def _shortened(context: StepContext, left_out: str, is_bare: bool) -> Loss:
     return Loss(
         kind="degrade" if is_bare else "info",
         channel="chair-brief-shortened",
         what=f"The chair was not shown the {left_out}",
-        why=f"with them the findings would overflow the context of {desk.request.chair}",
+        why=f"with them the findings would overflow the context of {context.request.chair}",
         effect="It saw the material, and every claim with its tier.",
-        remedy=f"council retry {desk.request.run_id} --chair MODEL, with a larger context.",
+        remedy=f"council retry {context.request.run_id} --chair MODEL, with a larger context.",
     )
 
 
@@ -118,6 +118,6 @@ def _show_judged(finding: TalliedFinding, *, agreeing: bool = True) -> str:
 
 
 @step("review.conclude")
-def conclude(desk: Desk) -> None:
-    if ruling := desk.last_reply(stages.CHAIR, Ruling):
-        desk.verdict = ruling.verdict
+def conclude(context: StepContext) -> None:
+    if ruling := context.last_reply(stages.CHAIR, Ruling):
+        context.verdict = ruling.verdict

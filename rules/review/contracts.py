@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 from council.rules.replies.blocks import Block, partial_block
-from council.rules.replies.contract import Contract, Reading
+from council.rules.replies.contract import Contract, ParsedReply
 from council.rules.replies.shapes import match_term
 from council.rules.text.printable import plural, printable
 from council.schemas.asks import Terms
@@ -57,7 +57,7 @@ class FindingsContract(Contract[F]):
         ]
         return Block(block.data | {"findings": whole}, block.prose) if whole else None
 
-    def read_repair(self, text: str, terms: Terms, original: str) -> Reading[F]:
+    def read_repair(self, text: str, terms: Terms, original: str) -> ParsedReply[F]:
         reading = super().read_repair(text, terms, original)
         if reading.value is None:
             return reading
@@ -66,7 +66,7 @@ class FindingsContract(Contract[F]):
             return replace(reading, unverified=True, emptied=not after)
         if before != after:
             error = f"findings: the original has {plural(before, 'finding')}, the repair {after}"
-            return Reading(errors=[error], repair_refused=True)
+            return ParsedReply(errors=[error], repair_refused=True)
         return reading
 
     def _count(self, text: str, terms: Terms) -> int | None:
@@ -129,7 +129,7 @@ class RulingContract(Contract[Ruling]):
     def salvage(self, text: str, terms: Terms, *, cut: bool) -> Block | None:
         return Block({}, text) if _closing_line(text, terms)[1] else None
 
-    def read_repair(self, text: str, terms: Terms, original: str) -> Reading[Ruling]:
+    def read_repair(self, text: str, terms: Terms, original: str) -> ParsedReply[Ruling]:
         """What could be read of the first ruling stands, so a repair cannot flip a verdict."""
         reading = super().read_repair(text, terms, original)
         if reading.value is None:

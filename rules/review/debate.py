@@ -8,7 +8,7 @@ from council.rules.review.contracts import REBUTTAL, REVOTES
 from council.rules.review.dossier import scrubber, show_finding
 from council.rules.review.judging import is_task, keep_tally
 from council.rules.scoring.votes import judge_of, raiser_of
-from council.rules.steps import Desk, step
+from council.rules.steps import StepContext, step
 from council.rules.text.printable import plural, some
 from council.schemas.losses import Loss
 from council.schemas.replies import Defence, Rebuttal, Revotes
@@ -31,8 +31,8 @@ _ACTIONS: dict[str, DebateAction] = {
 }
 
 
-def _at_issue(desk: Desk) -> list[TalliedFinding]:
-    findings = desk.artifact(stages.PROVISIONAL_TALLY, Tally).findings
+def _at_issue(context: StepContext) -> list[TalliedFinding]:
+    findings = context.artifact(stages.PROVISIONAL_TALLY, Tally).findings
     return [finding for finding in findings if finding.tier in ("Contested", "Disputed")]
 
 
@@ -40,8 +40,10 @@ def _disputes(finding: TalliedFinding) -> Iterator[JudgeVote]:
     return (vote for vote in finding.adjudications if vote.verdict == "dispute")
 
 
-def _defences(desk: Desk) -> dict[str, Defence]:
-    return {d.id: d for _, reply in desk.replies(stages.DEFENCE, Rebuttal) for d in reply.responses}
+def _defences(context: StepContext) -> dict[str, Defence]:
+    return {
+        d.id: d for _, reply in context.replies(stages.DEFENCE, Rebuttal) for d in reply.responses
+    }
 
 
 def _as_answered(finding: RaisedFinding, defence: Defence | None) -> RaisedFinding:
@@ -54,9 +56,9 @@ def _as_answered(finding: RaisedFinding, defence: Defence | None) -> RaisedFindi
 
 
 @step("review.brief-raisers")
-def brief_raisers(desk: Desk) -> None:
-    scrub, at_issue = scrubber(desk), _at_issue(desk)
-    for seat in desk.request.seats:
+def brief_raisers(context: StepContext) -> None:
+    scrub, at_issue = scrubber(context), _at_issue(context)
+    for seat in context.request.seats:
         cases = []
         for finding in at_issue:
             if raiser_of(finding) == seat.id:
@@ -64,17 +66,17 @@ def brief_raisers(desk: Desk) -> None:
                 cases.append((finding.id, scrub("\n".join([show_finding(finding), *reasons]))))
         if cases:
             terms = {"due": [finding for finding, _ in cases], "actions": list(_ACTIONS)}
-            prompt = render("review/defence", task=is_task(desk), cases=cases, **terms)
-            desk.ask_seat(seat, prompt, REBUTTAL, terms, role="rebuttal")
+            prompt = render("review/defence", task=is_task(context), cases=cases, **terms)
+            context.ask_seat(seat, prompt, REBUTTAL, terms, role="rebuttal")
 
 
 @step("review.brief-disputers")
-def brief_disputers(desk: Desk) -> None:
-    scrub, defences = scrubber(desk), _defences(desk)
+def brief_disputers(context: StepContext) -> None:
+    scrub, defences = scrubber(context), _defences(context)
     upheld = [
-        f for f in _at_issue(desk) if f.id in defences and defences[f.id].action != "withdraw"
+        f for f in _at_issue(context) if f.id in defences and defences[f.id].action != "withdraw"
     ]
-    for seat in desk.request.seats:
+    for seat in context.request.seats:
         cases = []
         for finding in upheld:
             for vote in _disputes(finding):
@@ -88,15 +90,17 @@ def brief_disputers(desk: Desk) -> None:
                     cases.append((finding.id, scrub("\n".join(lines))))
         if cases:
             terms = {"due": [finding for finding, _ in cases]}
-            prompt = render("review/revote", task=is_task(desk), cases=cases, votes=VOTES, **terms)
-            desk.ask_seat(seat, prompt, REVOTES, terms, role="revote")
+            prompt = render(
+                "review/revote", task=is_task(context), cases=cases, votes=VOTES, **terms
+            )
+            context.ask_seat(seat, prompt, REVOTES, terms, role="revote")
 
 
 @step("review.recount")
-def recount(desk: Desk) -> None:
+def recount(context: StepContext) -> None:
     """Silence leaves a finding, or a vote, as it stood."""
-    before, defences = desk.artifact(stages.TALLY_INPUT, TallyInput), _defences(desk)
-    tiers = {finding.id: finding.tier for finding in _at_issue(desk)}
+    before, defences = context.artifact(stages.TALLY_INPUT, TallyInput), _defences(context)
+    tiers = {finding.id: finding.tier for finding in _at_issue(context)}
     findings = []
     for finding in before.findings:
         if finding.id in tiers:
@@ -107,7 +111,7 @@ def recount(desk: Desk) -> None:
         findings.append(finding)
     revotes = {
         (outcome.seat, revote.id): revote
-        for outcome, reply in desk.replies(stages.REVOTE, Revotes)
+        for outcome, reply in context.replies(stages.REVOTE, Revotes)
         for revote in reply.revotes
     }
     votes = []
@@ -117,9 +121,9 @@ def recount(desk: Desk) -> None:
             again = {"verdict": revote.verdict, "reason": revote.reason or None}
             vote = vote.model_copy(update=first | again)
         votes.append(vote)
-    keep_tally(desk, before.model_copy(update={"findings": findings, "adjudications": votes}))
+    keep_tally(context, before.model_copy(update={"findings": findings, "adjudications": votes}))
     if silent := [finding for finding in tiers if finding not in defences]:
-        desk.lose(
+        context.lose(
             Loss(
                 kind="info",
                 channel="debate-unanswered",
@@ -130,12 +134,14 @@ def recount(desk: Desk) -> None:
         )
 
 
-def latest_tally(desk: Desk) -> Tally:
+def latest_tally(context: StepContext) -> Tally:
     """The first release kept a re-voter's objection only in the provisional tally."""
-    counted = desk.artifact(stages.TALLY, Tally)
+    counted = context.artifact(stages.TALLY, Tally)
     if not any(_lacks_objection(vote) for f in counted.findings for vote in f.adjudications):
         return counted
-    first = {(f.id, judge_of(vote)): vote.reason for f in _at_issue(desk) for vote in _disputes(f)}
+    first = {
+        (f.id, judge_of(vote)): vote.reason for f in _at_issue(context) for vote in _disputes(f)
+    }
 
     def restored(finding: TalliedFinding) -> TalliedFinding:
         votes = [
@@ -153,13 +159,13 @@ def _lacks_objection(vote: JudgeVote) -> bool:
     return bool(vote.previous_verdict and not vote.previous_reason)
 
 
-def summarise_debate(desk: Desk) -> DebateSummary:
-    if not desk.has(stages.FINAL_TALLY):
+def summarise_debate(context: StepContext) -> DebateSummary:
+    if not context.has(stages.FINAL_TALLY):
         return DebateSummary()
-    debated = [(f, f.debate) for f in desk.artifact(stages.TALLY, Tally).findings if f.debate]
+    debated = [(f, f.debate) for f in context.artifact(stages.TALLY, Tally).findings if f.debate]
     actions = [debate.action for _, debate in debated]
     before = [debate.previous_tier for _, debate in debated]
-    defences = desk.outcomes(stages.DEFENCE)
+    defences = context.outcomes(stages.DEFENCE)
     unaffordable = defences and all(leg.fault and leg.fault.kind == "budget" for leg in defences)
     return DebateSummary(
         outcome="skipped-cost-ceiling"
@@ -173,7 +179,7 @@ def summarise_debate(desk: Desk) -> DebateSummary:
         amended=actions.count("amended"),
         withdrawn=actions.count("withdrawn"),
         no_response=actions.count("no-response"),
-        revote_judges=len(desk.outcomes(stages.REVOTE)),
+        revote_judges=len(context.outcomes(stages.REVOTE)),
         revote_applied=sum(bool(v.previous_verdict) for f, _ in debated for v in f.adjudications),
         verdict_changes=sum(f.tier != debate.previous_tier for f, debate in debated),
     )

@@ -7,7 +7,7 @@ from council.rules.places.grounding import Grounder
 from council.rules.places.place import show_place
 from council.rules.review import stages
 from council.rules.review.contracts import REVIEW
-from council.rules.steps import Desk
+from council.rules.steps import StepContext
 from council.schemas.dossier import Dossier, Entry
 from council.schemas.replies import Finding, Review, Work
 from council.schemas.requests import ReviewSpec
@@ -17,18 +17,18 @@ EXTRA_REVIEW = "extra-review"
 """The author of a review that the user supplied. It is judged, but never judges or defends."""
 
 
-def compile_dossier(desk: Desk) -> Dossier:
-    outcomes = {o.seat: o for o in desk.outcomes(stages.REVIEWS) if o.text}
-    texts = {seat: desk.text(outcome.text or "") for seat, outcome in outcomes.items()}
-    reviews: dict[str, Review | None] = {s: desk.reply(o, Work) for s, o in outcomes.items()}
-    if extra := desk.spec(ReviewSpec).extra_review:
-        texts[EXTRA_REVIEW] = desk.text(extra)
+def compile_dossier(context: StepContext) -> Dossier:
+    outcomes = {o.seat: o for o in context.outcomes(stages.REVIEWS) if o.text}
+    texts = {seat: context.text(outcome.text or "") for seat, outcome in outcomes.items()}
+    reviews: dict[str, Review | None] = {s: context.reply(o, Work) for s, o in outcomes.items()}
+    if extra := context.spec(ReviewSpec).extra_review:
+        texts[EXTRA_REVIEW] = context.text(extra)
         reviews[EXTRA_REVIEW] = REVIEW.read(texts[EXTRA_REVIEW], {}).value
-    grounder = Grounder(desk.material)
+    grounder = Grounder(context.material)
     entries = []
-    for letter, author in deal_letters(list(texts), desk.request.seed).items():
+    for letter, author in deal_letters(list(texts), context.request.seed).items():
         review, outcome = reviews[author], outcomes.get(author)
-        alias, twin = identity(desk, author)
+        alias, twin = identity(context, author)
         findings = [
             RaisedFinding(
                 **finding.model_dump(exclude={"id", "quote"}),
@@ -61,15 +61,19 @@ def _ground(grounder: Grounder, finding: Finding) -> Grounding | None:
     return place if finding.quote or place.file else None
 
 
-def identity(desk: Desk, author: str) -> tuple[str, str | None]:
+def identity(context: StepContext, author: str) -> tuple[str, str | None]:
     """Tally files name an author by alias, and add the seat only for a twin."""
-    alias = desk.seats[author].alias if author in desk.seats else author
+    alias = context.seats[author].alias if author in context.seats else author
     return alias, author if author != alias else None
 
 
-def scrubber(desk: Desk) -> Scrubber:
-    names = [*desk.seats, *desk.routes, *(route.model_id for route in desk.routes.values())]
-    return Scrubber(names, text_of(desk.material))
+def scrubber(context: StepContext) -> Scrubber:
+    names = [
+        *context.seats,
+        *context.routes,
+        *(route.model_id for route in context.routes.values()),
+    ]
+    return Scrubber(names, text_of(context.material))
 
 
 def show_entry(entry: Entry, show: Callable[[RaisedFinding], str]) -> str:

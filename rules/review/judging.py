@@ -17,7 +17,7 @@ from council.rules.review.dossier import (
     show_finding,
 )
 from council.rules.scoring.tally import tally
-from council.rules.steps import Desk, step
+from council.rules.steps import StepContext, step
 from council.rules.text.printable import plural, some
 from council.schemas.dossier import Dossier, Entry
 from council.schemas.losses import Loss
@@ -27,29 +27,31 @@ from council.schemas.scales import SEVERITIES, VOTES
 from council.schemas.tally import Adjudication, Meta, Ranking, TallyInput
 
 
-def is_task(desk: Desk) -> bool:
-    return desk.spec(ReviewSpec).intent == "task"
+def is_task(context: StepContext) -> bool:
+    return context.spec(ReviewSpec).intent == "task"
 
 
 @step("review.brief-seats")
-def brief_seats(desk: Desk) -> None:
-    task = is_task(desk)
-    for seat in desk.request.seats:
+def brief_seats(context: StepContext) -> None:
+    task = is_task(context)
+    for seat in context.request.seats:
         prompt = render(
             "review/seat", task=task, role=seat.role, lens=seat.lens, severities=SEVERITIES
         )
-        desk.ask_seat(seat, prompt, WORK if task else REVIEW)
+        context.ask_seat(seat, prompt, WORK if task else REVIEW)
 
 
 @step("review.brief-judges")
-def brief_judges(desk: Desk) -> None:
-    dossier, scrub = compile_dossier(desk), scrubber(desk)
+def brief_judges(context: StepContext) -> None:
+    dossier, scrub = compile_dossier(context), scrubber(context)
     shown = {entry.label: scrub(show_entry(entry, show_finding)) for entry in dossier.entries}
-    desk.keep(stages.DOSSIER, dossier)
-    desk.keep(stages.BUNDLE, "\n\n".join(fence(text, "review", at) for at, text in shown.items()))
+    context.keep(stages.DOSSIER, dossier)
+    context.keep(
+        stages.BUNDLE, "\n\n".join(fence(text, "review", at) for at, text in shown.items())
+    )
     own = {entry.author: entry for entry in dossier.entries}
     if EXTRA_REVIEW in own and not own[EXTRA_REVIEW].structured:
-        desk.lose(
+        context.lose(
             Loss(
                 kind="info",
                 channel="unstructured-reply",
@@ -58,10 +60,10 @@ def brief_judges(desk: Desk) -> None:
                 effect="It is ranked, but nothing in it is voted on.",
             )
         )
-    judges = [seat for seat in desk.request.seats if seat.id in own]
+    judges = [seat for seat in context.request.seats if seat.id in own]
     turns = [others_in_turn(dossier.entries, own[seat.id]) for seat in judges]
     ballots = [batches(dossier.entries, others) for others in turns]
-    task, show = is_task(desk), cache(scrub)
+    task, show = is_task(context), cache(scrub)
     # Batch by batch, so that in a wave too wide to start at once no judge is left until last.
     for part, row in enumerate(zip_longest(*ballots), 1):
         for seat, others, batch in zip(judges, turns, row, strict=True):
@@ -77,7 +79,7 @@ def brief_judges(desk: Desk) -> None:
             prompt = render(
                 "review/judge", task=task, entries=entries, votes=VOTES, sample=is_sample, **terms
             )
-            desk.ask_seat(seat, prompt, BALLOT, terms, role="judge", part=part)
+            context.ask_seat(seat, prompt, BALLOT, terms, role="judge", part=part)
 
 
 def _part_of(entry: Entry, batch: set[str], *, with_prose: bool) -> Entry:
@@ -87,15 +89,15 @@ def _part_of(entry: Entry, batch: set[str], *, with_prose: bool) -> Entry:
 
 
 @step("review.count")
-def count(desk: Desk) -> None:
-    dossier = desk.artifact(stages.DOSSIER, Dossier)
-    authors = {entry.label: identity(desk, entry.author) for entry in dossier.entries}
+def count(context: StepContext) -> None:
+    dossier = context.artifact(stages.DOSSIER, Dossier)
+    authors = {entry.label: identity(context, entry.author) for entry in dossier.entries}
     votes: dict[tuple[str, str], Adjudication] = {}
     rankings = []
-    for outcome in desk.outcomes(stages.JUDGING):  # one at a time, since they may be a thousand
-        if not (ballot := desk.reply(outcome, Ballot)):
+    for outcome in context.outcomes(stages.JUDGING):  # one at a time, since they may be a thousand
+        if not (ballot := context.reply(outcome, Ballot)):
             continue
-        judge, seat = identity(desk, outcome.seat)
+        judge, seat = identity(context, outcome.seat)
         for vote in ballot.adjudications:
             votes[outcome.seat, vote.id] = Adjudication(
                 finding_id=vote.id,
@@ -107,27 +109,27 @@ def count(desk: Desk) -> None:
             )
         if ballot.ranking:
             rankings.append(_ranking(judge, seat, ballot, authors))
-    _report_missing_votes(desk, dossier, set(votes))
+    _report_missing_votes(context, dossier, set(votes))
     counted = TallyInput(
-        meta=meta_of(desk),
+        meta=meta_of(context),
         findings=[finding for entry in dossier.entries for finding in entry.findings],
         adjudications=list(votes.values()),
         rankings=rankings,
-        weights=desk.spec(ReviewSpec).weights,
+        weights=context.spec(ReviewSpec).weights,
     )
-    keep_tally(desk, counted)
+    keep_tally(context, counted)
 
 
-def keep_tally(desk: Desk, counted: TallyInput) -> None:
+def keep_tally(context: StepContext, counted: TallyInput) -> None:
     """Under the stage's name too, so that a debate's provisional tally stays on record."""
     result = tally(counted)
-    desk.keep(stages.TALLY_INPUT, counted)
-    desk.keep(stages.TALLY, result)
-    desk.keep(desk.stage, result)
+    context.keep(stages.TALLY_INPUT, counted)
+    context.keep(stages.TALLY, result)
+    context.keep(context.stage, result)
 
 
-def meta_of(desk: Desk) -> Meta:
-    request, spec = desk.request, desk.spec(ReviewSpec)
+def meta_of(context: StepContext) -> Meta:
+    request, spec = context.request, context.spec(ReviewSpec)
     twins = any(seat.id != seat.alias for seat in request.seats)
     return Meta(
         run_id=request.run_id,
@@ -137,7 +139,7 @@ def meta_of(desk: Desk) -> Meta:
         chair=request.chair,
         claude_in_council=bool(spec.extra_review),
         seats=request.seats if twins else None,
-        intent="task" if is_task(desk) else None,
+        intent="task" if is_task(context) else None,
     )
 
 
@@ -155,19 +157,21 @@ def _ranking(
     )
 
 
-def _report_missing_votes(desk: Desk, dossier: Dossier, cast: set[tuple[str, str]]) -> None:
-    legs = desk.outcomes(stages.JUDGING)
+def _report_missing_votes(
+    context: StepContext, dossier: Dossier, cast: set[tuple[str, str]]
+) -> None:
+    legs = context.outcomes(stages.JUDGING)
     judges = list(dict.fromkeys(leg.seat for leg in legs))
     usable = [seat for seat in judges if any(leg.value for leg in legs if leg.seat == seat)]
     if len(usable) < min(2, len(judges)):
-        desk.lose(
+        context.lose(
             Loss(
                 kind="degrade",
                 channel="thin-cross-review",
                 what=f"Only {len(usable)} of {plural(len(judges), 'judge')} gave a usable ballot",
                 why="the others were lost in cross-review",
                 effect="Tiers rest on one vote at most, and there is no street cred to speak of.",
-                remedy=f"council retry {desk.request.run_id}",
+                remedy=f"council retry {context.request.run_id}",
             )
         )
     for seat in usable:
@@ -175,7 +179,7 @@ def _report_missing_votes(desk: Desk, dossier: Dossier, cast: set[tuple[str, str
             continue  # already reported, as a lost leg
         due = [f.id for entry in dossier.entries if entry.author != seat for f in entry.findings]
         if missing := [finding for finding in due if (seat, finding) not in cast]:
-            desk.lose(
+            context.lose(
                 Loss(
                     kind="info",
                     channel="missing-votes",

@@ -8,7 +8,7 @@ from council.rules.money.budget import Forecast
 from council.rules.places.grounding import Grounder
 from council.rules.prompts import render, show_reply
 from council.rules.replies.contract import Contract
-from council.rules.steps import Desk, step
+from council.rules.steps import StepContext, step
 from council.rules.stress.intake import MIN_LENSES
 from council.rules.text.words import count_words
 from council.schemas.asks import Terms
@@ -63,33 +63,35 @@ def forecast(request: Request) -> list[Forecast]:
     )
 
 
-def lenses_of(desk: Desk) -> dict[str, Lens]:
-    return Lenses.model_validate_json(desk.text(desk.spec(StressSpec).lenses)).lenses
+def lenses_of(context: StepContext) -> dict[str, Lens]:
+    return Lenses.model_validate_json(context.text(context.spec(StressSpec).lenses)).lenses
 
 
-def assessments(desk: Desk) -> dict[str, Assessment]:
-    return {outcome.seat: reply for outcome, reply in desk.replies(ADVISORS, Assessment)}
+def assessments(context: StepContext) -> dict[str, Assessment]:
+    return {outcome.seat: reply for outcome, reply in context.replies(ADVISORS, Assessment)}
 
 
 @step("stress.intake")
-def intake(desk: Desk) -> None:
-    desk.figures["triggers"] = len(desk.spec(StressSpec).triggers)
+def intake(context: StepContext) -> None:
+    context.figures["triggers"] = len(context.spec(StressSpec).triggers)
 
 
 @step("stress.brief-advisors")
-def brief_advisors(desk: Desk) -> None:
-    for seat, lens in lenses_of(desk).items():
+def brief_advisors(context: StepContext) -> None:
+    for seat, lens in lenses_of(context).items():
         prompt = render("stress/advisor", lens=lens, evidence=EVIDENCE)
-        desk.ask_seat(desk.seats[seat], prompt, ASSESSMENT)
+        context.ask_seat(context.seats[seat], prompt, ASSESSMENT)
 
 
 @step("stress.brief-peers")
-def brief_peers(desk: Desk) -> None:
-    lenses, heard = lenses_of(desk), assessments(desk)
-    label_of = {s: f"Advisor {x}" for x, s in deal_letters(list(heard), desk.request.seed).items()}
-    desk.keep(ANON_MAP, AnonMap(labels={label: seat for seat, label in label_of.items()}))
-    names = [*lenses, *(lens.name for lens in lenses.values()), *desk.routes]
-    scrub = Scrubber(names, text_of(desk.material), mask="[withheld]")
+def brief_peers(context: StepContext) -> None:
+    lenses, heard = lenses_of(context), assessments(context)
+    label_of = {
+        s: f"Advisor {x}" for x, s in deal_letters(list(heard), context.request.seed).items()
+    }
+    context.keep(ANON_MAP, AnonMap(labels={label: seat for seat, label in label_of.items()}))
+    names = [*lenses, *(lens.name for lens in lenses.values()), *context.routes]
+    scrub = Scrubber(names, text_of(context.material), mask="[withheld]")
     shown = {seat: scrub(show_reply(reply)) for seat, reply in heard.items()}
     for seat in heard:
         order = [*others_in_turn(list(label_of), seat), seat]
@@ -100,43 +102,44 @@ def brief_peers(desk: Desk) -> None:
             labels=sorted(label_of.values()),
         )
         terms = {"labels": sorted(label_of.values())}
-        desk.ask_seat(desk.seats[seat], prompt, PEER_REVIEW, terms, role="peer")
+        context.ask_seat(context.seats[seat], prompt, PEER_REVIEW, terms, role="peer")
 
 
 @step("stress.brief-chairman")
-def brief_chairman(desk: Desk) -> None:
-    heard = assessments(desk)
+def brief_chairman(context: StepContext) -> None:
+    heard = assessments(context)
     prompt = render(
         "stress/chairman",
-        labels=desk.artifact(ANON_MAP, AnonMap).labels,
+        labels=context.artifact(ANON_MAP, AnonMap).labels,
         assessments=[(seat, show_reply(reply)) for seat, reply in heard.items()],
         reviews=[
-            (outcome.seat, show_reply(reply)) for outcome, reply in desk.replies(PEERS, PeerReview)
+            (outcome.seat, show_reply(reply))
+            for outcome, reply in context.replies(PEERS, PeerReview)
         ],
-        gaps=[seat for seat in desk.seats if seat not in heard],
+        gaps=[seat for seat in context.seats if seat not in heard],
         lenses=list(heard),
         deltas=get_args(Delta),
         evidence=EVIDENCE,
     )
-    desk.ask_chair(prompt, RESOLUTION, {"lenses": list(heard)})
+    context.ask_chair(prompt, RESOLUTION, {"lenses": list(heard)})
 
 
 @step("stress.conclude")
-def conclude(desk: Desk) -> None:
-    said = desk.last_reply(CHAIRMAN, Resolution)
-    synthesis = _resolved(desk, said) if said else _RATIFICATION
-    desk.keep(SYNTHESIS, synthesis)
-    desk.verdict = synthesis.delta if said else RATIFIED
+def conclude(context: StepContext) -> None:
+    said = context.last_reply(CHAIRMAN, Resolution)
+    synthesis = _resolved(context, said) if said else _RATIFICATION
+    context.keep(SYNTHESIS, synthesis)
+    context.verdict = synthesis.delta if said else RATIFIED
 
 
-def _resolved(desk: Desk, said: Resolution) -> StressSynthesis:
-    heard, lenses = assessments(desk), lenses_of(desk)
-    why = " and ".join(desk.spec(StressSpec).triggers) or "a person asked for changes"
+def _resolved(context: StepContext, said: Resolution) -> StressSynthesis:
+    heard, lenses = assessments(context), lenses_of(context)
+    why = " and ".join(context.spec(StressSpec).triggers) or "a person asked for changes"
     status = f"Convened, because {why}. {len(heard)} of {len(lenses)} advisors were heard."
     if gaps := [lens.name for seat, lens in lenses.items() if seat not in heard]:
         status += f" Gap: nothing was tested from the view of {', '.join(gaps)}."
     zones = [Zone(point=z.point, lenses=list(dict.fromkeys(z.lenses))) for z in said.convergence]
-    confidence, note = _confidence(desk, said)
+    confidence, note = _confidence(context, said)
     return StressSynthesis(
         **{name: getattr(said, name) for name in _AS_SAID},
         ratified=False,
@@ -148,10 +151,10 @@ def _resolved(desk: Desk, said: Resolution) -> StressSynthesis:
     )
 
 
-def _confidence(desk: Desk, said: Resolution) -> tuple[Evidence, str]:
+def _confidence(context: StepContext, said: Resolution) -> tuple[Evidence, str]:
     """The chairman ran nothing, so E3 stands only on a passage that is really in the inputs."""
     cited = said.evidence if count_words(said.evidence or "") >= _PASSAGE_WORDS else None
-    place = Grounder(desk.material).ground(cited) if cited else None
+    place = Grounder(context.material).ground(cited) if cited else None
     if place and place.found:
         return said.confidence, f'It cites {place.file}, line {place.line}: "{said.evidence}"'
     if said.confidence == "E3":

@@ -1,4 +1,4 @@
-from council.schemas.asks import Ask, AskKey
+from council.schemas.asks import AskJob, AskKey
 from council.schemas.calls import Route
 from council.schemas.usage import Price
 
@@ -27,4 +27,4 @@ def ask_of(leg="a", number=0, price=PRICE, stage="stage1", **more):
         "timeout_seconds": 900,
         "backstop_seconds": 300,
     }
-    return Ask(**fields | more)
+    return AskJob(**fields | more)

@@ -18,7 +18,7 @@ from council.worker.engine.folder import (
     HOST,
     POLL_SECONDS,
     EngineFolder,
-    Lease,
+    EngineLease,
     State,
 )
 from council.worker.engine.supervisor import ensure_supervisor
@@ -128,7 +128,7 @@ class EmbeddedEngine:
                 yield self._folder.read()
 
     @asynccontextmanager
-    async def _leased(self) -> AsyncIterator[Lease]:
+    async def _leased(self) -> AsyncIterator[EngineLease]:
         idle_seconds = _idle_seconds(self._settings)
         with explained(self._folder):
             self._folder.create()
@@ -159,7 +159,7 @@ class EmbeddedEngine:
         state.ui_port = server.free_port(other_than=state.port)
         self._folder.write(state)
 
-    async def _serve(self, lease: Lease) -> State:
+    async def _serve(self, lease: EngineLease) -> State:
         """Every user takes whichever step is next, so none depends on another's staying alive."""
         binary: Path | None = None
         obstacle: str | None = "it never opened its port"
@@ -207,7 +207,9 @@ class EmbeddedEngine:
                 state.pid, state.ready = listening, True
                 self._folder.write(state)
 
-    async def _watch(self, lease: Lease, state: State, user: asyncio.Task[object]) -> CouncilError:
+    async def _watch(
+        self, lease: EngineLease, state: State, user: asyncio.Task[object]
+    ) -> CouncilError:
         """Ends only when the engine is lost for good, which it tells `user` by cancelling it."""
         address = state.address
         try:
@@ -225,7 +227,7 @@ class EmbeddedEngine:
         return failure
 
 
-def _check_not_stopped(state: State, lease: Lease) -> None:
+def _check_not_stopped(state: State, lease: EngineLease) -> None:
     if state.epoch != lease.epoch:
         raise unavailable("The engine was stopped by `council engine stop --force`.", _RESUME)
 

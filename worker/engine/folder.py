@@ -38,7 +38,7 @@ class State:
 
 
 @dataclass(frozen=True)
-class Lease:
+class EngineLease:
     """One command's use of the engine."""
 
     epoch: int
@@ -92,11 +92,11 @@ class EngineFolder:
         draft.write_text(json.dumps(asdict(state)))
         draft.replace(self._state)
 
-    def lease(self, state: State) -> Lease:
+    def lease(self, state: State) -> EngineLease:
         path = self.leases / f"{state.epoch}-{os.getpid()}-{uuid.uuid4().hex}"
         file = try_lock(path)
         assert file is not None, "nobody else knows this name"
-        return Lease(state.epoch, path, file)
+        return EngineLease(state.epoch, path, file)
 
     def count_users(self, state: State) -> int:
         """Also clears away the leases of commands that were killed."""

@@ -19,9 +19,9 @@ from opentelemetry.sdk.trace.export import BatchSpanProcessor, SpanExporter, Spa
 from council.schemas.events import Event
 from council.store.store import Store
 from council.worker.telemetry.metrics import Metrics
+from council.worker.telemetry.run_trace import RunTrace
 from council.worker.telemetry.signals import Signal, captures_content, exporters, otlp_setting
 from council.worker.telemetry.tracing import Tracing
-from council.worker.telemetry.trail import Trail
 
 log = logging.getLogger("council.telemetry")
 _FLUSH_SECONDS = 2
@@ -53,10 +53,10 @@ class Export:
                 )
             )
 
-    def take(self, trail: Trail, event: Event) -> None:
-        self._metrics.take(trail, event)
+    def take(self, run_trace: RunTrace, event: Event) -> None:
+        self._metrics.take(run_trace, event)
         if self._span_exporters:
-            self._tracing.take(trail, event)
+            self._tracing.take(run_trace, event)
 
     def close(self) -> None:
         """The SDK's own shutdown would wait out a dead collector's retries."""

@@ -10,7 +10,7 @@ from typing import Protocol
 from council.schemas.events import Event, RunStarted, StageTerminal
 from council.store.database import StoreUnavailable
 from council.store.store import Store
-from council.worker.telemetry.trail import Trail
+from council.worker.telemetry.run_trace import RunTrace
 
 log = logging.getLogger("council.telemetry")
 _BACKLOG = 20_000
@@ -19,7 +19,7 @@ _GATHER_SECONDS = 0.25
 
 
 class Sink(Protocol):
-    def take(self, trail: Trail, event: Event) -> None: ...
+    def take(self, run_trace: RunTrace, event: Event) -> None: ...
 
     def close(self) -> None:
         """Delivers what it can, soon."""
@@ -58,11 +58,11 @@ class Follower:
     def _pass_on(self, run_id: str, events: list[Event]) -> None:
         stored = self._read(run_id)
         if start := next((event for event in stored if isinstance(event, RunStarted)), None):
-            trail = Trail(start, stored)
+            run_trace = RunTrace(start, stored)
             for event in events:
-                if event in trail:  # unless it has been pruned since
+                if event in run_trace:  # unless it has been pruned since
                     with _never_failing():
-                        self._sink.take(trail, event)
+                        self._sink.take(run_trace, event)
 
     def _read(self, run_id: str) -> list[Event]:
         while True:

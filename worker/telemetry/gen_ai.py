@@ -10,16 +10,16 @@ from typing import Any
 
 from council.schemas.base import TextHash
 from council.schemas.events import AttemptStarted, AttemptTerminal
-from council.worker.telemetry.trail import Trail
+from council.worker.telemetry.run_trace import RunTrace
 
 _PART_CHARS = 16_000
 
 
 def describe(
-    trail: Trail, start: AttemptStarted, end: AttemptTerminal
+    run_trace: RunTrace, start: AttemptStarted, end: AttemptTerminal
 ) -> tuple[str, dict[str, Any]]:
     """The span's name and attributes."""
-    route = trail.routes[start.model]
+    route = run_trace.routes[start.model]
     is_gemini = route.hosted and route.provider == "google"
     operation = "generate_content" if is_gemini else "chat"
     attributes = {
@@ -44,11 +44,14 @@ def describe(
 
 
 def messages(
-    trail: Trail, start: AttemptStarted, end: AttemptTerminal, text: Callable[[TextHash], str]
+    run_trace: RunTrace,
+    start: AttemptStarted,
+    end: AttemptTerminal,
+    text: Callable[[TextHash], str],
 ) -> dict[str, Any]:
     found = {}
     if not start.repair:  # a repair's prompt is composed for the call, and not stored
-        prompt = [trail.request.opening, trail.legs[start.key.stage, start.key.leg].prompt]
+        prompt = [run_trace.request.opening, run_trace.legs[start.key.stage, start.key.leg].prompt]
         asked = {"role": "user", "parts": [_part(text(name)) for name in prompt]}
         found["gen_ai.input.messages"] = json.dumps([asked], ensure_ascii=False)
     if end.text:

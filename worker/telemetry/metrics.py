@@ -6,7 +6,7 @@ from opentelemetry.metrics import Meter
 
 from council.rules.steps import base_name
 from council.schemas import events as e
-from council.worker.telemetry.trail import Trail
+from council.worker.telemetry.run_trace import RunTrace
 
 _SECONDS = [0.1, 0.25, 0.5, 1, 2.5, 5, 10, 20, 40, 60, 120, 300, 600, 1200, 3600]
 
@@ -35,28 +35,28 @@ class Metrics:
             ]
         )
 
-    def take(self, trail: Trail, event: e.Event) -> None:
-        run: dict[str, str] = {"protocol": trail.request.spec.protocol}
+    def take(self, run_trace: RunTrace, event: e.Event) -> None:
+        run: dict[str, str] = {"protocol": run_trace.request.spec.protocol}
         match event:
             case e.StageStarted():  # adding 0 starts a series, so Prometheus sees its first rise
                 for ending in get_args(e.RunEnd):
                     self._runs.add(0, {**run, "status": ending})
             case e.RunTerminal(status=status):
                 self._runs.add(1, {**run, "status": status})
-                self._run_time.record(_seconds(trail.start, event), {**run, "status": status})
+                self._run_time.record(_seconds(run_trace.start, event), {**run, "status": status})
             case e.StageTerminal(stage=stage, status=status):
-                took = _seconds(trail.stages[stage], event)
+                took = _seconds(run_trace.stages[stage], event)
                 self._stage_time.record(took, run | _stage(stage, status))
             case e.LegTerminal(stage=stage, outcome=outcome):
                 self._legs.add(1, run | _stage(stage, outcome.status))
             case e.LossRecorded(loss=loss):
                 self._losses.add(1, {**run, "kind": loss.kind, "channel": loss.channel})
             case e.AttemptTerminal():
-                self._receipt(trail, event)
+                self._receipt(run_trace, event)
 
-    def _receipt(self, trail: Trail, end: e.AttemptTerminal) -> None:
-        start = trail.attempts[end.key, end.attempt]
-        route = trail.routes[start.model]
+    def _receipt(self, run_trace: RunTrace, end: e.AttemptTerminal) -> None:
+        start = run_trace.attempts[end.key, end.attempt]
+        route = run_trace.routes[start.model]
         model = {"provider": route.provider, "model": route.model_id}
         if end.reused_from:
             self._reused.add(1, model)
@@ -66,7 +66,7 @@ class Metrics:
                 self._tokens.add(number, model | {"type": kind})
         if (amount := end.usage.cost.amount) is not None:
             self._cost.add(amount, model | {"source": end.usage.cost.source})
-        if trail.is_late(end):
+        if run_trace.is_late(end):
             return  # the call itself was counted when it was written off
         outcome = end.fault.kind if end.fault else "answered"
         self._attempts.add(1, model | {"outcome": outcome})

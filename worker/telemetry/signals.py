@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Literal
 from council.schemas.events import Event
 from council.store.store import Store
 from council.worker.telemetry.follower import follow
-from council.worker.telemetry.trail import Trail
+from council.worker.telemetry.run_trace import RunTrace
 
 if TYPE_CHECKING:
     from council.worker.telemetry.export import Export
@@ -63,9 +63,9 @@ class _OnFirstEvent:
             log.warning("Telemetry is off: %s. Check the OTEL_* variables.", str(error).rstrip("."))
             return None
 
-    def take(self, trail: Trail, event: Event) -> None:
+    def take(self, run_trace: RunTrace, event: Event) -> None:
         if self._export:
-            self._export.take(trail, event)
+            self._export.take(run_trace, event)
 
     def close(self) -> None:
         if export := vars(self).get("_export"):

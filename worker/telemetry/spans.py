@@ -11,7 +11,7 @@ from council.schemas import events as e
 from council.schemas.base import TextHash
 from council.schemas.losses import Loss
 from council.worker.telemetry import gen_ai
-from council.worker.telemetry.trail import Trail
+from council.worker.telemetry.run_trace import RunTrace
 
 Attributes = Mapping[str, Any]
 """Those that are None are left out."""
@@ -35,45 +35,45 @@ class Span:
 
 
 def spans_of(
-    trail: Trail, event: e.Event, text: Callable[[TextHash], str] | None
+    run_trace: RunTrace, event: e.Event, text: Callable[[TextHash], str] | None
 ) -> Iterator[Span]:
     """With `text`, the user has opted in to content."""
     match event:
-        case e.AttemptTerminal() if trail.is_late(event):
+        case e.AttemptTerminal() if run_trace.is_late(event):
             if event.usage.tokens or event.usage.cost.amount is not None:
-                yield _late_receipt(trail, event)
+                yield _late_receipt(run_trace, event)
         case e.AttemptTerminal():
-            yield _attempt(trail, event, text)
-        case e.LegTerminal() | e.StageTerminal() if trail.before(event, e.RunTerminal):
+            yield _attempt(run_trace, event, text)
+        case e.LegTerminal() | e.StageTerminal() if run_trace.before(event, e.RunTerminal):
             pass  # the run's end closed it
         case e.LegTerminal():
-            yield _leg(trail, trail.legs[event.stage, event.outcome.leg], event)
+            yield _leg(run_trace, run_trace.legs[event.stage, event.outcome.leg], event)
         case e.StageTerminal():
-            yield _stage(trail, trail.stages[event.stage], event.ts, event.status)
+            yield _stage(run_trace, run_trace.stages[event.stage], event.ts, event.status)
         case e.RunTerminal():
-            yield from _left_open(trail, event)
-            yield _run(trail, event, quoting=text is not None)
+            yield from _left_open(run_trace, event)
+            yield _run(run_trace, event, quoting=text is not None)
 
 
-def _left_open(trail: Trail, end: e.RunTerminal) -> Iterator[Span]:
+def _left_open(run_trace: RunTrace, end: e.RunTerminal) -> Iterator[Span]:
     """A terminated workflow ends no leg or stage, which would leave their children orphans."""
-    legs = {(x.stage, x.outcome.leg) for x in trail.before(end, e.LegTerminal)}
-    stages = {x.stage for x in trail.before(end, e.StageTerminal)}
-    for leg in trail.before(end, e.LegStarted):
+    legs = {(x.stage, x.outcome.leg) for x in run_trace.before(end, e.LegTerminal)}
+    stages = {x.stage for x in run_trace.before(end, e.StageTerminal)}
+    for leg in run_trace.before(end, e.LegStarted):
         if (leg.stage, leg.leg) not in legs:
-            yield _leg(trail, leg, end)
-    for stage in trail.before(end, e.StageStarted):
+            yield _leg(run_trace, leg, end)
+    for stage in run_trace.before(end, e.StageStarted):
         if stage.stage not in stages:
-            yield _stage(trail, stage, end.ts, _UNFINISHED)
+            yield _stage(run_trace, stage, end.ts, _UNFINISHED)
 
 
-def _run(trail: Trail, end: e.RunTerminal, *, quoting: bool) -> Span:
-    request, losses = trail.request, trail.before(end, e.LossRecorded)
-    spend = total([each.usage for each in collect_attempts(trail.before(end, e.BaseEvent))])
+def _run(run_trace: RunTrace, end: e.RunTerminal, *, quoting: bool) -> Span:
+    request, losses = run_trace.request, run_trace.before(end, e.LossRecorded)
+    spend = total([each.usage for each in collect_attempts(run_trace.before(end, e.BaseEvent))])
     failed = end.status in ("failed", "refused")
     return Span(
         f"run {request.spec.protocol}",
-        trail.start,
+        run_trace.start,
         None,
         end.ts,
         {
@@ -90,7 +90,7 @@ def _run(trail: Trail, end: e.RunTerminal, *, quoting: bool) -> Span:
             *(("council.loss", x.ts, _loss(x.loss, quoting)) for x in losses),
             *(
                 ("council.approval", x.ts, {"council.answer": x.approval.answer})
-                for x in trail.before(end, e.ApprovalAnswered)
+                for x in run_trace.before(end, e.ApprovalAnswered)
             ),
         ],
         private={
@@ -105,25 +105,25 @@ def _loss(loss: Loss, quoting: bool) -> Attributes:
     return {f"council.loss.{name}": value for name, value in told.items()}
 
 
-def _stage(trail: Trail, start: e.StageStarted, end: datetime, status: str) -> Span:
+def _stage(run_trace: RunTrace, start: e.StageStarted, end: datetime, status: str) -> Span:
     return Span(
         f"stage {start.stage}",
         start,
-        trail.start,
+        run_trace.start,
         end,
         {"council.stage": start.stage, "council.status": status},
         error=status if status in ("failed", _UNFINISHED) else None,
     )
 
 
-def _leg(trail: Trail, start: e.LegStarted, end: e.LegTerminal | e.RunTerminal) -> Span:
+def _leg(run_trace: RunTrace, start: e.LegStarted, end: e.LegTerminal | e.RunTerminal) -> Span:
     outcome = end.outcome if isinstance(end, e.LegTerminal) else None
     status = outcome.status if outcome else _UNFINISHED
     cause = outcome.fault.kind if outcome and outcome.fault else status
     return Span(
         f"leg {start.seat}",
         start,
-        trail.stages[start.stage],
+        run_trace.stages[start.stage],
         end.ts,
         _place(start)
         | {
@@ -135,14 +135,19 @@ def _leg(trail: Trail, start: e.LegStarted, end: e.LegTerminal | e.RunTerminal) 
         error=None if status == "complete" else cause,
         events=[
             ("council.fallback", x.ts, {"council.model": x.model})
-            for x in trail.before(end, e.LegFallback)
+            for x in run_trace.before(end, e.LegFallback)
             if (x.stage, x.leg) == (start.stage, start.leg)
         ],
     )
 
 
-def _attempt(trail: Trail, end: e.AttemptTerminal, text: Callable[[TextHash], str] | None) -> Span:
-    start, leg = trail.attempts[end.key, end.attempt], trail.legs[end.key.stage, end.key.leg]
+def _attempt(
+    run_trace: RunTrace, end: e.AttemptTerminal, text: Callable[[TextHash], str] | None
+) -> Span:
+    start, leg = (
+        run_trace.attempts[end.key, end.attempt],
+        run_trace.legs[end.key.stage, end.key.leg],
+    )
     own = _place(leg) | {
         "council.model": start.model,
         "council.ask": end.key.ask,
@@ -159,8 +164,8 @@ def _attempt(trail: Trail, end: e.AttemptTerminal, text: Callable[[TextHash], st
         "council.written_off": end.duration_ms is None or None,
         "http.response.status_code": end.fault.status if end.fault else None,
     }
-    name, conventional = gen_ai.describe(trail, start, end)
-    content = gen_ai.messages(trail, start, end, text) if text else {}
+    name, conventional = gen_ai.describe(run_trace, start, end)
+    content = gen_ai.messages(run_trace, start, end, text) if text else {}
     return Span(
         name,
         start,
@@ -173,7 +178,7 @@ def _attempt(trail: Trail, end: e.AttemptTerminal, text: Callable[[TextHash], st
     )
 
 
-def _late_receipt(trail: Trail, end: e.AttemptTerminal) -> Span:
+def _late_receipt(run_trace: RunTrace, end: e.AttemptTerminal) -> Span:
     """The attempt's own span has gone out, so what it turned out to cost goes under it."""
     tokens = end.usage.tokens
     attributes = {
@@ -182,7 +187,7 @@ def _late_receipt(trail: Trail, end: e.AttemptTerminal) -> Span:
         "council.input_tokens": tokens.input if tokens else None,
         "council.output_tokens": tokens.output if tokens else None,
     }
-    return Span("late receipt", end, trail.attempts[end.key, end.attempt], end.ts, attributes)
+    return Span("late receipt", end, run_trace.attempts[end.key, end.attempt], end.ts, attributes)
 
 
 def _place(leg: e.LegStarted) -> dict[str, Any]:

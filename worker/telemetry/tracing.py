@@ -11,8 +11,8 @@ from opentelemetry.sdk.trace.sampling import Decision
 
 from council.schemas.events import Event
 from council.store.store import Store
+from council.worker.telemetry.run_trace import RunTrace
 from council.worker.telemetry.spans import Attributes, Span, spans_of
-from council.worker.telemetry.trail import Trail
 
 _EPOCH = datetime.fromtimestamp(0, UTC)
 
@@ -38,21 +38,23 @@ class Tracing:
         )
         self._tracer = self.provider.get_tracer("council")
 
-    def take(self, trail: Trail, event: Event) -> None:
+    def take(self, run_trace: RunTrace, event: Event) -> None:
         # Every process decides alike, from the run's root, so a trace is kept or dropped whole.
-        root = self.provider.sampler.should_sample(_above_run(trail), trail.trace_id, "run")
+        root = self.provider.sampler.should_sample(_above_run(run_trace), run_trace.trace_id, "run")
         if root.decision is Decision.RECORD_AND_SAMPLE:
-            for span in spans_of(trail, event, self._text):
-                self._emit(trail, span)
+            for span in spans_of(run_trace, event, self._text):
+                self._emit(run_trace, span)
 
-    def _emit(self, trail: Trail, span: Span) -> None:
-        self._ids.trace_id, self._ids.span_id = trail.trace_id, trail.span_id(span.opening)
-        above = _above_run(trail)
+    def _emit(self, run_trace: RunTrace, span: Span) -> None:
+        self._ids.trace_id, self._ids.span_id = run_trace.trace_id, run_trace.span_id(span.opening)
+        above = _above_run(run_trace)
         if span.parent:
-            above = _under(trail.trace_id, trail.span_id(span.parent), trace.TraceFlags.SAMPLED)
+            above = _under(
+                run_trace.trace_id, run_trace.span_id(span.parent), trace.TraceFlags.SAMPLED
+            )
         attributes = {
-            "council.run.id": trail.request.run_id,
-            "council.protocol": trail.request.spec.protocol,
+            "council.run.id": run_trace.request.run_id,
+            "council.protocol": run_trace.request.spec.protocol,
             "error.type": span.error,
             **span.attributes,
             **(span.private if self._text else {}),
@@ -71,8 +73,8 @@ class Tracing:
         made.end(_nanoseconds(max(span.end, span.opening.ts)))  # two machines' clocks may disagree
 
 
-def _above_run(trail: Trail) -> Context:
-    if caller := trail.caller:
+def _above_run(run_trace: RunTrace) -> Context:
+    if caller := run_trace.caller:
         return _under(caller.trace_id, caller.span_id, caller.flags, remote=True)
     return Context()
 

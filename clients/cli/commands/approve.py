@@ -2,7 +2,7 @@ from typing import TYPE_CHECKING, Annotated, get_args
 
 from cyclopts import Parameter
 
-from council.clients.cli.flags import Attending, RunId, Text
+from council.clients.cli.flags import OutputFlags, RunId, Text
 from council.schemas.approval import ApprovalWord
 from council.schemas.errors import CouncilError
 
@@ -19,7 +19,7 @@ def command(
     note: Text | None = None,
     by: Annotated[str | None, Parameter(metavar="NAME")] = None,
     draft: Annotated[int | None, Parameter(metavar="N")] = None,
-    flags: Attending = Attending(),
+    flags: OutputFlags = OutputFlags(),
 ) -> int:
     """Answer a run that waits for approval, and see it to its end or its next draft.
 

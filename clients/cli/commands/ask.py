@@ -1,7 +1,7 @@
 from dataclasses import replace
 
-from council.clients.cli.briefing import Briefing
-from council.clients.cli.flags import Files, Unchaired, split
+from council.clients.cli.briefing import BriefingFlags
+from council.clients.cli.flags import Files, UnchairedFlags, split
 from council.schemas.errors import CouncilError
 
 
@@ -9,10 +9,10 @@ def command(
     question: str | None = None,
     /,
     *,
-    briefing: Briefing = Briefing(),
+    briefing: BriefingFlags = BriefingFlags(),
     context: Files = None,
     fold: bool = False,
-    flags: Unchaired = Unchaired(),
+    flags: UnchairedFlags = UnchairedFlags(),
 ) -> int:
     """Get a second opinion from one model. Only the answer goes to standard output.
 

@@ -2,7 +2,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from council.clients.cli.flags import Bench, Files, paths, split
+from council.clients.cli.flags import BenchFlags, Files, paths, split
 
 
 def command(
@@ -16,7 +16,7 @@ def command(
     evidence: Files = None,
     fresh: bool = False,
     remember: bool = False,
-    flags: Bench = Bench(),
+    flags: BenchFlags = BenchFlags(),
 ) -> int:
     """Put a question to specialists. One model is enough; several share the seats out.
 

@@ -1,6 +1,6 @@
 from typing import Literal
 
-from council.clients.cli.flags import Attending, Folder
+from council.clients.cli.flags import Folder, OutputFlags
 
 
 def command(
@@ -9,7 +9,7 @@ def command(
     *,
     out_dir: Folder | None = None,
     require_approval: bool = False,
-    flags: Attending = Attending(),
+    flags: OutputFlags = OutputFlags(),
 ) -> int:
     """Try a council with no key: the real engine and reports, on scripted replies.
 

@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter, validators
 
-from council.clients.cli.flags import Bench, Folder, Secrets, split
+from council.clients.cli.flags import BenchFlags, Folder, Secrets, split
 from council.clients.cli.output import Json, confirm, emit, note, say, show_warnings, table
 from council.rules.text.printable import one_line, plural
 from council.schemas.errors import Exit
@@ -69,7 +69,7 @@ def command(
     from council.clients.hosting.process import Interrupted, run_to_end
     from council.schemas.evaluation import EvaluationPlan
 
-    flags = Bench(
+    flags = BenchFlags(
         models=models,
         council=council,
         chair=chair,

@@ -1,13 +1,13 @@
-from council.clients.cli.briefing import Briefing
-from council.clients.cli.flags import Files, Path, Unchaired
+from council.clients.cli.briefing import BriefingFlags
+from council.clients.cli.flags import Files, Path, UnchairedFlags
 
 
 def command(
     *files: Path,
-    briefing: Briefing = Briefing(),
+    briefing: BriefingFlags = BriefingFlags(),
     context: Files = None,
     fold: bool = False,
-    flags: Unchaired = Unchaired(),
+    flags: UnchairedFlags = UnchairedFlags(),
 ) -> int:
     """Send one prompt to several models, with no judging. Exits 2 if some fail; `retry` mends them.
 

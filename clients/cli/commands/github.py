@@ -58,13 +58,13 @@ def command(
     gate_only
         Exit 0 whenever the gate passes, so that the exit code can be the job's.
     """
-    from council.clients.github.job import Job
+    from council.clients.github.job import ActionJob
     from council.clients.github.publish import publish
     from council.clients.github.review import review
     from council.clients.github.runner import Runner
     from council.clients.hosting.process import Interrupted
 
-    job = Job.load(os.environ)
+    job = ActionJob.load(os.environ)
     runner = Runner(os.environ, sys.stderr if json else sys.stdout)
     logging.basicConfig(handlers=[runner], force=True)
     try:

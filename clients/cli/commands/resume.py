@@ -2,7 +2,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
-from council.clients.cli.flags import Attending, RunId
+from council.clients.cli.flags import OutputFlags, RunId
 
 if TYPE_CHECKING:
     from council.clients.api.council import Council
@@ -14,7 +14,7 @@ def command(
     /,
     *,
     max_cost: Annotated[float | None, Parameter(metavar="USD")] = None,
-    flags: Attending = Attending(),
+    flags: OutputFlags = OutputFlags(),
 ) -> int:
     """Go on with a run after Ctrl-C or a crash. No finished call is made again.
 

@@ -1,13 +1,13 @@
 from typing import TYPE_CHECKING
 
-from council.clients.cli.flags import RunId, Sitting
+from council.clients.cli.flags import RunFlags, RunId
 
 if TYPE_CHECKING:
     from council.clients.api.council import Council
     from council.clients.api.run import Run
 
 
-def command(run: RunId = "last", /, *, flags: Sitting = Sitting()) -> int:
+def command(run: RunId = "last", /, *, flags: RunFlags = RunFlags()) -> int:
     """Start a linked run that reuses every finished call whose input is unchanged.
 
     It keeps the earlier run's settings, except for those given here.

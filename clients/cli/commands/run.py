@@ -2,22 +2,22 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from council.clients.cli.briefing import Briefing
-from council.clients.cli.flags import Bench, File, Path, split
+from council.clients.cli.briefing import BriefingFlags
+from council.clients.cli.flags import BenchFlags, File, Path, split
 from council.schemas.requests import FailOn
 from council.schemas.scales import Intent
 
 
 def command(
     *files: Path,
-    briefing: Briefing = Briefing(),
+    briefing: BriefingFlags = BriefingFlags(),
     intent: Intent = "review",
     debate: Annotated[bool, Parameter(negative="--no-debate")] = False,
     critic: Annotated[str | None, Parameter(metavar="MODEL")] = None,
     lenses: Annotated[list[str] | None, Parameter(metavar="A,B,C")] = None,
     extra_review: Annotated[File | None, Parameter(alias="--claude-review", metavar="FILE")] = None,
     fail_on: FailOn = "none",
-    flags: Bench = Bench(),
+    flags: BenchFlags = BenchFlags(),
 ) -> int:
     """Review a plan, a diff or any text, or do a task.
 

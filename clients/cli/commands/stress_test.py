@@ -2,7 +2,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from council.clients.cli.flags import Bench, Path, paths, split
+from council.clients.cli.flags import BenchFlags, Path, paths, split
 
 
 def command(
@@ -13,7 +13,7 @@ def command(
     force: bool = False,
     lenses: Annotated[list[str] | None, Parameter(metavar="A,B,C")] = None,
     lens: Annotated[list[str] | None, Parameter(metavar='"NAME: BRIEF"')] = None,
-    flags: Bench = Bench(),
+    flags: BenchFlags = BenchFlags(),
 ) -> int:
     """Test a recommendation through five lenses. One model is enough; several share them out.
 

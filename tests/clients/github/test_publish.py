@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from council.clients.github import page
-from council.clients.github.job import Job, PullRequest
-from council.clients.github.outcome import Outcome
+from council.clients.github.job import ActionJob, PullRequest
+from council.clients.github.outcome import GateOutcome
 from council.clients.github.publish import publish
 from council.clients.github.runner import Runner
 from council.schemas.errors import CouncilError
@@ -31,7 +31,7 @@ loud = st.lists(st.sampled_from(PIECES), min_size=1, max_size=12).map("".join)
 
 def job_at(url):
     pull = PullRequest(number=7, base={"sha": "b" * 40}, head={"sha": HEAD})
-    return Job(pull, "o/r", f"{url}/api", url, "99", TOKEN)
+    return ActionJob(pull, "o/r", f"{url}/api", url, "99", TOKEN)
 
 
 def outcome_of(
@@ -52,7 +52,7 @@ def outcome_of(
         usage=Spend(),
     )
     report = ruled(counted(found), chair=chair, degrades=[loss])
-    return Outcome(**{"fail_on": "rethink", "files": {file}} | more, run=run, report=report)
+    return GateOutcome(**{"fail_on": "rethink", "files": {file}} | more, run=run, report=report)
 
 
 @pytest.fixture
@@ -196,7 +196,7 @@ def test_each_part_is_tried_whatever_became_of_the_others(post, github, tmp_path
 
 @given(loud, loud)
 def test_others_text_is_only_ever_code(text, file):
-    failed = Outcome("rethink", error=CouncilError("BAD_INPUT", text, text))
+    failed = GateOutcome("rethink", error=CouncilError("BAD_INPUT", text, text))
     for outcome in (outcome_of(2, text, file), failed):
         markdown = page.render(job_at("https://github.test"), outcome, 65_535)
         html = MarkdownIt("commonmark").render(markdown)

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markupsafe import escape
 
-from council.clients.workspace.blind import Blindfold
+from council.clients.workspace.blind import NameHider
 from council.rules.models.seats import seat_models
 from council.schemas.requests import Options
 
@@ -15,7 +15,7 @@ def blindfold(*models, seed=1, **options):
         seats=seat_models(models), chair="local/chair", options=Options(**options), seed=seed
     )
     served = SimpleNamespace(end=SimpleNamespace(resolved_model="zephyr-7b-2026"))
-    return Blindfold(SimpleNamespace(request=request, routes={}, attempts=[served]))
+    return NameHider(SimpleNamespace(request=request, routes={}, attempts=[served]))
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from council.clients.github.outcome import Outcome
+from council.clients.github.outcome import GateOutcome
 from council.projections.reports.points import points
 from council.projections.reports.review import render_html, render_markdown
 from council.projections.reports.review_view import review_view
@@ -165,7 +165,7 @@ def test_a_verdict_that_its_findings_do_not_bear_out_is_flagged_and_never_green(
         assert all(notice.what in report for notice in view.notices)
     assert (view.tone == "good") == (verdict.overall_verdict == SHIP and not level)
     run = RunDocument.model_construct(status="complete", verdict=verdict.overall_verdict)
-    if (outcome := Outcome("rethink", run, verdict)).passed:
+    if (outcome := GateOutcome("rethink", run, verdict)).passed:
         assert outcome.conclusion == ("neutral" if level == "alarm" else "success")
 
 

@@ -33,7 +33,7 @@ def read_traceparent(header: str | None) -> Caller | None:
     return Caller(*(int(found[part], 16) for part in ("trace", "span", "flags")))
 
 
-class Trail:
+class RunTrace:
     def __init__(self, start: e.RunStarted, events: Sequence[e.Event]) -> None:
         self.start = start
         self.request = start.request
