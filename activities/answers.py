@@ -9,7 +9,7 @@ from council.activities.receipts import Answered
 from council.rules.losses import attempt_losses
 from council.rules.money.sizes import likely_tokens, prompt_was_cut
 from council.rules.prompts import render
-from council.rules.protocols import CONTRACTS
+from council.rules.replies.contract import Contract
 from council.rules.text.hashing import text_hash
 from council.schemas.asks import Answer, AskJob, Terms
 from council.store.store import Store
@@ -19,16 +19,17 @@ from council.store.store import Store
 class Prompt:
     prefix: str
     tail: str
+    contract: Contract[Any]
     terms: Terms
     schema: dict[str, Any] | None
     size: int
     """In bytes, with the schema, which providers also bill."""
 
 
-def compose(store: Store, ask: AskJob) -> Prompt:
+def compose(store: Store, ask: AskJob, contract: Contract[Any]) -> Prompt:
     with store.read() as reader:
         prefix, tail, listed = map(reader.text, (ask.opening, ask.prompt, ask.terms))
-    contract, terms, schema = CONTRACTS[ask.contract], orjson.loads(listed), None
+    terms, schema = orjson.loads(listed), None
     if repair := ask.repair:
         original = store.text(repair.original)
         failed = store.text(repair.failed) if repair.failed != repair.original else None
@@ -43,11 +44,11 @@ def compose(store: Store, ask: AskJob) -> Prompt:
     if contract.is_json and (ask.route.always_structured or (repair and ask.route.hosted)):
         schema = contract.schema(terms, bounded=not ask.route.hosted)
     size = len(prefix.encode()) + len(tail.encode()) + len(orjson.dumps(schema))
-    return Prompt(prefix, tail, terms, schema, size)
+    return Prompt(prefix, tail, contract, terms, schema, size)
 
 
 def read_answer(store: Store, ask: AskJob, prompt: Prompt, answered: Answered) -> Answer:
-    receipt, contract = answered.receipt, CONTRACTS[ask.contract]
+    receipt, contract = answered.receipt, prompt.contract
     assert receipt.text
     text = store.text(receipt.text)
     if ask.repair:

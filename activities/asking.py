@@ -12,6 +12,7 @@ from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 from temporalio import activity
 
@@ -35,6 +36,7 @@ from council.activities.receipts import (
 from council.activities.thread_pool import ThreadPool
 from council.activities.waiting import first_of
 from council.rules.calls.receipts import CANCELLED, INTERRUPTED
+from council.rules.replies.contract import Contract
 from council.schemas.asks import Answer, AskJob, AskKey
 from council.schemas.calls import Call, Fault, Reply, Route
 from council.schemas.config import ProviderLimits
@@ -120,11 +122,11 @@ class Asker:
             self._settling.close()
             self._turns.close()
 
-    async def ask(self, ask: AskJob) -> Answer:
+    async def ask(self, ask: AskJob, contract: Contract[Any]) -> Answer:
         if not (flight := self._flights.get((ask.run_id, ask.key))):
             if len(self._flights) - len(self._queues) >= MOST_CALLS:
                 raise come_back_later("the worker is full")
-            flight = self._launch(ask)
+            flight = self._launch(ask, contract)
         try:
             result = await asyncio.shield(flight.task)
         except asyncio.CancelledError:
@@ -147,10 +149,10 @@ class Asker:
             )
         return result
 
-    def _launch(self, ask: AskJob) -> _Flight:
+    def _launch(self, ask: AskJob, contract: Contract[Any]) -> _Flight:
         stop: asyncio.Future[Fault] = asyncio.get_running_loop().create_future()
         since = activity.info().scheduled_time.timestamp()
-        flight = _Flight(asyncio.create_task(self._pursue(ask, since, stop)), stop)
+        flight = _Flight(asyncio.create_task(self._pursue(ask, contract, since, stop)), stop)
         self._flights[ask.run_id, ask.key] = flight
 
         def landed(task: "asyncio.Task[object]") -> None:
@@ -161,7 +163,9 @@ class Asker:
         flight.task.add_done_callback(landed)
         return flight
 
-    async def _pursue(self, ask: AskJob, since: float, stop: "asyncio.Future[Fault]") -> _Outcome:
+    async def _pursue(
+        self, ask: AskJob, contract: Contract[Any], since: float, stop: "asyncio.Future[Fault]"
+    ) -> _Outcome:
         prompt: Prompt | None = None
         watched, unrenewed, waited = None, 0.0, 0.0
         while True:
@@ -183,7 +187,12 @@ class Asker:
                     try:
                         with self._control.working():
                             prompt, step = await in_thread(
-                                self._begin, ask, prompt, stale, place.ticket, self._control.allowed
+                                self._begin,
+                                ask,
+                                prompt or contract,
+                                stale,
+                                place.ticket,
+                                self._control.allowed,
                             )
                     except StoreUnavailable:
                         if place.ticket:  # or the whole queue would fail, and return, each second
@@ -213,12 +222,12 @@ class Asker:
     def _begin(
         self,
         ask: AskJob,
-        prompt: Prompt | None,
+        known: Prompt | Contract[Any],
         stale: tuple[str, int] | None,
         ticket: Ticket | None,
         may_call: bool,
     ) -> tuple[Prompt, Next]:
-        prompt = prompt or compose(self._store, ask)
+        prompt = known if isinstance(known, Prompt) else compose(self._store, ask, known)
         return prompt, self._receipts.begin(ask, prompt.size, stale, ticket, may_call=may_call)
 
     async def _attempt(

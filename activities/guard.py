@@ -11,7 +11,7 @@ from temporalio.exceptions import ApplicationError
 
 from council.rules.text.printable import one_line
 from council.schemas.asks import Job
-from council.schemas.errors import CouncilError
+from council.schemas.errors import CouncilError, describe_bug
 from council.store.database import StoreUnavailable
 from council.store.store import Store
 from council.workflows.activity_calls import problem_error, try_again
@@ -64,8 +64,8 @@ class Guard:
             beating.cancel()
 
     def bug(self, error: Exception) -> CouncilError:
-        detail = one_line(self._mask(str(error)).partition("\n")[0], 200)
-        return CouncilError.internal(f"{type(error).__name__}: {detail}")
+        said = one_line(self._mask(str(error)).partition("\n")[0])
+        return CouncilError.internal(describe_bug(error, said))
 
 
 async def _heartbeat() -> None:

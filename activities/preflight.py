@@ -10,11 +10,11 @@ from council.rules.money.budget import needed_for
 from council.rules.money.context import check_contexts
 from council.rules.money.sizes import likely_tokens
 from council.rules.money.spend import format_dollars
-from council.rules.protocols import forecast
+from council.rules.protocols import forecast, protocol_of
 from council.schemas.calls import Route
 from council.schemas.errors import CouncilError
 from council.schemas.losses import Loss
-from council.schemas.requests import Request, ReviewSpec
+from council.schemas.requests import Request
 from council.schemas.steps import Bench
 
 SHADOWED = "alias-shadowed"
@@ -36,8 +36,8 @@ async def preflight(gateway: Gateway, request: Request) -> Bench:
     losses = [_unchecked(provider, why) for provider, why in unchecked.items() if why]
     aliases = request.options.aliases
     losses += [_shadowed(routes[m]) for m in named if gateway.shadows(routes[m], aliases)]
-    if isinstance(request.spec, ReviewSpec):
-        losses += _check_chairs(request, routes, named)
+    if check_routes := protocol_of(request).check_routes:
+        losses += check_routes(request, routes)
     losses += check_contexts(forecast(request), request, routes)
     if ceiling := request.options.max_cost:
         # A stand-in that nobody asked for may not loosen the ceiling.
@@ -73,32 +73,6 @@ async def _route(gateway: Gateway, model: str, request: Request) -> Route:
     return route
 
 
-def _check_chairs(request: Request, routes: dict[str, Route], named: list[str]) -> list[Loss]:
-    """Two names can lead to one model. A stand-in that nobody asked for is just dropped."""
-
-    def model_of(name: str) -> tuple[str, str]:
-        return routes[name].provider, routes[name].model_id
-
-    names = [*(seat.alias for seat in request.seats), *request.options.fallbacks.values()]
-    bench = {model_of(name): name for name in names}
-    spare = request.ledger_chair
-    if spare and spare in routes and spare not in named:
-        # Nor may it take material off servers of the user's own.
-        private = not any(routes[name].hosted for name in named)
-        if model_of(spare) in bench or (private and routes[spare].hosted):
-            del routes[spare]
-    chairs = filter(None, [request.chair, request.options.fallback_chair])
-    chair = next((name for name in chairs if model_of(name) in bench), None)
-    if chair and len(bench) > 1:
-        raise CouncilError(
-            "BAD_ARGS",
-            f"The chair {chair} is the same model as {bench[model_of(chair)]}, "
-            "so it would rule on its own review.",
-            "Choose a chair that is not among --models or their fallbacks.",
-        )
-    return [_one_model(routes[chair])] if chair else []
-
-
 def _check_ceiling(request: Request, routes: dict[str, Route], ceiling: float) -> None:
     """A retry is not checked, since it pays only for what it cannot reuse."""
     needed = needed_for(forecast(request), request, routes)
@@ -129,17 +103,6 @@ def _shadowed(route: Route) -> Loss:
         why=f"it shadows the built-in one, which follows {BUILT_IN[route.model]}",
         effect="The run uses yours.",
         remedy=f"`council aliases remove {route.model}` goes back to the built-in one.",
-    )
-
-
-def _one_model(route: Route) -> Loss:
-    return Loss(
-        kind="info",
-        channel="one-model",
-        what=f"{route.model_id} holds every seat and the chair",
-        why="the council has no other model",
-        effect="Their agreement is one model's opinion, repeated.",
-        remedy="Seat models of other vendors for a second opinion.",
     )
 
 

@@ -1,11 +1,12 @@
 """Every activity, bound to one store and one set of providers."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any
 
 from temporalio import activity
+from temporalio.common import RawValue
 
 from council.activities.asking import Asker
 from council.activities.call_control import CallControl
@@ -16,7 +17,7 @@ from council.activities.providers.gateway import Gateway
 from council.activities.queues import hand_back
 from council.activities.recorder import Recorder
 from council.activities.search import search
-from council.rules.protocols import STEPS
+from council.rules.protocols import Protocol, ProtocolUnavailable, load
 from council.rules.steps import Step, StepContext
 from council.schemas.asks import Answer, Grace
 from council.schemas.config import Config
@@ -26,7 +27,7 @@ from council.schemas.events import AskWithEvents, Record
 from council.schemas.steps import Bench, Preflight, StepInput, StepResult
 from council.store.presence import workers_by_provider
 from council.store.store import Store
-from council.workflows.activity_calls import ASK, GRACE, PREFLIGHT, RECORD, SEARCH
+from council.workflows.activity_calls import ASK, GRACE, PREFLIGHT, RECORD, SEARCH, protocol_name
 
 _HANDING_ROUND_SECONDS = 20
 
@@ -54,8 +55,7 @@ class Activities:
         )
 
     def all(self) -> list[Callable[..., Any]]:
-        steps = map(self._step_activity, STEPS.values())
-        return [self.preflight, self.record, self.grace, self.search, self.ask, *steps]
+        return [self.preflight, self.record, self.grace, self.search, self.ask, self.step]
 
     @activity.defn(name=PREFLIGHT)
     async def preflight(self, job: Preflight) -> Bench:
@@ -76,7 +76,17 @@ class Activities:
     async def ask(self, job: AskWithEvents) -> Answer:
         async with self._guard(job):
             await self._record(job)
-            return await self.asker.ask(job.ask)
+            protocol = _installed(protocol_name(activity.info().workflow_type or ""))
+            return await self.asker.ask(job.ask, protocol.contract(job.ask.contract))
+
+    @activity.defn(dynamic=True)
+    async def step(self, arguments: Sequence[RawValue]) -> StepResult:
+        """Runs any protocol's step. The activity has the step's name."""
+        job = StepInput.model_validate_json(arguments[0].payload.data)
+        async with self._guard(job):
+            protocol = _installed(job.docket.request.spec.protocol)
+            step = protocol.step(activity.info().activity_type)
+            return await asyncio.to_thread(self._run_step, protocol, step, job)
 
     @activity.defn(name=GRACE)
     async def grace(self, job: Grace) -> None:
@@ -102,18 +112,21 @@ class Activities:
         theirs = await asyncio.to_thread(in_fleet, self._queue)
         return not theirs.issubset(callable_providers(self._gateway))
 
-    def _step_activity(self, step: Step) -> Callable[[StepInput], Awaitable[StepResult]]:
-        def work(job: StepInput) -> StepResult:
-            context = StepContext(job.docket, cache(self._store.text), job.stage)
-            step.work(context)
-            if context.written:
-                with self._store.write(job.run_id) as writer:
-                    writer.put_texts(context.written)
-            return context.derived()
+    def _run_step(self, protocol: Protocol, step: Step, job: StepInput) -> StepResult:
+        context = StepContext(job.docket, cache(self._store.text), job.stage)
+        step.work(context)
+        result = context.derived()
+        for name in {leg.contract for leg in result.legs}:
+            protocol.contract(name)  # one that is not listed ends the run here, and not each leg
+        if context.written:
+            with self._store.write(job.run_id) as writer:
+                writer.put_texts(context.written)
+        return result
 
-        @activity.defn(name=step.name)
-        async def run_step(job: StepInput) -> StepResult:
-            async with self._guard(job):
-                return await asyncio.to_thread(work, job)
 
-        return run_step
+def _installed(name: str) -> Protocol:
+    """Leaves the activity to other workers if this one lacks the protocol."""
+    try:
+        return load(name)
+    except ProtocolUnavailable as error:
+        raise hand_back(str(error)) from None

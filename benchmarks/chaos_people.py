@@ -14,7 +14,7 @@ async def submit(council, order):
     """Leaves the run to the workers, as a client that has gone away would."""
     run = await council.start(order)
     council.session.drives.pop(run.id).cancel()
-    await start_workflow(await council.session.link(run.request).client(), run.request)
+    await start_workflow(run.deployment, run.request)
     return run
 
 

@@ -12,10 +12,10 @@ import time
 
 from council.activities.providers.exchange import WIRES
 from council.rules.places.grounding import Grounder
-from council.rules.protocols import CONTRACTS
 from council.rules.review.validation import validate_findings
 from council.schemas.requests import File, Material
 from tests.support.panel import fenced, resolution, review, ruling
+from tests.support.protocols import CONTRACTS
 
 TERMS = {
     name: ["A1", "Ship it"] if name != "labels" else ["Review A", "Review B"]

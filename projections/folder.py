@@ -1,23 +1,18 @@
 """Writing a run's documents into its folder."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 
 import orjson
 
-from council.projections.view import LOG, MANIFEST, RunView
+from council.projections.view import LOG, MANIFEST, REPORT, RunView, ViewFault
 from council.rules.text.printable import one_line, plural, some
 from council.schemas.errors import CouncilError
 from council.schemas.runs import Written
 from council.store.store import MissingText
 
-# What a run may write. A folder that has one of these and is not the run's own is left alone.
-_OURS = (
-    *(LOG, "tally*.json", "debate.json", "verdict.json", "report.md", "report.html"),
-    *(f"{kind}-*.md" for kind in ("briefing", "review", "bundle", "judge", "rebuttal", "revote")),
-    *("chair-*.md", "council-*.md", "council-*.json", "stress-test.json"),
-    *("decision.json", "opinion-*.md", "answers.json", "answer-*.md"),
-)
+_EVERY_RUNS = (LOG, "report.md", REPORT, MANIFEST)
 _CLAIMED = 0  # in place of a hash, for a manifest that so far only names its run
 
 
@@ -33,14 +28,15 @@ def owner_of(folder: Path) -> str | None:
     return run_id if isinstance(run_id, str) else None
 
 
-def check_folder(folder: Path, run_id: str) -> None:
-    """Refuses a folder where writing would fail, or would destroy something."""
+def check_folder(folder: Path, run_id: str, files: Sequence[str] = ()) -> None:
+    """Refuses a folder where writing would fail, or would destroy something. `files` are the
+    patterns of the protocol's documents."""
     hint = "Choose another folder with --out-dir."
     try:
         owner = owner_of(folder)
         existing = next(path for path in (folder, *folder.parents) if os.path.lexists(path))
         usable = existing.is_dir() and os.access(existing, os.W_OK | os.X_OK)
-        patterns = (*_OURS, MANIFEST) if existing == folder else ()
+        patterns = (*files, *_EVERY_RUNS) if existing == folder else ()
         taken = next((path for name in patterns for path in folder.glob(name)), None)
     except OSError as error:
         raise CouncilError(
@@ -76,7 +72,7 @@ class Folder:
         kept = []
         later = f"Nothing is lost: `council rebuild {run_id} [--out-dir FOLDER]` writes it later."
         try:
-            check_folder(self.path, run_id)
+            check_folder(self.path, run_id, view.FILES)
         except CouncilError as error:
             raise CouncilError(error.code, error.message, later) from None
         try:
@@ -94,6 +90,9 @@ class Folder:
                 except MissingText as error:
                     missing[page.name] = error
                     continue
+                except ViewFault as error:
+                    view.fault = view.fault or error
+                    continue
                 if (
                     exists
                     and self._written.get(page.name) != _CLAIMED
@@ -107,6 +106,8 @@ class Folder:
         except OSError as error:
             message = f"Cannot write the run folder {self.path}: {error.strerror}."
             raise CouncilError("CANNOT_WRITE", message, later) from None
+        if view.fault:
+            raise view.fault
         unreadable = [*missing.values(), *view.done_without]
         return Written(
             run_id=run_id,

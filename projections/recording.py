@@ -1,13 +1,13 @@
 """Appending events, with all that must follow from them in the same transaction."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 
 from council.projections.family import request_of
 from council.projections.run_list import refresh_row
 from council.projections.state import fold
 from council.projections.views import view_of
 from council.rules.calls.receipts import CANCELLED, collect_attempts
+from council.schemas.errors import Exit
 from council.schemas.events import (
     RUN_END,
     ApprovalRequested,
@@ -15,10 +15,13 @@ from council.schemas.events import (
     AttemptTerminal,
     Event,
     LegTerminal,
+    LossRecorded,
     RunStarted,
     RunTerminal,
+    stamp,
 )
-from council.store.store import MissingText, Store, Writer
+from council.schemas.losses import Loss
+from council.store.store import Store, Writer
 
 
 def append(store: Store, run_id: str, events: Sequence[Event]) -> int:
@@ -37,9 +40,9 @@ def record(writer: Writer, events: Sequence[Event]) -> list[Event]:
             fresh += _write_off_calls(writer, event)
         if isinstance(event, ApprovalRequested | RunTerminal):
             fresh += _inherit_decisions(writer, event)
-        if isinstance(event, RunTerminal):
-            fresh += _closing_events(writer, event)
-        fresh += writer.append([event])
+        fresh += writer.append(
+            _closing(writer, event) if isinstance(event, RunTerminal) else [event]
+        )
     if _changes_the_list(writer, fresh):
         refresh_row(writer, fold(writer.events(writer.run_id)))
     return fresh
@@ -68,12 +71,25 @@ def _inherit_decisions(writer: Writer, rest: ApprovalRequested | RunTerminal) ->
     return writer.append(inherited_decisions(writer, request, rest.ts))
 
 
-def _closing_events(writer: Writer, end: RunTerminal) -> list[Event]:
-    """They go in first, so that whoever follows the run can stop at its end."""
-    with suppress(MissingText):  # a run restored from history alone has nothing to summarise
-        view = view_of(fold([*writer.events(writer.run_id), end]), writer.text)
-        return writer.append(view.closing_events())
-    return []
+def _closing(writer: Writer, end: RunTerminal) -> list[Event]:
+    """The protocol's summaries, then the end, so that whoever follows the run can stop there."""
+    view = view_of(fold([*writer.events(writer.run_id), end]), writer.text)
+    with view.tolerantly():  # a run restored from history alone has nothing to summarise
+        return [*view.closing_events(), end]
+    if not (fault := view.fault) or writer.event(writer.run_id, *RUN_END):
+        return [end]
+    loss = Loss(
+        kind="degrade",
+        channel="summary-failed",
+        what="The run's summary was not stored",
+        why=fault.message,
+        effect="The ledger and the precedents lack this run.",
+    )
+    if end.status == "complete":
+        end = end.model_copy(
+            update={"status": "degraded", "exit_code": end.exit_code or Exit.DEGRADED}
+        )
+    return [LossRecorded(**stamp(writer.run_id, end.ts, "loss", "summary"), loss=loss), end]
 
 
 def _changes_the_list(writer: Writer, fresh: Sequence[Event]) -> bool:

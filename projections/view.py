@@ -1,10 +1,10 @@
 """What every protocol's view of a run shares."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
-from functools import cache
-from typing import Any
+from dataclasses import dataclass, replace
+from functools import cache, partial
+from typing import Any, ClassVar
 
 from pydantic import BaseModel
 
@@ -12,12 +12,15 @@ from council.projections.legs import budget_refusals, chair_attempts, leg_rows
 from council.projections.state import LegState, RunState
 from council.rules.models.seats import slug
 from council.rules.steps import StepContext
+from council.rules.text.printable import one_line
 from council.schemas.approval import ApprovalRow
 from council.schemas.base import TextHash
-from council.schemas.errors import Exit
+from council.schemas.errors import CouncilError, Exit, describe_bug
 from council.schemas.events import Event
+from council.schemas.requests import Request
 from council.schemas.runs import RunDocument
 from council.schemas.verdict import ShownStatus
+from council.store.database import StoreUnavailable
 from council.store.store import MissingText
 
 MANIFEST = "run.json"
@@ -35,6 +38,20 @@ class Page:
     """It will never change again."""
 
 
+class ViewFault(CouncilError):
+    """A bug in a protocol's view. It costs documents, and never the run."""
+
+
+def view_fault(request: Request, error: Exception) -> ViewFault:
+    if isinstance(error, ViewFault):
+        return error
+    return ViewFault(
+        "INTERNAL",
+        f"The view of {request.spec.protocol} failed: {one_line(describe_bug(error))}.",
+        f"Nothing is lost. Once that is mended: council rebuild {request.run_id}",
+    )
+
+
 def as_json(document: BaseModel) -> str:
     return document.model_dump_json(indent=2) + "\n"
 
@@ -42,24 +59,46 @@ def as_json(document: BaseModel) -> str:
 class RunView:
     """A pure function of a run's events and texts. Each protocol adds its own documents."""
 
+    FILES: ClassVar[Sequence[str]] = ()
+    """Patterns for the names of its own documents, so that none replaces a user's file."""
+
     def __init__(self, state: RunState, read: Callable[[TextHash], str]) -> None:
         self.state = state
         self.request = state.request
         self.context = StepContext(state.snapshot(), cache(read))
         self.done_without: list[MissingText] = []
         """The texts that could not be read, where a document was rendered all the same."""
+        self.fault: CouncilError | None = None
+        """Why the protocol's own part is lacking: it is not installed, or its view has a bug."""
 
     @contextmanager
-    def _if_readable(self) -> Iterator[None]:
+    def tolerantly(self) -> Iterator[None]:
+        """Notes a lost text or a bug in the protocol's view, and goes on."""
         try:
             yield
         except MissingText as error:
             self.done_without.append(error)
+        except StoreUnavailable:
+            raise
+        except Exception as error:
+            self.fault = self.fault or view_fault(self.request, error)
 
     def pages(self) -> list[Page]:
         """The manifest comes last, so a folder that says a run has ended is complete."""
+        own: list[Page] = []
+        with self.tolerantly():
+            for page in self.own_pages():
+                own.append(replace(page, render=partial(self._render, page)))
         log = Page(LOG, lambda: "".join(map(_event_line, self.state.events)))
-        return [*self.own_pages(), log, Page(MANIFEST, lambda: as_json(self.manifest()))]
+        return [*own, log, Page(MANIFEST, lambda: as_json(self.manifest()))]
+
+    def _render(self, page: Page) -> str:
+        try:
+            return page.render()
+        except (MissingText, StoreUnavailable):
+            raise
+        except Exception as error:
+            raise view_fault(self.request, error) from error
 
     def own_pages(self) -> Iterator[Page]:
         return iter(())
@@ -86,7 +125,7 @@ class RunView:
 
     @property
     def title(self) -> str:
-        with self._if_readable():
+        with self.tolerantly():
             return self.context.text(self.request.title)
         return ""
 
@@ -99,7 +138,7 @@ class RunView:
     def manifest(self) -> RunDocument:
         state, request, end = self.state, self.request, self.state.end
         own = {}
-        with self._if_readable():  # the manifest is what reports that loss
+        with self.tolerantly():  # the manifest is what reports that loss
             own = self.own_facts()
         return RunDocument(
             run_id=request.run_id,
@@ -138,7 +177,7 @@ class RunView:
         rows = {e.round: ApprovalRow(round=e.round, requested_at=e.ts) for e in self.state.requests}
         for event in self.state.answers:
             given, note = event.approval, None
-            with self._if_readable():
+            with self.tolerantly():
                 note = self.context.text(given.note) if given.note else None
             answer = {"answer": given.answer, "by": given.by, "answered_at": event.ts, "note": note}
             rows[given.round] = rows[given.round].model_copy(update=answer)

@@ -1,25 +1,27 @@
 """Opening a run's view, whatever its protocol."""
 
 from collections.abc import Callable
-from pkgutil import resolve_name
 
 from council.projections.state import RunState, fold
-from council.projections.view import RunView
+from council.projections.view import RunView, view_fault
+from council.rules.protocols import ProtocolUnavailable, protocol_of
 from council.schemas.base import TextHash
+from council.schemas.errors import CouncilError
 from council.store.store import Store
-
-# By name, so that a command imports only the protocol of the run that it shows.
-_VIEWS = {
-    "review": "council.projections.review.view:ReviewView",
-    "stress-test": "council.projections.stress.view:StressView",
-    "decide": "council.projections.decide.view:DecideView",
-    "fanout": "council.projections.answers.view:AnswersView",
-}
 
 
 def view_of(state: RunState, read: Callable[[TextHash], str]) -> RunView:
-    view: type[RunView] = resolve_name(_VIEWS[state.request.spec.protocol])
-    return view(state, read)
+    """Without its protocol, a run still has its manifest and its log."""
+    fault: CouncilError
+    try:
+        return protocol_of(state.request).view(state, read)
+    except ProtocolUnavailable as error:
+        fault = error
+    except Exception as error:
+        fault = view_fault(state.request, error)
+    bare = RunView(state, read)
+    bare.fault = fault
+    return bare
 
 
 def open_view(store: Store, run_id: str) -> RunView:

@@ -16,6 +16,7 @@ from pydantic import BaseModel
 from council.rules.prompts import render
 from council.rules.replies.contract import Contract, R
 from council.rules.text.hashing import text_hash
+from council.rules.text.printable import one_line
 from council.schemas.asks import LegOutcome, LegPlan, Terms
 from council.schemas.base import TextHash
 from council.schemas.legs import Seat
@@ -25,6 +26,7 @@ from council.schemas.steps import RunSnapshot, StepResult
 
 M = TypeVar("M", bound=BaseModel)
 CHAIR = "chair"
+VERDICT_CHARS = 200
 CHANGES = "changes"
 """The artifacts that hold what people asked to have changed."""
 _in_use: WeakValueDictionary[object, BaseModel] = WeakValueDictionary()
@@ -56,9 +58,8 @@ class StepContext:
     def text(self, name: TextHash) -> str:
         return self.written[name] if name in self.written else self._read(name)
 
-    def spec(self, kind: type[M]) -> M:
-        assert isinstance(self.request.spec, kind)
-        return self.request.spec
+    def settings(self, kind: type[M]) -> M:
+        return self.request.settings(kind)
 
     @cached_property
     def material(self) -> Material:
@@ -138,6 +139,8 @@ class StepContext:
         self, prompt: str, contract: Contract[Any], terms: Terms | None = None, role: str = CHAIR
     ) -> None:
         request, ruled = self.request, self._answered_by(CHAIR)
+        if not request.chair:
+            raise ValueError("there is no chair to ask; give the Protocol `has_chair=True`")
         models = [ruled[-1].model if ruled else request.chair]
         models += filter(None, [request.options.fallback_chair or request.ledger_chair])
         self.ask(CHAIR, CHAIR, role, models, prompt + self._revision(CHAIR), contract, terms)
@@ -153,6 +156,8 @@ class StepContext:
         terms: Terms | None = None,
     ) -> None:
         """Plans a leg. The first of `models` is asked, and the others stand in."""
+        if any(planned.leg == leg for planned in self._legs):
+            raise ValueError(f"{leg} is asked twice in one wave; number the asks with `part`")
         model, *stand_ins = dict.fromkeys(name for name in models if name and name in self.routes)
         self._legs.append(
             LegPlan(
@@ -186,7 +191,7 @@ class StepContext:
             artifacts=self._kept,
             losses=self._losses,
             figures=self.figures,
-            verdict=self.verdict,
+            verdict=self.verdict and one_line(self.verdict, VERDICT_CHARS),
         )
 
     def _put(self, text: str) -> TextHash:
@@ -203,4 +208,6 @@ class Step:
 
 
 def step(name: str) -> Callable[[Callable[[StepContext], None]], Step]:
+    if "." not in name:  # or it could take the name of one of our own activities
+        raise ValueError(f"the step name {name!r} lacks its protocol, as in 'delphi.{name}'")
     return lambda work: Step(f"council.{name}", work)

@@ -1,6 +1,8 @@
 """The one exception that users see, its codes, and the exit codes."""
 
 from enum import IntEnum
+from pathlib import PurePath
+from traceback import extract_tb
 from typing import Literal
 
 from council.schemas.base import Document, Model
@@ -26,6 +28,8 @@ ErrorCode = Literal[
     "CANNOT_WRITE",
     "INTERNAL",
 ]
+
+OUR_BUG = "A bug in durable-council"
 
 
 class Exit(IntEnum):
@@ -79,6 +83,14 @@ class CouncilError(Exception):
     def internal(cls, cause: str) -> "CouncilError":
         return cls(
             "INTERNAL",
-            f"A bug in durable-council stopped this: {cause}",
+            f"{OUR_BUG} stopped this: {cause}",
             "Please report it. Paid replies are kept, and `council retry` reuses them.",
         )
+
+
+def describe_bug(error: BaseException, said: str | None = None) -> str:
+    """Returns an unexpected exception's type, first line (or else `said`) and place."""
+    said = (said or str(error)).partition("\n")[0][:200]
+    frames = extract_tb(error.__traceback__)[-1:]
+    places = (f" ({PurePath(frame.filename).name}, line {frame.lineno})" for frame in frames)
+    return f"{type(error).__name__}: {said}{''.join(places)}"

@@ -1,16 +1,26 @@
 """What a client asks of a workflow. A request holds hashes and names, never prose or keys."""
 
 from datetime import datetime
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import Field, ValidationInfo, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Discriminator,
+    Field,
+    JsonValue,
+    Tag,
+    ValidationInfo,
+    model_validator,
+)
 
 from council.schemas.approval import Approval
-from council.schemas.base import Model, Omitted, TextHash
+from council.schemas.base import Model, Omitted, Section, TextHash
 from council.schemas.legs import Seat
 from council.schemas.losses import Loss
 from council.schemas.scales import Intent
 
+S = TypeVar("S", bound=BaseModel)
 FailOn = Literal["none", "rethink", "fix"]
 Gateway = Literal["auto", "direct", "openrouter"]
 Positive = Annotated[float, Field(gt=0, le=1e7, allow_inf_nan=False)]
@@ -112,8 +122,30 @@ class AnswersSpec(Model):
     """What the threads last said of people's decisions on a review's findings."""
 
 
+class ProtocolSettings(Section):
+    """The base of a plug-in's settings. Each field becomes a flag of its command."""
+
+    model_config = ConfigDict(use_attribute_docstrings=True, allow_inf_nan=False)
+
+
+class PluginSpec(Model):
+    protocol: str
+    settings: dict[str, JsonValue]
+    """Kept as JSON, so that the run opens where its protocol is not installed."""
+
+
+def _kind_of(spec: Any) -> str:
+    fields = spec if isinstance(spec, dict) else vars(spec)
+    return "plug-in" if "settings" in fields else str(fields.get("protocol"))
+
+
 Spec = Annotated[
-    ReviewSpec | StressSpec | DecideSpec | AnswersSpec, Field(discriminator="protocol")
+    Annotated[ReviewSpec, Tag("review")]
+    | Annotated[StressSpec, Tag("stress-test")]
+    | Annotated[DecideSpec, Tag("decide")]
+    | Annotated[AnswersSpec, Tag("fanout")]
+    | Annotated[PluginSpec, Tag("plug-in")],
+    Discriminator(_kind_of),
 ]
 
 
@@ -163,3 +195,10 @@ class Request(Model):
     """What people asked those runs to change. It is asked again before any gate."""
     answers: list[Approval] = []
     """Given at this run's gate before Temporal lost its history. Only the new workflow has any."""
+
+    def settings(self, kind: type[S]) -> S:
+        """Returns the protocol's own settings as `kind`."""
+        if isinstance(self.spec, PluginSpec):
+            return kind.model_validate(self.spec.settings)
+        assert isinstance(self.spec, kind)
+        return self.spec

@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Literal
 
-from pydantic import Field
+from pydantic import Field, JsonValue
 
 from council.schemas.approval import ApprovalRow
 from council.schemas.base import Document, Model, Omitted, TextHash
@@ -115,6 +115,14 @@ class Result(Document):
     scripted: bool
     approvals: list[ApprovalRow]
     usage: Spend
+
+
+class PluginResult(Result):
+    type: Literal["council-result"] = "council-result"
+    protocol: str
+    verdict: str | None
+    data: JsonValue
+    """The protocol's own."""
 
 
 class RunSummary(Model):

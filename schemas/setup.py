@@ -90,7 +90,16 @@ class Setup(Document):
 
 
 Area = Literal[
-    "config", "keys", "credit", "catalogue", "aliases", "bench", "store", "engine", "workers"
+    "config",
+    "keys",
+    "credit",
+    "catalogue",
+    "aliases",
+    "bench",
+    "store",
+    "engine",
+    "workers",
+    "protocols",
 ]
 
 

@@ -1,5 +1,7 @@
 """What a workflow hands to a protocol's pure steps, and what it gets back."""
 
+from pydantic import FiniteFloat
+
 from council.schemas.asks import Job, LegOutcome, LegPlan
 from council.schemas.base import Model, TextHash
 from council.schemas.calls import Route
@@ -38,6 +40,6 @@ class StepResult(Model):
     legs: list[LegPlan] = []
     artifacts: dict[str, TextHash] = {}
     losses: list[Loss] = []
-    figures: dict[str, float] = {}
+    figures: dict[str, FiniteFloat] = {}
     """Counts and rates that the workflow branches on."""
     verdict: str | None = None

@@ -1,10 +1,16 @@
+import asyncio
+import os
+import uuid
+
 import pytest
 from hypothesis import settings
 
 from council.clients.scripted.server import ScriptedServer
 from council.worker.config.settings import Settings
 from council.worker.engine.embedded import EmbeddedEngine
+from tests.support.fleet import Service, Worker
 from tests.support.panel import Panel
+from tests.support.postgres import shared_postgres
 from tests.support.world import MODELS, World
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
@@ -42,3 +48,33 @@ def lone_world(world):
     yield world
     world.close()
     _stop_engine(world.home)
+
+
+@pytest.fixture(scope="session")
+def service(tmp_path_factory):
+    service = Service(tmp_path_factory.mktemp("service"))
+    asyncio.run(service.start())
+    yield service
+    service.stop()
+
+
+@pytest.fixture
+def hire(world, service):
+    """Starts a worker. Only workers know the provider and its key."""
+    world.set(
+        COUNCIL_HOME=world.path / "worker",
+        TEMPORAL_ADDRESS=service.address,
+        COUNCIL_TASK_QUEUE=uuid.uuid4().hex,
+        COUNCIL_STORE_URL=shared_postgres().database(),
+    )
+    world.provide(key_env="P_KEY")
+    env, workers = {**os.environ, "P_KEY": "key-0123456789abcdef"}, []
+    world.set(COUNCIL_HOME=world.path / "client")
+
+    def hire(*flags, **variables):
+        workers.append(Worker(env | variables, world.path / f"{len(workers)}.log", *flags))
+        return workers[-1].started()
+
+    yield hire
+    for worker in workers:
+        worker.stop()

@@ -15,10 +15,11 @@ from council.activities.providers.gateway import Gateway
 from council.activities.service import Activities
 from council.schemas.config import Config
 from council.store.store import Store
-from council.worker.temporal import release
+from council.worker.temporal import identity, release
 from council.worker.warming import warm_up
 from council.workflows.activity_calls import OWN_QUEUE
-from council.workflows.registry import WORKFLOWS
+from council.workflows.council import CouncilWorkflow
+from council.workflows.preview import PreviewWorkflow
 
 # So that asks never crowd out the activities that record them.
 _SLOTS = MOST_QUEUED + 3 * MOST_CALLS
@@ -50,10 +51,11 @@ async def serve(
     worker = Worker(
         client,
         task_queue=queue,
+        identity=identity(),
         build_id=release(),  # or the SDK makes one by reading every loaded module
-        workflows=WORKFLOWS,
+        workflows=[CouncilWorkflow, PreviewWorkflow],
         activities=activities.all(),
-        # The sandbox would import our modules anew for each run. The import contracts and the
+        # The sandbox would import our modules anew for each run. An import contract and the
         # replay tests keep workflows deterministic instead.
         workflow_runner=UnsandboxedWorkflowRunner(),
         max_concurrent_activities=_SLOTS,

@@ -14,11 +14,13 @@ from temporalio.exceptions import (
 
 from council.schemas.asks import Job
 from council.schemas.calls import Fault
-from council.schemas.errors import CouncilError, Problem
+from council.schemas.errors import CouncilError, Problem, describe_bug
+from council.schemas.requests import Request
 
 T = TypeVar("T")
 
 # Histories hold these names, so they never change.
+_PREFIX = "council."
 PREFLIGHT = "council.preflight"
 RECORD = "council.record"
 ASK = "council.ask"
@@ -37,6 +39,19 @@ _REPORTED = ApplicationErrorCategory.BENIGN  # we report these ourselves, so the
 _RETRY = RetryPolicy(
     initial_interval=timedelta(milliseconds=100), maximum_interval=timedelta(seconds=1)
 )
+
+
+def workflow_name(request: Request) -> str:
+    return f"{_PREFIX}{request.spec.protocol}"
+
+
+def queue_of(request: Request) -> str:
+    """On the embedded engine each run has its own, so it is served with its own command's keys."""
+    return request.queue or OWN_QUEUE + request.run_id
+
+
+def protocol_name(workflow_type: str) -> str:
+    return workflow_type.removeprefix(_PREFIX)
 
 
 def start(name: str, job: Job, result: type | None, summary: str) -> workflow.ActivityHandle[Any]:
@@ -113,7 +128,7 @@ def problem_of(error: BaseException) -> Problem:
     cause = _root(error)
     if isinstance(cause, ApplicationError) and cause.type == _PROBLEM:
         return Problem.model_validate(cause.details[0])
-    return CouncilError.internal(f"{type(cause).__name__}: {str(cause)[:200]}").problem
+    return CouncilError.internal(describe_bug(cause)).problem
 
 
 def fault_of(error: BaseException) -> Fault:

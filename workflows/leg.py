@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from temporalio.exceptions import ActivityError
 
 from council.rules.losses import leg_losses
-from council.rules.losses.leg_losses import LossPolicy
 from council.rules.money.sizes import output_cap
+from council.rules.stages import Stage
 from council.schemas.asks import Answer, AskJob, AskKey, Budget, LegOutcome, LegPlan, Repair
 from council.schemas.calls import Fault, Route
 from council.schemas.events import LegFallback, LegStarted, LegTerminal
@@ -16,17 +16,6 @@ from council.schemas.requests import Request
 from council.workflows import activity_calls
 from council.workflows.journal import Journal
 from council.workflows.waiting import until
-
-
-@dataclass(frozen=True)
-class Stage:
-    """How the legs of one stage behave."""
-
-    name: str
-    loss_policy: LossPolicy
-    repairs: int = 2
-    second_try: bool = False
-    """A model that timed out or stayed unusable is asked once more before any stand-in."""
 
 
 @dataclass(frozen=True)

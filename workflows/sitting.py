@@ -1,9 +1,8 @@
-"""A sitting: what every protocol's workflow is written on. It opens the run, offers steps, waves
-and the approval gate, and closes the run however it ends."""
+"""The sitting: it opens a run, offers steps and waves to its protocol, and closes it."""
 
 import asyncio
 from collections import Counter
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 from itertools import count
@@ -12,26 +11,23 @@ from temporalio.exceptions import is_cancelled_exception
 
 from council.rules.losses.leg_losses import over_budget, too_few
 from council.rules.money.budget import budget_for
-from council.rules.protocols import forecast
-from council.rules.steps import CHANGES, Step
+from council.rules.protocols import Protocol, blame_plugin, forecast
+from council.rules.stages import Stage, check_stage_name
+from council.rules.steps import CHANGES, VERDICT_CHARS, Step
+from council.rules.text.printable import one_line
 from council.schemas import events as e
-from council.schemas.asks import Job, LegOutcome
+from council.schemas.asks import LegOutcome
 from council.schemas.base import TextHash
 from council.schemas.calls import Route
+from council.schemas.decide import Search
 from council.schemas.errors import ABORTED, CouncilError, Exit, Problem
-from council.schemas.requests import Request
+from council.schemas.requests import PluginSpec, Request
 from council.schemas.steps import Bench, Preflight, RunSnapshot, StepInput, StepResult
 from council.workflows import activity_calls
 from council.workflows.approval import Gate
 from council.workflows.journal import Journal
-from council.workflows.leg import Stage, WaveSettings
+from council.workflows.leg import WaveSettings
 from council.workflows.wave import ENDINGS, can_carry_events, run_wave
-
-
-@dataclass(frozen=True)
-class Conclusion:
-    verdict: str | None
-    gate_failed: bool = False
 
 
 @dataclass
@@ -43,8 +39,9 @@ class OpenStage:
 
 
 class Sitting:
-    def __init__(self, request: Request) -> None:
+    def __init__(self, request: Request, protocol: Protocol) -> None:
         self.request = request
+        self._protocol = protocol
         self.figures: dict[str, float] = {}
         """The latest of each count that a step has reported."""
         self.is_revising = False
@@ -55,15 +52,22 @@ class Sitting:
         self._outcomes: dict[str, list[LegOutcome]] = {}
         self._artifacts: dict[str, TextHash] = {}
 
-    async def hold(self, protocol: Callable[["Sitting"], Awaitable[Conclusion]]) -> e.RunTerminal:
+    async def hold(self) -> e.RunTerminal:
+        """Runs the protocol, and records the run's end however it comes."""
+        protocol = self._protocol
         try:
             await self._open()
-            result = await protocol(self)
+            if protocol.prelude:
+                await protocol.prelude(self)
+            verdict = await self._approved_verdict()
+            gate_failed = protocol.fails_gate and protocol.fails_gate(self.request, verdict)
         except ENDINGS as error:
             if is_cancelled_exception(error):
                 await self._close("aborted", Exit.FAILED, error=ABORTED)
                 raise
             problem = activity_calls.problem_of(error)
+            if problem.code == "INTERNAL" and isinstance(self.request.spec, PluginSpec):
+                problem = blame_plugin(problem, protocol.name)
             if problem.code == "DISCARDED":
                 return await self._close("discarded", Exit.FAILED, error=problem)
             if problem.code != "STORE_MISMATCH":  # else it is the client's to record
@@ -72,10 +76,8 @@ class Sitting:
                 )
             raise activity_calls.problem_error(problem) from None
         degraded = self._journal.degraded
-        code = (
-            Exit.GATE_FAILED if result.gate_failed else Exit.DEGRADED if degraded else Exit.COMPLETE
-        )
-        return await self._close("degraded" if degraded else "complete", code, result.verdict)
+        code = Exit.GATE_FAILED if gate_failed else Exit.DEGRADED if degraded else Exit.COMPLETE
+        return await self._close("degraded" if degraded else "complete", code, verdict)
 
     async def step(self, stage: str, step: Step) -> StepResult:
         """A stage with no model call."""
@@ -87,11 +89,13 @@ class Sitting:
     ) -> list[LegOutcome]:
         """A stage whose legs `brief` plans, and whose replies `then` reads."""
         request, routes, loss_policy = self.request, self._routes, stage.loss_policy
-        if self.has_held(stage):
+        if is_repeat := self.has_held(stage):
             loss_policy = replace(loss_policy, effect="What it gave before stands.")
         async with self.stage(stage.name) as held:
             plans = (await self.derive(held.name, brief)).legs
-            budget = budget_for(stage.name, len(plans), forecast(request), request, routes)
+            budget = budget_for(
+                stage.name, len(plans), forecast(request), request, routes, is_repeat=is_repeat
+            )
             this = replace(stage, name=held.name, loss_policy=loss_policy)
             carry = can_carry_events(request, plans)
             setting = WaveSettings(request, routes, self._journal, this, budget, carry)
@@ -117,9 +121,15 @@ class Sitting:
             raise error
         return outcomes
 
-    async def approved(self, draft: Callable[[], Awaitable[str | None]]) -> str | None:
+    async def _draft(self) -> str | None:
+        verdict = await self._protocol.flow(self)
+        if not isinstance(verdict, str | None):
+            raise TypeError(f"a flow returns a string or None, not {type(verdict).__name__}")
+        return verdict and one_line(verdict, VERDICT_CHARS)
+
+    async def _approved_verdict(self) -> str | None:
         """The verdict of a draft. With an approval gate, of the one that a person approves."""
-        verdict, notes = await draft(), list(self.request.changes)
+        verdict, notes = await self._draft(), list(self.request.changes)
         for number in count(1):
             if not notes:
                 if not self.request.options.require_approval:
@@ -132,7 +142,7 @@ class Sitting:
                     raise CouncilError("DISCARDED", message, "Its documents are kept, and marked.")
                 notes += filter(None, [approval.note])
             self._artifacts[f"{CHANGES}.{number}"], self.is_revising = notes.pop(0), True
-            verdict = await draft()
+            verdict = await self._draft()
         return verdict
 
     def has_held(self, stage: Stage) -> bool:
@@ -140,6 +150,7 @@ class Sitting:
 
     @asynccontextmanager
     async def stage(self, name: str) -> AsyncIterator[OpenStage]:
+        check_stage_name(name)
         self._rounds[name] += 1
         held = OpenStage(name if self._rounds[name] == 1 else f"{name}.{self._rounds[name]}")
         journal, name, wave_id = self._journal, held.name, f"{self.request.run_id}-{held.name}"
@@ -170,10 +181,11 @@ class Sitting:
             stage, await activity_calls.run_briefly(step.name, job, StepResult, stage)
         )
 
-    async def fetch(self, stage: str, activity: str, job: Job) -> StepResult:
-        """Like a step, for work that waits on the world outside."""
+    async def search(self, stage: str, job: Search) -> StepResult:
+        """Like a step, but it waits on the world outside."""
         self._journal.write_soon()
-        return self._absorb(stage, await activity_calls.start(activity, job, StepResult, stage))
+        found = await activity_calls.start(activity_calls.SEARCH, job, StepResult, stage)
+        return self._absorb(stage, found)
 
     def _absorb(self, stage: str, derived: StepResult) -> StepResult:
         self._artifacts |= derived.artifacts

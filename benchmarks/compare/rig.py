@@ -219,8 +219,7 @@ class Rig(ExitStack):
         """A review that is left to the worker: a client that followed it would compete with it."""
         run = await client.start(self.order())
         client.session.drives.pop(run.id).cancel()
-        temporal = await client.session.link(run.request).client()
-        await (await start_workflow(temporal, run.request)).result()
+        await (await start_workflow(run.deployment, run.request)).result()
 
 
 async def all_of(councils, one):

@@ -231,7 +231,7 @@ async def material(rig):
         peaks[size].append(max(memory))
         async with Council(rig.env) as council:
             run = await council.attach("last")
-            temporal = await council.session.link(run.request).client()
+            temporal = await run.deployment.client()
             about = await temporal.get_workflow_handle(run.id).describe()
         histories[size] = about.raw_description.workflow_execution_info.history_size_bytes / 1000
         return took

@@ -7,6 +7,7 @@ from contextlib import suppress
 from temporalio.client import WorkflowUpdateFailedError, WorkflowUpdateRPCTimeoutOrCancelledError
 from temporalio.service import RPCError, RPCStatusCode
 
+from council.clients.hosting.deployments import deployment_of
 from council.clients.hosting.history import rpc_problem
 from council.clients.orders.base import words_without_secrets
 from council.clients.session import Session
@@ -41,7 +42,7 @@ def prepare(
 
 
 async def send(session: Session, request: Request, approval: Approval) -> None:
-    handle = (await session.link(request).client()).get_workflow_handle(request.run_id)
+    handle = (await deployment_of(session, request).client()).get_workflow_handle(request.run_id)
     try:
         async with asyncio.timeout(_PATIENCE_SECONDS):
             while True:

@@ -2,18 +2,19 @@
 
 import asyncio
 import logging
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from datetime import datetime
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from council.clients.api.run import Run
+from council.clients.hosting.deployments import deployment_of
 from council.clients.session import Session
 from council.projections.run_list import find_run, list_runs
 from council.schemas.errors import CouncilError
 from council.schemas.events import RunStarted
-from council.schemas.requests import Options
+from council.schemas.requests import Options, Request
 from council.schemas.runs import DryRun, RunStatus, RunSummary
 from council.worker.config.settings import Settings
 
@@ -21,7 +22,11 @@ if TYPE_CHECKING:
     from council.clients.api.requests import Submission
     from council.clients.orders import Order
     from council.rules.secrets import Policy
+    from council.schemas.ledger import Stats
+    from council.schemas.precedents import Precedent
     from council.schemas.spend import GroupBy, SpendReport
+    from council.schemas.tally import Tally
+    from council.schemas.verdict import DecisionEntry, Verdict
 
 log = logging.getLogger("council")
 
@@ -52,15 +57,10 @@ class Council:
 
     async def dry_run(self, order: "Order") -> DryRun:
         """The bench, routes, calls and cost of an order. It calls no model and stores no run."""
-        from council.clients.models.bench import preflight_here
         from council.rules.money.estimate import estimate
 
         request = (await self._submission(order)).request
-        if request.queue:
-            from council.clients.hosting.control import preview_on_service
-
-            return estimate(request, await preview_on_service(self.session, request))
-        return estimate(request, await preflight_here(self.session, request))
+        return estimate(request, await deployment_of(self.session, request).preview(request))
 
     async def retry(
         self,
@@ -147,9 +147,12 @@ class Council:
     ) -> list[RunSummary]:
         """Newest first. `search` looks in each run's subject, headings, kind, verdict, tag and id.
         `tag` is a whole tag, and `tag_part` any part of one."""
-        store, paused = self.session.store, self.session.is_paused
+
+        def is_paused(request: Request) -> bool:
+            return deployment_of(self.session, request).is_paused(request)
+
         filters = search, status, tag, tag_part
-        return await asyncio.to_thread(list_runs, store, limit, paused, *filters)
+        return await asyncio.to_thread(list_runs, self.session.store, limit, is_paused, *filters)
 
     async def spend(
         self,
@@ -164,6 +167,47 @@ class Council:
 
         store = self.session.store
         return await asyncio.to_thread(spend_report, store, since, group_by, model, failed=failed)
+
+    async def stats(self) -> "Stats":
+        """How each model has done, over every run in the ledger."""
+        from council.clients.api import offline
+
+        return await asyncio.to_thread(offline.stats, self.session.store)
+
+    async def import_ledger(self, path: str | Path) -> tuple[int, list[str]]:
+        """Returns how many runs were new or changed, and why each skipped line was skipped."""
+        from council.clients.api import offline
+
+        return await asyncio.to_thread(offline.import_ledger, self.session.store, path)
+
+    async def tally(self, path: str | Path, *, keep: bool = True) -> "Tally":
+        """Counts the votes in a tally input. With `keep`, the ledger takes its rows."""
+        from council.clients.api import offline
+
+        return await asyncio.to_thread(offline.count, self.session.store, path, keep=keep)
+
+    async def verdict(
+        self, tally: str | Path, decisions: Sequence["DecisionEntry"] = ()
+    ) -> "Verdict":
+        """Merges a tally file and decisions, which are stored and teach the judge weights."""
+        from council.clients.api import offline
+
+        return await asyncio.to_thread(offline.judge, self.session.store, tally, decisions)
+
+    async def precedents(self, limit: int = 20, *, search: str | None = None) -> list["Precedent"]:
+        """Remembered decisions, newest first or best match first."""
+        from council.projections.decide import precedents
+
+        return await asyncio.to_thread(precedents.listed, self.session.store, search, limit)
+
+    async def precedent(self, run: str, *, forget: bool = False) -> "Precedent":
+        """The decision that a run left. With `forget`, it is never used again."""
+        from council.projections.decide import precedents
+
+        found = await asyncio.to_thread(precedents.find, self.session.store, run)
+        if forget:
+            await asyncio.to_thread(precedents.forget, self.session.store, found, datetime.now(UTC))
+        return found
 
     async def restore(self, run: str) -> tuple[Run, int]:
         """Appends a workflow's events from Temporal's history, and says how many were missing."""
@@ -191,27 +235,13 @@ class Council:
         return await asyncio.to_thread(from_order, self.session, order)
 
     async def _launch(self, submission: "Submission", detach: bool) -> Run:
-        from council.clients.api.requests import check_new, check_same
-        from council.clients.models.bench import preflight_here
-        from council.projections.recording import record
+        from council.clients.api.requests import check_same, store_new
 
         session, request, lock = self.session, submission.request, None
-
-        def store() -> None:
-            with session.store.write(request.run_id) as writer:
-                if not writer.events(request.run_id, RunStarted):
-                    check_new(session, writer, request)
-                    writer.put_texts(submission.texts)
-                    record(writer, [RunStarted.of(request)])
-
         if not await asyncio.to_thread(session.store.events, request.run_id, RunStarted):
-            if request.queue is None and not request.scripted:
-                await preflight_here(session, request, starting=True)  # refuses before any start
-            await session.link(request).client()
-            if request.queue is None and not detach:
-                lock = session.try_host(request.run_id)  # first, so it never shows as paused
+            lock = await deployment_of(session, request).admit(request, detach=detach)
             try:
-                await asyncio.to_thread(store)
+                await asyncio.to_thread(store_new, session, submission)
             except CouncilError:
                 if lock:
                     lock.release()

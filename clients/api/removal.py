@@ -3,13 +3,18 @@
 import asyncio
 from contextlib import suppress
 from datetime import datetime, timedelta
+from typing import TYPE_CHECKING
 
+from council.clients.hosting.deployments import deployment_of
 from council.clients.session import Session
 from council.projections import pruning
 from council.schemas.errors import CouncilError
 from council.schemas.fleet import HistoryFate, Removed, RemovedRun, SparedRun
 from council.schemas.requests import Request
 from council.store.store import Removal
+
+if TYPE_CHECKING:
+    from temporalio.client import Client
 
 _RPC_TIMEOUT = timedelta(seconds=10)
 
@@ -63,28 +68,26 @@ class _Histories:
 
     def __init__(self, session: Session) -> None:
         self._session = session
-        self.notes: dict[bool, str] = {}
+        self.notes: dict[type, str] = {}
 
     async def delete(self, request: Request) -> HistoryFate:
-        if (embedded := request.queue is None) not in self.notes:
+        deployment = deployment_of(self._session, request)
+        if type(deployment) not in self.notes:
             try:
-                return await self._delete(request)
+                return await self._delete(await deployment.client_with_history(), request)
             except CouncilError as error:
-                self.notes[embedded] = (
+                self.notes[type(deployment)] = (
                     f"Temporal's history stays until its retention ends. {error.message}"
                 )
         return "stays"
 
-    async def _delete(self, request: Request) -> HistoryFate:
+    async def _delete(self, client: "Client", request: Request) -> HistoryFate:
         from temporalio.api.common.v1 import WorkflowExecution
         from temporalio.api.workflowservice.v1 import DeleteWorkflowExecutionRequest
         from temporalio.service import RPCError
 
         from council.clients.hosting.history import rpc_problem
 
-        if request.queue is None and not self._session.settings.engine_dir.exists():
-            raise CouncilError("NOT_FOUND", "It is in another home's embedded engine.", "")
-        client = await self._session.link(request).client()
         order = DeleteWorkflowExecutionRequest(
             namespace=client.namespace,
             workflow_execution=WorkflowExecution(workflow_id=request.run_id),

@@ -8,20 +8,23 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+from council.clients.hosting.deployments import deployment_for
 from council.clients.orders import Order
 from council.clients.session import Session
 from council.projections.family import lock_family
 from council.projections.folder import check_folder, default_folder, owner_of
+from council.projections.recording import record
 from council.projections.run_list import LAST
 from council.projections.state import RunState
 from council.rules.models.seats import check_bench
 from council.rules.prompts import opening
-from council.rules.review.bench import check_review
+from council.rules.protocols import Protocol, load, protocol_of
 from council.rules.text.hashing import text_hash
 from council.rules.text.printable import one_line, printable
 from council.schemas.base import TextHash
 from council.schemas.errors import CouncilError
-from council.schemas.requests import DecideSpec, Options, Request, ReviewSpec
+from council.schemas.events import RunStarted
+from council.schemas.requests import Options, Request
 from council.store.store import Writer
 
 _RUN_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,79}")
@@ -45,7 +48,12 @@ def from_order(session: Session, order: Order) -> Submission:
     prefix = opening(draft.material) if draft.opening is None else draft.opening
     request = Request(
         **_afresh(
-            session, run_id, order.out_dir, folder=order.write_folder, scripted=draft.scripted
+            session,
+            run_id,
+            load(draft.spec.protocol),
+            order.out_dir,
+            folder=order.write_folder,
+            scripted=draft.scripted,
         ),
         spec=draft.spec,
         title=text_hash(draft.title),
@@ -79,24 +87,20 @@ def from_run(
 ) -> Submission:
     """It keeps the label seed and the weights, so that unchanged prompts stay unchanged."""
     earlier = state.request
-    if isinstance(earlier.spec, DecideSpec) and earlier.spec.reuse and not state.answers:
-        message = f"Run {earlier.run_id} only returned a precedent."
-        raise CouncilError("BAD_ARGS", message, "Ask again with `council decide --fresh`.")
+    protocol = protocol_of(earlier)
     if chair and not earlier.chair:
         raise CouncilError("BAD_ARGS", f"Run {earlier.run_id} has no chair.", "Drop --chair.")
     chair, options = chair or earlier.chair, options or earlier.options
     aliases = session.settings.config().aliases | options.aliases  # the run's own still hold
     options = options.model_copy(update={"aliases": aliases})
     check_bench(earlier.seats, chair, options)
-    if isinstance(earlier.spec, ReviewSpec):
-        check_review(earlier.spec, earlier.seats, chair, options)
     taken = options.fallback_chair or earlier.ledger_chair in (chair, *options.fallbacks.values())
     run_id = _run_id(None)
     if beside and earlier.out_dir and not out_dir:
         home = Path(earlier.out_dir).parent  # which may be another machine's
         out_dir = home / default_folder(run_id).name if os.access(home, os.W_OK) else None
     fresh = _afresh(
-        session, run_id, out_dir, folder=bool(earlier.out_dir), scripted=earlier.scripted
+        session, run_id, protocol, out_dir, folder=bool(earlier.out_dir), scripted=earlier.scripted
     )
     sent_back = (e.approval for e in state.answers if e.approval.answer == "request-changes")
     notes = [*earlier.changes, *(approval.note for approval in sent_back if approval.note)]
@@ -108,13 +112,26 @@ def from_run(
         "ledger_chair": None if taken else earlier.ledger_chair,
         "ancestors": [earlier.run_id, *earlier.ancestors],
     }
+    retry = earlier.model_copy(update=changes)
+    if protocol.check_retry:
+        protocol.check_retry(retry, bool(state.answers))
     names = [earlier.title, earlier.material, earlier.opening, *earlier.attachments, *notes]
     with session.store.read() as reader:
         reader.refuse_if_removed(earlier.run_id)
-        return Submission(earlier.model_copy(update=changes), {n: reader.text(n) for n in names})
+        return Submission(retry, {n: reader.text(n) for n in names})
 
 
-def check_new(session: Session, writer: Writer, request: Request) -> None:
+def store_new(session: Session, submission: Submission) -> None:
+    """Stores a run's texts and its first event, unless it is there already."""
+    request = submission.request
+    with session.store.write(request.run_id) as writer:
+        if not writer.events(request.run_id, RunStarted):
+            _check_new(session, writer, request)
+            writer.put_texts(submission.texts)
+            record(writer, [RunStarted.of(request)])
+
+
+def _check_new(session: Session, writer: Writer, request: Request) -> None:
     """In the transaction that first stores a run, so that what it finds stays true."""
     writer.refuse_if_removed(request.run_id)
     if request.out_dir and owner_of(Path(request.out_dir)) == request.run_id:
@@ -151,16 +168,21 @@ def check_same(session: Session, stored: Request, given: Request) -> None:
 
 
 def _afresh(
-    session: Session, run_id: str, out_dir: str | Path | None, *, folder: bool, scripted: bool
+    session: Session,
+    run_id: str,
+    protocol: Protocol,
+    out_dir: str | Path | None,
+    *,
+    folder: bool,
+    scripted: bool,
 ) -> dict[str, Any]:
     settings = session.settings
     return {
         "run_id": run_id,
         "store_id": session.store.id,
         "created_at": datetime.now(UTC),
-        # A scripted run stays on the embedded engine, beside the server that answers it.
-        "queue": settings.task_queue if settings.temporal_address and not scripted else None,
-        "out_dir": _folder(run_id, out_dir) if folder or out_dir else None,
+        "queue": deployment_for(session, scripted=scripted).shared_queue,
+        "out_dir": _folder(run_id, protocol, out_dir) if folder or out_dir else None,
         "traceparent": settings.env.get("TRACEPARENT", "").strip()[:200] or None,
     }
 
@@ -177,10 +199,10 @@ def _run_id(given: str | None) -> str:
     return given
 
 
-def _folder(run_id: str, out_dir: str | Path | None) -> str:
+def _folder(run_id: str, protocol: Protocol, out_dir: str | Path | None) -> str:
     folder = Path(out_dir).absolute() if out_dir else default_folder(run_id)
     if printable(str(folder)) != str(folder):
         message = f"The path {one_line(str(folder))} is not plain text."
         raise CouncilError("BAD_ARGS", message, "Choose another folder with --out-dir.")
-    check_folder(folder, run_id)
+    check_folder(folder, run_id, protocol.view.FILES)
     return str(folder)

@@ -9,13 +9,15 @@ from typing import TYPE_CHECKING
 
 from council.activities.call_control import CallControl
 from council.clients.api.following import Feed, FolderWriter
-from council.clients.hosting.hosts import Background, check_keys, resume_hint
+from council.clients.hosting.deployments import deployment_of
+from council.clients.hosting.hosts import Background, resume_hint
 from council.clients.session import Session
 from council.projections.family import retries_of
 from council.projections.folder import Folder, default_folder
 from council.projections.state import RunState
 from council.projections.view import RunView
 from council.projections.views import view_of
+from council.rules.protocols import ProtocolUnavailable
 from council.rules.text.printable import one_line
 from council.schemas.approval import ApprovalWord
 from council.schemas.errors import CouncilError, Problem
@@ -42,6 +44,7 @@ class Run:
         self._session = session
         self._feed = Feed(session, events)
         self._folder_writer = FolderWriter(session, self._feed)
+        self.deployment = deployment_of(session, self.request)
         self.id = self.request.run_id
         self.folder = Path(self.request.out_dir) if self.request.out_dir else None
 
@@ -67,7 +70,7 @@ class Run:
     @property
     def is_paused(self) -> bool:
         driving = (drive := self._session.drives.get(self.id)) and not drive.done()
-        return not (self._state.is_at_rest or driving) and self._session.is_paused(self.request)
+        return not (self._state.is_at_rest or driving) and self.deployment.is_paused(self.request)
 
     @property
     def _state(self) -> RunState:
@@ -153,7 +156,7 @@ class Run:
         drive = self._session.drives.get(self.id)
         if self._state.is_at_rest or (drive and not drive.done()):
             return
-        check_keys(self._session, self._state)
+        self.deployment.check_can_serve(self._state)
         if detach:
             await self._move_to_background()
         else:
@@ -164,10 +167,8 @@ class Run:
         await self._stop_driving(0)
         # It returns only once the run is under way, so that a refusal still reaches the caller.
         async for state in self.states(quietly=True):
-            if state.routes and (state.request.queue or self._session.is_hosted(self.id)):
+            if self.deployment.is_handed_over(state, host.age):
                 return
-            if state.request.queue and host.age > _QUIET_SECONDS:
-                return  # no worker has taken it yet, which is no reason to hold the caller
             if host.failure and not (await self.view()).state.is_at_rest:
                 raise host.failure
 
@@ -181,7 +182,7 @@ class Run:
             try:
                 async with asyncio.timeout(_ABORT_SECONDS):
                     return await self.result(resume=False)
-            except TimeoutError:
+            except (TimeoutError, ProtocolUnavailable):
                 await control.force_abort(self._session, self.request)
         return await self.result(resume=False)
 
@@ -220,8 +221,7 @@ class Run:
             why = f"{given.by} has answered {given.answer}" if given else f"it is {state.status}"
             message = f"Run {self.id} is not waiting for this answer: {why}."
             raise CouncilError("BAD_ARGS", message, f"See `council status {self.id}`.")
-        if answer == "request-changes":
-            check_keys(session, state)
+        self.deployment.check_can_serve(state, calling=answer == "request-changes")
         approval = await asyncio.to_thread(
             approving.prepare, session, self.id, state.gate.round, answer, note, by
         )
@@ -264,9 +264,10 @@ class Run:
 
     async def read(self, name: str) -> str:
         """One of the run's documents, straight from the store."""
-        pages = {page.name: page for page in (await self.view()).pages()}
+        view = await self.view()
+        pages = {page.name: page for page in view.pages()}
         if name not in pages:
-            raise CouncilError(
+            raise view.fault or CouncilError(
                 "NOT_FOUND",
                 f"Run {self.id} has no {one_line(name, 80)}{'' if self._state.end else ' yet'}.",
                 f"It has: {', '.join(pages)}.",
@@ -314,7 +315,7 @@ class Run:
             self._session.drives.pop(self.id, None)
 
     async def _why_stuck(self) -> Problem | None:
-        if self._session.is_paused(self.request):
+        if self.deployment.is_paused(self.request):
             return Problem(
                 code="INTERRUPTED", message="The run is paused.", hint=resume_hint(self.id)
             )

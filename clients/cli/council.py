@@ -1,15 +1,12 @@
 """Calling the async API from a command."""
 
 from collections.abc import Awaitable, Callable
-from contextlib import closing
 from typing import TypeVar
 
 from council.clients.api.council import Council
 from council.clients.api.run import Run
 from council.clients.cli.output import confirm, note, show_warnings
 from council.clients.hosting.process import run_to_end
-from council.store.store import Store
-from council.worker.config.settings import Settings
 
 T = TypeVar("T")
 Notify = Callable[[str], None]
@@ -29,8 +26,3 @@ def with_run(name: str, work: Callable[[Run], Awaitable[T]], notify: Notify = no
         return await work(await council.attach(name))
 
     return with_council(attached, notify)
-
-
-def with_store(work: Callable[[Store], T]) -> T:
-    with closing(Store(Settings.load().store_url)) as store:
-        return work(store)

@@ -95,7 +95,25 @@ def build_app(wanted: Collection[str] | None = None) -> App:
             app.command(path, name=name, help=brief, group=group, sort_key=order)
     if not any(name in commands for name in wanted or () for commands in COMMANDS.values()):
         app.register_install_completion_command(help="Set up completion for bash, zsh or fish.")
+        _add_plugins(app, wanted or ())
     return app
+
+
+def _add_plugins(app: App, wanted: Collection[str]) -> None:
+    """Only the plug-in that is `wanted` is imported, so a broken one hinders no other command."""
+    from council.rules.entry_points import is_built_in, protocol_entry_points
+
+    group = Group.create_ordered("Protocols from other packages")
+    for name, entry in protocol_entry_points().items():
+        if is_built_in(entry) or name in app:
+            continue
+        summary = (entry.dist and entry.dist.metadata["Summary"]) or f"Hold a {name} council."
+        if name in wanted:
+            from council.clients.cli.plugins import command_for
+
+            app.command(command_for(name, summary), name=name, group=group)
+        else:
+            app.command(App(name=name, help=summary, group=group))
 
 
 def run(argv: Sequence[str]) -> int:

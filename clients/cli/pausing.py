@@ -37,7 +37,7 @@ async def wind_down(run: Run) -> None:
 def parting(run: Run, stop: Interrupted) -> Interrupted:
     """What to say once the run's worker has stopped."""
     calls, hint = run.calls, resume_hint(run.id)
-    where = "goes on on its workers" if run.request.queue else "is paused"
+    where = run.deployment.WHEN_LEFT
     if run.is_at_rest:
         where, hint = "needs no more calls", f"See: council watch {run.id}"
     lost = "Nothing that finished is lost."

@@ -1,7 +1,6 @@
 """What a terminal shows of a run. What degraded it always comes first."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import Protocol
 
 from council.clients.api.milestones import SCRIPTED
@@ -12,18 +11,14 @@ from council.projections.reports.notices import approval_notices
 from council.projections.view import REPORT, RunView
 from council.rules.models.seats import bench_model
 from council.rules.money.spend import format_dollars, format_spend
+from council.rules.protocols import load
 from council.rules.stage_names import stage_name
 from council.rules.text.printable import format_seconds, one_line, plural
 from council.schemas.errors import Exit
 from council.schemas.losses import Loss
 from council.schemas.runs import DryRun, RunDocument
-from council.store.store import MissingText
 
 _NOTES = 6
-_NO_CALLS = {
-    "stress-test": "The advice would be ratified untested. --force convenes the council.",
-    "decide": "A precedent would be returned. --fresh decides it anew.",
-}
 
 
 class Show(Protocol):
@@ -33,8 +28,8 @@ class Show(Protocol):
 def show_ending(document: RunDocument, view: RunView, run: Run) -> None:
     """Where the result is one text, that alone goes to stdout, so that it can be piped."""
     headline, highlights, answer = f"Verdict: {document.verdict or 'none'}", [], None
-    with suppress(MissingText):
-        headline, highlights, answer = view.headline(), view.highlights(), view.answer()
+    with view.tolerantly():
+        headline, highlights, answer = view.headline() or headline, view.highlights(), view.answer()
     show = say if answer is None else note
     show("")
     _show_losses(document.degrades, show, mended=not document.error)
@@ -54,8 +49,8 @@ def show_ending(document: RunDocument, view: RunView, run: Run) -> None:
     if document.scripted:
         show(SCRIPTED, "yellow")
     show(f"Cost: {_cost(document)}")
-    if run.folder_error:
-        note(f"{run.folder_error.message} {run.folder_error.hint}", "red")
+    if fault := run.folder_error or view.fault:
+        note(str(fault), "red")
     elif run.folder and (run.folder / REPORT).exists():
         show(f"Report: {run.folder / REPORT}")
     else:
@@ -98,7 +93,7 @@ def show_status(document: RunDocument) -> None:
             ],
         )
     _show_approvals(document, say)
-    if document.completed_at and not document.error and document.chair:
+    if document.completed_at and not document.error and (document.chair or document.verdict):
         say(f"{'Answer' if document.intent else 'Verdict'}: {document.verdict or 'none'}")
     say(f"Cost: {_cost(document)}")
     if document.out_dir:
@@ -133,7 +128,7 @@ def show_dry_run(plan: DryRun) -> None:
     most = f" to {plan.max_calls}" if plan.max_calls > plan.min_calls else ""
     say(f"Calls: {plan.min_calls}{most}, before any repair or retry")
     if not plan.max_calls:
-        say(_NO_CALLS.get(plan.protocol, ""))
+        say(load(plan.protocol).why_no_calls)
     without = f", not counting {', '.join(plan.unpriced)}" if plan.unpriced else ""
     low, high = format_dollars(plan.cost_low), format_dollars(plan.cost_high)
     say(f"Cost: {low} with short replies, to {high} with each at its cap{without}")

@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from council.clients.doctor import models, services
 from council.clients.doctor.findings import failed
 from council.clients.session import Session
+from council.rules.entry_points import is_built_in, protocol_entry_points
+from council.rules.protocols import load
 from council.schemas.errors import CouncilError
 from council.schemas.setup import Check, Checkup
 from council.worker.config.reading import read_config
@@ -21,6 +23,7 @@ async def checkup(session: Session, *, fix: bool = False) -> Checkup:
     parts = [models.check(session, fix=fix)] if readable else []
     for found in await asyncio.gather(*parts, services.check(session, fix=fix)):
         checks += found
+    checks += await asyncio.to_thread(lambda: list(_plugins()))
     if not readable:
         what = "Keys, credit, the catalogue and aliases were not checked."
         checks.append(Check(area="keys", status="warn", what=what, remedy="Mend the file first."))
@@ -40,6 +43,17 @@ def _config(settings: Settings) -> Iterator[Check]:
     else:
         what = f"{path} is valid." if path.exists() else f"There is no {path}, and none is needed."
         yield Check(area="config", status="ok", what=what)
+
+
+def _plugins() -> Iterator[Check]:
+    for name, entry in protocol_entry_points().items():
+        if not is_built_in(entry):
+            try:
+                load(name)
+            except CouncilError as error:
+                yield failed("protocols", error)
+            else:
+                yield Check(area="protocols", status="ok", what=f"{name} loads from {entry.value}.")
 
 
 def _key_file(settings: Settings, fix: bool) -> Iterator[Check]:

@@ -4,6 +4,7 @@ import asyncio
 from datetime import UTC, datetime
 
 from council.clients.doctor.findings import failed
+from council.clients.hosting.deployments import deployment_of
 from council.clients.models import naming
 from council.clients.models.keys import key_rows
 from council.clients.session import Session
@@ -73,7 +74,7 @@ async def _benches(session: Session) -> list[Check]:
     default = config.council or "auto"
     for name in dict.fromkeys([default, *config.presets]):
         subject = f"The default bench ({name})" if name == default else f"Preset {name}"
-        if session.settings.temporal_address and name not in config.presets:
+        if not deployment_of(session).HAS_KEYS and name not in config.presets:
             what = f"{subject} cannot be picked here, since the workers have the keys."
             remedy = "Save one: council setup --models A,B,C --chair D"
             checks.append(Check(area="bench", status="warn", what=what, remedy=remedy))
@@ -95,6 +96,6 @@ async def _benches(session: Session) -> list[Check]:
 
 def _broken(session: Session, area: Area, problem: Problem, subject: str) -> Check:
     """In a fleet the keys are the workers', so a name that has none here may yet be good."""
-    elsewhere = problem.code == "MISSING_KEY" and session.settings.temporal_address
+    elsewhere = problem.code == "MISSING_KEY" and not deployment_of(session).HAS_KEYS
     unsure = elsewhere or problem.code == "PROVIDER_FAILED"
     return failed(area, problem, subject, "warn" if unsure else "fail")

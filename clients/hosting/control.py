@@ -2,31 +2,24 @@
 
 import asyncio
 from contextlib import suppress
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 
-from temporalio.client import Client, WorkflowFailureError
-from temporalio.exceptions import TimeoutError as WorkflowTimeout
 from temporalio.service import RPCError, RPCStatusCode
 
 from council.clients.hosting import history
+from council.clients.hosting.deployments import deployment_of
 from council.clients.session import Session
 from council.projections.recording import append
 from council.schemas.errors import ABORTED, CouncilError, Problem
 from council.schemas.events import ABORT, AbortRequested, stamp
 from council.schemas.requests import Request
-from council.schemas.steps import Bench, Preflight
-from council.worker.engine.embedded import EmbeddedEngine
-from council.worker.temporal import connect_to_engine
-from council.workflows.activity_calls import problem_of
-from council.workflows.preview import PreviewWorkflow
 
 _DIAGNOSIS_SECONDS = 3
-_PREVIEW_SECONDS = 60
 
 
 async def request_abort(session: Session, request: Request) -> bool:
     """Returns whether a workflow is left to wind the run up."""
-    run_id, client = request.run_id, await session.link(request).client()
+    run_id, client = request.run_id, await deployment_of(session, request).client()
     try:
         await client.get_workflow_handle(run_id).cancel()
     except RPCError as error:
@@ -42,7 +35,7 @@ async def request_abort(session: Session, request: Request) -> bool:
 
 async def force_abort(session: Session, request: Request) -> None:
     """For a workflow that cannot act on a cancel: it is stuck, or no worker serves it."""
-    handle = (await session.link(request).client()).get_workflow_handle(request.run_id)
+    handle = (await deployment_of(session, request).client()).get_workflow_handle(request.run_id)
     with suppress(RPCError):
         await handle.terminate(reason=ABORTED.message)
         await history.restore(session.store, handle)
@@ -53,8 +46,9 @@ async def diagnose(session: Session, request: Request) -> Problem | None:
     """Never starts the embedded engine just to ask."""
     try:
         async with asyncio.timeout(_DIAGNOSIS_SECONDS):
-            client = await _running_client(session, request)
-            return await history.diagnose(session.store, client, request) if client else None
+            deployment = deployment_of(session, request)
+            client = await deployment.client_if_running()
+            return await history.diagnose(deployment, client, request) if client else None
     except CouncilError as error:
         return error.problem
     except RPCError as error:
@@ -69,37 +63,7 @@ async def diagnose(session: Session, request: Request) -> Problem | None:
         )
 
 
-async def _running_client(session: Session, request: Request) -> Client | None:
-    if request.queue:
-        return await session.link(request).client()
-    status = await asyncio.to_thread(EmbeddedEngine(session.settings).status)
-    return await connect_to_engine(status.address) if status.address else None
-
-
 async def restore(session: Session, run_id: str, request: Request | None) -> int:
-    handle = (await session.link(request).client()).get_workflow_handle(run_id)
-    try:
+    handle = (await deployment_of(session, request).client()).get_workflow_handle(run_id)
+    with history.rpc_errors():
         return await history.restore(session.store, handle)
-    except RPCError as error:
-        raise history.rpc_problem(error) from None
-
-
-async def preview_on_service(session: Session, request: Request) -> Bench:
-    """Only workers hold keys, so a worker finds the routes."""
-    assert request.queue
-    client = await session.link(request).client()
-    try:
-        return await client.execute_workflow(
-            PreviewWorkflow.run,
-            Preflight(run_id=request.run_id, store_id=request.store_id, request=request),
-            id=f"preview-{request.run_id}",
-            task_queue=request.queue,
-            execution_timeout=timedelta(seconds=_PREVIEW_SECONDS),
-        )
-    except RPCError as error:
-        raise history.rpc_problem(error) from None
-    except WorkflowFailureError as error:
-        if isinstance(error.cause, WorkflowTimeout):
-            message = f"No worker on the task queue '{request.queue}' answered."
-            raise CouncilError("ENGINE_UNAVAILABLE", message, "Start `council worker`.") from None
-        raise CouncilError.of(problem_of(error)) from None

@@ -1,12 +1,13 @@
 """What Temporal knows about a run: its events, how it closed, and why it may be stuck."""
 
 import asyncio
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from typing import Any
 
-from temporalio.api.enums.v1 import PendingActivityState, TaskQueueType
-from temporalio.api.taskqueue.v1 import TaskQueue
-from temporalio.api.workflowservice.v1 import DescribeTaskQueueRequest
+from temporalio.api.enums.v1 import PendingActivityState
+from temporalio.api.failure.v1 import Failure
 from temporalio.client import (
     Client,
     WorkflowExecutionStatus,
@@ -16,13 +17,13 @@ from temporalio.client import (
 from temporalio.exceptions import CancelledError, TerminatedError
 from temporalio.service import RPCError, RPCStatusCode
 
+from council.clients.hosting.deployment import Deployment
 from council.projections.recording import append
-from council.rules.losses.outages import no_worker
+from council.rules.protocols import ProtocolUnavailable
 from council.rules.text.printable import one_line
 from council.schemas.errors import ABORTED, CouncilError, Exit, Problem
 from council.schemas.events import RUN_END, BenchSeated, Event, Record, RunTerminal, stamp
 from council.schemas.requests import Request
-from council.store.presence import is_served
 from council.store.store import Store
 from council.workflows.activity_calls import ASK, HANDED_BACK, RECORD, STUCK, problem_of
 
@@ -41,6 +42,14 @@ def rpc_problem(error: RPCError) -> CouncilError:
         f"Temporal answered: {one_line(error.message, 300).rstrip('.')}.",
         "Check TEMPORAL_ADDRESS, TEMPORAL_NAMESPACE and the credentials.",
     )
+
+
+@contextmanager
+def rpc_errors() -> Iterator[None]:
+    try:
+        yield
+    except RPCError as error:
+        raise rpc_problem(error) from None
 
 
 async def restore(store: Store, handle: WorkflowHandle[Any, Any]) -> int:
@@ -79,18 +88,22 @@ async def end_run(store: Store, run_id: str, problem: Problem) -> None:
     await asyncio.to_thread(append, store, run_id, [end])
 
 
-async def diagnose(store: Store, client: Client, request: Request) -> Problem | None:
+async def diagnose(deployment: Deployment, client: Client, request: Request) -> Problem | None:
     """Why an unfinished run is making no progress, if Temporal can tell."""
     handle = client.get_workflow_handle(request.run_id)
     described = await handle.describe()
     if described.status != WorkflowExecutionStatus.RUNNING:
-        await reconcile(store, handle)
+        await reconcile(deployment.session.store, handle)
         return None
     raw = described.raw_description
     if raw.pending_workflow_task.attempt > 1 and (cause := await _task_failure(handle)):
+        if cause.application_failure_info.type == ProtocolUnavailable.__name__:
+            message = f"No worker has been able to load the protocol {request.spec.protocol}."
+            hint = "Install its package on the workers, and the run goes on."
+            return Problem(code="NOT_FOUND", message=message, hint=hint)
         return Problem(
             code="INTERNAL",
-            message=f"The run's workflow cannot go on: {one_line(cause, 300)}",
+            message=f"The run's workflow cannot go on: {one_line(cause.message, 300)}",
             hint="Serve it with the release that started it, or abort it and retry; paid replies "
             "are kept. Please report this.",
         )
@@ -102,26 +115,14 @@ async def diagnose(store: Store, client: Client, request: Request) -> Problem | 
         if kind == HANDED_BACK and pending.state != _STARTED:
             hint = "The run is waiting for a worker that can."
             return Problem(code="MISSING_KEY", message=message, hint=hint)
-    if request.queue and not await _has_worker(store, client, request.queue):
-        return no_worker(request.queue)
-    return None
+    return await deployment.why_unserved(request)
 
 
-async def _task_failure(handle: WorkflowHandle[Any, Any]) -> str:
-    cause = ""
+async def _task_failure(handle: WorkflowHandle[Any, Any]) -> Failure | None:
+    cause = None
     async for entry in handle.fetch_history_events():
         if entry.HasField("workflow_task_completed_event_attributes"):
-            cause = ""
-        cause = entry.workflow_task_failed_event_attributes.failure.message or cause
+            cause = None
+        if (failure := entry.workflow_task_failed_event_attributes.failure).message:
+            cause = failure
     return cause
-
-
-async def _has_worker(store: Store, client: Client, queue: str) -> bool:
-    if not await asyncio.to_thread(is_served, store, queue):
-        return False  # Temporal remembers a dead poller for minutes
-    ask = DescribeTaskQueueRequest(
-        namespace=client.namespace,
-        task_queue=TaskQueue(name=queue),
-        task_queue_type=TaskQueueType.TASK_QUEUE_TYPE_WORKFLOW,
-    )
-    return bool((await client.workflow_service.describe_task_queue(ask)).pollers)

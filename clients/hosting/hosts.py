@@ -22,27 +22,6 @@ def waiting_hint(state: RunState) -> str:
     return f"It is waiting: council approve {run_id} --as approve|request-changes|discard"
 
 
-def check_keys(session: Session, state: RunState) -> None:
-    """Going on without a key would lose every seat that needs it."""
-    request = state.request
-    if request.queue or request.scripted:
-        return
-    keys = {each.name: each.key_env for each in session.gateway.providers()}
-    for route in state.routes.values():
-        try:
-            session.gateway.check(route)
-        except CouncilError as error:
-            if route.model == request.ledger_chair:
-                continue
-            no_key = error.code == "MISSING_KEY"
-            mend = f"Set {keys[route.provider]}" if no_key else "Add that provider again"
-            raise CouncilError(
-                "MISSING_KEY",
-                f"The run calls {route.model} through {route.provider}, which is not set up here.",
-                f"{mend}, then: council resume {request.run_id}",
-            ) from None
-
-
 class Background:
     """A process that sees one run through, and outlives whoever started it."""
 

@@ -1,7 +1,6 @@
 """Where a run stands, as every tool that starts or steers one tells it."""
 
 import asyncio
-from contextlib import suppress
 
 from council.clients.api.run import Run
 from council.clients.mcp.guards import is_unapproved
@@ -12,7 +11,6 @@ from council.rules.money.spend import format_spend
 from council.rules.text.printable import plural
 from council.schemas.mcp import RunReport
 from council.schemas.runs import RunDocument, RunStatus
-from council.store.store import MissingText
 
 _DOCUMENTS = 60
 _RETRIES = 20
@@ -91,6 +89,7 @@ def warn_of_draft(state: RunState, remarks: Remarks) -> None:
 
 
 def _result(view: RunView) -> str:
-    with suppress(MissingText):
-        return view.answer() or "\n".join([view.headline(), *view.highlights()])
-    return "The store has lost the texts of this result."
+    with view.tolerantly():
+        if not view.fault:
+            return view.answer() or "\n".join([view.headline(), *view.highlights()])
+    return str(view.fault or "The store has lost the texts of this result.")

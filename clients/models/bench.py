@@ -1,22 +1,19 @@
 """Settling who sits, on the client's side, before a run starts."""
 
 import re
-from contextvars import ContextVar
 from dataclasses import replace
 from difflib import get_close_matches
 from typing import TYPE_CHECKING, Any
 
+from council.clients.hosting.deployments import deployment_of
+from council.clients.hosting.own_keys import announced
 from council.clients.session import Session
 from council.rules.models import presets
-from council.rules.models.aliases import GGUF, followed, sources_of
-from council.rules.models.seats import named_models
-from council.rules.money.context import TIGHT
-from council.rules.money.spend import format_dollars
+from council.rules.models.aliases import GGUF, followed
 from council.rules.text.printable import one_line
 from council.schemas.config import Config
 from council.schemas.errors import CouncilError
-from council.schemas.requests import Options, Request
-from council.schemas.steps import Bench
+from council.schemas.requests import Options
 
 if TYPE_CHECKING:
     from council.clients.models.discovery import ModelFinder
@@ -24,13 +21,11 @@ if TYPE_CHECKING:
 
 _PATIENT = {"backstop_seconds": 1800, "timeout_seconds": 3600}  # a CPU reads a prompt slowly
 _GIVE_PRICES = "Give a price under [prices] in config.toml"
-_announced = ContextVar("announced", default=False)
-"""Whether the order in hand had its bench announced. Its estimate has to wait for the material."""
 
 
 async def choose_bench(session: Session, order: "Order") -> "Order":
     """The order with its models, chair and aliases filled in."""
-    _announced.set(False)
+    announced.set(False)
     if order.models and all(model.startswith("scripted/") for model in order.models):
         return order
     if order.models and order.council:
@@ -41,7 +36,7 @@ async def choose_bench(session: Session, order: "Order") -> "Order":
     preset = None if order.models else order.council or config.council or "auto"
     if preset:
         order, preset = await _seated(session, config, order, preset)
-    if not order.chair and order.CHAIR == "off the bench":
+    if not order.chair and order.chair_rule == "off the bench":
         order = await _chaired(session, config, order)
     order = _with_files(session, order)
     chair = f"chair {order.chair}" if order.chair else ""
@@ -50,40 +45,8 @@ async def choose_bench(session: Session, order: "Order") -> "Order":
         session.notify(one_line(f"Bench ({preset}): {seats}"))
     elif order.chair and not typed.chair:
         session.notify(one_line(f"No chair was named, so {order.chair} takes the chair."))
-    _announced.set(bool(preset or (order.chair and not typed.chair)))
+    announced.set(bool(preset or (order.chair and not typed.chair)))
     return order
-
-
-async def preflight_here(session: Session, request: Request, *, starting: bool = False) -> Bench:
-    """For a run on the embedded engine, whose keys are this process's.
-
-    Only when `starting` is anything downloaded or loaded.
-    """
-    from council.activities.preflight import SHADOWED, preflight
-
-    names, aliases = models_of(request), request.options.aliases
-    if sources_of(names, aliases):
-        from council.clients.models import gguf
-
-        async with gguf.own_gateway(session, names, aliases) as (gateway, llamas):
-            bench = await preflight(gateway, request)
-            if starting:
-                await gguf.provide(session, llamas)
-                await gguf.try_each(session, llamas)
-                bench = await preflight(gateway, request)  # with their true contexts
-    else:
-        bench = await preflight(session.gateway, request)
-    for loss in bench.losses:
-        if loss.channel in (SHADOWED, TIGHT, "models-unchecked", "one-model"):
-            session.notify(one_line(f"{loss.what}: {loss.why.rstrip('.')}."))
-    if starting and _announced.get():
-        session.notify(_estimate(request, bench))
-    _announced.set(False)
-    return bench
-
-
-def models_of(request: Request) -> list[str]:
-    return named_models(request.seats, request.chair, request.options)
 
 
 def no_such_preset(name: str, config: Config) -> CouncilError:
@@ -114,22 +77,22 @@ async def _seated(
     from council.clients.orders import Review
 
     lenses, critic = (order.lenses, order.critic) if isinstance(order, Review) else ((), None)
-    wants_chair = order.CHAIR != "none" and not order.chair
+    wants_chair = order.chair_rule != "none" and not order.chair
     if saved := config.presets.get(preset):
         # A saved bench sits whole, except where there is room for one model only.
-        models = saved.models[:1] if order.USUAL_SEATS == 1 else saved.models
-        chair = saved.chair or (config.chair if order.CHAIR == "any" else None)
+        models = saved.models[:1] if order.usual_seats == 1 else saved.models
+        chair = saved.chair or (config.chair if order.chair_rule == "any" else None)
         chair = chair if wants_chair else order.chair
         return replace(order, models=models, chair=chair), preset
     if preset not in presets.BUILT_IN:
         raise no_such_preset(preset, config)
     if preset != "embedded":
         _refuse_in_fleet(session, "No bench can be picked", "--models and --chair")
-    finder, seats = _finder(session, config, order), len(lenses) or order.USUAL_SEATS
+    finder, seats = _finder(session, config, order), len(lenses) or order.usual_seats
     chair = order.chair
     if wants_chair and preset in presets.FAMILIES:  # the others promise a place or a price
         chair = config.chair
-    off_bench = order.CHAIR == "off the bench"
+    off_bench = order.chair_rule == "off the bench"
     kept = [critic, *([chair, order.options.fallback_chair] if off_bench else [])]
     await finder.pass_over(filter(None, kept), order.options.aliases)
     try:
@@ -172,7 +135,7 @@ def _finder(session: Session, config: Config, order: "Order") -> "ModelFinder":
 
 def _with_chair(order: "Order", chair: str) -> "Order":
     """When one model is all there is, it chairs too, under a name of its own."""
-    if order.CHAIR != "off the bench" or chair not in order.models:
+    if order.chair_rule != "off the bench" or chair not in order.models:
         return replace(order, chair=chair)
     name = f"{chair}@chair"
     return replace(order, chair=name, options=_aliased(order.options, {name: chair}))
@@ -187,7 +150,7 @@ def _with_files(session: Session, order: "Order") -> "Order":
     files = {name: target for name, target in targets.items() if target.startswith(GGUF)}
     if not files:
         return order
-    if session.settings.temporal_address:
+    if not deployment_of(session).HAS_KEYS:
         from council.activities.providers.own_models import required
 
         required(None)
@@ -213,7 +176,7 @@ def _aliased(options: Options, more: dict[str, str]) -> Options:
 
 
 def _refuse_in_fleet(session: Session, what: str, flags: str) -> None:
-    if session.settings.temporal_address:
+    if not deployment_of(session).HAS_KEYS:
         raise CouncilError(
             "BAD_ARGS",
             f"{what}: with TEMPORAL_ADDRESS set, only the workers know which keys there are.",
@@ -231,13 +194,3 @@ def _tell_problems(session: Session, finder: "ModelFinder") -> None:
 def _unpriced(finder: "ModelFinder") -> str:
     names = one_line(", ".join(dict.fromkeys(finder.unpriced)), 200)
     return f"Under a ceiling, no model is picked whose price is unknown: {names}."
-
-
-def _estimate(request: Request, bench: Bench) -> str:
-    from council.rules.money.estimate import estimate
-
-    plan = estimate(request, bench)
-    low, high = format_dollars(plan.cost_low), format_dollars(plan.cost_high)
-    cost = f"{low} with short replies, to {high} with each at its cap" if plan.cost_high else low
-    without = f", not counting {', '.join(plan.unpriced)}" if plan.unpriced else ""
-    return one_line(f"Estimated cost: {cost}{without}")

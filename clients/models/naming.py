@@ -6,7 +6,6 @@ from collections.abc import Mapping, Sequence
 from council.clients.models.bench import built_in_bench, no_such_preset
 from council.clients.models.discovery import ModelFinder
 from council.clients.models.gguf import settled
-from council.clients.orders import Review
 from council.clients.session import Session
 from council.rules.models import presets
 from council.rules.models.aliases import BUILT_IN, GGUF, expand, followed
@@ -14,6 +13,7 @@ from council.rules.models.seats import check_model_name, seat_models
 from council.schemas.calls import Route
 from council.schemas.config import Config, Preset
 from council.schemas.errors import CouncilError, Problem
+from council.schemas.limits import USUAL_SEATS
 from council.schemas.setup import Alias, PresetRow, PresetShown
 from council.worker.config.editing import set_entry
 from council.worker.config.reading import check_short_name
@@ -73,7 +73,7 @@ async def show_preset(session: Session, name: str) -> PresetShown:
     if saved := config.presets.get(name):
         models, chair = saved.models, saved.chair
     elif name in presets.BUILT_IN:
-        models, chair = await built_in_bench(finder, name, Review.USUAL_SEATS, True)
+        models, chair = await built_in_bench(finder, name, USUAL_SEATS, True)
     else:
         raise no_such_preset(name, config)
     names = dict.fromkeys(filter(None, [*models, chair]))

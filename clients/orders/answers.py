@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from council.clients.orders.base import Draft, Intake, Order, Sources
+from council.clients.orders.base import Draft, Intake, Order, Sources, title_of_prompt
 from council.projections.view import RunView
 from council.projections.views import open_view
 from council.rules.losses.leg_losses import inherited
@@ -23,7 +23,7 @@ from council.store.store import Store
 class Fanout(Order):
     """One prompt to several models, with no judging."""
 
-    CHAIR = "none"
+    chair_rule = "none"
 
     prompt: str
     context: Sources = ()
@@ -39,14 +39,15 @@ class Fanout(Order):
         material = intake.material(self.context, self.prompt)
         prefix = opening(material, council=False)
         spec = AnswersSpec(fold=self.fold)
-        return Draft(spec, seat_models(self.models), "", material, intake, opening=prefix)
+        seats, subject = seat_models(self.models), title_of_prompt(material)
+        return Draft(spec, seats, "", material, intake, opening=prefix, subject=subject)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Ask(Fanout):
     """A second opinion from one model. It writes a folder only if `out_dir` is given."""
 
-    USUAL_SEATS = 1
+    usual_seats = 1
 
     write_folder: bool = False
 
@@ -55,7 +56,7 @@ class Ask(Fanout):
 class FollowUp(Order):
     """Goes on from an ended run: with its chair, or else with each model that answered."""
 
-    CHAIR = "none"
+    chair_rule = "none"
 
     earlier: str
     prompt: str

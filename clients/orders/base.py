@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import ClassVar, Literal
+from typing import Literal
 
 from pydantic import BaseModel
 
@@ -16,7 +16,7 @@ from council.schemas.base import TextHash
 from council.schemas.config import Config
 from council.schemas.errors import CouncilError
 from council.schemas.legs import Seat
-from council.schemas.limits import MAX_MATERIAL_BYTES
+from council.schemas.limits import MAX_MATERIAL_BYTES, USUAL_SEATS
 from council.schemas.losses import Loss
 from council.schemas.requests import File, Material, Options, Origin, Spec
 from council.store.store import Store
@@ -91,18 +91,16 @@ class Draft:
 
     @property
     def title(self) -> str:
-        if self.subject:
-            return self.subject
-        asks = self.spec.protocol in ("decide", "fanout") or not self.material.files
-        return one_line(self.material.prompt or "", 160) if asks else title_of(self.material)
+        named = self.subject or (self.material.files and title_of(self.material))
+        return named or title_of_prompt(self.material)
+
+
+def title_of_prompt(material: Material) -> str:
+    return one_line(material.prompt or "", 160)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Order(ABC):
-    USUAL_SEATS: ClassVar[int] = 3
-    """How many models to pick when none is named."""
-    CHAIR: ClassVar[Literal["off the bench", "any", "none"]] = "any"
-
     models: Sequence[str] = ()
     council: str | None = None
     """A preset, in place of `models`."""
@@ -125,6 +123,15 @@ class Order(ABC):
             if isinstance(getattr(self, name, ()), str):
                 message = f"`{name}` is one string, which would be read letter by letter."
                 raise CouncilError("BAD_ARGS", message, "Give a list of names.")
+
+    @property
+    def usual_seats(self) -> int:
+        """How many models to pick when none is named."""
+        return USUAL_SEATS
+
+    @property
+    def chair_rule(self) -> Literal["off the bench", "any", "none"]:
+        return "any"
 
     @abstractmethod
     def draft(self, store: Store | None, config: Config) -> Draft:

@@ -4,7 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from council.clients.orders.base import Draft, Intake, Order, Sources, words_without_secrets
+from council.clients.orders.base import (
+    Draft,
+    Intake,
+    Order,
+    Sources,
+    title_of_prompt,
+    words_without_secrets,
+)
 from council.inputs.material import Source, title_of
 from council.projections.decide import precedents
 from council.rules.decide.panel import choose_specialists, question_key
@@ -58,7 +65,7 @@ class StressTest(Order):
 class Decide(Order):
     """Puts `question` to specialists. One model is enough."""
 
-    USUAL_SEATS = 2
+    usual_seats = 2
 
     question: str
     context: Sources = ()
@@ -97,7 +104,8 @@ class Decide(Order):
             evidence=intake.attach(evidence) if evidence else None,
         )
         seats = _seats(panel, self.models, intake)
-        return Draft(spec, seats, self.chair or self.models[0], material, intake)
+        chair = self.chair or self.models[0]
+        return Draft(spec, seats, chair, material, intake, subject=title_of_prompt(material))
 
 
 def _seats(lenses: Lenses, models: Sequence[str], intake: Intake) -> list[Seat]:

@@ -23,7 +23,7 @@ _RECENT_TALLIES = 200  # reading them all would slow every start as the store gr
 class Review(Order):
     """Reviews, blind cross-review, a tally and a chair's verdict."""
 
-    CHAIR = "off the bench"
+    chair_rule = "off the bench"
 
     files: Sources = ()
     prompt: str | None = None

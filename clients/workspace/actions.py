@@ -38,7 +38,7 @@ async def act(council: Council, page: RunPage, action: str, form: Form) -> str:
             async with Council(council.session.settings.started_with) as today:
                 return await _go_on(today, await today.attach(run.id), action, form)
         except CouncilError as error:
-            if error.code != "MISSING_KEY" or run.request.queue:
+            if error.code != "MISSING_KEY" or not run.deployment.HAS_KEYS:
                 raise
             raise CouncilError(error.code, error.message, _KEY_HINT) from None
     return run.id

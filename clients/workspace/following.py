@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
@@ -11,9 +11,9 @@ from typing import Any, TypeVar, cast
 from council.clients.api.council import Council
 from council.clients.api.run import Run
 from council.clients.workspace.blind import NameHider, Names
-from council.clients.workspace.seats import Silences
 from council.projections.run_list import find_run
 from council.projections.view import RunView
+from council.rules.calls.receipts import Attempt
 from council.schemas.runs import RunDocument
 from council.store.store import Lease
 
@@ -54,6 +54,25 @@ class Look:
     leases: Mapping[str, Lease]
     silences: Mapping[str, float]
     now: datetime
+
+
+class Silences:
+    """How long each call in flight has sent nothing. A lease has no clock, so after the first
+    token this counts only from when the workspace began to watch."""
+
+    def __init__(self) -> None:
+        self._heard: dict[str, tuple[int, datetime]] = {}
+
+    def measure(
+        self, attempts: Iterable[Attempt], leases: Mapping[str, Lease], now: datetime
+    ) -> dict[str, float]:
+        heard = {}
+        for attempt in attempts:
+            if not attempt.end and (lease := leases.get(attempt.id)):
+                chars, since = self._heard.get(attempt.id, (0, attempt.start.ts))
+                heard[attempt.id] = lease.chars, since if chars == lease.chars else now
+        self._heard = heard
+        return {name: (now - since).total_seconds() for name, (_, since) in heard.items()}
 
 
 class Followed:

@@ -60,7 +60,7 @@ def sheet_of(folded: FoldedRun) -> Sheet | None:
     def work() -> Sheet | None:
         view = folded.view
         if isinstance(view, SheetView) and any(page.name == REPORT for page in view.pages()):
-            with suppress(MissingText):
+            with view.tolerantly():
                 return view.sheet()
         return None
 

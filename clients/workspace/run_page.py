@@ -105,7 +105,9 @@ class RunPage:
         told = [notice for notice in told if notice.label not in _TOLD_OTHERWISE]
         if stuck := document.stuck:
             told = [Notice("caution", "Held up", stuck.message, remedy=stuck.hint), *told]
-        if stale := self.look.run.folder_error:
+        if fault := self.view.fault:
+            told = [Notice("caution", "No report", fault.message, remedy=fault.hint), *told]
+        elif stale := self.look.run.folder_error:
             told = [Notice("caution", "Folder", stale.message, remedy=stale.hint), *told]
         return {f"notice-{text_hash(f'{document.seed}{n}')[:10]}": n for n in told}
 

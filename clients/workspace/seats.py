@@ -1,15 +1,13 @@
 """The stage rail and the seats of any protocol, from the folded state alone."""
 
-from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from datetime import datetime
-from typing import TYPE_CHECKING
 
 from council.clients.workspace.blind import Names
+from council.clients.workspace.following import Look
 from council.projections.legs import leg_rows
 from council.projections.reports.timeline import elapsed_ms
 from council.projections.state import LegState, RunState
-from council.rules.calls.receipts import Attempt
+from council.projections.view import RunView
 from council.rules.money.sizes import likely_tokens
 from council.rules.protocols import forecast
 from council.rules.stage_names import stage_title
@@ -17,9 +15,6 @@ from council.rules.text.hashing import text_hash
 from council.rules.text.printable import format_seconds
 from council.schemas.legs import LegRow
 from council.store.store import Lease
-
-if TYPE_CHECKING:
-    from council.clients.workspace.following import Look
 
 STALL_SECONDS = 15
 _TONES = {
@@ -34,25 +29,6 @@ _TONES = {
     "queued": "idle",
     "unfinished": "bad",
 }
-
-
-class Silences:
-    """How long each call in flight has sent nothing. A lease has no clock, so after the first
-    token this counts only from when the workspace began to watch."""
-
-    def __init__(self) -> None:
-        self._heard: dict[str, tuple[int, datetime]] = {}
-
-    def measure(
-        self, attempts: Iterable[Attempt], leases: Mapping[str, Lease], now: datetime
-    ) -> dict[str, float]:
-        heard = {}
-        for attempt in attempts:
-            if not attempt.end and (lease := leases.get(attempt.id)):
-                chars, since = self._heard.get(attempt.id, (0, attempt.start.ts))
-                heard[attempt.id] = lease.chars, since if chars == lease.chars else now
-        self._heard = heard
-        return {name: (now - since).total_seconds() for name, (_, since) in heard.items()}
 
 
 @dataclass(frozen=True)
@@ -78,7 +54,7 @@ class Stop:
     seats: list[SeatCard]
 
 
-def rail(look: "Look", names: Names) -> list[Stop]:
+def rail(look: Look, names: Names) -> list[Stop]:
     state = look.folded.view.state
     legs = zip(state.legs.values(), look.folded.once("legs", lambda: leg_rows(state)), strict=True)
     seats = [_seat(look, anchor_of(state, leg), leg, row) for leg, row in legs]
@@ -96,7 +72,7 @@ def rail(look: "Look", names: Names) -> list[Stop]:
         elif own and (took := elapsed_ms(stage.started_at, stage.completed_at)) is not None:
             told.append(format_seconds(took / 1000))
         stops.append(Stop(stage_title(stage.name), status, " · ".join(told), own))
-    return stops + _ahead(state)
+    return stops + _ahead(look.folded.view)
 
 
 def anchor_of(state: RunState, leg: LegState) -> str:
@@ -104,12 +80,14 @@ def anchor_of(state: RunState, leg: LegState) -> str:
     return "leg-" + text_hash(f"{state.request.seed}:{leg.start.stage}:{leg.start.leg}")[:10]
 
 
-def _ahead(state: RunState) -> list[Stop]:
+def _ahead(view: RunView) -> list[Stop]:
+    state, planned = view.state, {}
     if state.gate:
         return [Stop("Approval", "waiting", "waiting for you", [])]
     if state.requests or (state.end and not state.end.error):
         return []
-    planned = {call.stage: call.optional for call in forecast(state.request)}
+    with view.tolerantly():
+        planned = {call.stage: call.optional for call in forecast(state.request)}
     reached = max((at for at, stage in enumerate(planned) if stage in state.stages), default=-1)
     return [
         Stop(stage_title(stage), "ahead", "not reached" if state.end else "if needed" * maybe, [])
@@ -117,7 +95,7 @@ def _ahead(state: RunState) -> list[Stop]:
     ]
 
 
-def _seat(look: "Look", anchor: str, leg: LegState, row: LegRow) -> SeatCard:
+def _seat(look: Look, anchor: str, leg: LegState, row: LegRow) -> SeatCard:
     end, attempt = look.folded.view.state.end, leg.attempts[-1] if leg.attempts else None
     lease = look.leases.get(attempt.id) if attempt and not leg.outcome else None
     doing, remark = _doing(look, leg, lease)
@@ -134,7 +112,7 @@ def _seat(look: "Look", anchor: str, leg: LegState, row: LegRow) -> SeatCard:
     )
 
 
-def _doing(look: "Look", leg: LegState, lease: Lease | None) -> tuple[str, str]:
+def _doing(look: Look, leg: LegState, lease: Lease | None) -> tuple[str, str]:
     if outcome := leg.outcome:
         why = outcome.fault.message if outcome.fault else "; ".join(outcome.errors[:1])
         return "cut off" if outcome.cut and outcome.status == "complete" else outcome.status, why

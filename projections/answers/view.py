@@ -18,6 +18,7 @@ from council.schemas.requests import AnswersSpec
 class AnswersView(SheetView):
     KIND = "Answers"
     RESULT = "answers.json"
+    FILES = (RESULT, "answer-*.md")
 
     def working_papers(self) -> Iterator[Page]:
         return self.transcripts(ANSWERS, "answer-{}.md")
@@ -26,7 +27,7 @@ class AnswersView(SheetView):
         return AnswersResult(
             **self.opening_keys(),
             prompt=self.context.material.prompt or "",
-            continues=self.context.spec(AnswersSpec).continues,
+            continues=self.context.settings(AnswersSpec).continues,
             answers=self._answers,
         )
 
@@ -59,7 +60,7 @@ class AnswersView(SheetView):
     def _answer(self, outcome: LegOutcome) -> SeatAnswer:
         text = self.context.text(outcome.text).strip() if outcome.text else None
         folded = (
-            self.context.reply(outcome, Folded) if self.context.spec(AnswersSpec).fold else None
+            self.context.reply(outcome, Folded) if self.context.settings(AnswersSpec).fold else None
         )
         return SeatAnswer(
             seat=outcome.seat,

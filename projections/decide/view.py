@@ -29,6 +29,7 @@ _PAPERS = {
 class DecideView(SheetView):
     KIND = "Decision"
     RESULT = "decision.json"
+    FILES = (RESULT, "chair-*.md", *(n.replace("{}.md", "*.md") for n in _PAPERS.values()))
 
     def working_papers(self) -> Iterator[Page]:
         for leg in self.state.legs_of(record.SYNTHESIS):
@@ -41,7 +42,7 @@ class DecideView(SheetView):
 
     def closing_events(self) -> list[Event]:
         """A reused decision is not remembered again, or it would never grow stale."""
-        result, end, spec = self._result, self.state.end, self.context.spec(DecideSpec)
+        result, end, spec = self._result, self.state.end, self.context.settings(DecideSpec)
         approver = next((row.by for row in result.approvals if row.answer == "approve"), None)
         if not (end and result.decision and (approver or spec.remember)):
             return []
@@ -173,7 +174,7 @@ class DecideView(SheetView):
 
     @cached_property
     def _result(self) -> DecideResult:
-        context, spec = self.context, self.context.spec(DecideSpec)
+        context, spec = self.context, self.context.settings(DecideSpec)
         voices, precedents = record.voices(context), record.precedents(context)
         reused = spec.reuse and not context.has(record.DRAFT)
         audit, corrections = record.latest_audit(context), context.outcomes(record.CORRECTION)

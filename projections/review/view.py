@@ -35,6 +35,11 @@ _TOP_FINDINGS = 5
 
 
 class ReviewView(RunView):
+    FILES = (
+        *("tally*.json", "debate.json", "verdict.json", "briefing-*.md", "review-*.md"),
+        *("bundle-*.md", "judge-*.md", "rebuttal-*.md", "revote-*.md", "chair-*.md"),
+    )
+
     def own_pages(self) -> Iterator[Page]:
         context, state = self.context, self.state
         briefed = state.legs_of(stages.REVIEWS)
@@ -71,7 +76,7 @@ class ReviewView(RunView):
             yield Page(REPORT, lambda: render_html(self.verdict))
 
     def own_facts(self) -> dict[str, Any]:
-        spec, seats = self.context.spec(ReviewSpec), self.request.seats
+        spec, seats = self.context.settings(ReviewSpec), self.request.seats
         critic = next((seat for seat in seats if seat.role == "critic"), None)
         return {
             "intent": "task" if spec.intent == "task" else None,
@@ -95,7 +100,7 @@ class ReviewView(RunView):
         return [LedgerRecorded(**when, lineage=self.lineage, rows=rows)] if rows else []
 
     def headline(self) -> str:
-        word = SCALES[self.context.spec(ReviewSpec).intent].keyword.capitalize()
+        word = SCALES[self.context.settings(ReviewSpec).intent].keyword.capitalize()
         return f"{word}: {self.verdict.overall_verdict or 'none'}"
 
     def highlights(self) -> list[str]:

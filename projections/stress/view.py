@@ -32,6 +32,7 @@ _RECOMMENDATION = "Single Directional Recommendation"
 class StressView(SheetView):
     KIND = "Stress test"
     RESULT = "stress-test.json"
+    FILES = (RESULT, "council-*.md", "council-*.json", "chair-*.md")
 
     def working_papers(self) -> Iterator[Page]:
         yield from self.transcripts(steps.ADVISORS, "council-advisor-{}.md")

@@ -22,7 +22,7 @@ def forecast(request: Request) -> list[Forecast]:
 
 @step("fanout.brief-seats")
 def brief_seats(context: StepContext) -> None:
-    spec = context.spec(AnswersSpec)
+    spec = context.settings(AnswersSpec)
     for seat in context.request.seats:
         thread = context.text(spec.threads[seat.id]) if seat.id in spec.threads else None
         prompt = render(

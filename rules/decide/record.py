@@ -43,7 +43,7 @@ _CLAIMS_FOR_HIGH = 3
 
 def precedents(context: StepContext) -> list[Precedent]:
     return Precedents.model_validate_json(
-        context.text(context.spec(DecideSpec).precedents)
+        context.text(context.settings(DecideSpec).precedents)
     ).precedents
 
 

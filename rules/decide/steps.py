@@ -46,9 +46,8 @@ CONTRACTS: list[Contract[Any]] = [OPINION, SYNTHESIS, MODERATION, AUDIT]
 
 
 def forecast(request: Request) -> list[Forecast]:
-    spec, chair, models = request.spec, request.chair, [seat.alias for seat in request.seats]
-    assert isinstance(spec, DecideSpec)
-    if spec.reuse:
+    chair, models = request.chair, [seat.alias for seat in request.seats]
+    if (spec := request.settings(DecideSpec)).reuse:
         return []
     size = len(models) + 1
     calls = [Forecast(record.SPECIALISTS, model) for model in models]
@@ -70,7 +69,7 @@ def _auditor(models: list[str], chair: str) -> str:
 
 @step("decide.recall")
 def recall(context: StepContext) -> None:
-    if not context.spec(DecideSpec).reuse:
+    if not context.settings(DecideSpec).reuse:
         return
     (earlier,) = record.precedents(context)
     context.lose(
@@ -104,7 +103,7 @@ def plan_search(context: StepContext) -> None:
 def brief_specialists(context: StepContext) -> None:
     """Alone the first time; in a rebuttal round, with the others and the draft in view."""
     rebutting = base_name(context.stage) == record.REBUTTAL
-    lenses = Lenses.model_validate_json(context.text(context.spec(DecideSpec).briefs)).lenses
+    lenses = Lenses.model_validate_json(context.text(context.settings(DecideSpec).briefs)).lenses
     for seat, lens in lenses.items():
         prompt = render(
             "decide/specialist",

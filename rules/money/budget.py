@@ -33,6 +33,9 @@ class Forecast:
     replies_read: float = 0
     """How many earlier replies its prompt holds."""
     optional: bool = False
+    """The run has a result without it, so no money is held back for it."""
+    rounds: int = 1
+    """The most times that its stage is held."""
 
     def prompt_size(self, request: Request, reply_bytes: float = TYPICAL_REPLY_BYTES) -> int:
         return int(request.opening_bytes + _INSTRUCTION_BYTES + self.replies_read * reply_bytes)
@@ -89,12 +92,21 @@ def needed_for(calls: Sequence[Forecast], request: Request, routes: Mapping[str,
 
 
 def budget_for(
-    stage: str, legs: int, calls: Sequence[Forecast], request: Request, routes: Mapping[str, Route]
+    stage: str,
+    legs: int,
+    calls: Sequence[Forecast],
+    request: Request,
+    routes: Mapping[str, Route],
+    *,
+    is_repeat: bool = False,
 ) -> Budget | None:
     if request.options.max_cost is None:
         return None
     last = max((i for i, call in enumerate(calls) if call.stage == stage), default=len(calls))
-    now = [replace(call, optional=False) for call in calls if call.stage == stage]
+    own = [call for call in calls if call.stage == stage]
+    # A stage may be forecast as needed at first, and as optional when it is held again.
+    own = [call for call in own if call.optional == is_repeat] or own
+    now = [replace(call, optional=False, rounds=1) for call in own]
     likely, headroom = _needs(now, request, routes)
     later_likely, later_headroom = _needs(calls[last + 1 :], request, routes)
     return Budget(
@@ -103,7 +115,7 @@ def budget_for(
         held_back=later_likely + max(0, later_headroom - headroom),
         wave_needs=likely + headroom,
         legs=legs,
-        optional=all(call.optional for call in calls if call.stage == stage),
+        optional=all(call.optional for call in own),
     )
 
 
@@ -118,6 +130,6 @@ def _needs(
             size = call.prompt_size(request)
             cap = min(output_cap(route, request.options.max_output_tokens), USEFUL_REPLY_TOKENS)
             cost = cost_of(route.price, likely_tokens(size), cap)
-            likely += cost
+            likely += cost * call.rounds
             headroom = max(headroom, worst_case(route.price, size, cap) - cost)
     return likely, headroom

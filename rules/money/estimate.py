@@ -18,8 +18,9 @@ _LONG_REPLY_BYTES = 16_000
 def estimate(request: Request, bench: Bench) -> DryRun:
     """From short replies and no optional stage, to every call running to its output cap."""
     stages = [
-        _planned(request, call, count, bench.routes[call.model])
+        _planned(request, call, count * call.rounds, bench.routes[call.model])
         for call, count in Counter(forecast(request)).items()
+        if call.rounds
     ]
     high = fsum(stage.high or 0 for stage in stages)
     return DryRun(

@@ -1,5 +1,6 @@
 """A contract: the reply that a leg must give, and how it is read."""
 
+import json
 from dataclasses import dataclass, field, replace
 from typing import Any, Generic, TypeVar
 
@@ -37,6 +38,12 @@ class Contract(Generic[R]):
 
     def schema(self, terms: Terms, *, bounded: bool = True) -> Schema:
         return shape_of(self.reply, terms, bounded=bounded)
+
+    @property
+    def instructions(self) -> str:
+        """The end of a prompt, which tells the model the form of its reply."""
+        schema = json.dumps(self.reply.model_json_schema())
+        return f"End your reply with one ```json block that fits this JSON Schema:\n\n{schema}\n"
 
     @property
     def is_json(self) -> bool:

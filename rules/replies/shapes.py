@@ -28,6 +28,8 @@ def shape_of(reply: type[Reply], terms: Terms, *, bounded: bool = True) -> Schem
         if "anyOf" in node:
             choices = [built for choice in node["anyOf"] if (built := build(choice))]
             return {"anyOf": choices} if any(c["type"] != "null" for c in choices) else None
+        if "type" not in node or (node["type"] == "object" and "properties" not in node):
+            raise TypeError(f"{reply.__name__} has a field of open shape; use a list of models")
         shape = {key: node[key] for key in ("type", "enum", *_BOUNDS) if key in node}
         if TERMS in node:
             if not terms.get(node[TERMS]):

@@ -2,13 +2,15 @@
 
 from collections.abc import Sequence
 
-from council.rules.models.seats import seat_models, slug
+from council.rules.models.seats import named_models, seat_models, slug
 from council.rules.money.budget import Forecast
 from council.rules.review import stages
 from council.rules.text.printable import one_line, plural
+from council.schemas.calls import Route
 from council.schemas.errors import CouncilError
 from council.schemas.legs import Seat
 from council.schemas.limits import MAX_SEATS, MIN_SEATS
+from council.schemas.losses import Loss
 from council.schemas.requests import Options, Request, ReviewSpec
 
 
@@ -67,9 +69,45 @@ def check_review(spec: ReviewSpec, seats: Sequence[Seat], chair: str, options: O
         raise _refusal(f"A review needs a quorum of at least {MIN_SEATS}.", "Raise --quorum.")
 
 
+def check_chairs(request: Request, routes: dict[str, Route]) -> list[Loss]:
+    """Two names can lead to one model. A stand-in that nobody asked for is just dropped."""
+
+    def model_of(name: str) -> tuple[str, str]:
+        return routes[name].provider, routes[name].model_id
+
+    names = [*(seat.alias for seat in request.seats), *request.options.fallbacks.values()]
+    bench = {model_of(name): name for name in names}
+    spare, named = request.ledger_chair, named_models(request.seats, request.chair, request.options)
+    if spare and spare in routes and spare not in named:
+        # Nor may it take material off servers of the user's own.
+        private = not any(routes[name].hosted for name in named)
+        if model_of(spare) in bench or (private and routes[spare].hosted):
+            del routes[spare]
+    chairs = filter(None, [request.chair, request.options.fallback_chair])
+    chair = next((name for name in chairs if model_of(name) in bench), None)
+    if chair and len(bench) > 1:
+        raise CouncilError(
+            "BAD_ARGS",
+            f"The chair {chair} is the same model as {bench[model_of(chair)]}, "
+            "so it would rule on its own review.",
+            "Choose a chair that is not among --models or their fallbacks.",
+        )
+    return [_one_model(routes[chair])] if chair else []
+
+
+def _one_model(route: Route) -> Loss:
+    return Loss(
+        kind="info",
+        channel="one-model",
+        what=f"{route.model_id} holds every seat and the chair",
+        why="the council has no other model",
+        effect="Their agreement is one model's opinion, repeated.",
+        remedy="Seat models of other vendors for a second opinion.",
+    )
+
+
 def forecast(request: Request) -> list[Forecast]:
-    spec, models = request.spec, [seat.alias for seat in request.seats]
-    assert isinstance(spec, ReviewSpec)
+    spec, models = request.settings(ReviewSpec), [seat.alias for seat in request.seats]
     reviews = len(models) + bool(spec.extra_review)
     calls = [Forecast(stages.REVIEWS, model) for model in models]
     calls += [Forecast(stages.JUDGING, model, reviews - 1) for model in models]

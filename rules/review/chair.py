@@ -33,7 +33,7 @@ def gate_fails(fail_on: FailOn, verdict: str | None) -> bool:
 @step("review.brief-chair")
 def brief_chair(context: StepContext) -> None:
     dossier, tally = context.artifact(stages.DOSSIER, Dossier), latest_tally(context)
-    scrub, scale = scrubber(context), SCALES[context.spec(ReviewSpec).intent]
+    scrub, scale = scrubber(context), SCALES[context.settings(ReviewSpec).intent]
     findings = {finding.id: finding for finding in tally.findings}
     cred = {(row.model, row.seat or row.model): row.peers_only for row in tally.street_cred}
     ranks = {e.label: cred.get((identity(context, e.author)[0], e.author)) for e in dossier.entries}

@@ -21,7 +21,7 @@ def compile_dossier(context: StepContext) -> Dossier:
     outcomes = {o.seat: o for o in context.outcomes(stages.REVIEWS) if o.text}
     texts = {seat: context.text(outcome.text or "") for seat, outcome in outcomes.items()}
     reviews: dict[str, Review | None] = {s: context.reply(o, Work) for s, o in outcomes.items()}
-    if extra := context.spec(ReviewSpec).extra_review:
+    if extra := context.settings(ReviewSpec).extra_review:
         texts[EXTRA_REVIEW] = context.text(extra)
         reviews[EXTRA_REVIEW] = REVIEW.read(texts[EXTRA_REVIEW], {}).value
     grounder = Grounder(context.material)

@@ -28,7 +28,7 @@ from council.schemas.tally import Adjudication, Meta, Ranking, TallyInput
 
 
 def is_task(context: StepContext) -> bool:
-    return context.spec(ReviewSpec).intent == "task"
+    return context.settings(ReviewSpec).intent == "task"
 
 
 @step("review.brief-seats")
@@ -115,7 +115,7 @@ def count(context: StepContext) -> None:
         findings=[finding for entry in dossier.entries for finding in entry.findings],
         adjudications=list(votes.values()),
         rankings=rankings,
-        weights=context.spec(ReviewSpec).weights,
+        weights=context.settings(ReviewSpec).weights,
     )
     keep_tally(context, counted)
 
@@ -129,7 +129,7 @@ def keep_tally(context: StepContext, counted: TallyInput) -> None:
 
 
 def meta_of(context: StepContext) -> Meta:
-    request, spec = context.request, context.spec(ReviewSpec)
+    request, spec = context.request, context.settings(ReviewSpec)
     twins = any(seat.id != seat.alias for seat in request.seats)
     return Meta(
         run_id=request.run_id,

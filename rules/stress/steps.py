@@ -52,19 +52,16 @@ CONTRACTS: list[Contract[Any]] = [ASSESSMENT, PEER_REVIEW, RESOLUTION]
 
 
 def forecast(request: Request) -> list[Forecast]:
-    assert isinstance(request.spec, StressSpec)
+    if not request.settings(StressSpec).triggers:
+        return []
     models = [seat.alias for seat in request.seats]
     calls = [Forecast(ADVISORS, model) for model in models]
     calls += [Forecast(PEERS, model, len(models)) for model in models]
-    return (
-        [*calls, Forecast(CHAIRMAN, request.chair, 2 * len(models))]
-        if request.spec.triggers
-        else []
-    )
+    return [*calls, Forecast(CHAIRMAN, request.chair, 2 * len(models))]
 
 
 def lenses_of(context: StepContext) -> dict[str, Lens]:
-    return Lenses.model_validate_json(context.text(context.spec(StressSpec).lenses)).lenses
+    return Lenses.model_validate_json(context.text(context.settings(StressSpec).lenses)).lenses
 
 
 def assessments(context: StepContext) -> dict[str, Assessment]:
@@ -73,7 +70,7 @@ def assessments(context: StepContext) -> dict[str, Assessment]:
 
 @step("stress.intake")
 def intake(context: StepContext) -> None:
-    context.figures["triggers"] = len(context.spec(StressSpec).triggers)
+    context.figures["triggers"] = len(context.settings(StressSpec).triggers)
 
 
 @step("stress.brief-advisors")
@@ -134,7 +131,7 @@ def conclude(context: StepContext) -> None:
 
 def _resolved(context: StepContext, said: Resolution) -> StressSynthesis:
     heard, lenses = assessments(context), lenses_of(context)
-    why = " and ".join(context.spec(StressSpec).triggers) or "a person asked for changes"
+    why = " and ".join(context.settings(StressSpec).triggers) or "a person asked for changes"
     status = f"Convened, because {why}. {len(heard)} of {len(lenses)} advisors were heard."
     if gaps := [lens.name for seat, lens in lenses.items() if seat not in heard]:
         status += f" Gap: nothing was tested from the view of {', '.join(gaps)}."

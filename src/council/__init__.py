@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from council.clients.api.council import Council
     from council.clients.api.run import Run
-    from council.clients.orders import Ask, Decide, Fanout, Review, StressTest
+    from council.clients.orders import Ask, Decide, Fanout, PluginOrder, Review, StressTest
     from council.inputs.material import GitChange
     from council.schemas.errors import CouncilError
     from council.schemas.requests import File, Options
@@ -22,13 +22,16 @@ __all__ = [
     "File",
     "GitChange",
     "Options",
+    "PluginOrder",
     "Review",
     "Run",
     "StressTest",
 ]
 
 _HOMES = {
-    **dict.fromkeys(["Ask", "Decide", "Fanout", "Review", "StressTest"], "clients.orders"),
+    **dict.fromkeys(
+        ["Ask", "Decide", "Fanout", "PluginOrder", "Review", "StressTest"], "clients.orders"
+    ),
     **dict.fromkeys(["File", "Options"], "schemas.requests"),
     "Council": "clients.api.council",
     "CouncilError": "schemas.errors",

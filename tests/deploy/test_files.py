@@ -18,8 +18,8 @@ from council.schemas.losses import Loss
 from council.schemas.usage import Tokens
 from council.store.store import Store
 from council.worker.config.reading import read_config
+from council.worker.telemetry.attach import attach_telemetry
 from council.worker.telemetry.follower import stop_following
-from council.worker.telemetry.signals import attach_telemetry
 from deploy.local.relay import samples
 from tests.support.otlp import http_receiver
 from tests.support.trails import Story

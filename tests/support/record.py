@@ -12,6 +12,7 @@ from contextlib import closing
 from pathlib import Path
 
 from council import Council, Decide, DecisionEntry, Fanout, File, Options, Review, StressTest
+from council.clients.hosting.deployments import deployment_of
 from council.clients.scripted.server import Answer, ScriptedServer
 from council.worker.engine.embedded import EmbeddedEngine
 from tests.support.panel import PLAN, Panel, ballot, fenced, refusal, synthesis, usual
@@ -97,7 +98,7 @@ async def record(folder, home):
         (home / "config.toml").write_text(f'[providers.p]\nurl = "{server.url}/v1"\n')
         async with Council(environment(home, server.url)) as api:
             await hold_runs(api, panel, server)
-            client, histories = await api.session.link(None).client(), {}
+            client, histories = await deployment_of(api.session).client(), {}
             for run in await api.runs():
                 history = await client.get_workflow_handle(run.run_id).fetch_history()
                 histories[run.run_id] = history.to_json_dict()

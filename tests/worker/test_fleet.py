@@ -1,51 +1,17 @@
 """Real workers on a Temporal service and PostgreSQL, and a client that shares nothing else."""
 
-import asyncio
-import os
 import re
 import signal
 import socket
 import threading
-import uuid
 
 import pytest
 
-from tests.support.fleet import Service, Worker
 from tests.support.holding import held
 from tests.support.panel import refusal, usual
 from tests.support.postgres import shared_postgres
 from tests.support.tls import SERVER_NAME, tls_proxy, write_certificates
 from tests.support.world import BENCH, wait_for
-
-
-@pytest.fixture(scope="module")
-def service(tmp_path_factory):
-    service = Service(tmp_path_factory.mktemp("service"))
-    asyncio.run(service.start())
-    yield service
-    service.stop()
-
-
-@pytest.fixture
-def hire(world, service):
-    """Starts a worker. Only workers know the provider and its key."""
-    world.set(
-        COUNCIL_HOME=world.path / "worker",
-        TEMPORAL_ADDRESS=service.address,
-        COUNCIL_TASK_QUEUE=uuid.uuid4().hex,
-        COUNCIL_STORE_URL=shared_postgres().database(),
-    )
-    world.provide(key_env="P_KEY")
-    env, workers = {**os.environ, "P_KEY": "key-0123456789abcdef"}, []
-    world.set(COUNCIL_HOME=world.path / "client")
-
-    def hire(*flags, **variables):
-        workers.append(Worker(env | variables, world.path / f"{len(workers)}.log", *flags))
-        return workers[-1].started()
-
-    yield hire
-    for worker in workers:
-        worker.stop()
 
 
 def test_a_client_with_no_keys_previews_runs_and_deletes_through_a_worker(world, hire):

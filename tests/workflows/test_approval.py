@@ -102,7 +102,7 @@ async def test_an_invalid_or_second_answer_never_enters_history(world):
     async with Council() as api:
         run = await api.attach("last")
         run.drive()
-        handle = (await api.session.link(run.request).client()).get_workflow_handle(run.id)
+        handle = (await run.deployment.client()).get_workflow_handle(run.id)
         good = {"round": 1, "answer": "approve", "by": "lead"}
         for wrong in ({"answer": "ok"}, {"round": 0}, {"round": 2}, {"answer": "request-changes"}):
             with pytest.raises(WorkflowUpdateFailedError):

@@ -19,7 +19,7 @@ from tests.support.panel import usual
 
 async def scheduled(api, run):
     """The input of each activity, by the activity's name."""
-    handle = (await api.session.link(run.request).client()).get_workflow_handle(run.id)
+    handle = (await run.deployment.client()).get_workflow_handle(run.id)
     found = [
         e.activity_task_scheduled_event_attributes async for e in handle.fetch_history_events()
     ]

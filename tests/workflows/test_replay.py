@@ -11,11 +11,11 @@ from temporalio import workflow
 from temporalio.client import WorkflowHistory
 from temporalio.worker import Replayer, UnsandboxedWorkflowRunner
 
-from council.rules.protocols import PROTOCOLS, STEPS
+from council.protocols import review
 from council.worker.payloads import CONVERTER
-from council.workflows import review
+from council.workflows.council import CouncilWorkflow
 from council.workflows.journal import Journal
-from council.workflows.registry import WORKFLOWS
+from tests.support.protocols import BUILT_IN
 from tests.support.record import RECORDINGS, record
 
 FOLDERS = sorted(RECORDINGS.iterdir())
@@ -33,7 +33,7 @@ def payloads_of(folder):
 
 async def replay(folder, *names):
     replayer = Replayer(
-        workflows=WORKFLOWS,
+        workflows=[CouncilWorkflow],
         workflow_runner=UnsandboxedWorkflowRunner(),
         data_converter=CONVERTER,
     )
@@ -88,7 +88,8 @@ def today(tmp_path_factory):
 
 def test_every_protocol_and_step_is_recorded():
     recorded = "".join(text_of(folder) + payloads_of(folder) for folder in FOLDERS)
-    names = [*(f"council.{protocol}" for protocol in PROTOCOLS), *STEPS]
+    names = [f"council.{protocol.name}" for protocol in BUILT_IN]
+    names += [step.name for protocol in BUILT_IN for step in protocol.steps]
     assert [name for name in names if f'"{name}"' not in recorded] == []
 
 

@@ -1,11 +1,9 @@
-from datetime import UTC, datetime
 from typing import Annotated
 
 from cyclopts import App, Parameter, validators
 
-from council.clients.cli.council import with_store
+from council.clients.cli.council import with_council
 from council.clients.cli.output import Json, emit, say, table
-from council.projections.decide import precedents
 from council.rules.text.printable import one_line
 from council.schemas.precedents import Precedents
 
@@ -24,7 +22,7 @@ def list_(
 
     Example: council precedents list --search "session storage"
     """
-    found = with_store(lambda store: precedents.listed(store, search, limit))
+    found = with_council(lambda council: council.precedents(limit, search=search))
     if json:
         emit(Precedents(precedents=found))
     elif found:
@@ -43,7 +41,7 @@ def show(run: Name, /, *, json: Json = False) -> None:
 
     Example: council precedents show last
     """
-    found = with_store(lambda store: precedents.find(store, run))
+    found = with_council(lambda council: council.precedent(run))
     if json:
         emit(Precedents(precedents=[found]))
         return
@@ -64,8 +62,7 @@ def forget(run: Name, /, *, json: Json = False) -> None:
 
     Example: council precedents forget 3fa9
     """
-    found = with_store(lambda store: precedents.find(store, run))
-    with_store(lambda store: precedents.forget(store, found, datetime.now(UTC)))
+    found = with_council(lambda council: council.precedent(run, forget=True))
     if json:
         emit(Precedents(precedents=[found]))
     else:

@@ -9,8 +9,8 @@ from council.rules.money.spend import format_dollars
 from council.rules.text.printable import format_seconds, plural
 
 if TYPE_CHECKING:
+    from council.clients.api.council import Council
     from council.schemas.ledger import Stats
-    from council.store.store import Store
 
 _EMPTY = """The ledger is empty. Its rows come from:
   every review that `council run` tallies (not the demo, tasks or runs with --lenses),
@@ -34,18 +34,17 @@ def command(
     ledger
         First take in an amicus ledger. Importing it twice changes nothing.
     """
-    from council.clients.api import offline
-    from council.clients.cli.council import with_store
+    from council.clients.cli.council import with_council
 
-    def work(store: "Store") -> "Stats":
+    async def work(council: "Council") -> "Stats":
         if ledger:
-            changed, skipped = offline.import_ledger(store, ledger)
+            changed, skipped = await council.import_ledger(ledger)
             for why in skipped[:5]:
                 note(f"Skipped: {why}", style="yellow")
             note(f"Imported {plural(changed, 'run')}; skipped {plural(len(skipped), 'line')}.")
-        return offline.stats(store)
+        return await council.stats()
 
-    stats = with_store(work)
+    stats = with_council(work)
     if json:
         return emit(stats)
     if not stats.models:

@@ -25,12 +25,11 @@ def command(
     no_ledger
         Keep the result out of the ledger.
     """
-    from council.clients.api import offline
-    from council.clients.cli.council import with_store
+    from council.clients.cli.council import with_council
     from council.rules.scoring.votes import raiser_of
 
     file = file_not_run(file, "tally.json")
-    tally = with_store(lambda store: offline.count(store, file, keep=not no_ledger))
+    tally = with_council(lambda council: council.tally(file, keep=not no_ledger))
     words = (vote.verdict for finding in tally.findings for vote in finding.adjudications)
     if odd := Counter(word for word in words if word not in VOTES):
         named = ", ".join(repr(word) for word in list(odd)[:5])

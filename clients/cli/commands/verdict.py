@@ -32,12 +32,12 @@ def command(
         Where to write it (./verdict.json).
     """
     from council.clients.api import offline
-    from council.clients.cli.council import with_store
+    from council.clients.cli.council import with_council
     from council.projections.view import as_json
 
     tally = file_not_run(tally, _DEFAULT)
     entries = offline.read_decisions(decisions) if decisions else []
-    verdict = with_store(lambda store: offline.judge(store, tally, entries))
+    verdict = with_council(lambda council: council.verdict(tally, entries))
     if not out:
         _set_aside_another_runs(verdict.run_id)
     write_file(out or _DEFAULT, as_json(verdict))

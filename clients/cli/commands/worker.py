@@ -5,7 +5,6 @@ from cyclopts import Parameter, validators
 
 from council.clients.cli.output import Json, emit
 from council.clients.hosting.process import Interrupted
-from council.rules.text.printable import one_line
 from council.schemas.errors import CouncilError
 from council.schemas.fleet import WorkerStarted
 
@@ -52,56 +51,30 @@ def command(
 async def _work(
     council: "Council", listen: tuple[str, int] | None, drain: float, json: bool
 ) -> None:
-    import asyncio
-
-    from council.activities.preflight import callable_providers
-    from council.activities.providers.hosted import HOSTED
-    from council.activities.waiting import first_of
-    from council.worker.health import Health, log, probes
+    from council.clients.hosting.fleet_worker import FleetWorker
+    from council.worker.health import log, probes
     from council.worker.logs import log_as_json
-    from council.worker.serve import serve
     from council.worker.temporal import connect_to_service
 
     session = council.session
-    config, queue = session.settings.config(), session.settings.task_queue
-    client, store = await connect_to_service(session.settings), session.store
-    health = Health(client, store, queue, callable_providers(session.gateway))
-    await health.check_namespace()
+    session.settings.config()  # a bad one is told before any wait for Temporal
+    client = await connect_to_service(session.settings)
+    worker = FleetWorker(session, client)
+    await worker.health.check_namespace()
     async with AsyncExitStack() as stack:
-        url = await stack.enter_async_context(probes(health, *listen)) if listen else None
-        log_as_json(store)
-        for name in sorted(config.limits.keys() - {*HOSTED, *config.providers}):
-            log.warning("config.toml has limits for '%s', which is no provider.", one_line(name))
+        url = await stack.enter_async_context(probes(worker.health, *listen)) if listen else None
+        log_as_json(session.store)
         stack.callback(log.info, "Stopped.")
-        working = await stack.enter_async_context(
-            serve(client, store, session.gateway, queue, drain_seconds=drain, config=config)
-        )
-        watching = asyncio.create_task(health.watch())
-        stack.callback(watching.cancel)
+        until_failure = await stack.enter_async_context(worker.running(drain))
         started = WorkerStarted(
             identity=client.identity,
             namespace=client.namespace,
-            queue=queue,
-            store_id=store.id,
+            queue=worker.queue,
+            store_id=session.store.id,
             health_url=url,
         )
         fields = started.model_dump(by_alias=False, exclude={"schema_version", "type"})
-        # The SDK waits out any outage but one during its first request, which this one follows.
-        answered = asyncio.create_task(health.until_temporal_answers())
-        stack.callback(answered.cancel)
-        try:
-            if await first_of(answered, working, watching) is answered:
-                log.info("Serving the task queue '%s'.", queue, extra={"fields": fields})
-                if json:
-                    emit(started, compact=True)
-            error = (await first_of(working, watching)).exception()
-        finally:
-            health.draining = True
-            log.info("Draining: calls in flight have %g seconds to finish.", drain)
-    cause = one_line(str(error and (error.__cause__ or error)), 300)
-    raise CouncilError(
-        "ENGINE_UNAVAILABLE",
-        f"The worker failed: {cause.rstrip('.')}.",
-        "Check that Temporal answers, TEMPORAL_NAMESPACE and the credentials, and start it again. "
-        "No run is lost.",
-    )
+        log.info("Serving the task queue '%s'.", worker.queue, extra={"fields": fields})
+        if json:
+            emit(started, compact=True)
+        await until_failure()

@@ -5,10 +5,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from jsonschema import Draft202012Validator
 
-from council.rules.protocols import CONTRACTS
 from council.rules.review.contracts import BALLOT, REVIEW, RULING
 from council.rules.review.validation import validate_findings
 from tests.support.panel import fenced, finding, review
+from tests.support.protocols import CONTRACTS
 
 TERMS = {
     "labels": ["Review A", "Review B"],

@@ -14,9 +14,9 @@ from council.schemas import events as e
 from council.schemas.approval import Approval
 from council.schemas.usage import Usage
 from council.store.store import Store
+from council.worker.telemetry.attach import attach_telemetry
 from council.worker.telemetry.follower import stop_following
 from council.worker.telemetry.run_trace import Caller, read_traceparent
-from council.worker.telemetry.signals import attach_telemetry
 from tests.support.otlp import grpc_receiver, http_receiver
 from tests.support.trails import Story
 

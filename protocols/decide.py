@@ -1,15 +1,20 @@
 """Deciding a question, lean or deep."""
 
-from temporalio import workflow
+from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
+from council.projections.decide.view import DecideView
 from council.rules.decide import record, steps
 from council.rules.losses.leg_losses import LossPolicy
+from council.rules.protocols import Protocol
+from council.rules.stages import Stage
 from council.schemas.decide import Search
-from council.schemas.events import RunTerminal
+from council.schemas.errors import CouncilError
 from council.schemas.requests import DecideSpec, Request
-from council.workflows.activity_calls import SEARCH
-from council.workflows.leg import Stage
-from council.workflows.sitting import Conclusion, Sitting
+
+if TYPE_CHECKING:
+    from council.workflows.sitting import Sitting
 
 
 def _stage(name: str, noun: str, effect: str, channel: str = "chair-failed") -> Stage:
@@ -30,30 +35,17 @@ AUDIT = _stage(
 CORRECTION = _stage(record.CORRECTION, "correction", "The faults that the audit found remain.")
 
 
-@workflow.defn(name="council.decide")
-class DecideWorkflow:
-    @workflow.run
-    async def run(self, request: Request) -> RunTerminal:
-        return await Sitting(request).hold(_decide)
-
-
-async def _decide(sitting: Sitting) -> Conclusion:
-    spec = sitting.request.spec
-    assert isinstance(spec, DecideSpec)
-
-    async def draft() -> str | None:
-        if sitting.has_held(SYNTHESIS):
-            await _synthesise(sitting, SYNTHESIS)
-        elif not spec.reuse or sitting.is_revising:
-            await _deliberate(sitting, spec)
-        if spec.deep and sitting.has_held(SYNTHESIS):  # each draft gets its own audit
-            await sitting.wave(AUDIT, steps.brief_auditor, then=steps.read_audit)
-            if sitting.figures["audit_faults"]:
-                await _synthesise(sitting, CORRECTION)
-        return (await sitting.step(record.OUTPUT, steps.conclude)).verdict
-
-    await sitting.step(record.PRECEDENT, steps.recall)
-    return Conclusion(await sitting.approved(draft))
+async def _decide(sitting: Sitting) -> str | None:
+    spec = sitting.request.settings(DecideSpec)
+    if sitting.has_held(SYNTHESIS):
+        await _synthesise(sitting, SYNTHESIS)
+    elif not spec.reuse or sitting.is_revising:
+        await _deliberate(sitting, spec)
+    if spec.deep and sitting.has_held(SYNTHESIS):  # each draft gets its own audit
+        await sitting.wave(AUDIT, steps.brief_auditor, then=steps.read_audit)
+        if sitting.figures["audit_faults"]:
+            await _synthesise(sitting, CORRECTION)
+    return (await sitting.step(record.OUTPUT, steps.conclude)).verdict
 
 
 async def _deliberate(sitting: Sitting, spec: DecideSpec) -> None:
@@ -93,4 +85,24 @@ async def _search(sitting: Sitting, spec: DecideSpec, stage: str) -> None:
             web=not request.scripted,
             ancestors=request.ancestors,
         )
-        await sitting.fetch(held.name, SEARCH, job)
+        await sitting.search(held.name, job)
+
+
+def _check_retry(retry: Request, was_answered: bool) -> None:
+    if retry.settings(DecideSpec).reuse and not was_answered:
+        message = f"Run {retry.ancestors[0]} only returned a precedent."
+        raise CouncilError("BAD_ARGS", message, "Ask again with `council decide --fresh`.")
+
+
+PROTOCOL = Protocol(
+    name="decide",
+    prelude=lambda sitting: sitting.step(record.PRECEDENT, steps.recall),
+    flow=_decide,
+    steps=steps.STEPS,
+    contracts=steps.CONTRACTS,
+    forecast=steps.forecast,
+    view=DecideView,
+    has_chair=True,
+    check_retry=_check_retry,
+    why_no_calls="A precedent would be returned. --fresh decides it anew.",
+)

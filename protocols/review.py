@@ -1,14 +1,19 @@
 """The review council, which task mode shares."""
 
-from temporalio import workflow
+from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
+from council.projections.review.view import ReviewView
 from council.rules.losses.leg_losses import LossPolicy
-from council.rules.review import chair, debate, judging, stages
-from council.schemas.events import RunTerminal
+from council.rules.protocols import Protocol
+from council.rules.review import bench, chair, contracts, debate, judging, stages
+from council.rules.stages import Stage
 from council.schemas.limits import MIN_SEATS
 from council.schemas.requests import Request, ReviewSpec
-from council.workflows.leg import Stage
-from council.workflows.sitting import Conclusion, Sitting
+
+if TYPE_CHECKING:
+    from council.workflows.sitting import Sitting
 
 REVIEWS = Stage(
     stages.REVIEWS,
@@ -43,28 +48,45 @@ CHAIR = Stage(
 )
 
 
-@workflow.defn(name="council.review")
-class ReviewWorkflow:
-    @workflow.run
-    async def run(self, request: Request) -> RunTerminal:
-        return await Sitting(request).hold(_review)
-
-
-async def _review(sitting: Sitting) -> Conclusion:
-    async def draft() -> str | None:
-        await sitting.wave(CHAIR, chair.brief_chair)
-        return (await sitting.step(stages.VERDICT, chair.conclude)).verdict
-
-    spec = sitting.request.spec
-    assert isinstance(spec, ReviewSpec)
+async def _review(sitting: Sitting) -> None:
     await sitting.essential_wave(REVIEWS, judging.brief_seats, MIN_SEATS)
     await sitting.essential_wave(JUDGING, judging.brief_judges, 0)
-    if spec.debate:
+    if sitting.request.settings(ReviewSpec).debate:
         await sitting.step(stages.PROVISIONAL_TALLY, judging.count)
         await sitting.wave(DEFENCE, debate.brief_raisers)
         await sitting.wave(REVOTE, debate.brief_disputers)
         await sitting.step(stages.FINAL_TALLY, debate.recount)
     else:
         await sitting.step(stages.TALLY, judging.count)
-    verdict = await sitting.approved(draft)
-    return Conclusion(verdict, chair.gate_fails(spec.fail_on, verdict))
+
+
+async def _rule(sitting: Sitting) -> str | None:
+    await sitting.wave(CHAIR, chair.brief_chair)
+    return (await sitting.step(stages.VERDICT, chair.conclude)).verdict
+
+
+def _fails_gate(request: Request, verdict: str | None) -> bool:
+    return chair.gate_fails(request.settings(ReviewSpec).fail_on, verdict)
+
+
+def _check_retry(retry: Request, _was_answered: bool) -> None:
+    bench.check_review(retry.settings(ReviewSpec), retry.seats, retry.chair, retry.options)
+
+
+PROTOCOL = Protocol(
+    name="review",
+    prelude=_review,
+    flow=_rule,
+    steps=[
+        *(judging.brief_seats, judging.brief_judges, judging.count),
+        *(debate.brief_raisers, debate.brief_disputers, debate.recount),
+        *(chair.brief_chair, chair.conclude),
+    ],
+    contracts=contracts.CONTRACTS,
+    forecast=bench.forecast,
+    view=ReviewView,
+    has_chair=True,
+    fails_gate=_fails_gate,
+    check_routes=bench.check_chairs,
+    check_retry=_check_retry,
+)

@@ -1,0 +1,90 @@
+"""The plugin that serves councils beside a user's own Worker."""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from contextlib import AbstractAsyncContextManager
+from dataclasses import replace
+from typing import TypeVar
+
+from temporalio.client import Client, WorkflowHistory
+from temporalio.worker import (
+    Plugin,
+    Replayer,
+    ReplayerConfig,
+    Worker,
+    WorkerConfig,
+    WorkflowReplayResult,
+)
+from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner
+
+Replaying = AbstractAsyncContextManager[AsyncIterator[WorkflowReplayResult]]
+C = TypeVar("C", WorkerConfig, ReplayerConfig)
+
+
+class CouncilPlugin(Plugin):
+    """Lets sandboxed workflows import `council`, and serves councils while the Worker runs.
+
+    With `serve=False`, they are left to `council worker`. `env` replaces the process's environment.
+    """
+
+    def __init__(self, *, serve: bool = True, env: Mapping[str, str] | None = None) -> None:
+        self._serve = serve
+        self._env = env
+
+    def configure_worker(self, config: WorkerConfig) -> WorkerConfig:
+        from council.schemas.errors import CouncilError
+        from council.worker.config.settings import Settings
+
+        if (queue := Settings.load(self._env).task_queue) == config.get("task_queue"):
+            message = f"The task queue '{queue}' is the councils' own."
+            hint = "Give your Worker another, or set COUNCIL_TASK_QUEUE."
+            raise CouncilError("BAD_CONFIG", message, hint)
+        return _passing_council_through(config)
+
+    def configure_replayer(self, config: ReplayerConfig) -> ReplayerConfig:
+        return _passing_council_through(config)
+
+    async def run_worker(self, worker: Worker, next: Callable[[Worker], Awaitable[None]]) -> None:
+        """Councils get a worker of their own, since they need their own converter and limits."""
+        if not self._serve:
+            return await next(worker)
+        from council.activities.waiting import first_of
+        from council.clients.api.council import Council
+        from council.clients.hosting.fleet_worker import FleetWorker
+
+        drain = worker.config().get("graceful_shutdown_timeout")
+        async with Council(self._env) as council:
+            ours = FleetWorker(council.session, _our_client(worker.client))
+            async with ours.running(drain.total_seconds() if drain else 0) as until_failure:
+                theirs, failure = (
+                    asyncio.ensure_future(x) for x in (next(worker), until_failure())
+                )
+                try:
+                    (await first_of(theirs, failure)).result()
+                finally:
+                    failure.cancel()
+                    theirs.cancel()
+                    await asyncio.wait([theirs, failure])
+
+    def run_replayer(
+        self,
+        replayer: Replayer,
+        histories: AsyncIterator[WorkflowHistory],
+        next: Callable[[Replayer, AsyncIterator[WorkflowHistory]], Replaying],
+    ) -> Replaying:
+        return next(replayer, histories)
+
+
+def _passing_council_through(config: C) -> C:
+    if isinstance(runner := config.get("workflow_runner"), SandboxedWorkflowRunner):
+        restrictions = runner.restrictions.with_passthrough_modules("council")
+        config["workflow_runner"] = replace(runner, restrictions=restrictions)
+    return config
+
+
+def _our_client(theirs: Client) -> Client:
+    """Shares their connection, and any codec that encrypts their payloads."""
+    from council.worker.payloads import CONVERTER
+
+    converter = replace(CONVERTER, payload_codec=theirs.data_converter.payload_codec)
+    return Client(theirs.service_client, namespace=theirs.namespace, data_converter=converter)

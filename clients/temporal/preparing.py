@@ -1,0 +1,62 @@
+"""Stores a run's material from an activity, so that only hashes enter the workflow's history."""
+
+import asyncio
+from collections.abc import Mapping
+from dataclasses import replace
+
+from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
+from temporalio import activity
+from temporalio.exceptions import ApplicationError
+
+from council.clients.api.council import Council
+from council.clients.api.requests import check_same, from_order, store_new
+from council.clients.models.bench import choose_bench
+from council.clients.orders import Order
+from council.clients.temporal.child import PreparedCouncil
+from council.rules.text.hashing import text_hash
+from council.schemas.errors import CouncilError
+from council.schemas.requests import Request
+from council.workflows.activity_calls import queue_of, workflow_name
+
+_PASSING = ("STORE_UNAVAILABLE", "PROVIDER_FAILED")
+
+
+async def prepare(order: Order, env: Mapping[str, str] | None) -> PreparedCouncil:
+    order = replace(order, run_id=order.run_id or _id_of_activity(), write_folder=False)
+    try:
+        async with Council(env) as council:
+            request = await _store(council, order)
+    except CouncilError as error:
+        if not activity.in_activity():
+            raise
+        # By default Temporal would try a refused order again for ever.
+        final = error.code not in _PASSING
+        raise ApplicationError(str(error), type=error.code, non_retryable=final) from None
+    return PreparedCouncil(
+        run_id=request.run_id,
+        workflow_type=workflow_name(request),
+        task_queue=queue_of(request),
+        store_id=request.store_id,
+        request=request.model_dump_json(),
+    )
+
+
+async def _store(council: Council, order: Order) -> Request:
+    session, carrier = council.session, dict[str, str]()
+    submission = await asyncio.to_thread(from_order, session, await choose_bench(session, order))
+    TraceContextTextMapPropagator().inject(carrier)
+    parent = carrier.get("traceparent", submission.request.traceparent)
+    changes = {"queue": session.settings.task_queue, "traceparent": parent}
+    request = submission.request.model_copy(update=changes)
+    await asyncio.to_thread(store_new, session, replace(submission, request=request))
+    stored = (await council.attach(request.run_id)).request
+    check_same(session, stored, request)
+    return stored
+
+
+def _id_of_activity() -> str | None:
+    """The same for each attempt of an activity, so that a second one stores no second run."""
+    if not activity.in_activity():
+        return None
+    info = activity.info()
+    return text_hash(f"{info.workflow_run_id}/{info.activity_id}")[:10]

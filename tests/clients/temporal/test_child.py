@@ -1,0 +1,197 @@
+"""A council as the child of a user's workflow, under the SDK's default sandbox and converter."""
+
+import asyncio
+import os
+import subprocess
+import sys
+import uuid
+from contextlib import asynccontextmanager
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace.export import SimpleSpanProcessor
+from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
+from temporalio import activity
+from temporalio.api.common.v1 import Payload
+from temporalio.client import Client, WorkflowFailureError
+from temporalio.contrib.opentelemetry import TracingInterceptor
+from temporalio.converter import DataConverter, PayloadCodec
+from temporalio.exceptions import CancelledError
+from temporalio.worker import Replayer, Worker
+
+from council import Council, CouncilError, Options, Review
+from council.temporal import CouncilPlugin, prepare_council
+from tests.clients.temporal.parents import Parent
+from tests.support.holding import held
+from tests.support.otlp import otlp_fixture  # noqa: F401
+from tests.support.panel import QUOTES, refusal
+from tests.support.world import wait_for
+
+EXAMPLE = Path(__file__).parents[3] / "examples" / "release" / "release.py"
+ORDER = Review(files="plan.md", models=["p/ada", "p/bob", "p/cyd"], chair="p/chief")
+
+
+@pytest.fixture
+def hosting(world, service):
+    """Runs the user's Worker, and yields a function that starts their workflow."""
+    world.set(TEMPORAL_ADDRESS=service.address, COUNCIL_TASK_QUEUE=uuid.uuid4().hex)
+
+    @asynccontextmanager
+    async def hosting(order=ORDER, *, plugin=True, fails_once=False, **connection):
+        @activity.defn
+        async def prepare():
+            prepared = await prepare_council(order)
+            assert not fails_once or activity.info().attempt > 1
+            return prepared
+
+        client, queue = await Client.connect(service.address, **connection), uuid.uuid4().hex
+        plugins = [CouncilPlugin()] if plugin else []
+        async with Worker(
+            client, task_queue=queue, workflows=[Parent], activities=[prepare], plugins=plugins
+        ):
+            yield lambda how="": client.start_workflow(
+                Parent.run, how, id=uuid.uuid4().hex, task_queue=queue
+            )
+
+    return hosting
+
+
+async def ended(run="last"):
+    async with Council() as council:
+        return await (await council.attach(run)).result(resume=False)
+
+
+async def test_the_parent_gets_the_verdict_and_no_history_holds_the_material(world, hosting):
+    async with hosting(fails_once=True) as start:
+        result = await (parent := await start()).result()
+    assert (result.status, result.verdict, result.exit_code) == ("complete", "Fix these first", 0)
+    assert list(world.paid().values()) == [1] * 7
+    async with Council() as council:
+        assert [run.run_id for run in await council.runs()] == [result.run_id]
+        run = await council.attach(result.run_id)
+        assert "Add an expiry." in await run.read("report.md")
+        child = (await run.deployment.client()).get_workflow_handle(run.id)
+        assert (await child.describe()).parent_id == parent.id
+        histories = [await handle.fetch_history() for handle in (parent, child)]
+    held_there = b"".join(event.SerializeToString() for h in histories for event in h.events)
+    assert run.request.material.encode() in held_there
+    assert not any(words.encode() in held_there for words in (*QUOTES, "Add an expiry"))
+    await Replayer(workflows=[Parent], plugins=[CouncilPlugin()]).replay_workflow(histories[0])
+
+
+async def test_with_no_plugin_a_fleet_serves_it_across_a_workers_death(world, hosting, hire):
+    held(world, "cyd", "judge")
+    worker = await asyncio.to_thread(hire)
+    async with hosting(plugin=False) as start:
+        parent = await start()
+        await asyncio.to_thread(wait_for, lambda: len(world.calls(stage="judge")) == 3)
+        async with Council() as council:
+            async for state in (await council.attach("last")).states(quietly=True):
+                if sum(bool(attempt.end) for attempt in state.attempts) == 5:
+                    break
+        worker.stop()
+        await asyncio.to_thread(hire)
+        assert (await parent.result()).status == "complete"
+    assert (list(world.paid().values()), len(world.calls())) == ([1] * 7, 8)
+
+
+@pytest.mark.parametrize("how", ["cancel", "terminate"])
+async def test_ending_the_parent_aborts_the_council(world, hosting, how):
+    held(world, "cyd", "review")
+    async with hosting() as start:
+        parent = await start()
+        await asyncio.to_thread(wait_for, lambda: world.receipts() == 2)
+        await getattr(parent, how)()
+        with pytest.raises(WorkflowFailureError) as failure:
+            await parent.result()
+        if how == "cancel":  # which ends the parent only once the council's end is on record
+            assert isinstance(failure.value.cause, CancelledError)
+            assert world.sql("SELECT status FROM runs") == [("aborted",)]
+        assert (await ended()).status == "aborted"
+    assert world.calls(stage="judge") == []
+
+
+async def test_a_parent_that_does_not_wait_leaves_no_council_running(world, hosting):
+    held(world, "cyd", "review")
+    async with hosting() as start:
+        await (await start("leave")).result()
+        assert (await ended()).status == "aborted"
+
+
+async def test_a_council_that_a_person_ends_or_that_fails_is_a_result(world, hosting):
+    async with hosting(replace(ORDER, options=Options(require_approval=True))) as start:
+        for answer, status in (("discard", "discarded"), (None, "aborted")):
+            parent, before = await start(), len(world.calls())
+            await asyncio.to_thread(wait_for, lambda n=before: len(world.calls()) == n + 7)
+            async with Council() as council:
+                run = await council.attach("last")
+                assert (await run.result(resume=False)).status == "waiting"
+                await (run.approve(answer) if answer else run.abort())
+            result = await parent.result()
+            assert (result.status, result.exit_code) == (status, 1)
+        world.panel.always("*", "review", refusal(401, "No."))
+        result = await (await start()).result()
+    assert (result.status, result.error) == ("failed", (await ended()).error.message)
+
+
+@pytest.mark.parametrize(
+    ("order", "how", "said"),
+    [(replace(ORDER, files="gone.md"), "", "gone.md"), (ORDER, "guess", "prepare_council")],
+)
+async def test_a_refused_order_or_a_guessed_input_fails_the_parent(
+    world, hosting, order, how, said
+):
+    async with hosting(order) as start:
+        with pytest.raises(WorkflowFailureError) as failure:
+            await (await start(how)).result()
+    assert (said in failure.value.cause.cause.message, world.calls()) == (True, [])
+
+
+class Reversing(PayloadCodec):
+    async def encode(self, payloads):
+        sealed = {"encoding": b"reversed"}
+        return [Payload(metadata=sealed, data=p.SerializeToString()[::-1]) for p in payloads]
+
+    async def decode(self, payloads):
+        return [Payload.FromString(payload.data[::-1]) for payload in payloads]
+
+
+async def test_the_trace_nests_and_the_users_codec_is_used(world, hosting, otlp):
+    exporter, provider = InMemorySpanExporter(), TracerProvider(shutdown_on_exit=False)
+    provider.add_span_processor(SimpleSpanProcessor(exporter))
+    tracing = TracingInterceptor(provider.get_tracer("theirs"))
+    converter = DataConverter(payload_codec=Reversing())
+    async with hosting(interceptors=[tracing], data_converter=converter) as start:
+        assert (await (await start()).result()).status == "complete"
+    (theirs,) = (
+        s.context for s in exporter.get_finished_spans() if s.name == "RunActivity:prepare"
+    )
+    (run,) = otlp.named("run")
+    assert (int(run.trace, 16), int(run.parent, 16)) == (theirs.trace_id, theirs.span_id)
+
+
+async def test_the_councils_queue_cannot_be_the_users_too(world, hosting, service):
+    client, queue = await Client.connect(service.address), os.environ["COUNCIL_TASK_QUEUE"]
+    with pytest.raises(CouncilError, match="COUNCIL_TASK_QUEUE"):
+        Worker(client, task_queue=queue, workflows=[Parent], plugins=[CouncilPlugin()])
+
+
+def test_the_example_waits_for_the_verdict_and_then_for_a_person(world, hosting):
+    def release(*words):
+        return subprocess.Popen(
+            [sys.executable, EXAMPLE, *words], stdout=subprocess.PIPE, text=True
+        )
+
+    world.provide(input_price=1, output_price=1)
+    version = uuid.uuid4().hex
+    with release("worker") as worker:
+        try:
+            with release("start", version, "plan.md", "p/ada,p/bob", "p/chief") as starter:
+                wait_for(lambda: world.cli("status", "--json").json.get("status") == "complete")
+                assert starter.poll() is None
+                release("approve", version).communicate()
+                assert starter.communicate(timeout=60)[0].startswith(f"Released {version}")
+        finally:
+            worker.kill()
