@@ -10,7 +10,7 @@ from tests.clients.mcp.test_server import agent_of
 from tests.clients.workspace.conftest import site  # noqa: F401
 from tests.protocols.conftest import estimate, round_of
 from tests.support.panel import refusal
-from tests.support.schemas import check
+from tests.support.schemas import conforming
 from tests.support.world import wait_for
 from tests.workflows.test_money import PRICES, billed
 
@@ -41,7 +41,7 @@ def test_it_is_killed_resumed_uninstalled_listed_and_deleted(world, packages):
     killed_in_round_two(world)
     resumed = world.cli("resume", "last", "--json")
     assert (resumed.code, resumed.json["verdict"], calls(world)) == (0, "20", each(1, 2))
-    check(resumed.file("result.json"))
+    conforming(resumed.file("result.json"))
     assert resumed.file("result.json")["data"] == dict.fromkeys(MODELS, 20)
     assert "I counted." in resumed.file("reply-estimates-p-ada.2.md")
     report = resumed.file("report.html")

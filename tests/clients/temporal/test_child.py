@@ -16,7 +16,6 @@ from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanE
 from temporalio import activity
 from temporalio.api.common.v1 import Payload
 from temporalio.client import Client, WorkflowFailureError
-from temporalio.contrib.opentelemetry import TracingInterceptor
 from temporalio.converter import DataConverter, PayloadCodec
 from temporalio.exceptions import CancelledError
 from temporalio.worker import Replayer, Worker
@@ -158,7 +157,10 @@ class Reversing(PayloadCodec):
         return [Payload.FromString(payload.data[::-1]) for payload in payloads]
 
 
+@pytest.mark.filterwarnings("ignore:The opentelemetry._:DeprecationWarning")  # the SDK's imports
 async def test_the_trace_nests_and_the_users_codec_is_used(world, hosting, otlp):
+    from temporalio.contrib.opentelemetry import TracingInterceptor
+
     exporter, provider = InMemorySpanExporter(), TracerProvider(shutdown_on_exit=False)
     provider.add_span_processor(SimpleSpanProcessor(exporter))
     tracing = TracingInterceptor(provider.get_tracer("theirs"))
