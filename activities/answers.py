@@ -7,18 +7,18 @@ import orjson
 
 from council.activities.receipts import Answered
 from council.rules.losses import attempt_losses
-from council.rules.money.sizes import likely_tokens, prompt_was_cut
+from council.rules.money.sizes import likely_tokens, prompt_was_cut, size_of
 from council.rules.prompts import render
 from council.rules.replies.contract import Contract
 from council.rules.text.hashing import text_hash
 from council.schemas.asks import Answer, AskJob, Terms
+from council.schemas.messages import Message
 from council.store.store import Store
 
 
 @dataclass(frozen=True)
 class Prompt:
-    prefix: str
-    tail: str
+    messages: list[Message]
     contract: Contract[Any]
     terms: Terms
     schema: dict[str, Any] | None
@@ -43,8 +43,8 @@ def compose(store: Store, ask: AskJob, contract: Contract[Any]) -> Prompt:
     # A schema that changes with every stage would defeat a hosted provider's prompt cache.
     if contract.is_json and (ask.route.always_structured or (repair and ask.route.hosted)):
         schema = contract.schema(terms, bounded=not ask.route.hosted)
-    size = len(prefix.encode()) + len(tail.encode()) + len(orjson.dumps(schema))
-    return Prompt(prefix, tail, contract, terms, schema, size)
+    messages = [Message.prompt(prefix, tail)]
+    return Prompt(messages, contract, terms, schema, size_of(messages) + len(orjson.dumps(schema)))
 
 
 def read_answer(store: Store, ask: AskJob, prompt: Prompt, answered: Answered) -> Answer:
@@ -65,11 +65,7 @@ def read_answer(store: Store, ask: AskJob, prompt: Prompt, answered: Answered) -
     if reading.emptied:
         losses.append(attempt_losses.emptied(ask))
     tokens = (receipt.reused_usage or receipt.usage).tokens
-    if (
-        tokens
-        and not ask.route.hosted
-        and prompt_was_cut(prompt.prefix + prompt.tail, tokens.input)
-    ):
+    if tokens and not ask.route.hosted and prompt_was_cut(prompt.messages[0].text, tokens.input):
         losses.append(attempt_losses.prompt_cut(ask, tokens.input, likely_tokens(prompt.size)))
     if answered.ceiling_passed:
         losses.append(attempt_losses.ceiling_passed(answered.ceiling_passed))

@@ -20,8 +20,8 @@ from council.activities.answers import Prompt, compose, read_answer
 from council.activities.call_control import CallControl
 from council.activities.guard import Guard
 from council.activities.leases import Leases
+from council.activities.providers.backend import Progress
 from council.activities.providers.gateway import Gateway
-from council.activities.providers.progress import Progress
 from council.activities.queues import WIDEST_FRONT, Queues, come_back_later, hand_back
 from council.activities.receipts import (
     Answered,
@@ -38,7 +38,7 @@ from council.activities.waiting import first_of
 from council.rules.calls.receipts import CANCELLED, INTERRUPTED
 from council.rules.replies.contract import Contract
 from council.schemas.asks import Answer, AskJob, AskKey
-from council.schemas.calls import Call, Fault, Reply, Route
+from council.schemas.calls import CallSettings, Fault, Reply, Route
 from council.schemas.config import ProviderLimits
 from council.schemas.errors import CouncilError
 from council.schemas.usage import Usage
@@ -233,10 +233,8 @@ class Asker:
     async def _attempt(
         self, ask: AskJob, prompt: Prompt, go: Go, stop: "asyncio.Future[Fault]"
     ) -> Answered | None:
-        call = Call(
+        settings = CallSettings(
             route=ask.route,
-            prefix=prompt.prefix,
-            tail=prompt.tail,
             max_output_tokens=go.attempt.start.max_output_tokens,
             cap_required=ask.budget is not None,
             reply_schema=prompt.schema,
@@ -245,7 +243,7 @@ class Asker:
             timeout_seconds=ask.timeout_seconds,
         )
         progress, began = Progress(), time.monotonic()
-        calling = asyncio.create_task(self._gateway.call(call, progress))
+        calling = asyncio.create_task(self._gateway.call(prompt.messages, [], settings, progress))
         with self._leases.hold(ask.run_id, go.attempt.id, progress, lost=calling.cancel):
             await first_of(calling, stop)
             calling.cancel()

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
-from council.activities.providers.progress import Progress
+from council.activities.providers.backend import Progress
 from council.activities.thread_pool import ThreadPool
 from council.store.database import StoreUnavailable
 from council.store.store import Store

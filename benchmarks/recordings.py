@@ -18,16 +18,17 @@ from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
+from council.activities.providers.backend import Progress
 from council.activities.providers.connections import Connections
 from council.activities.providers.endpoints import Endpoint
-from council.activities.providers.exchange import WIRES, Exchange
+from council.activities.providers.exchange import WIRES, HttpBackend
 from council.activities.providers.hosted import HOSTED
 from council.activities.providers.masking import Masker
-from council.activities.providers.progress import Progress
 from council.clients.scripted.server import Raw, ScriptedServer
 from council.rules.text.hashing import text_hash
-from council.schemas.calls import Call, Reply, Route, Wire
+from council.schemas.calls import CallSettings, Reply, Route, Wire
 from council.schemas.config import ProviderConfig
+from council.schemas.messages import Message
 from council.schemas.usage import Tokens
 
 PRICED_AT = datetime(2026, 8, 20, 12, tzinfo=UTC)
@@ -76,18 +77,16 @@ async def replay(row: Recording, server: ScriptedServer, connections: Connection
         hosted=hosted,
         always_structured=False,
     )
-    call = Call(
+    call = CallSettings(
         route=route,
-        prefix="",
-        tail="Hello.",
         max_output_tokens=32_000,
         backstop_seconds=60,
         timeout_seconds=60,
     )
     endpoint = Endpoint(row.provider, row.wire, server.url, "", None, config)
+    backend = HttpBackend(endpoint, connections, Masker({}, {}), PRICED_AT)
     while True:  # as a run does, it asks again without each parameter that may be to blame
-        exchange = Exchange(endpoint, call, Progress(), Masker({}, {}), PRICED_AT)
-        reply = await exchange.run(connections)
+        reply = await backend.call([Message.prompt("", "Hello.")], [], call, Progress())
         if not (reply.fault and reply.fault.drop):
             return reply
         call = call.model_copy(update={"without": call.without | {reply.fault.drop}})

@@ -3,6 +3,7 @@
 from typing import Any, Literal
 
 from council.schemas.base import Model, Omitted
+from council.schemas.messages import Message
 from council.schemas.usage import Price, Usage
 
 Wire = Literal["openai", "anthropic", "gemini"]
@@ -60,16 +61,13 @@ class Fault(Model):
     retry_after: Omitted[float] = None
     """Seconds that the provider asked us to wait."""
     drop: Omitted[str] = None
-    """With kind `parameter`: add this to `Call.without` and ask again."""
+    """With kind `parameter`: add this to `CallSettings.without` and ask again."""
     lower_cap: Omitted[int] = None
     """With kind `parameter`: ask again with this output cap."""
 
 
-class Call(Model):
+class CallSettings(Model):
     route: Route
-    prefix: str
-    """The opening that every prompt of the run shares, marked for caching."""
-    tail: str
     max_output_tokens: int
     cap_required: bool = False
     """A cost ceiling rests on the cap, so the call may never go out without it."""
@@ -77,12 +75,25 @@ class Call(Model):
     without: frozenset[str] = frozenset()
     backstop_seconds: float
     timeout_seconds: float
+    goes_on: bool = False
+    """More turns may follow, so the whole conversation is worth caching."""
+    forbids_tools: bool = False
+    """The tools are still listed, since the list is part of the cached prefix."""
+
+
+class Call(CallSettings):
+    """A call of one turn, as the first release described it."""
+
+    prefix: str
+    tail: str
 
 
 class Reply(Model):
-    """Without a fault, `text` is a non-empty answer that is free of reasoning and of keys."""
+    """Without a fault there is a `message`, and it calls tools or has a `text`."""
 
     text: str = ""
+    """Free of reasoning and of keys."""
+    message: Message | None = None
     cut: bool = False
     """The output cap or the context window ended the answer."""
     fault: Fault | None = None

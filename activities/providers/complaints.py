@@ -11,9 +11,15 @@ from typing import Any
 from council.activities.providers import loose
 from council.activities.providers.endpoints import Endpoint
 from council.activities.providers.hosted import WORKSPACE_ENV
-from council.activities.providers.wires.request import CAP_NAMES, MENTIONS, WireRequest
+from council.activities.providers.wires.request import (
+    CAP_NAMES,
+    MENTIONS,
+    STRUCTURED,
+    TOOLS,
+    WireRequest,
+)
 from council.rules.money.sizes import likely_tokens
-from council.schemas.calls import Call, Fault, FaultKind
+from council.schemas.calls import CallSettings, Fault, FaultKind
 
 MAX_ERROR_BYTES = 64 * 1024
 _SMALLEST_CAP = 256  # below this, a paid reply would be of no use
@@ -40,6 +46,12 @@ _OVERFLOW = (
     r"|greater than the context length|prompt too long|max(imum)? (prompt|context) length"
     r"|too_many_prompt_tokens|input is too long|exceeded model token limit"
     r"|reduce the length of the messages|longer than the (model's|maximum) (context|model) length"
+)
+_NO_TOOLS = (
+    r"(support|enable|allow)\w* (for |the )?\W?(tool|function.call)|enable-auto-tool-choice"
+    r"|(\btools?\b|tool.(use|call|choice)|function.call).{0,60}"
+    r"(not (supported|enabled|allowed|available|permitted)|unsupported|requires)"
+    r"|(unknown|unrecognized|unsupported|unexpected)[\w ]{0,30}\W{1,4}tools\b"
 )
 _BLOCKED = r"content_filter|content_policy|requires moderation|was flagged"
 _NO_MODEL = (
@@ -155,7 +167,9 @@ def page_text(body: str) -> str:
     return "an HTML page: " + re.sub(r"<[^<>]*>", " ", body).strip()
 
 
-def diagnose(complaint: Complaint, endpoint: Endpoint, request: WireRequest, call: Call) -> Fault:
+def diagnose(
+    complaint: Complaint, endpoint: Endpoint, request: WireRequest, settings: CallSettings
+) -> Fault:
     """The message is not masked yet."""
     code, says, name = complaint.code, complaint.says, endpoint.name
 
@@ -179,7 +193,7 @@ def diagnose(complaint: Complaint, endpoint: Endpoint, request: WireRequest, cal
 
     if code == 402 and says("in_flight_budget_exhausted"):
         return fault("rate-limit", f"Add credit at {name}, or run fewer seats at once.", True)
-    if cap := _lower_cap(complaint, request.cap, call):
+    if cap := _lower_cap(complaint, request.cap, request.size):
         return fault("parameter", f"Ask again for at most {cap:,} output tokens.", lower_cap=cap)
     if code == 402 or says(_BILLING):
         return fault("billing", f"Check your billing, credit and spend limits at {name}.")
@@ -204,6 +218,8 @@ def diagnose(complaint: Complaint, endpoint: Endpoint, request: WireRequest, cal
         return fault("server", f"Free memory for {name}, or use a smaller model.")
 
     refused = code in (400, 422)
+    if TOOLS in request.optional and says(_NO_TOOLS) and not says(MENTIONS[STRUCTURED]):
+        return without(TOOLS)
     carried = [parameter for parameter in MENTIONS if parameter in request.optional]
     named = [parameter for parameter in carried if says(MENTIONS[parameter])]
     # OpenRouter answers 404 when no upstream takes the parameters.
@@ -212,7 +228,7 @@ def diagnose(complaint: Complaint, endpoint: Endpoint, request: WireRequest, cal
     if (code < 500 and says(_NO_MODEL)) or (code in (404, 410) and says("model|no endpoints")):
         return ordinary("unknown-model", f"Choose a model that {name} still serves.")
     # A server may ignore the cap's other name, so under a ceiling that is never tried on a guess.
-    kept = request.dear.union(CAP_NAMES if call.cap_required else ())
+    kept = request.dear.union(CAP_NAMES if settings.cap_required else ())
     guesses = [parameter for parameter in carried if parameter not in kept]
     if refused and guesses and complaint.status:
         return without(guesses[0])
@@ -225,7 +241,7 @@ def diagnose(complaint: Complaint, endpoint: Endpoint, request: WireRequest, cal
     return ordinary("bad-request", f"Correct what {name} objects to, or use another model.")
 
 
-def _lower_cap(complaint: Complaint, sent: int | None, call: Call) -> int | None:
+def _lower_cap(complaint: Complaint, sent: int | None, prompt_size: int) -> int | None:
     """A smaller output cap that the provider would take. Always smaller, so asking again ends."""
     if sent is None or complaint.code not in (400, 402, 413, 422, 429):
         return None
@@ -237,8 +253,7 @@ def _lower_cap(complaint: Complaint, sent: int | None, call: Call) -> int | None
         limit, asked = complaint.figure(r"limit:? (\d+)"), complaint.figure(r"requested:? (\d+)")
         if limit and asked and complaint.says(_OVER_ALLOWANCE):
             # Not every limiter adds the cap to the prompt, so the prompt must leave room too.
-            prompt_tokens = likely_tokens(len(call.prefix) + len(call.tail))
-            cap = min(sent - (asked - limit), limit - prompt_tokens)
+            cap = min(sent - (asked - limit), limit - likely_tokens(prompt_size))
     elif complaint.says(_OVERFLOW):
         context, prompt = complaint.figure(_CONTEXT_SIZE), complaint.figure(_PROMPT_SIZE)
         cap = context - prompt if context and prompt else None

@@ -1,29 +1,34 @@
-"""One request, watched until it ends, and the reply that it amounts to."""
+"""The HTTP backend: one request, watched until it ends, and the reply that it amounts to."""
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from datetime import UTC, datetime
 
 import httpx
 import orjson
 
+from council.activities.providers import loose
+from council.activities.providers.backend import Progress
 from council.activities.providers.complaints import MAX_ERROR_BYTES, Complaint, diagnose, page_text
 from council.activities.providers.connections import Connections, describe, misconfiguration
 from council.activities.providers.countdown import Countdown, countdown
 from council.activities.providers.endpoints import Endpoint
 from council.activities.providers.masking import Masker
 from council.activities.providers.pricing import usage_of
-from council.activities.providers.progress import Progress
 from council.activities.providers.thinking import without_thinking
-from council.activities.providers.wires import anthropic, gemini, openai
+from council.activities.providers.wires import anthropic, gemini, openai, turns
 from council.activities.providers.wires.decoder import Decoder, Stream
 from council.activities.providers.wires.request import STRUCTURED, WireRequest
+from council.rules.money.sizes import size_of
 from council.rules.text.printable import format_seconds
-from council.schemas.calls import Call, Fault, FaultKind, Reply, Wire
+from council.schemas.calls import CallSettings, Fault, FaultKind, Reply, Wire
 from council.schemas.limits import MAX_REPLY_BYTES
+from council.schemas.messages import Message, Original, Part, Reasoning, Text, Tool, ToolCall
 
-WIRES: dict[Wire, tuple[Callable[[Call], WireRequest], Callable[[], Decoder]]] = {
+_Builder = Callable[[Sequence[Message], Sequence[Tool], CallSettings], WireRequest]
+WIRES: dict[Wire, tuple[_Builder, Callable[[], Decoder]]] = {
     "openai": (openai.build, openai.OpenAIDecoder),
     "anthropic": (anthropic.build, anthropic.AnthropicDecoder),
     "gemini": (gemini.build, gemini.GeminiDecoder),
@@ -37,26 +42,46 @@ _GAVE_UP_WAITING = (504, 524)  # a gateway's word, while the model behind it may
 _NAME_CHARS = 200
 
 
-class Exchange:
+@dataclass(frozen=True)
+class HttpBackend:
+    endpoint: Endpoint
+    connections: Connections
+    masker: Masker
+    priced_at: datetime | None = None
+    """The moment whose prices apply: by default, the call's start."""
+
+    async def call(
+        self,
+        messages: Sequence[Message],
+        tools: Sequence[Tool],
+        settings: CallSettings,
+        progress: Progress,
+    ) -> Reply:
+        if self.endpoint.config and not self.endpoint.config.structured_output:
+            settings = settings.model_copy(update={"reply_schema": None})
+        wire = self.endpoint.wire
+        request = WIRES[wire][0](messages, tools, settings)
+        request.size = size_of(messages, tools)
+        return await _Exchange(self, wire, request, settings, progress).run(self.connections)
+
+
+class _Exchange:
     def __init__(
         self,
-        endpoint: Endpoint,
-        call: Call,
+        backend: HttpBackend,
+        wire: Wire,
+        request: WireRequest,
+        settings: CallSettings,
         progress: Progress,
-        masker: Masker,
-        at: datetime | None = None,
     ) -> None:
-        """`at` is the moment whose prices apply: by default, now."""
-        if endpoint.config and not endpoint.config.structured_output:
-            call = call.model_copy(update={"reply_schema": None})
-        build, decoder = WIRES[endpoint.wire]
-        self._endpoint = endpoint
-        self._call = call
+        self._endpoint = backend.endpoint
+        self._masker = backend.masker
+        self._at = backend.priced_at or datetime.now(UTC)
+        self._wire = wire
+        self._request = request
+        self._settings = settings
         self._progress = progress
-        self._masker = masker
-        self._request = build(call)
-        self._decoder = decoder()
-        self._at = at or datetime.now(UTC)
+        self._decoder = WIRES[wire][1]()
         self._started = time.monotonic()
         self._ttft_ms: int | None = None
         self._chars = 0
@@ -67,11 +92,11 @@ class Exchange:
         self._refusal_body = bytearray()
 
     async def run(self, connections: Connections) -> Reply:
-        call, mishap = self._call, None
+        settings, mishap = self._settings, None
         try:
             async with (
-                countdown(call.timeout_seconds) as whole,
-                countdown(call.backstop_seconds) as silence,
+                countdown(settings.timeout_seconds) as whole,
+                countdown(settings.backstop_seconds) as silence,
             ):
                 await self._converse(connections, silence)
         except (httpx.RequestError, OSError) as error:  # of which TimeoutError is one
@@ -86,21 +111,23 @@ class Exchange:
         self._infer_ending(stream)
         cut = stream.ending == "cut"
         text = without_thinking(stream.text, had_channel=stream.reasoned, cut=cut)
-        fault = self._fault(stream, text, mishap)
+        calls = self._decoder.tool_calls() if self._request.has_tools else []
+        fault = self._fault(stream, text, bool(calls), mishap)
         if fault and whole.stall() > _LONG_STALL_SECONDS and self._hung_up(stream, fault):
             message = f"The connection to {self._endpoint.name} was lost while we were not running."
             fault = _passing("interrupted", message, "Keep the machine awake during a run.")
         usage = usage_of(
             self._endpoint,
-            call.route.model_id,
+            settings.route.model_id,
             stream,
             turned_away=self._did_no_work(stream),
             at=self._at,
-            routed=call.route.price,
+            routed=settings.route.price,
         )
         line = self._masker.line
         return Reply(
             text="" if fault else self._masker.known(text),
+            message=None if fault else self._message(stream, text, calls),
             cut=cut and not fault,
             fault=fault and fault.model_copy(update={"message": line(fault.message)}),
             finish_reason=stream.finish and line(stream.finish, _NAME_CHARS),
@@ -110,8 +137,23 @@ class Exchange:
             duration_ms=self._elapsed_ms(),
         )
 
+    def _message(self, stream: Stream, text: str, calls: list[ToolCall]) -> Message:
+        parts: list[Part] = []
+        if reasoning := loose.whole("".join(stream.reasoning)):
+            parts.append(Reasoning(text=reasoning))
+        parts += [Text(text=text)] if text.strip() else []
+        items = loose.parse(loose.dumps(self._decoder.original()))
+        message = Message(
+            role="assistant",
+            parts=[*parts, *self._decoder.images(), *calls],
+            original=Original(author=turns.author(self._wire, self._settings.route), items=items),
+        )
+        written = message.model_dump_json()
+        masked = self._masker.known(written)
+        return message if masked == written else Message.model_validate_json(masked)
+
     async def _converse(self, connections: Connections, silence: Countdown) -> None:
-        backstop = self._call.backstop_seconds
+        backstop = self._settings.backstop_seconds
 
         def allow(seconds: float) -> None:
             silence.restart(min(seconds, backstop))
@@ -185,11 +227,13 @@ class Exchange:
         self._progress.chars = self._chars = chars
         return True
 
-    def _fault(self, stream: Stream, text: str, mishap: Fault | None) -> Fault | None:
+    def _fault(
+        self, stream: Stream, text: str, calls_tools: bool, mishap: Fault | None
+    ) -> Fault | None:
         """A `mishap` after the finish reason costs the usage at most, and never the answer."""
         name = self._endpoint.name
         if complaint := self._complaint(stream):
-            return diagnose(complaint, self._endpoint, self._request, self._call)
+            return diagnose(complaint, self._endpoint, self._request, self._settings)
         if stream.too_large:
             message = f"The reply from {name} passed the limit of {MAX_REPLY_BYTES >> 20} MB."
             return _final("too-large", message, "Use another model, or a lower output cap.")
@@ -204,6 +248,8 @@ class Exchange:
             message = f"{name} could not hold its reply to the schema ({reason})."
             remedy = f"Ask again without {STRUCTURED}."
             return Fault(kind="parameter", message=message, remedy=remedy, drop=STRUCTURED)
+        if calls_tools and stream.ending in ("normal", "cut", "tools"):
+            return None
         if stream.ending not in ("normal", "cut"):
             kind: FaultKind = "server" if stream.ending == "failed" else "bad-stream"
             message = f"{name} ended the reply without finishing it ({reason})."
@@ -244,11 +290,13 @@ class Exchange:
         return "Try again, or use another model."
 
     def _late(self, out_of_time: bool) -> Fault:
-        name, call = self._endpoint.name, self._call
+        name, settings = self._endpoint.name, self._settings
         if out_of_time:
-            message = f"{name} did not finish within {format_seconds(call.timeout_seconds)}."
+            message = f"{name} did not finish within {format_seconds(settings.timeout_seconds)}."
             return _final("timeout", message, "Raise --timeout, or use a faster model.")
-        message = f"{name} sent no text or reasoning for {format_seconds(call.backstop_seconds)}."
+        message = (
+            f"{name} sent no text or reasoning for {format_seconds(settings.backstop_seconds)}."
+        )
         return _passing("backstop", message, "Raise --backstop if the model is only slow.")
 
     def _broken(self, error: Exception) -> Fault:

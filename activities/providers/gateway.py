@@ -2,26 +2,27 @@
 
 import asyncio
 import time
-from collections.abc import Mapping
-from contextlib import AbstractAsyncContextManager, nullcontext
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
 from datetime import UTC, datetime
 from pathlib import Path
 
 from council.activities.providers import account, own_models, pricing
+from council.activities.providers.backend import Backend, Progress
 from council.activities.providers.catalogue import Catalogue
 from council.activities.providers.connections import Connections
 from council.activities.providers.endpoints import Directory, Endpoint
-from council.activities.providers.exchange import Exchange
+from council.activities.providers.exchange import HttpBackend
 from council.activities.providers.listing import Listing
 from council.activities.providers.local import is_nearby
 from council.activities.providers.masking import Masker
-from council.activities.providers.progress import Progress
 from council.activities.providers.router import Lookup, Router, load_prices
 from council.rules.models.aliases import BUILT_IN, GGUF, expand
 from council.schemas import requests
-from council.schemas.calls import Call, Fault, FaultKind, Reply, Route
+from council.schemas.calls import CallSettings, Fault, FaultKind, Reply, Route
 from council.schemas.config import ModelPrice, ProviderConfig
 from council.schemas.errors import CouncilError
+from council.schemas.messages import Message, Tool
 from council.schemas.providers import Credit, ModelInfo, ProviderInfo, Shelf
 from council.schemas.usage import Usage
 
@@ -119,21 +120,26 @@ class Gateway:
         infos = (endpoint.info for endpoint in self._directory.visible())
         return [info.model_copy(update={"url": self.mask(info.url)}) for info in infos]
 
-    async def call(self, call: Call, progress: Progress) -> Reply:
-        """One request and no retry. Every failure comes back as the reply's `fault`."""
+    async def call(
+        self,
+        messages: Sequence[Message],
+        tools: Sequence[Tool],
+        settings: CallSettings,
+        progress: Progress,
+    ) -> Reply:
+        """Calls the route's backend once. Every failure comes back as the reply's `fault`."""
         started = time.monotonic()
         kind: FaultKind
         try:
-            async with self._reached(call.route) as endpoint:
-                await load_prices(endpoint)  # not afterwards, when a cancel would lose a paid reply
-                exchange = Exchange(endpoint, call, progress, self._masker)
-                return await exchange.run(self._connections)
+            async with self._backend(settings.route) as backend:
+                return await backend.call(messages, tools, settings, progress)
         except CouncilError as error:  # this worker's settings let nothing be sent
             kind = "auth" if error.code == "MISSING_KEY" else "bad-request"
             message, remedy, usage = error.message, error.hint, pricing.UNBILLED
         except Exception as error:
             kind, usage = "internal", Usage()
-            message = f"The call to {call.route.provider} failed: {type(error).__name__}: {error}"
+            cause = f"{type(error).__name__}: {error}"
+            message = f"The call to {settings.route.provider} failed: {cause}"
             remedy = "This is a bug in durable-council; please report it."
         return Reply(
             fault=Fault(kind=kind, message=self._masker.line(message), remedy=remedy),
@@ -147,6 +153,12 @@ class Gateway:
     async def aclose(self) -> None:
         await self._catalogue.aclose()
         await self._connections.aclose()
+
+    @asynccontextmanager
+    async def _backend(self, route: Route) -> AsyncIterator[Backend]:
+        async with self._reached(route) as endpoint:
+            await load_prices(endpoint)  # not afterwards, when a cancel would lose a paid reply
+            yield HttpBackend(endpoint, self._connections, self._masker)
 
     def _reached(self, route: Route) -> AbstractAsyncContextManager[Endpoint]:
         if route.provider == own_models.PROVIDER:

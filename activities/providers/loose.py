@@ -14,6 +14,15 @@ def parse(text: str) -> Any:
         return None
 
 
+def dumps(value: Any) -> str:
+    return whole(json.dumps(value, ensure_ascii=False))
+
+
+def whole(text: str) -> str:
+    """Joins the halves of surrogate pairs, which two deltas may each hold one of."""
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
 def mapping(value: Any) -> dict[str, Any]:
     return value if isinstance(value, dict) else {}
 

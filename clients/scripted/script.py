@@ -15,6 +15,12 @@ class Request:
     at: float
     model: str = ""
     prompt: str = field(default="", repr=False)
+    """All the text of the conversation, with the results of tools."""
+    turn: int = 1
+    tools: list[str] = field(default_factory=list)
+    """Those that the reply may call."""
+    results: list[str] = field(default_factory=list, repr=False)
+    """Of the tools called so far, in order."""
     body: dict[str, Any] = field(default_factory=dict, repr=False)
     max_tokens: int | None = None
     schema: dict[str, Any] | None = field(default=None, repr=False)
@@ -40,6 +46,8 @@ class Answer:
     """Includes the reasoning. Both counts default to a token for every four bytes."""
     cost: float | None = None
     usage: bool = True
+    calls: Sequence[tuple[str, Mapping[str, Any] | str]] = ()
+    """Tools to call: each a name, and its arguments as an object or as they are to be written."""
 
 
 @dataclass(frozen=True)

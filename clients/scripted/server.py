@@ -11,6 +11,7 @@ from http.client import responses
 from typing import Any, Self, TypeAlias
 
 from council.clients.scripted import wires
+from council.clients.scripted.reading import read_chat
 from council.clients.scripted.script import Answer, Raw, Request, Script
 
 __all__ = ["Answer", "Raw", "Request", "Script", "ScriptedServer"]
@@ -106,7 +107,7 @@ class ScriptedServer:
                 request.wire = "anthropic" if "anthropic-version" in request.headers else wire
                 self.listings.append(request)
                 return self._list(request)
-            if not wires.read_chat(request, body):
+            if not read_chat(request, body):
                 return _error(404, f"No such path: {request.path}")
         except (ValueError, LookupError, TypeError, AttributeError) as error:
             return _error(400, f"Malformed request: {error!r}")

@@ -1,16 +1,16 @@
-"""The server's side of the three wire formats. It shares no code with the client that it tests."""
+"""Writes a reply in each wire format. It shares no code with the client that it tests."""
 
 import json
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from hashlib import sha256
 from typing import Any
-from urllib.parse import unquote
 
 from council.clients.scripted.script import Answer, Request
 
 _PIECES = 6
-_GEMINI_CHAT = re.compile(r"/v1beta/models/(.+):streamGenerateContent")
+THOUGHT = "thought"
+"""In the id of a call that followed reasoning, so that a request that omits it can be refused."""
 
 
 @dataclass(frozen=True)
@@ -20,30 +20,8 @@ class Frames:
     closing: bytes
 
 
-def read_chat(request: Request, body: bytes) -> bool:
-    """Fill in `request` from its body. False if its path is no chat endpoint."""
-    path = request.path.partition("?")[0]
-    gemini = _GEMINI_CHAT.fullmatch(path)
-    if not gemini and path not in ("/v1/chat/completions", "/chat/completions", "/v1/messages"):
-        return False
-    request.body = sent = json.loads(body)
-    if gemini:
-        config = sent.get("generationConfig", {})
-        request.wire, request.model = "gemini", unquote(gemini[1])
-        request.prompt = "".join(_text(turn["parts"]) for turn in sent["contents"])
-        request.max_tokens = config.get("maxOutputTokens")
-        request.schema = config.get("responseJsonSchema")
-        return True
-    request.model = sent["model"]
-    request.prompt = "".join(_text(turn["content"]) for turn in sent["messages"])
-    request.max_tokens = sent.get("max_completion_tokens", sent.get("max_tokens"))
-    if path == "/v1/messages":
-        request.wire = "anthropic"
-        request.schema = sent.get("output_config", {}).get("format", {}).get("schema")
-    else:
-        request.wire = "openai"
-        request.schema = sent.get("response_format", {}).get("json_schema", {}).get("schema")
-    return True
+def signature(model: str, text: str) -> str:
+    return sha256(f"{model} {text}".encode(errors="replace")).hexdigest()[:16]
 
 
 def model_list(wire: str, models: Mapping[str, Mapping[str, Any]]) -> bytes:
@@ -58,12 +36,15 @@ def frames(request: Request, answer: Answer) -> Frames:
     write = {"openai": _openai, "anthropic": _anthropic, "gemini": _gemini}[request.wire]
     read, written = answer.input_tokens, answer.output_tokens
     read = _tokens(request.prompt) if read is None else read
-    written = _tokens(answer.reasoning + answer.text) if written is None else written
-    return write(request.model, answer, read, written, min(written, _tokens(answer.reasoning)))
+    said = answer.reasoning + answer.text + "".join(call[2] for call in _calls(request, answer))
+    written = _tokens(said) if written is None else written
+    return write(request, answer, read, written, min(written, _tokens(answer.reasoning)))
 
 
-def _openai(model: str, answer: Answer, read: int, written: int, thought: int) -> Frames:
-    def chunk(delta: dict[str, str], finish: str | None = None) -> bytes:
+def _openai(request: Request, answer: Answer, read: int, written: int, thought: int) -> Frames:
+    model = request.model
+
+    def chunk(delta: dict[str, Any], finish: str | None = None) -> bytes:
         choice = {"index": 0, "delta": delta, "finish_reason": finish}
         return _data({"object": "chat.completion.chunk", "model": model, "choices": [choice]})
 
@@ -74,17 +55,24 @@ def _openai(model: str, answer: Answer, read: int, written: int, thought: int) -
     }
     if answer.cost is not None:
         usage["cost"] = answer.cost
+    fragments: list[dict[str, Any]] = []
+    for index, (call_id, name, arguments) in enumerate(_calls(request, answer)):
+        fragments.append({"index": index, "id": f"call_{call_id}", "function": {"name": name}})
+        fragments += [{"index": index, "function": {"arguments": p}} for p in _pieces(arguments)]
     return Frames(
         chunk({"role": "assistant", "content": ""}),
         [chunk({"reasoning": piece}) for piece in _pieces(answer.reasoning)]
-        + [chunk({"content": piece}) for piece in _pieces(answer.text)],
-        chunk({}, "length" if answer.cut else "stop")
+        + [chunk({"content": piece}) for piece in _pieces(answer.text)]
+        + [chunk({"tool_calls": [fragment]}) for fragment in fragments],
+        chunk({}, "length" if answer.cut else "tool_calls" if answer.calls else "stop")
         + (_data({"model": model, "choices": [], "usage": usage}) if answer.usage else b"")
         + b"data: [DONE]\n\n",
     )
 
 
-def _anthropic(model: str, answer: Answer, read: int, written: int, thought: int) -> Frames:
+def _anthropic(request: Request, answer: Answer, read: int, written: int, thought: int) -> Frames:
+    model = request.model
+
     def event(name: str, **fields: Any) -> bytes:
         return f"event: {name}\n".encode() + _data({"type": name, **fields})
 
@@ -92,18 +80,27 @@ def _anthropic(model: str, answer: Answer, read: int, written: int, thought: int
         return {"usage": counts} if answer.usage else {}
 
     deltas: list[bytes] = []
-    blocks = [pair for pair in (("thinking", answer.reasoning), ("text", answer.text)) if pair[1]]
-    for index, (kind, text) in enumerate(blocks):
-        block = [
-            event("content_block_delta", index=index, delta={"type": f"{kind}_delta", kind: piece})
-            for piece in _pieces(text)
-        ]
-        start = event("content_block_start", index=index, content_block={"type": kind, kind: ""})
-        block[0] = start + block[0]
+    blocks: list[tuple[dict[str, Any], str, str, str]] = [
+        ({"type": kind, kind: ""}, kind, kind, text)
+        for kind, text in (("thinking", answer.reasoning), ("text", answer.text))
+        if text
+    ]
+    for call_id, name, arguments in _calls(request, answer):
+        use = {"type": "tool_use", "id": f"toolu_{call_id}", "name": name, "input": {}}
+        blocks.append((use, "input_json", "partial_json", arguments))
+    for index, (opening, kind, key, text) in enumerate(blocks):
+        changes = [{"type": f"{kind}_delta", key: piece} for piece in _pieces(text) or [""]]
+        block = [event("content_block_delta", index=index, delta=change) for change in changes]
+        block[0] = event("content_block_start", index=index, content_block=opening) + block[0]
+        if kind == "thinking":
+            signed = {"type": "signature_delta", "signature": signature(model, text)}
+            block[-1] += event("content_block_delta", index=index, delta=signed)
         block[-1] += event("content_block_stop", index=index)
         deltas += block
     message = {"role": "assistant", "model": model, **usage(input_tokens=read, output_tokens=1)}
-    stop = {"stop_reason": "max_tokens" if answer.cut else "end_turn"}
+    stop = {
+        "stop_reason": "max_tokens" if answer.cut else "tool_use" if answer.calls else "end_turn"
+    }
     return Frames(
         event("message_start", message=message),
         deltas,
@@ -111,7 +108,9 @@ def _anthropic(model: str, answer: Answer, read: int, written: int, thought: int
     )
 
 
-def _gemini(model: str, answer: Answer, read: int, written: int, thought: int) -> Frames:
+def _gemini(request: Request, answer: Answer, read: int, written: int, thought: int) -> Frames:
+    model = request.model
+
     def chunk(part: dict[str, Any]) -> bytes:
         candidate = {"content": {"role": "model", "parts": [part]}}
         return _data({"candidates": [candidate], "modelVersion": model})
@@ -126,16 +125,28 @@ def _gemini(model: str, answer: Answer, read: int, written: int, thought: int) -
             "candidatesTokenCount": written - thought,
             "thoughtsTokenCount": thought,
         }
+    calls: list[dict[str, Any]] = [
+        {"functionCall": {"name": name, "args": {} if isinstance(arguments, str) else arguments}}
+        for name, arguments in answer.calls
+    ]
+    if calls:
+        calls[0]["thoughtSignature"] = signature(model, answer.calls[0][0])
     return Frames(
         b"",
         [chunk({"text": piece, "thought": True}) for piece in _pieces(answer.reasoning)]
-        + [chunk({"text": piece}) for piece in _pieces(answer.text)],
+        + [chunk({"text": piece}) for piece in _pieces(answer.text)]
+        + [chunk(call) for call in calls],
         _data(last),
     )
 
 
-def _text(content: str | list[dict[str, Any]]) -> str:
-    return content if isinstance(content, str) else "".join(part["text"] for part in content)
+def _calls(request: Request, answer: Answer) -> list[tuple[str, str, str]]:
+    """Each call's id, name and written arguments."""
+    mark = THOUGHT if answer.reasoning else "plain"
+    return [
+        (f"{mark}{request.turn}x{n}", name, given if isinstance(given, str) else json.dumps(given))
+        for n, (name, given) in enumerate(answer.calls)
+    ]
 
 
 def _tokens(text: str) -> int:

@@ -1,12 +1,25 @@
 """How many tokens a prompt is, without a tokenizer."""
 
 import re
+from collections.abc import Sequence
 
 from council.schemas.calls import Route
+from council.schemas.messages import Message, Text, Tool
 
 _FRAMING_TOKENS = 512  # chat templates, and the instructions that structured output adds
 _SMALLEST_WINDOW = 2000
 _PIECE = re.compile(r"[^\W\d_]+|\d+|[^\w\s]+")
+
+
+def size_of(messages: Sequence[Message], tools: Sequence[Tool] = ()) -> int:
+    """In bytes, of all that is sent. A signed turn counts whole, since it may hide reasoning."""
+    sent: list[str] = [tool.model_dump_json() for tool in tools]
+    for message in messages:
+        if message.original:
+            sent.append(message.original.model_dump_json())
+        else:
+            sent += [p.text if isinstance(p, Text) else p.model_dump_json() for p in message.parts]
+    return sum(len(text.encode()) for text in sent)
 
 
 def likely_tokens(size: int) -> int:

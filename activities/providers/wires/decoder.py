@@ -1,4 +1,4 @@
-"""What the three stream decoders share."""
+"""What the stream decoders share."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
@@ -8,9 +8,10 @@ from typing import Any, ClassVar, Literal
 from council.activities.providers import loose
 from council.activities.providers.wires.sse import Event, Splitter
 from council.schemas.limits import MAX_REPLY_BYTES
+from council.schemas.messages import Image, ToolCall
 from council.schemas.usage import Tokens
 
-Ending = Literal["normal", "cut", "blocked", "failed", "off-schema"]
+Ending = Literal["normal", "cut", "blocked", "failed", "off-schema", "tools"]
 
 _MAX_EVENT_BYTES = 7 * MAX_REPLY_BYTES  # JSON may spend six bytes on one
 
@@ -22,8 +23,8 @@ class Stream:
     parts: list[str] = field(default_factory=list)
     chars: int = 0
     size: int = 0
-    """`chars` and `size` (in bytes) count reasoning too."""
-    reasoned: bool = False
+    """`chars` and `size` (in bytes) count reasoning and tool calls too."""
+    reasoning: list[str] = field(default_factory=list)
     thinking_unseen: bool = False
     """The server's last word was that the model is thinking, and it showed none of that."""
     refusal: list[str] = field(default_factory=list)
@@ -49,8 +50,11 @@ class Stream:
 
     @property
     def text(self) -> str:
-        # Two deltas may each hold half of a surrogate pair.
-        return "".join(self.parts).encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+        return loose.whole("".join(self.parts))
+
+    @property
+    def reasoned(self) -> bool:
+        return bool(self.reasoning)
 
 
 class Decoder(ABC):
@@ -70,6 +74,16 @@ class Decoder(ABC):
     def close(self) -> Stream:
         self._take(self._splitter.close())
         return self.stream
+
+    @abstractmethod
+    def original(self) -> list[dict[str, Any]]:
+        """The turn so far, in the form in which its provider wants it back."""
+
+    @abstractmethod
+    def tool_calls(self) -> list[ToolCall]: ...
+
+    def images(self) -> list[Image]:
+        return []
 
     @abstractmethod
     def _read(self, frame: dict[str, Any]) -> None: ...
@@ -103,8 +117,8 @@ class Decoder(ABC):
             self.stream.parts.append(text)
 
     def _reasoning(self, value: Any) -> None:
-        if self._count(value):
-            self.stream.reasoned = True
+        if text := self._count(value):
+            self.stream.reasoning.append(text)
 
     def _finish(self, reason: Any, detail: Any = None) -> None:
         if reason := loose.string(reason):
@@ -137,3 +151,17 @@ def _is_error(frame: dict[str, Any]) -> bool:
         or "error" in (frame.get("object"), frame.get("type"))
         or any(choice.get("error") for choice in loose.mappings(frame.get("choices")))
     )
+
+
+def tool_call(call_id: Any, name: Any, arguments: Any) -> ToolCall:
+    written = arguments if isinstance(arguments, str) else loose.dumps(arguments or {})
+    return ToolCall(
+        id=loose.whole(loose.string(call_id)),
+        name=loose.whole(loose.string(name)),
+        arguments=loose.whole(written).strip() or "{}",
+    )
+
+
+def sendable(call: ToolCall) -> str:
+    """Its arguments, for a history. Servers refuse any that are no JSON object."""
+    return call.arguments if isinstance(loose.parse(call.arguments), dict) else "{}"

@@ -1,9 +1,11 @@
 """A request as built, and the optional parameters that a server may refuse."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from council.schemas.calls import Call
+from council.schemas.calls import CallSettings
+from council.schemas.messages import Message, Tool, ToolCall
 
 STRUCTURED = "structured output"
 CACHE_MARKS = "cache marks"
@@ -12,6 +14,7 @@ STREAM_OPTIONS = "stream_options"
 SUMMARIES = "reasoning summaries"
 NO_STORING = "store"
 STREAMING = "streaming"
+TOOLS = "tools"
 MAX_TOKENS = "max_tokens"
 MAX_COMPLETION_TOKENS = "max_completion_tokens"
 MAX_OUTPUT_TOKENS = "maxOutputTokens"
@@ -47,28 +50,32 @@ class WireRequest:
     """Of those, what is given up only when a refusal names it."""
     shows_thinking: bool = True
     """False where a model at work may send nothing until it answers."""
+    has_tools: bool = False
+    size: int = 0
+    """Of the conversation, in bytes."""
 
-    def offer(self, name: str, call: Call) -> bool:
+    def offer(self, name: str, settings: CallSettings) -> bool:
         """Whether to send the optional parameter `name`; if so, it is noted as carried."""
-        if name not in call.without:
+        if name not in settings.without:
             self.optional.add(name)
         return name in self.optional
 
-    def set_cap(self, call: Call, names: tuple[str, ...], into: dict[str, Any]) -> None:
-        """Send the output cap under the first of `names` that has not been refused."""
-        left = [name for name in names if name not in call.without]
-        if left or call.cap_required:
-            self.cap = into[(left or names)[0]] = output_cap(call)
-        if len(left) > (1 if call.cap_required else 0):
+    def offer_tools(
+        self, messages: Sequence[Message], tools: Sequence[Tool], settings: CallSettings
+    ) -> bool:
+        """Whether to list the tools. Once one has been called, they are no longer optional."""
+        used = any(message.of(ToolCall) for message in messages)
+        self.has_tools = bool(tools) and (used or self.offer(TOOLS, settings))
+        return self.has_tools
+
+    def set_cap(self, settings: CallSettings, names: tuple[str, ...], into: dict[str, Any]) -> None:
+        """Sends the output cap under the first of `names` that has not been refused."""
+        left = [name for name in names if name not in settings.without]
+        if left or settings.cap_required:
+            self.cap = into[(left or names)[0]] = output_cap(settings)
+        if len(left) > (1 if settings.cap_required else 0):
             self.optional.add(left[0])
 
 
-def output_cap(call: Call) -> int:
-    return min(call.max_output_tokens, call.route.max_output or call.max_output_tokens)
-
-
-def marked(call: Call, mark: dict[str, Any]) -> list[dict[str, Any]]:
-    """The prompt as content parts, with `mark` on the shared one. A blank part is refused."""
-    if not call.tail.strip():
-        return [{"type": "text", "text": call.prefix + call.tail, **mark}]
-    return [{"type": "text", "text": call.prefix, **mark}, {"type": "text", "text": call.tail}]
+def output_cap(settings: CallSettings) -> int:
+    return min(settings.max_output_tokens, settings.route.max_output or settings.max_output_tokens)

@@ -3,12 +3,13 @@
 import asyncio
 import json
 
+from council.activities.providers.backend import Progress
 from council.activities.providers.gateway import Gateway
 from council.activities.providers.hosted import HOSTED
-from council.activities.providers.progress import Progress
 from council.clients.scripted.server import Raw
-from council.schemas.calls import Call
+from council.schemas.calls import CallSettings
 from council.schemas.config import ProviderConfig
+from council.schemas.messages import Message
 
 KEY = "sk-test-0123456789abcdef"
 MODELS = {
@@ -48,12 +49,13 @@ class Bench:
         if response is not None:
             self.server.script = lambda _: response
         route = await self.gateway.route(model, validate=False)
-        return await self.gateway.call(call(route, **fields), progress or Progress())
+        return await self.gateway.call(*call(route, **fields), progress or Progress())
 
 
-def call(route, **fields):
-    defaults = {"prefix": "Shared. ", "tail": "Yours.", "max_output_tokens": 16000}
-    return Call(route=route, **defaults | {"backstop_seconds": 30, "timeout_seconds": 60} | fields)
+def call(route, prefix="Shared. ", tail="Yours.", messages=None, tools=(), **fields):
+    defaults = {"max_output_tokens": 16000, "backstop_seconds": 30, "timeout_seconds": 60}
+    settings = CallSettings(route=route, **defaults | fields)
+    return messages or [Message.prompt(prefix, tail)], tools, settings
 
 
 def sse(*frames):

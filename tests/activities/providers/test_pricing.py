@@ -2,9 +2,9 @@ from datetime import UTC, datetime
 
 import pytest
 
+from council.activities.providers.backend import Progress
 from council.activities.providers.endpoints import Directory
 from council.activities.providers.pricing import usage_of
-from council.activities.providers.progress import Progress
 from council.activities.providers.wires.decoder import Stream
 from council.clients.scripted.server import Answer, Raw
 from council.schemas.usage import Cost, Price, Tokens
@@ -172,5 +172,5 @@ async def test_openrouters_list_outranks_the_price_table(bench, server):
 async def test_a_price_that_only_the_list_has_is_billed(bench, server, model):
     server.models = {"new/model": {"pricing": {"prompt": "0.000002", "completion": "0.00001"}}}
     server.script = lambda _: Answer("Yes", input_tokens=1000, output_tokens=100)
-    reply = await bench.gateway.call(call(await bench.gateway.route(model)), Progress())
+    reply = await bench.gateway.call(*call(await bench.gateway.route(model)), Progress())
     assert reply.usage.cost == Cost(amount=0.003, source="estimated")

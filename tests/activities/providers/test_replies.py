@@ -6,7 +6,7 @@ import time
 import pytest
 
 from council.activities.providers import exchange
-from council.activities.providers.progress import Progress
+from council.activities.providers.backend import Progress
 from council.clients.scripted.server import Answer, Raw
 from council.schemas.limits import MAX_REPLY_BYTES
 from tests.activities.providers.kit import MODELS, delta, document, ended, sse, until

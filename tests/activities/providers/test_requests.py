@@ -1,6 +1,6 @@
 import pytest
 
-from council.activities.providers.progress import Progress
+from council.activities.providers.backend import Progress
 from tests.activities.providers.kit import KEY, MODELS, SCHEMA, call
 
 
@@ -112,7 +112,7 @@ async def test_an_added_provider_can_turn_structured_output_off(bench):
 
 async def test_the_cap_never_exceeds_what_the_model_can_write(bench, server):
     server.models = {"claude": {"max_tokens": 4096}}
-    await bench.gateway.call(call(await bench.gateway.route("anthropic/claude")), Progress())
+    await bench.gateway.call(*call(await bench.gateway.route("anthropic/claude")), Progress())
     assert bench.sent.max_tokens == 4096
 
 

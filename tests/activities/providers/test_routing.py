@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from council.activities.providers import catalogue, listing
-from council.activities.providers.progress import Progress
+from council.activities.providers.backend import Progress
 from council.clients.scripted.server import Raw, ScriptedServer
 from council.schemas.errors import CouncilError
 from tests.activities.providers.kit import call, document, error
@@ -75,7 +75,7 @@ async def test_a_bad_url_is_refused(bench, url):
 async def test_a_route_that_this_worker_cannot_serve_sends_nothing(bench, server):
     routes = [await bench.gateway.route(name) for name in ("openai/m", "local/m")]
     gateway = bench.configure({"OPENAI_API_KEY": ""}, name="openai")
-    replies = [await gateway.call(call(route), Progress()) for route in routes]
+    replies = [await gateway.call(*call(route), Progress()) for route in routes]
     assert [reply.fault.kind for reply in replies] == ["auth", "bad-request"]
     assert {reply.usage.cost.source for reply in replies} == {"unbilled"}
     assert not server.requests
@@ -227,7 +227,7 @@ async def test_one_caller_leaving_does_not_end_the_fetch_for_the_rest(bench):
 def test_the_light_modules_load_no_http_client_and_the_gateway_no_prices():
     code = """
 import sys
-from council.activities.providers import hosted, local, progress
+from council.activities.providers import backend, hosted, local
 assert "httpx" not in sys.modules
 from council.activities.providers import gateway
 assert "genai_prices" not in sys.modules
