@@ -1,4 +1,4 @@
-"""The two ends of an ask that need its texts: composing the prompt, and reading the reply."""
+"""Composes an ask's prompt from stored texts, and reads its reply."""
 
 from dataclasses import dataclass
 from typing import Any

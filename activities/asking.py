@@ -183,14 +183,14 @@ class Asker:
                     if place.crowded_out:
                         return None
                     has_looked = True
-                    stale = watched if unrenewed >= LEASE_SECONDS else None
+                    is_stale = unrenewed >= (ask.takeover_seconds or LEASE_SECONDS)
                     try:
                         with self._control.working():
                             prompt, step = await in_thread(
                                 self._begin,
                                 ask,
                                 prompt or contract,
-                                stale,
+                                watched if is_stale else None,
                                 place.ticket,
                                 self._control.allowed,
                             )

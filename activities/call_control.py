@@ -1,4 +1,4 @@
-"""How whoever hosts a worker keeps it from calling, and sees what stopping it would cost."""
+"""Lets a worker's host pause new calls, and counts the calls that a stop would cut off."""
 
 import asyncio
 from collections.abc import Iterator

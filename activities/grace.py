@@ -1,4 +1,4 @@
-"""Timing a straggler's grace. A workflow timer would not do: it also runs while a run is paused."""
+"""Times a straggler's grace. A workflow timer would not do: it also runs while a run is paused."""
 
 import asyncio
 import time

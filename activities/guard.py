@@ -1,4 +1,4 @@
-"""What every activity runs inside: heartbeats, and failures that a workflow can act on."""
+"""Wraps each activity with heartbeats, and turns its errors into Temporal failures."""
 
 import asyncio
 import logging

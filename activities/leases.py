@@ -1,4 +1,4 @@
-"""Telling the store, and so other workers and live views, that calls are still in flight."""
+"""Renews the leases of calls in flight, which other workers and live views watch."""
 
 import asyncio
 from collections.abc import Callable, Iterator

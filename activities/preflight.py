@@ -1,4 +1,4 @@
-"""Finding a route for every model, and refusing what cannot work, before anything is spent."""
+"""Finds a route for every model, and refuses what cannot work, before anything is spent."""
 
 import asyncio
 from functools import partial

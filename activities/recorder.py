@@ -1,4 +1,4 @@
-"""Storing a workflow's events."""
+"""Stores a workflow's events."""
 
 import asyncio
 from collections import OrderedDict

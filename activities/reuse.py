@@ -1,4 +1,4 @@
-"""What a retry can take from its family in place of a call."""
+"""Finds the receipts of related runs that a retry can use in place of a call."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""Looking for evidence in the user's files and on their SearXNG server. No link is followed."""
+"""Looks for evidence in the user's files and on their SearXNG server. No link is followed."""
 
 import asyncio
 import re

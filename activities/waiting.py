@@ -1,4 +1,4 @@
-"""Waiting for whichever of several things ends first."""
+"""Waits for whichever of several things ends first."""
 
 import asyncio
 from typing import Any

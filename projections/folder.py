@@ -1,4 +1,4 @@
-"""Writing a run's documents into its folder."""
+"""Writes a run's documents into its folder."""
 
 import os
 from collections.abc import Sequence

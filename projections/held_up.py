@@ -1,4 +1,4 @@
-"""Why a run is making no progress, as far as the store alone can tell."""
+"""Works out from the store alone why a run is making no progress."""
 
 from council.projections.state import RunState
 from council.rules.losses.outages import no_worker

@@ -1,4 +1,4 @@
-"""Removing ended runs from the store."""
+"""Removes ended runs from the store."""
 
 from collections import defaultdict
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""Appending events, with all that must follow from them in the same transaction."""
+"""Appends events, with all that must follow from them in the same transaction."""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,4 @@
-"""What the views share whose report is a sheet."""
+"""The base class of the views whose report is a sheet."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""What every protocol's view of a run shares."""
+"""The base class of every protocol's view of a run."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager

@@ -1,4 +1,4 @@
-"""Opening a run's view, whatever its protocol."""
+"""Opens a run's view, whatever its protocol."""
 
 from collections.abc import Callable
 

@@ -1,4 +1,4 @@
-"""Deciding a question, lean or deep."""
+"""The protocol that decides a question, lean or deep."""
 
 from __future__ import annotations
 

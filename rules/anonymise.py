@@ -1,4 +1,4 @@
-"""Keeping judges and the chair blind to who wrote what."""
+"""Keeps judges and the chair blind to who wrote what."""
 
 import hashlib
 import re

@@ -1,4 +1,4 @@
-"""A stage as people know it. Its own name is in documents and histories, and cannot change."""
+"""The display names of stages. Their own names are in histories, and cannot change."""
 
 from council.rules.review import stages
 

@@ -92,6 +92,7 @@ class AskJob(Job):
     timeout_seconds: float
     backstop_seconds: float
     patience_seconds: float = 0
+    takeover_seconds: Omitted[float] = None
     budget: Budget | None = None
     ancestors: list[str] = []
     keeps_prose: bool = False

@@ -187,6 +187,8 @@ class Request(Model):
     """What the client has to say about the material, such as what it left out."""
     traceparent: str | None = None
     """The W3C trace context of whoever started the run."""
+    takeover_seconds: Omitted[float] = None
+    """How long a silent worker is waited for, in place of the usual times."""
     ancestors: list[str] = []
     """The runs that this one retries, nearest first. Their finished calls are reused."""
     first_asked_at: datetime | None = None

@@ -1,4 +1,4 @@
-"""Reading and writing the store. Every method blocks, so async callers use a thread."""
+"""Reads and writes the store. Every method blocks, so async callers use a thread."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager

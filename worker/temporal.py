@@ -1,4 +1,4 @@
-"""Connecting to Temporal: the embedded engine, or a service."""
+"""Connects to Temporal: the embedded engine, or a service."""
 
 import asyncio
 import os

@@ -1,4 +1,4 @@
-"""Building what later stages will need, while a new worker waits for its first replies."""
+"""Builds what later stages will need, while a new worker waits for its first replies."""
 
 import asyncio
 import time

@@ -54,22 +54,24 @@ def protocol_name(workflow_type: str) -> str:
     return workflow_type.removeprefix(_PREFIX)
 
 
-def start(name: str, job: Job, result: type | None, summary: str) -> workflow.ActivityHandle[Any]:
+def start(
+    request: Request, name: str, job: Job, result: type | None, summary: str
+) -> workflow.ActivityHandle[Any]:
     # One run's worker can afford to be missed quickly. On a loaded service that short a timeout
     # retries everything at once, which only adds to the load.
-    own_queue = workflow.info().task_queue.startswith(OWN_QUEUE)
+    usual = 4 if workflow.info().task_queue.startswith(OWN_QUEUE) else 15
     return workflow.start_activity(
         name,
         job,
         result_type=result,
         start_to_close_timeout=timedelta(days=365),  # calls time themselves; heartbeats do the rest
-        heartbeat_timeout=timedelta(seconds=4 if own_queue else 15),
+        heartbeat_timeout=timedelta(seconds=request.takeover_seconds or usual),
         retry_policy=_RETRY,
         summary=summary,
     )
 
 
-async def run_briefly(name: str, job: Job, result: type[T], summary: str) -> T:
+async def run_briefly(request: Request, name: str, job: Job, result: type[T], summary: str) -> T:
     """For work that is quick, free and safe to repeat: tried once on this worker, which spares a
     round trip. If it has to wait for anything, it waits as a full activity, which adds no history.
     """
@@ -88,7 +90,7 @@ async def run_briefly(name: str, job: Job, result: type[T], summary: str) -> T:
             isinstance(cause, ApplicationError) and cause.non_retryable
         ):
             raise
-        done = await start(name, job, result, summary)
+        done = await start(request, name, job, result, summary)
     return done
 
 

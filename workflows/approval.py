@@ -1,4 +1,4 @@
-"""Waiting for a person. It costs nothing, and no timeout or other word stands in for an answer."""
+"""Waits for a person's answer. It costs nothing, and no timeout stands in for one."""
 
 from collections.abc import Sequence
 

@@ -73,7 +73,7 @@ class Journal:
         """Starts an ask. One that is `carrying` the events stores them before it calls."""
         events = self._pending if carrying else []
         job = AskWithEvents(run_id=ask.run_id, store_id=ask.store_id, events=events, ask=ask)
-        call = activity_calls.start(activity_calls.ASK, job, Answer, summary)
+        call = activity_calls.start(self._request, activity_calls.ASK, job, Answer, summary)
         sent = self._stored + len(events)
 
         def note_stored(_: object) -> None:
@@ -93,6 +93,6 @@ class Journal:
             await until(lambda: self._writes_asked > self._writes_done)
             job = Record(run_id=request.run_id, store_id=request.store_id, events=self._pending)
             asked, sent = self._writes_asked, self._stored + len(job.events)
-            await activity_calls.start(activity_calls.RECORD, job, None, "events")
+            await activity_calls.start(self._request, activity_calls.RECORD, job, None, "events")
             self._confirm(sent)
             self._writes_done = asked

@@ -141,6 +141,7 @@ class Leg:
             timeout_seconds=request.options.timeout_seconds,
             backstop_seconds=request.options.backstop_seconds,
             patience_seconds=request.options.patience_seconds if is_last_hope else 0,
+            takeover_seconds=request.takeover_seconds,
             budget=self._setting.budget,
             ancestors=request.ancestors,
             keeps_prose=self._stage.loss_policy.keeps_prose,

@@ -10,5 +10,7 @@ from council.workflows import activity_calls
 class PreviewWorkflow:
     @workflow.run
     async def run(self, job: Preflight) -> Bench:
-        bench: Bench = await activity_calls.start(activity_calls.PREFLIGHT, job, Bench, "preflight")
+        bench: Bench = await activity_calls.start(
+            job.request, activity_calls.PREFLIGHT, job, Bench, "preflight"
+        )
         return bench

@@ -178,13 +178,15 @@ class Sitting:
             run_id=request.run_id, store_id=request.store_id, docket=snapshot, stage=stage
         )
         return self._absorb(
-            stage, await activity_calls.run_briefly(step.name, job, StepResult, stage)
+            stage, await activity_calls.run_briefly(request, step.name, job, StepResult, stage)
         )
 
     async def search(self, stage: str, job: Search) -> StepResult:
         """Like a step, but it waits on the world outside."""
         self._journal.write_soon()
-        found = await activity_calls.start(activity_calls.SEARCH, job, StepResult, stage)
+        found = await activity_calls.start(
+            self.request, activity_calls.SEARCH, job, StepResult, stage
+        )
         return self._absorb(stage, found)
 
     def _absorb(self, stage: str, derived: StepResult) -> StepResult:
@@ -199,7 +201,9 @@ class Sitting:
     async def _open(self) -> None:
         request, journal = self.request, self._journal
         job = Preflight(run_id=request.run_id, store_id=request.store_id, request=request)
-        bench = await activity_calls.run_briefly(activity_calls.PREFLIGHT, job, Bench, "preflight")
+        bench = await activity_calls.run_briefly(
+            request, activity_calls.PREFLIGHT, job, Bench, "preflight"
+        )
         self._routes = bench.routes
         journal.emit(e.RunStarted.of(request))
         journal.emit(e.BenchSeated(**journal.stamp("bench"), routes=bench.routes))

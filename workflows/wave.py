@@ -107,7 +107,9 @@ class _Runner:
         job = Grace(
             run_id=request.run_id, store_id=request.store_id, stage=stage, leg=name, seconds=seconds
         )
-        grace = activity_calls.start(activity_calls.GRACE, job, None, f"{stage}: grace for {name}")
+        grace = activity_calls.start(
+            request, activity_calls.GRACE, job, None, f"{stage}: grace for {name}"
+        )
         await until(lambda: leg.is_over or grace.done())
         if grace.done():
             grace.result()

@@ -1,4 +1,4 @@
-"""Asking a provider whether it takes a key, and what credit is left. No model is called."""
+"""Asks a provider whether it takes a key, and what credit is left. No model is called."""
 
 from council.activities.providers import loose
 from council.activities.providers.connections import Connections

@@ -1,4 +1,4 @@
-"""What every way of reaching a model offers."""
+"""The interface of a backend: one way of calling a model."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""Reading a provider's error: what kind it is, whether to retry, and what to change."""
+"""Reads a provider's error: what kind it is, whether to retry, and what to change."""
 
 import re
 from collections.abc import Mapping

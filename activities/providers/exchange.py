@@ -1,4 +1,4 @@
-"""The HTTP backend: one request, watched until it ends, and the reply that it amounts to."""
+"""The HTTP backend. It sends one request, watches the stream, and builds the reply."""
 
 import asyncio
 import time

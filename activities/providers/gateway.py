@@ -1,4 +1,4 @@
-"""The one way to a model: routing, model lists and calls."""
+"""Routes model names, lists models, and hands each call to its backend."""
 
 import asyncio
 import time

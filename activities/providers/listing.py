@@ -1,4 +1,4 @@
-"""Fetching a provider's model list, and finding a name in it."""
+"""Fetches a provider's model list, and finds a name in it."""
 
 import re
 from collections.abc import AsyncIterator

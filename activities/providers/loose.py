@@ -1,4 +1,4 @@
-"""Reading a server's JSON, where any value may be missing or of the wrong type."""
+"""Reads a server's JSON, where any value may be missing or of the wrong type."""
 
 import json
 from typing import Any

@@ -1,4 +1,4 @@
-"""Keeping keys out of everything that is stored or shown."""
+"""Keeps keys out of everything that is stored or shown."""
 
 import json
 import re

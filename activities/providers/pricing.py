@@ -1,4 +1,4 @@
-"""What a call cost, and the most that one could."""
+"""Prices a finished call, and gives the highest rates that one can have."""
 
 import re
 from collections.abc import Mapping

@@ -1,4 +1,4 @@
-"""From a name to a model that a provider lists."""
+"""Resolves a model's name against its provider's list."""
 
 import asyncio
 from collections.abc import Mapping

@@ -1,4 +1,4 @@
-"""Taking inline reasoning out of an answer, and leaving alone an answer that quotes its marks."""
+"""Takes inline reasoning out of an answer, and leaves alone an answer that quotes its marks."""
 
 import re
 from itertools import islice

@@ -1,4 +1,4 @@
-"""Sending a person's answer to a run that waits for one."""
+"""Sends a person's answer to a run that waits for one."""
 
 import asyncio
 import getpass

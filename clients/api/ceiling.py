@@ -1,4 +1,4 @@
-"""Raising the ceiling of a run that is under way."""
+"""Raises the ceiling of a run that is under way."""
 
 from datetime import UTC, datetime
 

@@ -1,4 +1,4 @@
-"""Reading JSON documents that users hand us: ours, amicus's, and ones edited by hand."""
+"""Reads JSON documents that users hand us: ours, amicus's, and ones edited by hand."""
 
 import json
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""Keeping up with a run: its state, read from the store, and its folder, written from that."""
+"""Keeps up with a run: its state, read from the store, and its folder, written from that."""
 
 import asyncio
 import time

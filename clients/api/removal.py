@@ -1,4 +1,4 @@
-"""Pruning and deleting runs: from the store first, and then from Temporal."""
+"""Prunes and deletes runs: from the store first, and then from Temporal."""
 
 import asyncio
 from contextlib import suppress

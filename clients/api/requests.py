@@ -1,4 +1,4 @@
-"""Turning an order, or an earlier run, into the request that a workflow takes."""
+"""Turns an order, or an earlier run, into the request that a workflow takes."""
 
 import os
 import re
@@ -6,7 +6,9 @@ import secrets
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
+
+from pydantic import ConfigDict, Field, TypeAdapter, ValidationError
 
 from council.clients.hosting.deployments import deployment_for
 from council.clients.orders import Order
@@ -27,6 +29,9 @@ from council.schemas.events import RunStarted
 from council.schemas.requests import Options, Request
 from council.store.store import Writer
 
+_TAKEOVER: TypeAdapter[float | None] = TypeAdapter(
+    Annotated[float | None, Field(ge=2, le=3600)], config=ConfigDict(defer_build=True)
+)
 _RUN_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,79}")
 
 
@@ -184,7 +189,16 @@ def _afresh(
         "queue": deployment_for(session, scripted=scripted).shared_queue,
         "out_dir": _folder(run_id, protocol, out_dir) if folder or out_dir else None,
         "traceparent": settings.env.get("TRACEPARENT", "").strip()[:200] or None,
+        "takeover_seconds": _takeover_seconds(settings.env.get("COUNCIL_TAKEOVER_SECONDS", "")),
     }
+
+
+def _takeover_seconds(given: str) -> float | None:
+    try:
+        return _TAKEOVER.validate_python(given.strip() or None)
+    except ValidationError:
+        message = f"COUNCIL_TAKEOVER_SECONDS is '{one_line(given, 40)}'."
+        raise CouncilError("BAD_CONFIG", message, "Give a number from 2 to 3600.") from None
 
 
 def _run_id(given: str | None) -> str:

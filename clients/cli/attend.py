@@ -1,4 +1,4 @@
-"""Attending a run from the command line: start it or find it, show it, and exit as it does."""
+"""Starts or finds a run, shows its progress, and exits with its code."""
 
 import asyncio
 import sys

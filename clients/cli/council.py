@@ -1,4 +1,4 @@
-"""Calling the async API from a command."""
+"""Calls the async API from a command."""
 
 from collections.abc import Awaitable, Callable
 from typing import TypeVar

@@ -1,4 +1,4 @@
-"""Turning any failure into one message, a next step and an exit code."""
+"""Turns any failure into one message, a next step and an exit code."""
 
 import os
 import signal

@@ -1,4 +1,4 @@
-"""Rewriting a command line before it is parsed: for a pack's flags, and a bare `--diff`."""
+"""Rewrites a command line before it is parsed: for a pack's flags, and a bare `--diff`."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field

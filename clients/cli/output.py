@@ -1,4 +1,4 @@
-"""Printing. Everything passes through here, so no text can ever drive the terminal."""
+"""Prints all output. Everything passes through here, so no text can ever drive the terminal."""
 
 import logging
 import sys

@@ -1,4 +1,4 @@
-"""Stopping a command that hosts a run, and saying truly what that cost."""
+"""Stops a command that hosts a run, and says truly what that cost."""
 
 import asyncio
 import sys

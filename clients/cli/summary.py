@@ -1,4 +1,4 @@
-"""What a terminal shows of a run. What degraded it always comes first."""
+"""Prints a run's summary, with its losses first."""
 
 from collections.abc import Sequence
 from typing import Protocol

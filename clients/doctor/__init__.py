@@ -1,1 +1,1 @@
-"""Checking the set-up. Each check that is not well says how to mend it."""
+"""Checks the set-up. Each check that is not well says how to mend it."""

@@ -1,4 +1,4 @@
-"""Turning an error into a check."""
+"""Turns an error into a check."""
 
 from typing import Literal
 

@@ -1,4 +1,4 @@
-"""Running a bench over a suite. All that it remembers is its runs, so it can always go on."""
+"""Runs a bench over a suite. All that it remembers is its runs, so it can always go on."""
 
 import asyncio
 import json

@@ -1,4 +1,4 @@
-"""Reading a suite: its manifest, its briefs and where their defects stand."""
+"""Reads a suite: its manifest, its briefs and where their defects stand."""
 
 import tomllib
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""What the runner says about the pull request."""
+"""Reads the pull request's details from the Actions runner."""
 
 import json
 from collections.abc import Mapping

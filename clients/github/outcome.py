@@ -1,4 +1,4 @@
-"""What came of a review, and what that means for the check and the job."""
+"""Turns a review's result into the check's conclusion and the job's exit code."""
 
 from dataclasses import dataclass, field
 from functools import cached_property

@@ -1,4 +1,4 @@
-"""Telling GitHub: the check, the comment, the summary and the step's outputs."""
+"""Tells GitHub: the check, the comment, the summary and the step's outputs."""
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager

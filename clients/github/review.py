@@ -1,4 +1,4 @@
-"""Putting a pull request before the council."""
+"""Puts a pull request before the council."""
 
 from collections.abc import Mapping
 from contextlib import suppress

@@ -1,4 +1,4 @@
-"""Talking to the Actions runner, which obeys commands that it finds in either output stream."""
+"""Talks to the Actions runner, which obeys commands that it finds in either output stream."""
 
 import logging
 from collections import Counter

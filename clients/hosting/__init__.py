@@ -1,1 +1,1 @@
-"""Starting, hosting and controlling a run's workflow."""
+"""Starts, hosts and controls a run's workflow."""

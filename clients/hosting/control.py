@@ -1,4 +1,4 @@
-"""The things done to a run that need Temporal. Reading a run never imports this."""
+"""Aborts and restores runs, which needs Temporal. Reading a run never imports this."""
 
 import asyncio
 from contextlib import suppress

@@ -1,4 +1,4 @@
-"""Seeing a run through: starting its workflow, and hosting its worker where that is ours to do."""
+"""Starts a run's workflow, hosts its worker if need be, and waits for its end."""
 
 import asyncio
 from contextlib import suppress

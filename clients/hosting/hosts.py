@@ -1,4 +1,4 @@
-"""Before a run's worker is hosted here, or in the background."""
+"""Prepares to host a run's worker, here or in the background."""
 
 import subprocess
 import sys

@@ -1,4 +1,4 @@
-"""Reaching models with this process's own keys, as a run on the embedded engine does."""
+"""Reaches models with this process's own keys, as a run on the embedded engine does."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager

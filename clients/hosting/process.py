@@ -1,4 +1,4 @@
-"""Running a coroutine as a process's whole job, and stopping it cleanly on a signal."""
+"""Runs a coroutine as a process's whole job, and stops it cleanly on a signal."""
 
 import asyncio
 import os

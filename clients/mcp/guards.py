@@ -1,4 +1,4 @@
-"""What an agent may not do, though a person at a terminal may."""
+"""Refuses an agent what only a person at a terminal may do."""
 
 import os
 from collections.abc import Iterable

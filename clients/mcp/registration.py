@@ -1,4 +1,4 @@
-"""Registering the server with Claude Code and Claude Desktop, and installing the skill."""
+"""Registers the server with Claude Code and Claude Desktop, and installs the skill."""
 
 import os
 import sys

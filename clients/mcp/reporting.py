@@ -1,4 +1,4 @@
-"""Where a run stands, as every tool that starts or steers one tells it."""
+"""Builds the run status that the starting and steering tools return."""
 
 import asyncio
 

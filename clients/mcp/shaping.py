@@ -1,4 +1,4 @@
-"""Keeping results small, and other people's text inside a fence."""
+"""Keeps results small, and other people's text inside a fence."""
 
 from collections.abc import Sequence
 from typing import TypeVar

@@ -1,4 +1,4 @@
-"""What a tool is: checked arguments, and the work that they ask for."""
+"""The base of an MCP tool: its checked arguments and its handler."""
 
 import json
 from abc import abstractmethod

@@ -1,1 +1,1 @@
-"""Finding, naming and choosing models, and storing their keys."""
+"""Finds, names and chooses models, and stores their keys."""

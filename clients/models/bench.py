@@ -1,4 +1,4 @@
-"""Settling who sits, on the client's side, before a run starts."""
+"""Chooses the bench on the client's side, before a run starts."""
 
 import re
 from dataclasses import replace

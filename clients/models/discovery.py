@@ -1,4 +1,4 @@
-"""Finding the models that the user's keys and servers reach."""
+"""Finds the models that the user's keys and servers reach."""
 
 import asyncio
 from collections.abc import Iterable, Mapping, Sequence

@@ -1,4 +1,4 @@
-"""Storing a provider's key, once that provider has had its say."""
+"""Checks a key with its provider, then stores it."""
 
 import re
 

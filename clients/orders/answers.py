@@ -1,4 +1,4 @@
-"""Ordering plain answers."""
+"""The orders for plain answers."""
 
 from dataclasses import dataclass
 

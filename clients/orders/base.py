@@ -1,4 +1,4 @@
-"""What every order shares."""
+"""The base class of orders, and the scan of their material."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence

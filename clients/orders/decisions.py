@@ -1,4 +1,4 @@
-"""Ordering a stress test or a decision."""
+"""The orders for a stress test and a decision."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""Ordering a review or a task."""
+"""The order for a review or a task."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

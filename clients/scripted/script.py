@@ -1,4 +1,4 @@
-"""What a script is asked, and what it may answer."""
+"""The requests and answers of a scripted provider."""
 
 import threading
 from collections.abc import Callable, Mapping, Sequence

@@ -1,4 +1,4 @@
-"""What the buttons do. Each hands its form to the Python API, which has the last word."""
+"""Handles the buttons, by passing each form to the Python API."""
 
 import re
 from collections.abc import Mapping

@@ -1,4 +1,4 @@
-"""Following runs. However many pages show one, it is folded and drawn once for each change."""
+"""Follows runs. However many pages show one, it is folded and drawn once for each change."""
 
 import asyncio
 import time

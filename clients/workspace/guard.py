@@ -1,4 +1,4 @@
-"""Who may talk to the workspace, and what its pages may do."""
+"""Checks who may use the workspace, and sets its pages' security headers."""
 
 from secrets import compare_digest
 from urllib.parse import quote, urlencode

@@ -1,4 +1,4 @@
-"""Serving the workspace until it is cancelled."""
+"""Serves the workspace until it is cancelled."""
 
 import asyncio
 from collections.abc import Callable, Iterator

@@ -1,4 +1,4 @@
-"""Rendering templates. In both formats a value is escaped unless it is marked as markup."""
+"""Renders templates. In both formats a value is escaped unless it is marked as markup."""
 
 from base64 import b64encode
 from functools import cache

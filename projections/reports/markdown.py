@@ -1,4 +1,4 @@
-"""Putting untrusted text into Markdown so that it reads back as the same text."""
+"""Puts untrusted text into Markdown so that it reads back as the same text."""
 
 import re
 

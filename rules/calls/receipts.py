@@ -1,4 +1,4 @@
-"""Attempts, as their events tell them."""
+"""Pairs start and end events into attempts."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace

@@ -1,1 +1,1 @@
-"""Describing what a run lost, and why."""
+"""Describes what a run lost, and why."""

@@ -1,4 +1,4 @@
-"""What a single ask has to report: crashes, retries, and things that were silently dropped."""
+"""The losses of a single ask: crashes, retries, and things that were silently dropped."""
 
 from collections.abc import Sequence
 

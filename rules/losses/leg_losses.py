@@ -1,4 +1,4 @@
-"""Saying what a leg's end means for the run."""
+"""Turns a leg's outcome into losses and errors."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

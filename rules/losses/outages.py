@@ -1,4 +1,4 @@
-"""Saying that a run is waiting out a provider's trouble, or waiting for a worker."""
+"""Describes a run that waits for a provider or a worker."""
 
 from collections.abc import Iterable, Mapping, Sequence
 

@@ -1,4 +1,4 @@
-"""Seating a bench, and refusing one that cannot work."""
+"""Seats a bench, and refuses one that cannot work."""
 
 import re
 from collections import Counter

@@ -1,4 +1,4 @@
-"""What a run would call and cost, for a dry run."""
+"""Estimates a run's calls and cost, for a dry run."""
 
 from collections import Counter
 from math import fsum

@@ -1,4 +1,4 @@
-"""Adding up usage, and saying what it cost."""
+"""Adds up usage, and says what it cost."""
 
 from collections.abc import Iterable
 from math import fsum

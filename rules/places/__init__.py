@@ -1,1 +1,1 @@
-"""Finding the file and lines that a finding is about."""
+"""Finds the file and lines that a finding is about."""

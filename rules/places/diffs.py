@@ -1,4 +1,4 @@
-"""Giving each line of a text its file and number, following the headers of any diff in it."""
+"""Gives each line of a text its file and number, following the headers of any diff in it."""
 
 import re
 from collections.abc import Iterator, Sequence

@@ -1,4 +1,4 @@
-"""Finding a place in the material from a quote and a location together, with no model call."""
+"""Finds a place in the material from a quote and a location together, with no model call."""
 
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator

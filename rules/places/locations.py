@@ -1,4 +1,4 @@
-"""Reading a finding's location, however a model spells it."""
+"""Reads a finding's location, however a model spells it."""
 
 import re
 from collections import defaultdict

@@ -1,4 +1,4 @@
-"""Following a line through the later commits of a series, such as `git log -p` gives."""
+"""Follows a line through the later commits of a series, such as `git log -p` gives."""
 
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator

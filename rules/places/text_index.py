@@ -1,4 +1,4 @@
-"""Searching one long text thousands of times, without reading all of it each time."""
+"""Searches one long text thousands of times, without reading all of it each time."""
 
 from collections.abc import Iterator
 from functools import cached_property

@@ -1,4 +1,4 @@
-"""Rendering prompts. The shared ones lie beside this file, and a protocol's beside its steps."""
+"""Renders prompts. The shared ones lie beside this file, and a protocol's beside its steps."""
 
 import re
 from collections.abc import Iterator

@@ -1,1 +1,1 @@
-"""Reading a model's reply against its contract."""
+"""Reads a model's reply against its contract."""

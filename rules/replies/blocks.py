@@ -1,4 +1,4 @@
-"""Finding the JSON in a reply."""
+"""Finds the JSON in a reply."""
 
 import json
 import re

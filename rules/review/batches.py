@@ -1,4 +1,4 @@
-"""Which findings a judge votes on in each of its calls."""
+"""Splits the findings that a judge votes on into calls."""
 
 from collections.abc import Sequence
 from itertools import zip_longest

@@ -1,4 +1,4 @@
-"""Who sits on a review, and which calls it will make."""
+"""Checks a review's bench, and forecasts its calls."""
 
 from collections.abc import Sequence
 

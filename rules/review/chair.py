@@ -1,4 +1,4 @@
-"""Briefing the chair, and what its ruling means for the exit code."""
+"""Briefs the chair, and turns its ruling into the exit code."""
 
 from collections.abc import Callable
 from functools import partial

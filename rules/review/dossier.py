@@ -1,4 +1,4 @@
-"""Labelling the reviews, and showing them without their authors."""
+"""Labels the reviews, and shows them without their authors."""
 
 from collections.abc import Callable, Iterator
 

@@ -1,1 +1,1 @@
-"""Counting votes, and the verdict and ledger that follow from them."""
+"""Counts votes, and the verdict and ledger that follow from them."""

@@ -1,4 +1,4 @@
-"""Scoring findings against known defects, by where their quotes stand. No model judges."""
+"""Scores findings against known defects, by where their quotes stand. No model judges."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field

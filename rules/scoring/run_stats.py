@@ -1,4 +1,4 @@
-"""Reading `runStats`, where each row is a call and its role says what the call was for."""
+"""Reads `runStats`, where each row is a call and its role says what the call was for."""
 
 from council.schemas.tally import RunStat
 from council.schemas.usage import Usage

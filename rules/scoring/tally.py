@@ -1,4 +1,4 @@
-"""Counting the judges' votes. docs/tally.md states the rules."""
+"""Counts the judges' votes. docs/tally.md states the rules."""
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence

@@ -1,4 +1,4 @@
-"""Merging a tally, people's decisions and a run's facts into a verdict."""
+"""Merges a tally, people's decisions and a run's facts into a verdict."""
 
 from collections.abc import Iterable, Sequence
 

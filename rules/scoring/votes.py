@@ -1,4 +1,4 @@
-"""Whose vote counts, and what the tally, the verdict and the ledger all ask of a finding."""
+"""Decides whose vote counts, for the tally, the verdict and the ledger alike."""
 
 from collections import Counter
 from collections.abc import Iterable

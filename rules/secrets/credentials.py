@@ -1,4 +1,4 @@
-"""Finding tokens and private keys in a text.
+"""Finds tokens and private keys in a text.
 
 Every pattern opens with a literal, which the regex engine skips to, and none backtracks far, so
 the scan is linear.

@@ -1,4 +1,4 @@
-"""Finding values that may be passwords: a name such as `password` that is given a literal."""
+"""Finds values that may be passwords: a name such as `password` that is given a literal."""
 
 import re
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""Naming a text by its content."""
+"""Names a text by its content."""
 
 import hashlib
 

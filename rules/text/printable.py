@@ -1,4 +1,4 @@
-"""Making untrusted text safe to show."""
+"""Makes untrusted text safe to show."""
 
 import re
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""Editing config.toml in place, with its comments kept."""
+"""Edits config.toml in place, with its comments kept."""
 
 from collections.abc import Iterator, Mapping, MutableMapping
 from contextlib import contextmanager

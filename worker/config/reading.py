@@ -1,4 +1,4 @@
-"""Reading and checking config.toml. Errors name the place, never a value, which may be a key."""
+"""Reads and checks config.toml. Errors name the place, never a value, which may be a key."""
 
 import re
 import tomllib

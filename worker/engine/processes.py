@@ -1,4 +1,4 @@
-"""Starting processes that outlive their command, and recognising and ending the server."""
+"""Starts processes that outlive their command, and recognises and ends the server."""
 
 import os
 import subprocess

@@ -1,4 +1,4 @@
-"""Asking a newly started server whether it really serves. Only a cold start imports this."""
+"""Asks a newly started server whether it really serves. Only a cold start imports this."""
 
 import asyncio
 from datetime import timedelta

@@ -1,4 +1,4 @@
-"""Launching and stopping the Temporal server. Callers hold the folder's control lock."""
+"""Launches and stops the Temporal server. Callers hold the folder's control lock."""
 
 import random
 import socket

@@ -1,1 +1,1 @@
-"""Running GGUF models here, with llama.cpp."""
+"""Runs GGUF models here, with llama.cpp."""

@@ -1,4 +1,4 @@
-"""Serving a run's GGUF files. One is loaded at a time, and gets all the memory and every core."""
+"""Serves a run's GGUF files. One is loaded at a time, and gets all the memory and every core."""
 
 import asyncio
 import re

@@ -1,4 +1,4 @@
-"""Finding a program that we run, such as the Temporal CLI, or installing it once for all homes."""
+"""Finds a program that we run, such as the Temporal CLI, or installs it once for all homes."""
 
 import asyncio
 import os

@@ -1,4 +1,4 @@
-"""Putting finished spans through the SDK, with the ids and times that their events give them."""
+"""Puts finished spans through the SDK, with the ids and times that their events give them."""
 
 from datetime import UTC, datetime, timedelta
 

@@ -1,4 +1,4 @@
-"""What the stream decoders share."""
+"""The base class of the stream decoders."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping

@@ -1,4 +1,4 @@
-"""Splitting a byte stream into server-sent events, in time linear in its length."""
+"""Splits a byte stream into server-sent events, in time linear in its length."""
 
 from collections.abc import Iterator
 from typing import NamedTuple

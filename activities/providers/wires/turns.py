@@ -1,4 +1,4 @@
-"""What the wires share in writing out a conversation."""
+"""Helpers that every wire uses to write a conversation."""
 
 from collections.abc import Sequence
 from typing import Any
