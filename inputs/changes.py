@@ -8,7 +8,7 @@ from pathlib import PurePosixPath
 
 from council.inputs import submodules
 from council.inputs.commit_log import add_messages, note_stale_base
-from council.inputs.decoding import decode_as_saved, with_gits_lines
+from council.inputs.decoding import Decoder, with_gits_lines
 from council.inputs.files import MAX_DOCUMENT_BYTES, is_document, unreadable
 from council.inputs.git import (
     ABSENT,
@@ -105,8 +105,8 @@ def _changed_files(repository: Repository, span: Span, reading: Reading) -> Iter
                 reading.omit(name, Cause.LOCK)
             else:
                 try:
-                    old = _text(entry.old, name, repository, blobs)
-                    new = _text(entry.new, name, repository, blobs)
+                    old = _text(entry.old, name, repository, blobs, reading.decoder)
+                    new = _text(entry.new, name, repository, blobs, reading.decoder)
                     pair = Pair(name, old, new, withheld.base[entry.new.path].language)
                     file = changed_file(entry, pair, reading)
                 except CouncilError as error:
@@ -119,7 +119,9 @@ def _changed_files(repository: Repository, span: Span, reading: Reading) -> Iter
                     yield file
 
 
-def _text(version: Version, name: str, repository: Repository, blobs: Blobs) -> str:
+def _text(
+    version: Version, name: str, repository: Repository, blobs: Blobs, decoder: Decoder
+) -> str:
     if version.mode == ABSENT:
         return ""
     if version.mode == SUBMODULE:
@@ -143,4 +145,4 @@ def _text(version: Version, name: str, repository: Repository, blobs: Blobs) -> 
         raise CouncilError("BAD_INPUT", f"{name} is a document or archive.", "Name it outright.")
     if len(data) > limit:
         raise too_large(name)
-    return with_gits_lines(decode_as_saved(data, name))
+    return with_gits_lines(decoder.decode(data, name))

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-from council.inputs.decoding import decode_text
+from council.inputs.decoding import Decoder, decode_text
 from council.inputs.sources import MAX_TEXT_FILE_BYTES, STDIN, name_of, too_large
 from council.inputs.texts import checked, read_plain
 from council.schemas.errors import CouncilError
@@ -22,15 +22,19 @@ _OLD_OFFICE = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"
 _JSON_LINES = re.compile(rb'(?:\xef\xbb\xbf|\xff\xfe|\xfe\xff)?\s*+\{\s*+"')
 
 
-def read_text(source: str | Path, limit: int = MAX_TEXT_FILE_BYTES) -> str:
+def read_text(
+    source: str | Path, limit: int = MAX_TEXT_FILE_BYTES, decoder: Decoder | None = None
+) -> str:
     with _opened(source) as stream:
         data = stream.read(limit + 1)
     if len(data) > limit:
         raise too_large(name_of(source))
-    return decode_text(data, name_of(source))
+    return decode_text(data, name_of(source), decoder)
 
 
-def read_document(source: str | Path, transcript: bool = False) -> tuple[File, list[str]]:
+def read_document(
+    source: str | Path, decoder: Decoder, transcript: bool = False
+) -> tuple[File, list[str]]:
     """The file's text, and the parts of it that the text lacks."""
     name = name_of(source)
     with _opened(source) as stream:
@@ -46,12 +50,12 @@ def read_document(source: str | Path, transcript: bool = False) -> tuple[File, l
     if json_lines:
         from council.inputs.transcripts import read_transcript
 
-        found = read_transcript(data, name, required=transcript)
+        found = read_transcript(data, name, decoder, required=transcript)
     if found := found or _extract(data, name):
         return checked(name, found[0]), found[1]
     if len(data) > MAX_TEXT_FILE_BYTES and b'"nbformat"' not in data:
         raise too_large(name)
-    return read_plain(data, name)
+    return read_plain(data, name, decoder)
 
 
 def is_document(data: bytes) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from council.inputs.attributes import of_files
+from council.inputs.decoding import Decoder
 from council.inputs.files import read_document, unreadable
 from council.inputs.ignoring import (
     inherited_rules,
@@ -31,7 +32,7 @@ def read_folder(folder: Path, reading: Reading) -> None:
             reading.omit(name_of(paths.pop(real)), Cause.FILTERED, marks.filter)
         elif marks.generated and not all_generated:
             reading.omit(name_of(paths.pop(real)), Cause.GENERATED, marks.generated)
-    found, refused = _read(paths)
+    found, refused = _read(paths, reading.decoder)
     for real, path in paths.items():
         if real in found:
             reading.add(found[real][0], real, found[real][1])
@@ -42,13 +43,13 @@ def read_folder(folder: Path, reading: Reading) -> None:
 
 
 def _read(
-    paths: dict[Path, Path],
+    paths: dict[Path, Path], decoder: Decoder
 ) -> tuple[dict[Path, tuple[File, list[str]]], dict[Path, CouncilError]]:
     """Largest first, so that a refusal comes soon and names the files to blame."""
     found, refused, sizes, total = {}, {}, {}, 0
     for real in sorted(paths, key=_size, reverse=True):
         try:
-            file, _ = found[real] = read_document(paths[real])
+            file, _ = found[real] = read_document(paths[real], decoder)
         except CouncilError as error:
             refused[real] = error
             continue

@@ -4,13 +4,13 @@ import re
 from email import message_from_bytes, policy
 from email.message import Message
 
-from council.inputs.decoding import decode_as_saved
+from council.inputs.decoding import Decoder
 from council.schemas.errors import CouncilError
 
 _SEPARATOR = re.compile(rb"^(From \S+ +\w{3} \w{3} [ \d]\d [^\n]*\d{4}\n)(?=[\w-]+:)", re.MULTILINE)
 
 
-def decode_mail(text: str, name: str) -> tuple[str, list[str]]:
+def decode_mail(text: str, name: str, decoder: Decoder) -> tuple[str, list[str]]:
     """Each encoded message as its plain text, and the parts that are not text."""
     pieces, missing = [], []
     for piece in _SEPARATOR.split(text.replace("\r\n", "\n").encode()):
@@ -22,7 +22,7 @@ def decode_mail(text: str, name: str) -> tuple[str, list[str]]:
         pieces += [f"{key}: {message[key]}\n" for key in ("From", "Subject") if key in message]
         for part in parts:
             try:
-                pieces.append(f"\n{_text(part, name)}")
+                pieces.append(f"\n{_text(part, name, decoder)}")
             except (CouncilError, LookupError, UnicodeError):
                 missing.append(f"the attachment {part.get_filename() or part.get_content_type()}")
     return "".join(pieces), missing
@@ -32,9 +32,9 @@ def _is_encoded(part: Message) -> bool:
     return str(part["Content-Transfer-Encoding"]).strip().lower() in ("quoted-printable", "base64")
 
 
-def _text(part: Message, name: str) -> str:
+def _text(part: Message, name: str, decoder: Decoder) -> str:
     data = part.get_payload(decode=True)
     assert isinstance(data, bytes)
     if _is_encoded(part) and (charset := part.get_content_charset()):
         data = data.decode(charset).encode()
-    return decode_as_saved(data, name)
+    return decoder.decode(data, name)

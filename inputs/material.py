@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from council.inputs.decoding import Decoder
 from council.inputs.files import read_document, read_text
 from council.inputs.folders import read_folder
 from council.inputs.reading import Reading
@@ -38,7 +39,8 @@ class Gathered(NamedTuple):
     """What was left out. The material's last file tells the council the same."""
 
 
-def gather(sources: Sequence[Source] | Source) -> Gathered:
+def gather(sources: Sequence[Source] | Source, encoding: str | None = None) -> Gathered:
+    """`encoding` is that of the files which are not UTF-8. By default it is guessed."""
     sources = [sources] if isinstance(sources, Source) else sources
     if not sources:
         raise CouncilError(
@@ -46,7 +48,7 @@ def gather(sources: Sequence[Source] | Source) -> Gathered:
             "There is nothing to put before the council.",
             "Name a file, or - for stdin.",
         )
-    reading = Reading()
+    reading = Reading(encoding)
     for source in dict.fromkeys(sources):
         if isinstance(source, GitChange):
             from council.inputs.changes import read_change
@@ -59,7 +61,7 @@ def gather(sources: Sequence[Source] | Source) -> Gathered:
             read_folder(Path(_path(source)), reading)
         else:
             path = _path(source)
-            file, missing = read_document(path, isinstance(source, Transcript))
+            file, missing = read_document(path, reading.decoder, isinstance(source, Transcript))
             reading.add(file, None if path == STDIN else Path(path).resolve(), missing)
     files, notes = reading.finish()
     return Gathered(Material(files=files), notes)
@@ -71,7 +73,7 @@ def read_file(source: Source) -> File:
         raise CouncilError("BAD_ARGS", "A git change cannot stand for one file.", "Name a file.")
     if isinstance(source, File):
         return _in_hand(source)[0]
-    return read_document(_path(source), isinstance(source, Transcript))[0]
+    return read_document(_path(source), Decoder(), isinstance(source, Transcript))[0]
 
 
 def title_of(material: Material) -> str:
@@ -81,7 +83,7 @@ def title_of(material: Material) -> str:
 
 
 def _in_hand(file: File) -> tuple[File, list[str]]:
-    return read_plain(file.text.encode(errors="replace"), one_line(file.name))
+    return read_plain(file.text.encode(errors="replace"), one_line(file.name), Decoder())
 
 
 def _path(source: str | Path | Transcript) -> str | Path:

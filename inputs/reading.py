@@ -4,6 +4,7 @@ from collections.abc import Hashable, Mapping, Sequence
 from enum import Enum
 from typing import NamedTuple
 
+from council.inputs.decoding import Decoder
 from council.inputs.sources import too_large
 from council.rules.secrets import redact
 from council.rules.text.printable import one_line, plural
@@ -41,7 +42,8 @@ class Omission(NamedTuple):
 
 
 class Reading:
-    def __init__(self) -> None:
+    def __init__(self, encoding: str | None = None) -> None:
+        self.decoder = Decoder(encoding)
         self._files: dict[Hashable, File] = {}
         self._omissions: dict[Omission, None] = {}
         self._notes: list[Loss] = []
@@ -84,7 +86,7 @@ class Reading:
 
     def finish(self) -> tuple[list[File], list[Loss]]:
         """The files, closed by a list of what is missing from them, and the notes for the user."""
-        files, notes, listing = list(self._files.values()), list(self._notes), []
+        files, notes, listing = list(self._files.values()), self._notes + self.decoder.notes(), []
         sent = {file.name for file in files}
         for cause in Cause:
             group = [o for o in self._omissions if o.cause is cause]

@@ -2,6 +2,7 @@
 
 import re
 
+from council.inputs.decoding import Decoder
 from council.inputs.pictures import count_picture_data, without_picture_data
 from council.inputs.word_diffs import as_line_diff
 from council.rules.secrets.escapes import strip_escapes
@@ -20,13 +21,13 @@ _BINARY_PATCH = re.compile(
 )
 
 
-def read_saved_diff(text: str, name: str) -> tuple[str, list[str]] | None:
+def read_saved_diff(text: str, name: str, decoder: Decoder) -> tuple[str, list[str]] | None:
     """None for any other text. It is given with its own line ends and colours."""
     missing: list[str] = []
     if _MAIL.match(text) and _ENCODED.search(text):
         from council.inputs.mail import decode_mail
 
-        text, missing = decode_mail(text, name)
+        text, missing = decode_mail(text, name, decoder)
     bare = strip_escapes(text)
     hunk = _HUNK.search(bare)
     # Where the first hunk is in a code fence, this is a document that shows a diff.

@@ -1,6 +1,6 @@
 """A text as the council sees it, whether it came from a file, a pipe or a caller's hand."""
 
-from council.inputs.decoding import decode_as_saved, with_lf
+from council.inputs.decoding import Decoder, with_lf
 from council.inputs.notebooks import parse_notebook
 from council.inputs.pictures import count_pictures, may_hold_pictures, without_picture_data
 from council.inputs.saved_diffs import read_saved_diff
@@ -12,10 +12,10 @@ from council.schemas.limits import MAX_MATERIAL_BYTES
 from council.schemas.requests import File
 
 
-def read_plain(data: bytes, name: str) -> tuple[File, list[str]]:
+def read_plain(data: bytes, name: str, decoder: Decoder) -> tuple[File, list[str]]:
     """The text, and the parts of the file that it lacks."""
-    text = decode_as_saved(data, name)
-    if diff := read_saved_diff(text, name):
+    text = decoder.decode(data, name)
+    if diff := read_saved_diff(text, name, decoder):
         return checked(name, diff[0]), diff[1]
     text = with_lf(text)
     if notebook := parse_notebook(text):

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from council.inputs.decoding import decode_text
+from council.inputs.decoding import Decoder, decode_text
 from council.rules.secrets import plain_text
 from council.rules.text.printable import one_line, plural, printable
 from council.schemas.errors import CouncilError
@@ -26,10 +26,12 @@ _INJECTED = re.compile(r"\s*<(system-reminder|local-command-\w+|task-notificatio
 _COMMAND = re.compile(r"<command-(?:name|args)>([^<]*+(?:<(?!/?command-)[^<]*+)*+)")
 
 
-def read_transcript(data: bytes, name: str, required: bool) -> tuple[str, list[str]] | None:
+def read_transcript(
+    data: bytes, name: str, decoder: Decoder, required: bool
+) -> tuple[str, list[str]] | None:
     """None for JSON of another kind, unless a transcript is `required`."""
     missing: Counter[str] = Counter()
-    records = list(_records(data, name, missing, required))
+    records = list(_records(data, name, decoder, missing, required))
     turns = [turn for record in records if (turn := _turn(record))]
     if not turns or not (required or any(_SESSION_KEYS & turn.keys() for turn in turns)):
         if not required:
@@ -51,9 +53,11 @@ def read_transcript(data: bytes, name: str, required: bool) -> tuple[str, list[s
     return printable(f"# Claude Code session\n{text}\n"), lacks
 
 
-def _records(data: bytes, name: str, missing: Counter[str], required: bool) -> Iterator[Record]:
+def _records(
+    data: bytes, name: str, decoder: Decoder, missing: Counter[str], required: bool
+) -> Iterator[Record]:
     try:
-        data = decode_text(data, name).encode()
+        data = decode_text(data, name, decoder).encode()
     except CouncilError:  # a session that is being written may end inside a character
         data = data.replace(b"\r\n", b"\n")
     for index, line in enumerate(filter(bytes.strip, data.split(b"\n"))):

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from cyclopts import Group, Parameter
 
 from council.clients.cli.flags import File, Text, pairs, paths
+from council.clients.cli.output import note
 from council.schemas.errors import CouncilError
 
 if TYPE_CHECKING:
@@ -34,9 +35,10 @@ class BriefingFlags:
     """A saved set of flags, by name or path. Flags that you type override it."""
 
     def read(
-        self, files: Sequence[str], *, is_review: bool
+        self, files: Sequence[str], encoding: str | None, *, is_review: bool
     ) -> "tuple[list[Source], dict[str, Any]]":
         """The material's sources, and the order's prompt, template and pack."""
+        from council.inputs.decoding import Decoder
         from council.inputs.material import GitChange, name_of, read_text
         from council.worker.config.settings import Settings
 
@@ -51,7 +53,10 @@ class BriefingFlags:
                 "BAD_ARGS", "--prompt and --prompt-file exclude each other.", "Drop one."
             )
         elif self.prompt_file:
-            given["prompt"] = read_text(paths(self.prompt_file)[0])
+            decoder = Decoder(encoding)
+            given["prompt"] = read_text(paths(self.prompt_file)[0], decoder=decoder)
+            for loss in decoder.notes():
+                note(f"{loss.what} {loss.why} {loss.remedy}")
         if self.template:
             from council.clients.api import templates
 

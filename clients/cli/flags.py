@@ -198,6 +198,8 @@ class BenchFlags(RunFlags, Secrets):
     """Each as vendor/model or an alias. By default, your configured bench or one picked for you."""
     council: Annotated[str | None, Parameter(metavar="NAME", group=_SEATS)] = None
     """A preset bench, in place of --models."""
+    encoding: Annotated[str | None, Parameter(metavar="NAME")] = None
+    """That of the files which are not UTF-8, such as cp1250. By default it is guessed."""
     tag: str | None = None
     """A label of your own, kept with the run."""
     run_id: Annotated[str | None, Parameter(metavar="ID")] = None
@@ -216,6 +218,7 @@ class BenchFlags(RunFlags, Secrets):
             "tag": self.tag,
             "run_id": self.run_id,
             "secrets": self.policy(),
+            "encoding": self.encoding,
         }
 
 
@@ -240,5 +243,6 @@ class Packable(BenchFlags):
     out_dir: _Hidden[str | None] = None
     redact_secrets: _Hidden[bool] = False
     allow_secrets: _Hidden[bool] = False
+    encoding: _Hidden[str | None] = None
     run_id: _Hidden[str | None] = None
     dry_run: _Hidden[bool] = False

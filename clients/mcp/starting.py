@@ -48,6 +48,8 @@ class _Sending(_Paid):
 class _Start(_Sending):
     council: str | None = None
     """A preset bench, in place of naming models."""
+    encoding: str | None = None
+    """That of the files which are not UTF-8, such as cp1250. By default it is guessed."""
     tag: str | None = None
     run_id: str | None = None
     """Name the run. Repeating the call then joins it, and pays for nothing twice."""
@@ -71,6 +73,7 @@ class _Start(_Sending):
             options=options,
             out_dir=None if joins else empty_folder(self.out_dir),
             write_folder=False,
+            encoding=self.encoding,
             tag=self.tag,
             run_id=self.run_id,
             secrets=self.secrets,

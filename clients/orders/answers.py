@@ -35,7 +35,7 @@ class Fanout(Order):
             raise CouncilError("BAD_ARGS", "No model is named.", "Name one with --models.")
         if self.chair or self.options.fallback_chair:
             raise CouncilError("BAD_ARGS", "Plain answers have no chair.", "Drop it.")
-        intake = Intake(self.secrets)
+        intake = Intake(self.secrets, self.encoding)
         material = intake.material(self.context, self.prompt)
         prefix = opening(material, council=False)
         spec = AnswersSpec(fold=self.fold)

@@ -27,13 +27,13 @@ Sources = Sequence[Source] | Source
 class Intake:
     """Everything of the user's passes through here, so nothing is stored or sent unscanned."""
 
-    def __init__(self, policy: Policy) -> None:
+    def __init__(self, policy: Policy, encoding: str | None = None) -> None:
         self.notes: list[Loss] = []
         self.texts: dict[TextHash, str] = {}
-        self._policy = policy
+        self._policy, self._encoding = policy, encoding
 
     def files(self, sources: Sources) -> list[File]:
-        gathered = gather(sources)
+        gathered = gather(sources, self._encoding)
         screened = screen(gathered.material.files, self._policy)
         self.notes += [*gathered.notes, *screened.notes]
         return screened.files
@@ -112,6 +112,8 @@ class Order(ABC):
     tag: str | None = None
     secrets: Policy = "refuse"
     """What to do if the material holds a token or key."""
+    encoding: str | None = None
+    """That of the files which are not UTF-8. By default it is guessed."""
     run_id: str | None = None
     """Starting the same order again under this id joins the run that it began."""
     pack: Origin | None = None

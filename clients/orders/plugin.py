@@ -55,7 +55,7 @@ class PluginOrder(Order):
             raise CouncilError(
                 "BAD_ARGS", f"The protocol {protocol.name} has no chair.", "Drop it."
             )
-        spec, intake = self._spec(protocol), Intake(self.secrets)
+        spec, intake = self._spec(protocol), Intake(self.secrets, self.encoding)
         material = intake.material(self.files, self.prompt)
         chair = (self.chair or self.models[0]) if protocol.has_chair else ""
         seats = seat_models(self.models)

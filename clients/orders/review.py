@@ -35,7 +35,7 @@ class Review(Order):
     fail_on: FailOn = "none"
 
     def draft(self, store: Store | None, config: Config) -> Draft:
-        intake = Intake(self.secrets)
+        intake = Intake(self.secrets, self.encoding)
         material = intake.material(self.files, self.prompt)
         lenses = [intake.words(lens, "a lens") if lens.strip() else "" for lens in self.lenses]
         seats = seat_bench(self.models, self.critic, lenses)

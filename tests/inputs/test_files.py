@@ -181,7 +181,7 @@ CONVERSATION = (
 def test_a_session_becomes_a_conversation(encoding):
     write({"s": SESSION.encode(encoding)})
     assert texts("s")["s"] == read_file(Transcript("s")).text == CONVERSATION
-    assert "1 thinking block, 1 tool result" in gather("s").notes[0].what
+    assert "1 thinking block, 1 tool result" in gather("s").notes[-1].what
 
 
 def test_a_session_that_is_still_being_written_is_read():

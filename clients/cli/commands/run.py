@@ -43,7 +43,7 @@ def command(
     from council.clients.cli.attend import hold
     from council.clients.orders import Review
 
-    sources, asked = briefing.read(files, is_review=True)
+    sources, asked = briefing.read(files, flags.encoding, is_review=True)
     order = Review(
         files=sources,
         intent=intent,

@@ -29,3 +29,15 @@ async def test_saved_diffs_notebooks_and_filtered_files(world, monkeypatch):
     prompt = world.calls("ada", "review")[0].prompt
     assert all(shown in prompt for shown in ("plot(frame)", "+x = 2", "> step", "a.env (crypt)"))
     assert "CLEAR" not in prompt and "PIXELS" not in prompt
+
+
+async def test_an_agent_can_name_the_encoding(world):
+    write({"a.md": "£5\n".encode("cp1252")}, world.path)
+    asked = {"prompt": "Is it dear?", "files": [str(world.path / "a.md")], "model": "p/ada"}
+    async with agent_of(world) as agent:
+        assert (await agent.refused("ask", encoding="western", **asked))["code"] == "BAD_ARGS"
+        run = await agent("ask", encoding="cp1252", **asked)
+        while run["status"] == "running":
+            run = await agent("wait", run=run["runId"])
+    assert "Read as cp1252" in str(run)
+    assert "£5" in world.calls()[0].prompt
