@@ -1,4 +1,8 @@
-"""A Word document as Markdown-like text, as it reads with its tracked changes accepted."""
+"""A Word document as Markdown-like text, as it reads with its tracked changes accepted.
+
+Not by a library: mammoth drops page headers and list numbers, and docx2python renumbers clause
+"4.2(a)" as "a)". Neither bounds what a file unpacks to.
+"""
 
 from collections import Counter
 from collections.abc import Iterator
