@@ -10,6 +10,7 @@ from council.projections.view import LOG, MANIFEST, REPORT, RunView, ViewFault
 from council.rules.text.printable import one_line, plural, some
 from council.schemas.errors import CouncilError
 from council.schemas.runs import Written
+from council.store.atomic import replacing
 from council.store.store import MissingText
 
 _EVERY_RUNS = (LOG, "report.md", REPORT, MANIFEST)
@@ -170,9 +171,5 @@ def shortfall(written: Written) -> CouncilError | None:
 
 
 def write_whole(path: Path, content: str) -> None:
-    draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}")
-    try:
+    with replacing(path, sync=False) as draft:  # a run writes its documents again and again
         draft.write_bytes(content.encode())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)

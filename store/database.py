@@ -3,7 +3,7 @@
 import sqlite3
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import closing, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +25,7 @@ from sqlalchemy.exc import TimeoutError as PoolTimeout
 
 from council.rules.text.printable import one_line
 from council.schemas.errors import CouncilError
+from council.store.atomic import replacing
 from council.store.tables import REVISION
 
 _LOCK_SECONDS = 10
@@ -175,12 +176,8 @@ def _create(path: Path) -> None:
 
     with FileLock(f"{path}.lock"):
         if not path.exists():
-            draft = path.with_name(f"{path.name}.new")
-            draft.touch(mode=0o600)
-            connection = sqlite3.connect(draft)
-            connection.execute("PRAGMA journal_mode=WAL")
-            connection.close()
-            draft.replace(path)
+            with replacing(path, mode=0o600) as draft, closing(sqlite3.connect(draft)) as database:
+                database.execute("PRAGMA journal_mode=WAL")
 
 
 def _postgres_engine(url: URL) -> Engine:

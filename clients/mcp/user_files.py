@@ -1,13 +1,11 @@
 """Changing files that belong to other programs."""
 
 import json
-import os
-import stat
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from council.schemas.errors import CouncilError
+from council.store.atomic import replacing
 
 SERVERS = "mcpServers"
 
@@ -45,25 +43,13 @@ def dump_settings(settings: dict[str, Any]) -> bytes:
 def replace(path: Path, old: bytes | None, new: bytes, new_mode: int) -> None:
     """Atomically, keeping a link, the mode and the owner, and only if it still holds `old`."""
     target, hint = path.resolve(), "Run this again; it is safe to repeat."
-    draft = target.with_name(f".{target.name}.{os.urandom(4).hex()}")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
-        before = None if old is None else target.stat()
-        draft.touch(0o600 if before else new_mode, exist_ok=False)
-        with draft.open("wb") as file:
-            file.write(new)
-            file.flush()
-            os.fsync(file.fileno())
-        if before:
-            with suppress(AttributeError, PermissionError):  # Windows has no owners to keep
-                os.chown(draft, before.st_uid, before.st_gid)
-            draft.chmod(stat.S_IMODE(before.st_mode))
-        if read_bytes(target) != old:
-            raise CouncilError("CANNOT_WRITE", f"Another program has just changed {path}.", hint)
-        draft.replace(target)
+        with replacing(target, mode=new_mode, edit=True) as draft:
+            draft.write_bytes(new)
+            if read_bytes(target) != old:
+                message = f"Another program has just changed {path}."
+                raise CouncilError("CANNOT_WRITE", message, hint)
     except OSError as error:
         message = f"Cannot write {path}: {error.strerror}."
         raise CouncilError("CANNOT_WRITE", message, hint) from None
-    finally:
-        with suppress(OSError):
-            draft.unlink()

@@ -1,13 +1,13 @@
 """Reading and safely rewriting the files that a user also edits: config.toml and the keys."""
 
 import os
-import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from council.inputs.decoding import decode_text
 from council.schemas.errors import CouncilError
+from council.store.atomic import replacing
 
 _LOCK_SECONDS = 30
 
@@ -36,18 +36,8 @@ def writing(path: Path) -> Iterator[None]:
 def replace_text(path: Path, text: str, *, private: bool = False) -> None:
     """A new or `private` file is for its owner alone. Another keeps its mode."""
     path = Path(os.path.realpath(path))  # a link into the user's dotfiles stays a link
-    draft = path.with_name(f".{path.name}.{os.getpid()}")
-    try:
-        draft.touch(mode=0o600)
-        with draft.open("w", encoding="utf-8") as file:
-            file.write(text)
-            file.flush()
-            os.fsync(file.fileno())
-        if path.exists() and not private:
-            shutil.copymode(path, draft)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+    with replacing(path, mode=0o600, edit=not private) as draft:
+        draft.write_text(text, encoding="utf-8")
 
 
 def read_text(path: Path) -> str:

@@ -13,6 +13,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import BinaryIO
 
+from council.store.atomic import replacing
 from council.worker.locks import is_locked, try_lock
 
 HOST = "127.0.0.1"
@@ -88,9 +89,8 @@ class EngineFolder:
             return State()  # nothing of value is lost: a server that it named is found as a stray
 
     def write(self, state: State) -> None:
-        draft = self._state.with_suffix(".new")
-        draft.write_text(json.dumps(asdict(state)))
-        draft.replace(self._state)
+        with replacing(self._state, sync=False) as draft:
+            draft.write_text(json.dumps(asdict(state)))
 
     def lease(self, state: State) -> EngineLease:
         path = self.leases / f"{state.epoch}-{os.getpid()}-{uuid.uuid4().hex}"

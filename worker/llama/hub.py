@@ -2,7 +2,6 @@
 
 import asyncio
 import hashlib
-import os
 import re
 import shutil
 from collections.abc import AsyncIterator, Callable
@@ -16,6 +15,7 @@ from council.activities.providers import loose
 from council.activities.providers.connections import Connections, describe
 from council.rules.text.printable import one_line
 from council.schemas.errors import CouncilError
+from council.store.atomic import replacing
 from council.worker.config.settings import Settings
 from council.worker.locks import exclusively
 
@@ -70,7 +70,8 @@ async def download(settings: Settings, remote: Remote, notify: Callable[[str], N
             if not await asyncio.to_thread(_is_whole, part, remote):
                 part.unlink()
                 raise _failure(remote.source, "what arrived is not the file that the hub lists")
-            part.replace(path)
+            with replacing(path) as draft:
+                part.replace(draft)
     except OSError as error:
         raise CouncilError(
             "CANNOT_WRITE",
@@ -96,8 +97,7 @@ async def _fetch(
 
 
 def _is_whole(part: Path, remote: Remote) -> bool:
-    with part.open("r+b") as file:
-        os.fsync(file.fileno())  # a power cut must not leave half a model in the cache
+    with part.open("rb") as file:
         digest = hashlib.file_digest(file, "sha256").hexdigest()
     return part.stat().st_size == remote.size and remote.sha256 in (None, digest)
 
