@@ -79,9 +79,14 @@ def _guess(data: bytes, name: str) -> str:
 
     if b"\0" not in data:  # or the English of a source file outvotes its few Czech comments
         data = b"".join(line for line in data.splitlines(keepends=True) if not line.isascii())
-    era = EncodingEra.ALL & ~EncodingEra.MAINFRAME  # in which even the ASCII would be garbled
     found = detect(
-        data, encoding_era=era, prefer_superset=True, compat_names=False, no_match_encoding=None
+        data,
+        # Those left out would change ASCII itself, as a backslash to a yen sign.
+        encoding_era=EncodingEra.ALL & ~EncodingEra.MAINFRAME,
+        exclude_encodings=("shift_jis_2004", "cp864"),
+        prefer_superset=True,
+        compat_names=False,
+        no_match_encoding=None,
     )
     if not found["encoding"]:
         raise _not_text(name)

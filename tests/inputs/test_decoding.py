@@ -31,7 +31,7 @@ OTHER = {
     "windows-1250": "Před nasazením je třeba zálohovat databázi účtů.\n",
 }
 CZECH = OTHER["windows-1250"]
-CODE = "def total(items):\n    return sum(item.price for item in items)\n" * 80
+CODE = "def total(items):\n    return sum(item.price for item in items) % ~len('\\n')\n" * 80
 
 
 def refusal(data):
