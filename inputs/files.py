@@ -1,4 +1,4 @@
-"""Reading one file, whose kind is told by its content."""
+"""Reads one file, whose kind is told by its content."""
 
 import re
 import sys

@@ -1,4 +1,4 @@
-"""Reading every text file under a folder."""
+"""Reads every text file under a folder."""
 
 import os
 from collections.abc import Iterator

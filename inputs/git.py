@@ -1,4 +1,4 @@
-"""Asking git which files a change touches, and for their two versions."""
+"""Asks git which files a change touches, and for their two versions."""
 
 import os
 import re

@@ -1,4 +1,4 @@
-"""Reading the user's files, folders, changes and sessions."""
+"""Reads the user's files, folders, changes and sessions."""
 
 import os
 from collections.abc import Sequence

@@ -15,9 +15,6 @@ class Stage:
     second_try: bool = False
     """A model that timed out or stayed unusable is asked once more before any stand-in."""
 
-    def __post_init__(self) -> None:
-        check_stage_name(self.name)
-
 
 def check_stage_name(name: str) -> None:
     if not name.replace("-", "_").isidentifier():  # a dot numbers its rounds

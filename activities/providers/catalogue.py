@@ -2,7 +2,6 @@
 
 import asyncio
 import hashlib
-import os
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -14,6 +13,7 @@ from council.activities.providers.connections import Connections
 from council.activities.providers.endpoints import Endpoint
 from council.activities.providers.listing import Listing, fetch
 from council.schemas.base import Model
+from council.store.atomic import replacing
 
 FRESH_SECONDS = 300.0
 """For a server of the user's, whose models come and go."""
@@ -69,10 +69,10 @@ class Catalogue:
             with suppress(OSError):  # without a copy, the next command fetches again
                 file.parent.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
                 file.parent.mkdir(exist_ok=True)
-                draft = file.with_suffix(f".{os.getpid()}")
                 # A price that the list gave as unknown differs from one that it did not give.
-                draft.write_bytes(self._mask(copy.model_dump_json(exclude_unset=True)).encode())
-                draft.replace(file)
+                kept = self._mask(copy.model_dump_json(exclude_unset=True))
+                with replacing(file, sync=False) as draft:
+                    draft.write_bytes(kept.encode())
         return listing
 
     def _file(self, endpoint: Endpoint) -> Path | None:

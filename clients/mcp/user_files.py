@@ -1,4 +1,4 @@
-"""Changing files that belong to other programs."""
+"""Changes files that belong to other programs."""
 
 import json
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""Reading and safely rewriting the files that a user also edits: config.toml and the keys."""
+"""Reads and safely rewrites the files that a user also edits: config.toml and the keys."""
 
 import os
 from collections.abc import Iterator

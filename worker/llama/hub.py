@@ -1,4 +1,7 @@
-"""Downloading one GGUF file from Hugging Face: resumed if cut off, and kept only when whole."""
+"""Downloads one GGUF file from Hugging Face: resumed if cut off, and kept only when whole.
+
+huggingface_hub's download neither resumes across commands nor checks the SHA-256.
+"""
 
 import asyncio
 import hashlib
