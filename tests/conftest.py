@@ -17,6 +17,24 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.register_profile("thorough", deadline=None, max_examples=1500, database=None)
 settings.load_profile("seeded")
 
+_SLOW_FIXTURES = {"shared_home", "service", "page"}
+
+
+def pytest_addoption(parser):
+    parser.addoption("--quick", action="store_true", help="Leave out the slow tests.")
+
+
+def pytest_collection_modifyitems(config, items):
+    """A test is slow if it is marked so, or needs an engine, a browser or a database server."""
+
+    def is_slow(item):
+        needs = _SLOW_FIXTURES & set(item.fixturenames) or "postgres" in item.name
+        return item.get_closest_marker("slow") or (needs and not item.get_closest_marker("quick"))
+
+    if config.option.quick:
+        config.hook.pytest_deselected(items=[item for item in items if is_slow(item)])
+        items[:] = [item for item in items if not is_slow(item)]
+
 
 def _stop_engine(home):
     EmbeddedEngine(Settings.load({"COUNCIL_HOME": str(home)})).stop(force=True)
@@ -64,6 +82,7 @@ def hire(world, service):
     world.set(
         COUNCIL_HOME=world.path / "worker",
         TEMPORAL_ADDRESS=service.address,
+        COUNCIL_TAKEOVER_SECONDS=4,
         COUNCIL_TASK_QUEUE=uuid.uuid4().hex,
         COUNCIL_STORE_URL=shared_postgres().database(),
     )

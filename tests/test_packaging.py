@@ -44,5 +44,6 @@ def test_an_install_holds_a_council(world, repository, source):
     shutil.rmtree(repository)
     world.set(PYTHONPATH=site)
     assert str(site) in run(sys.executable, "-c", "import council; print(council.__file__)")
+    run(sys.executable, "-c", "import council.protocols.review, council.temporal")
     arguments = ["demo"] if source == "wheel" else ["run", "plan.md", *BENCH]
     assert "Verdict: Fix these first" in run(site / "bin" / "council", *arguments)

@@ -15,6 +15,7 @@ from os.path import commonprefix
 
 from benchmarks.compare.workload import CHAIR, REPLY_BYTES, SEATS, sentence
 from council.clients.scripted import wires
+from council.clients.scripted.reading import read_chat
 from council.clients.scripted.script import Answer, Request
 from tests.support import panel
 
@@ -77,7 +78,7 @@ class Provider:
 
     async def respond(self, path, body, reader):
         request = Request(wire="", path=path, headers={}, at=time.monotonic())
-        if wires.read_chat(request, body):
+        if read_chat(request, body):
             return await self.chat(request, reader)
         answers = {
             "/begin": lambda: self.begin(**json.loads(body)),

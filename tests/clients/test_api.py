@@ -66,3 +66,8 @@ def test_a_misspelt_option_is_refused_but_one_stored_by_a_later_release_is_not()
 def test_models_given_as_one_string_are_refused():
     with pytest.raises(CouncilError, match="Give a list"):
         Review(files="plan.md", models="p/ada,p/bob")
+
+
+def test_a_takeover_time_that_is_no_number_is_refused(world):
+    world.set(COUNCIL_TAKEOVER_SECONDS="soon")
+    assert (world.review().json["error"]["code"], world.calls()) == ("BAD_CONFIG", [])

@@ -142,6 +142,7 @@ def test_a_file_that_moves_among_generated_ones_is_shown(repo):
     assert "+steal()" in sent(GitChange())
 
 
+@pytest.mark.slow
 def test_past_the_limit_the_largest_files_are_named(repo):
     line = noise(1023) + "\n"
     write({"a.js": "x\n", "big.js": line * 5000, "bigger.js": line * 6000})

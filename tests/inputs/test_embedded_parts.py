@@ -53,6 +53,7 @@ def test_a_notebook_on_one_line_gives_no_false_line_of_the_file(repo):
     assert not names_a_file("a.ipynb (cells)")
 
 
+@pytest.mark.slow
 def test_a_notebook_past_the_limit_on_text_is_still_read(repo):
     write({"a.ipynb": notebook("plot(frame)", plot=PLOT * 45)})
     assert "plot(frame)" in sent("a.ipynb") and "+plot(frame)" in sent(GitChange())

@@ -100,6 +100,7 @@ def test_many_omissions_make_one_short_note():
     assert material.files[-1].text.endswith("- and 30 more\n")
 
 
+@pytest.mark.slow
 def test_a_folder_with_no_text_or_too_much_is_refused():
     write({"none/a.bin": b"\0\1", "big/a": "a" * 5 * 2**20, "big/b": "b" * 4 * 2**20})
     assert "no text to review in the folder none. Left out: none/a.bin" in refusal("none")

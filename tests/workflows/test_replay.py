@@ -93,6 +93,7 @@ def test_every_protocol_and_step_is_recorded():
     assert [name for name in names if f'"{name}"' not in recorded] == []
 
 
+@pytest.mark.slow
 async def test_the_histories_that_this_code_makes_replay_and_hold_no_prose(today):
     await replay(today)
     payloads, store = payloads_of(today), gzip.decompress((today / "store.db.gz").read_bytes())

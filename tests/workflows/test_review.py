@@ -198,6 +198,7 @@ def test_a_batch_holds_only_what_it_votes_on_and_the_first_has_every_reviews_gra
 
 
 @pytest.mark.parametrize("flags", [[], ["--quorum", "2"]])
+@pytest.mark.slow
 def test_a_wave_too_wide_to_start_at_once_casts_every_vote_and_shares_its_prompts(tmp_path, flags):
     report = measure(tmp_path, 9, 120, *flags)
     assert (report["exit code"], report["votes"]) == (0, report["votes due"])

@@ -222,6 +222,7 @@ def test_each_protocol_has_a_demo(world, example):
     assert world.cli("spend", "--json").json["total"]["calls"] == 0
 
 
+@pytest.mark.slow
 def test_every_command_has_an_example_and_completes(capsys):
     app = build_app()
     for name in (name for group in COMMANDS.values() for name in group):

@@ -42,6 +42,7 @@ def contents(home):
     return {path: path.read_bytes() for path in home.rglob("*") if path.is_file()}
 
 
+@pytest.mark.slow
 def test_it_keeps_settings_links_and_modes_and_is_safe_to_repeat(home, init):
     real = home / "dotfile.json"
     real.write_text(json.dumps(THEIRS))

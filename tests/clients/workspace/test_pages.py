@@ -6,8 +6,8 @@ from types import SimpleNamespace
 
 from council.clients.orders import Fanout
 from council.clients.scripted.server import Answer
+from council.clients.workspace.following import Silences
 from council.clients.workspace.material import sheets
-from council.clients.workspace.seats import Silences
 from council.schemas.requests import File, Material
 from council.schemas.tally import Grounding
 from tests.support.panel import ballot, fenced, finding, refusal

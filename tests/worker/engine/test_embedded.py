@@ -21,6 +21,8 @@ from council.worker.engine.folder import MAX_LOG_BYTES, EngineFolder, State
 from council.worker.engine.processes import all_servers
 from council.worker.locks import is_locked
 
+pytestmark = pytest.mark.slow
+
 USER = """
 import asyncio, sys
 from council.worker.engine.embedded import EmbeddedEngine
