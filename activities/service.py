@@ -117,7 +117,7 @@ class Activities:
         step.work(context)
         result = context.derived()
         for name in {leg.contract for leg in result.legs}:
-            protocol.contract(name)  # one that is not listed ends the run here, and not each leg
+            protocol.contract(name).schema({})  # a bad one ends the run here, and not each leg
         if context.written:
             with self._store.write(job.run_id) as writer:
                 writer.put_texts(context.written)

@@ -61,7 +61,7 @@ def test_the_readme(reader):
     assert last == ["ui"]
     ui = reader.spawn(*last, "--no-open", "--port", 0)
     address = re.search(r"http://\S+", ui.stdout.readline())[0]
-    assert "Cache plan" in httpx.get(address, follow_redirects=True).text
+    assert "Redis" in httpx.get(address, follow_redirects=True).text
 
 
 @pytest.mark.quick
