@@ -16,7 +16,8 @@ def view_of(state: RunState, read: Callable[[TextHash], str]) -> RunView:
     try:
         return protocol_of(state.request).view(state, read)
     except ProtocolUnavailable as error:
-        fault = error
+        stale = f"{error.message} So the run's report and result may be out of date."
+        fault = ProtocolUnavailable(error.code, stale, error.hint)
     except Exception as error:
         fault = view_fault(state.request, error)
     bare = RunView(state, read)

@@ -58,6 +58,10 @@ class Protocol:
             names = [part.name for part in parts]
             if twice := [name for name in names if names.count(name) > 1]:
                 raise ValueError(f"two steps or contracts are named {twice[0]}")
+        for each in getattr(self.flow, "__globals__", {}).values():  # before any call is paid for
+            is_own = isinstance(each, Step) and each.name.startswith(f"council.{self.name}.")
+            if is_own and each not in self.steps:
+                raise ValueError(f"`steps` lacks {each.work.__name__}")
 
     def step(self, name: str) -> Step:
         if found := next((step for step in self.steps if step.name == name), None):
@@ -105,7 +109,8 @@ def load(name: str) -> Protocol:
 def blame_plugin(bug: Problem, name: str) -> Problem:
     """Points a bug in a plug-in's run at the plug-in first."""
     message = bug.message.replace(OUR_BUG, f"A bug in the protocol {name}, or in durable-council,")
-    return bug.model_copy(update={"message": message})
+    hint = bug.hint.replace("Please report it.", "Mend it, or tell that package's author.")
+    return bug.model_copy(update={"message": message, "hint": hint})
 
 
 def protocol_of(request: Request) -> Protocol:

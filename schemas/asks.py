@@ -44,6 +44,11 @@ class LegOutcome(Model):
     errors: list[str] = []
     fault: Omitted[Fault] = None
 
+    @property
+    def part(self) -> int:
+        """Which of its seat's legs in the wave it is."""
+        return int(self.leg.removeprefix(self.seat).strip(" ()") or 1)
+
 
 class AskKey(Model):
     """What a receipt is filed under. Never the prompt, which twin seats share."""

@@ -167,6 +167,8 @@ class Request(Model):
     opening: TextHash
     """The bytes that every prompt of the run opens with."""
     opening_bytes: int
+    file_count: int = 0
+    """Of the material, for a forecast."""
     attachments: list[TextHash] = []
     """The texts that `spec` names."""
     seats: list[Seat]

@@ -65,6 +65,7 @@ def from_order(session: Session, order: Order) -> Submission:
         material=text_hash(material),
         opening=text_hash(prefix),
         opening_bytes=len(prefix.encode()),
+        file_count=len(draft.material.files),
         attachments=list(draft.intake.texts),
         seats=draft.seats,
         chair=draft.chair,

@@ -13,6 +13,15 @@ from council.schemas.errors import CouncilError
 if TYPE_CHECKING:
     from council.inputs.material import Source
 
+Diff = Annotated[str | None, Parameter(metavar="[BASE]")]
+
+
+def changes(diff: str | None, staged: bool) -> "list[Source]":
+    """The git change that --diff and --staged name, if any."""
+    from council.inputs.sources import GitChange
+
+    return [GitChange(base=diff or None, staged=staged)] if diff is not None or staged else []
+
 
 @Parameter(name="*", group=Group("Material", sort_key=0))
 @dataclass(frozen=True, kw_only=True)
@@ -21,7 +30,7 @@ class BriefingFlags:
     """What to ask."""
     prompt_file: Annotated[File | None, Parameter(allow_leading_hyphen=True)] = None
     """The same, from a file. Alone in a review, it is the material."""
-    diff: Annotated[str | None, Parameter(metavar="[BASE]")] = None
+    diff: Diff = None
     """Add the uncommitted git change or, with BASE, everything since it."""
     staged: bool = False
     """Add the staged git change."""
@@ -39,12 +48,11 @@ class BriefingFlags:
     ) -> "tuple[list[Source], dict[str, Any]]":
         """The material's sources, and the order's prompt, template and pack."""
         from council.inputs.decoding import Decoder
-        from council.inputs.material import GitChange, name_of, read_text
+        from council.inputs.material import name_of, read_text
         from council.worker.config.settings import Settings
 
         sources: list[Source] = [*paths(*files, *filter(None, [self.artifact]))]
-        if self.diff is not None or self.staged:
-            sources.append(GitChange(base=self.diff or None, staged=self.staged))
+        sources += changes(self.diff, self.staged)
         given: dict[str, Any] = {"prompt": self.prompt}
         if self.prompt_file and is_review and not (sources or self.template):
             sources += paths(self.prompt_file)

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 
 from cyclopts import Parameter
 
+from council.clients.cli.briefing import Diff, changes
 from council.clients.cli.flags import BenchFlags, Files, Text, UnchairedFlags, paths
 from council.rules.protocols import load
 from council.schemas.errors import CouncilError
@@ -26,22 +27,25 @@ def command_for(name: str, summary: str) -> Callable[..., int]:
         context: Annotated[
             Files, Parameter(help="A file or folder to read. May be repeated.")
         ] = None,
+        diff: Annotated[Diff, Parameter(help="Add a git change, as `run` does.")] = None,
+        staged: Annotated[bool, Parameter(help="Add the staged git change.")] = False,
         flags: BenchFlags = no_flags,
         **settings: Any,
     ) -> int:
         from council.clients.cli.attend import hold
         from council.clients.orders import PluginOrder
 
-        if prompt is None and not context:
+        files = [*paths(*context or ()), *changes(diff, staged)]
+        if prompt is None and not files:
             raise CouncilError("BAD_ARGS", "Nothing is asked.", "Give a prompt, --context or both.")
-        files = paths(*context or ())
         order = PluginOrder(
             protocol=name, prompt=prompt, files=files, settings=settings, **flags.order()
         )
         return hold(order, flags)
 
-    prompt, context, flags, _ = signature(command).parameters.values()
-    taken = {"prompt", "context", "flags", "model", "help", *(each.name for each in fields(shared))}
+    *usual, flags, _ = signature(command).parameters.values()
+    taken = {"flags", "model", "help", *(each.name for each in usual)}
+    taken |= {each.name for each in fields(shared)}
     own = []
     for setting, field in protocol.settings.model_fields.items():
         if setting in taken:
@@ -51,11 +55,13 @@ def command_for(name: str, summary: str) -> Callable[..., int]:
             Argument.empty if field.is_required() else field.get_default(call_default_factory=True)
         )
         flag = Parameter(
-            help=field.description, show_default=True, negative=None if default is True else ()
+            help=field.description,
+            show_default=default not in (None, []),
+            negative=None if default is True else (),
         )
         kind = Annotated[field.annotation, flag]  # type: ignore[name-defined]
         own.append(Argument(setting, Argument.KEYWORD_ONLY, default=default, annotation=kind))
-    arguments = [prompt, context, *own, flags.replace(annotation=shared)]
+    arguments = [*usual, *own, flags.replace(annotation=shared)]
     command.__signature__ = signature(command).replace(parameters=arguments)  # type: ignore[attr-defined]
     command.__annotations__ = {argument.name: argument.annotation for argument in arguments}
     command.__doc__ = summary

@@ -41,7 +41,8 @@ def show_ending(document: RunDocument, view: RunView, run: Run) -> None:
     else:
         show(headline + (" (degraded run)" if document.status == "degraded" else ""), "bold")
         if document.exit_code == Exit.GATE_FAILED:
-            show("The --fail-on gate failed.", "red")
+            flag = "--fail-on " * (document.protocol == "review")
+            show(f"The {flag}gate failed.", "red")
     for line in highlights if document.status != "discarded" else ():
         show(f"  {line}")
     show("")

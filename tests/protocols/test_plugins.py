@@ -1,5 +1,6 @@
 """The example protocol, installed as its own package."""
 
+import subprocess
 import threading
 
 import pytest
@@ -88,6 +89,29 @@ def test_its_settings_are_flags_and_only_its_own_command_imports_it(world, packa
     )
     checks = world.cli("doctor", "--json").json["checks"]
     assert [c["status"] for c in checks if c["area"] == "protocols"] == ["fail"]
+
+
+def test_an_unlisted_step_is_refused_before_any_call(world, packages):
+    packages.install(("steps=[ask, measure]", "steps=[ask]"))
+    assert "lacks measure" in world.cli(*DELPHI, "--json").json["error"]["message"]
+    assert world.calls() == []
+
+
+def test_it_takes_a_git_change_and_can_plan_a_leg_for_each_file(world, packages):
+    packages.install(
+        (
+            "        context.ask_seat(seat, ",
+            "        for part in range(1, context.request.file_count + 1):\n"
+            "            ask_part = __import__('functools').partial(context.ask_seat, part=part)\n"
+            "            ask_part(seat, ",
+        ),
+        ("{leg.seat: reply", "{f'{leg.seat} {leg.part}': reply"),
+    )
+    subprocess.run(["git", "init", "-q"], check=True)
+    subprocess.run(["git", "add", "plan.md"], check=True)
+    result = world.cli(*DELPHI, "--rounds", 1, "--staged", "--context", "plan.md", "--json")
+    assert "+Entries never expire." in world.calls()[0].prompt
+    assert set(result.file("result.json")["data"]) == {f"{m} {n}" for m in MODELS for n in (1, 2)}
 
 
 def test_a_lost_seat_degrades_it_and_two_retries_pay_for_that_once(world, packages):
