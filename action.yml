@@ -18,6 +18,8 @@ inputs:
     description: US dollars that one run never spends more than on priced models.
   debate:
     description: With true, disputed findings go back to their raisers for one round.
+  repo:
+    description: With true, the models can read the whole repository, and their providers get what they read.
   secrets:
     description: What to do if the change holds a key. One of refuse (the default), redact and allow.
   prompt:
@@ -89,6 +91,7 @@ runs:
         GATE_FAIL_ON: ${{ inputs.fail_on }}
         GATE_MAX_COST: ${{ inputs.max_cost }}
         GATE_DEBATE: ${{ inputs.debate }}
+        GATE_REPO: ${{ inputs.repo }}
         GATE_SECRETS: ${{ inputs.secrets }}
         GATE_PROMPT: ${{ inputs.prompt }}
         GATE_CONFIG: ${{ inputs.config }}
@@ -100,6 +103,7 @@ runs:
         exec durable-council/bin/council github --gate-only \
           --models="$GATE_MODELS" --council="$GATE_COUNCIL" --chair="$GATE_CHAIR" \
           --fail-on="$GATE_FAIL_ON" --max-cost="$GATE_MAX_COST" --debate="$GATE_DEBATE" \
+          --repo="$GATE_REPO" \
           --secrets="$GATE_SECRETS" --prompt="$GATE_PROMPT" --config="$GATE_CONFIG" \
           --name="$GATE_NAME"
 

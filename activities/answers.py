@@ -1,32 +1,46 @@
 """Composes an ask's prompt from stored texts, and reads its reply."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from typing import Any
 
 import orjson
 
+from council.activities.conversations import Conversations, as_one_turn, with_last_word
 from council.activities.receipts import Answered
-from council.rules.losses import attempt_losses
+from council.rules.losses import attempt_losses, reading_losses
 from council.rules.money.sizes import likely_tokens, prompt_was_cut, size_of
 from council.rules.prompts import render
 from council.rules.replies.contract import Contract
+from council.rules.repository.calls import tools_of
 from council.rules.text.hashing import text_hash
 from council.schemas.asks import Answer, AskJob, Terms
-from council.schemas.messages import Message
+from council.schemas.events import ToolsRan
+from council.schemas.losses import Loss
+from council.schemas.messages import Message, Text, Tool, ToolResult
 from council.store.store import Store
 
 
 @dataclass(frozen=True)
 class Prompt:
     messages: list[Message]
+    tools: list[Tool]
     contract: Contract[Any]
     terms: Terms
     schema: dict[str, Any] | None
+    """It is sent only without tools, since servers take one or the other."""
     size: int
-    """In bytes, with the schema, which providers also bill."""
+    """In bytes, with the schema and the tools, which providers also bill."""
+
+    def without_tools(self, ask: AskJob) -> "Prompt":
+        is_told = not ask.turn or ask.turn.last
+        messages = self.messages if is_told else with_last_word(self.messages, "turns")
+        return replace(self, messages=as_one_turn(messages), tools=[])
 
 
-def compose(store: Store, ask: AskJob, contract: Contract[Any]) -> Prompt:
+def compose(
+    store: Store, conversations: Conversations, ask: AskJob, contract: Contract[Any]
+) -> Prompt:
     with store.read() as reader:
         prefix, tail, listed = map(reader.text, (ask.opening, ask.prompt, ask.terms))
     terms, schema = orjson.loads(listed), None
@@ -43,8 +57,21 @@ def compose(store: Store, ask: AskJob, contract: Contract[Any]) -> Prompt:
     # A schema that changes with every stage would defeat a hosted provider's prompt cache.
     if contract.is_json and (ask.route.always_structured or (repair and ask.route.hosted)):
         schema = contract.schema(terms, bounded=not ask.route.hosted)
-    messages = [Message.prompt(prefix, tail)]
-    return Prompt(messages, contract, terms, schema, size_of(messages) + len(orjson.dumps(schema)))
+    messages, tools = [Message.prompt(prefix, tail)], []
+    if turn := ask.turn:
+        messages += conversations.up_to(turn.after)
+        if turn.last and not repair:
+            messages = with_last_word(messages, turn.last)
+        if not (schema and turn.last and not turn.after):
+            tools = tools_of(turn.tools)
+    size = size_of(messages, tools) + len(orjson.dumps(schema))
+    return Prompt(messages, tools, contract, terms, schema, size)
+
+
+def tool_turn(ask: AskJob, prompt: Prompt, answered: Answered, ran: ToolsRan) -> Answer:
+    """Whatever the model wrote beside its calls is no answer."""
+    losses = [*ran.losses, *_call_losses(ask, prompt, answered)]
+    return Answer(text=ran.turn, cut=False, results=ran.results, last=ran.last, losses=losses)
 
 
 def read_answer(store: Store, ask: AskJob, prompt: Prompt, answered: Answered) -> Answer:
@@ -64,11 +91,11 @@ def read_answer(store: Store, ask: AskJob, prompt: Prompt, answered: Answered) -
     losses = [attempt_losses.unknown_terms(ask, reading.ignored)] if reading.ignored else []
     if reading.emptied:
         losses.append(attempt_losses.emptied(ask))
-    tokens = (receipt.reused_usage or receipt.usage).tokens
-    if tokens and not ask.route.hosted and prompt_was_cut(prompt.messages[0].text, tokens.input):
-        losses.append(attempt_losses.prompt_cut(ask, tokens.input, likely_tokens(prompt.size)))
-    if answered.ceiling_passed:
-        losses.append(attempt_losses.ceiling_passed(answered.ceiling_passed))
+    if receipt.without_tools:
+        losses.append(reading_losses.no_tools(ask.route.model))
+    elif (turn := ask.turn) and turn.last and (turn.after or turn.last != "turns"):
+        losses.append(reading_losses.stopped_reading(ask, turn.last))
+    losses += _call_losses(ask, prompt, answered)
     return Answer(
         text=receipt.text,
         cut=receipt.cut,
@@ -78,3 +105,14 @@ def read_answer(store: Store, ask: AskJob, prompt: Prompt, answered: Answered) -
         repair_refused=reading.repair_refused,
         losses=losses,
     )
+
+
+def _call_losses(ask: AskJob, prompt: Prompt, answered: Answered) -> Iterator[Loss]:
+    tokens = (answered.receipt.reused_usage or answered.receipt.usage).tokens
+    if tokens and not ask.route.hosted:
+        parts = (part for message in prompt.messages for part in message.parts)
+        sent = "".join(part.text for part in parts if isinstance(part, Text | ToolResult))
+        if prompt_was_cut(sent, tokens.input):
+            yield attempt_losses.prompt_cut(ask, tokens.input, likely_tokens(prompt.size))
+    if answered.ceiling_passed:
+        yield attempt_losses.ceiling_passed(answered.ceiling_passed)

@@ -16,8 +16,9 @@ from typing import Any
 
 from temporalio import activity
 
-from council.activities.answers import Prompt, compose, read_answer
+from council.activities.answers import Prompt, compose, read_answer, tool_turn
 from council.activities.call_control import CallControl
+from council.activities.conversations import Conversations
 from council.activities.guard import Guard
 from council.activities.leases import Leases
 from council.activities.providers.backend import Progress
@@ -34,11 +35,12 @@ from council.activities.receipts import (
     Receipts,
 )
 from council.activities.thread_pool import ThreadPool
+from council.activities.tool_calls import ToolRunner
 from council.activities.waiting import first_of
 from council.rules.calls.receipts import CANCELLED, INTERRUPTED
 from council.rules.replies.contract import Contract
 from council.schemas.asks import Answer, AskJob, AskKey
-from council.schemas.calls import CallSettings, Fault, Reply, Route
+from council.schemas.calls import TOOLS, CallSettings, Fault, Reply, Route
 from council.schemas.config import ProviderLimits
 from council.schemas.errors import CouncilError
 from council.schemas.usage import Usage
@@ -80,6 +82,7 @@ class Asker:
         *,
         alone: bool,
         queue: str | None,
+        searxng_url: str | None = None,
     ) -> None:
         owner = uuid.uuid4().hex
         self._control = control
@@ -87,6 +90,8 @@ class Asker:
         self._gateway = gateway
         self._guard = guard
         self._receipts = Receipts(store, owner, alone=alone, queue=queue, obstacle=self._obstacle)
+        self._conversations = Conversations(store)
+        self._tools = ToolRunner(store, self._conversations, searxng_url)
         self._leases = Leases(store, owner)
         self._flights: dict[tuple[str, AskKey], _Flight] = {}
         self._queues = Queues({}, 0)
@@ -208,6 +213,9 @@ class Asker:
                 if answered is None:
                     continue  # the receipts say what comes next
                 step = answered
+            if isinstance(step, Answered) and step.receipt.turn:
+                ran = await self._tools.run(ask, step.receipt, prompt.messages[0])
+                return tool_turn(ask, prompt, step, ran)
             if isinstance(step, Answered):
                 return await asyncio.to_thread(read_answer, self._store, ask, prompt, step)
             if not isinstance(step, Busy):
@@ -227,23 +235,32 @@ class Asker:
         ticket: Ticket | None,
         may_call: bool,
     ) -> tuple[Prompt, Next]:
-        prompt = known if isinstance(known, Prompt) else compose(self._store, ask, known)
+        prompt = (
+            known
+            if isinstance(known, Prompt)
+            else compose(self._store, self._conversations, ask, known)
+        )
         return prompt, self._receipts.begin(ask, prompt.size, stale, ticket, may_call=may_call)
 
     async def _attempt(
         self, ask: AskJob, prompt: Prompt, go: Go, stop: "asyncio.Future[Fault]"
     ) -> Answered | None:
+        prompt = prompt.without_tools(ask) if TOOLS in go.without else prompt
         settings = CallSettings(
             route=ask.route,
             max_output_tokens=go.attempt.start.max_output_tokens,
             cap_required=ask.budget is not None,
-            reply_schema=prompt.schema,
+            reply_schema=None if prompt.tools else prompt.schema,
             without=go.without,
             backstop_seconds=go.backstop_seconds,
             timeout_seconds=ask.timeout_seconds,
+            goes_on=bool(prompt.tools and ask.turn and (ask.turn.after or not ask.turn.last)),
+            forbids_tools=bool(ask.turn and ask.turn.last),
         )
         progress, began = Progress(), time.monotonic()
-        calling = asyncio.create_task(self._gateway.call(prompt.messages, [], settings, progress))
+        calling = asyncio.create_task(
+            self._gateway.call(prompt.messages, prompt.tools, settings, progress)
+        )
         with self._leases.hold(ask.run_id, go.attempt.id, progress, lost=calling.cancel):
             await first_of(calling, stop)
             calling.cancel()
@@ -266,7 +283,9 @@ class Asker:
         self._control.unstored += not reply.fault  # and stays so, if this is cancelled
         while True:
             with suppress(StoreUnavailable):
-                answered = await self._settling.run(self._receipts.settle, ask, go.attempt, reply)
+                answered = await self._settling.run(
+                    self._receipts.settle, ask, go.attempt, reply, TOOLS in go.without
+                )
                 self._control.unstored -= not reply.fault
                 return answered
             log.warning("The store cannot be written. Holding finished replies until it can.")

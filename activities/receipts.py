@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
+from council.activities.conversations import as_text
 from council.activities.reuse import (
     LegRecord,
     calls_in_flight,
@@ -29,7 +30,7 @@ from council.rules.money.spend import format_dollars
 from council.rules.text.hashing import text_hash
 from council.rules.text.printable import format_seconds
 from council.schemas.asks import AskJob, AskKey
-from council.schemas.calls import Fault, Reply, Route
+from council.schemas.calls import TOOLS, Fault, Reply, Route
 from council.schemas.events import (
     ABORT,
     RUN_END,
@@ -42,6 +43,7 @@ from council.schemas.events import (
     stamp,
 )
 from council.schemas.losses import Loss
+from council.schemas.messages import ToolCall
 from council.schemas.usage import Cost, Usage
 from council.store.presence import workers_by_provider
 from council.store.store import MissingText, Store, Writer
@@ -127,20 +129,28 @@ class Receipts:
         """What to do about an ask. `stale` is a lease that the caller has seen go unrenewed, and
         `ticket` is for a provider that has limits."""
         with self._store.write(ask.run_id) as writer:
-            ask = _with_raised_ceiling(writer, ask)
+            ask = with_raised_ceiling(writer, ask)
             step = self._next(writer, ask, stale)
             if not isinstance(step, list):
                 return step
             return self._call(writer, ask, step, prompt_size, ticket) if may_call else Queued(0)
 
-    def settle(self, ask: AskJob, attempt: Attempt, reply: Reply) -> Answered | None:
+    def settle(
+        self, ask: AskJob, attempt: Attempt, reply: Reply, without_tools: bool = False
+    ) -> Answered | None:
         """Safe to repeat. Returns what `begin` would now, where that needs no second look."""
-        now, name = datetime.now(UTC), text_hash(reply.text) if reply.text else None
+        now, text, name, turn = datetime.now(UTC), reply.text, None, None
+        if ask.turn and reply.message and reply.message.of(ToolCall):
+            turn, text = as_text(ask.turn.after, reply.message)
+        elif text:
+            name = text_hash(text)
         receipt = AttemptTerminal(
             **attempt.stamp(now, "end"),
             key=ask.key,
             attempt=attempt.start.attempt,
             text=name,
+            turn=turn,
+            without_tools=True if without_tools and ask.turn and not ask.turn.last else None,
             cut=reply.cut,
             fault=reply.fault,
             finish_reason=reply.finish_reason,
@@ -154,7 +164,7 @@ class Receipts:
         if reply.fault and reply.fault.kind == "auth":
             self._refused.append((ask.run_id, ask.key))
         with self._store.write(ask.run_id) as writer:
-            writer.put_texts({name: reply.text} if name else {})
+            writer.put_texts({receipt.reply: text} if receipt.reply else {})
             events: list[Event] = [attempt.start, receipt]  # a failover may have lost the start
             if reply.fault and reply.fault.kind == "interrupted":
                 events.append(_cut_off(attempt, now))
@@ -167,7 +177,7 @@ class Receipts:
             undisputed = writer.end_lease(attempt.id) and attempt.start.attempt == 1
             if reply.fault or not undisputed:
                 return None
-            return _answered(writer, _with_raised_ceiling(writer, ask), receipt)
+            return _answered(writer, with_raised_ceiling(writer, ask), receipt)
 
     def _next(
         self, writer: Writer, ask: AskJob, stale: tuple[str, int] | None
@@ -258,7 +268,7 @@ class Receipts:
         cap = cap_within_context(ask.route, cap, size)
         # Only a ceiling or a refused parameter makes other asks matter, and they may be thousands.
         others_matter = ask.budget or writer.mentions(ask.run_id, AttemptTerminal, '"drop":"')
-        attempts = _attempts(writer, ask.run_id) if others_matter else own
+        attempts = attempts_of(writer, ask.run_id) if others_matter else own
         grant = admit(ask.budget, ask.key, ask.route.price, size, cap, attempts)
         if grant == "wait":
             return Busy()
@@ -269,9 +279,12 @@ class Receipts:
         attempt = _start(ask, len(own) + 1, datetime.now(UTC), grant.cap, grant.reserved)
         record(writer, [attempt.start])
         writer.take_lease(attempt.id, self._owner, ask.route.provider)
+        without = refused_parameters(own, attempts, ask.route.model)
+        if ask.turn and ask.turn.last and any(fault.kind == "no-answer" for fault in faults):
+            without |= {TOOLS}  # some servers ignore the ban on them
         return Go(
             attempt,
-            refused_parameters(own, attempts, ask.route.model),
+            without,
             backstop_window(faults, ask.backstop_seconds, ask.timeout_seconds),
         )
 
@@ -284,7 +297,7 @@ def _inherit(
     for paid in receipts:
         assert paid.end
         try:
-            writer.put_texts({paid.end.text: writer.text(paid.end.text)} if paid.end.text else {})
+            writer.put_texts({name: writer.text(name)} if (name := paid.end.reply) else {})
         except MissingText as error:
             unreadable = attempt_losses.not_reusable(ask, error.message)
             continue
@@ -305,7 +318,7 @@ def _inherit(
     return False
 
 
-def _attempts(writer: Writer, run_id: str) -> list[Attempt]:
+def attempts_of(writer: Writer, run_id: str) -> list[Attempt]:
     return collect_attempts(writer.events(run_id, AttemptStarted, AttemptTerminal))
 
 
@@ -315,7 +328,7 @@ def _has_answered(writer: Writer, run_id: str, route: Route) -> bool:
     models = {model for model, other in routes.items() if other.provider == route.provider}
     return any(
         attempt.start.model in models and attempt.end and _is_response(attempt.end)
-        for attempt in _attempts(writer, run_id)
+        for attempt in attempts_of(writer, run_id)
     )
 
 
@@ -325,7 +338,7 @@ def _is_response(receipt: AttemptTerminal) -> bool:
     return heard and not receipt.reused_from
 
 
-def _with_raised_ceiling(writer: Writer, ask: AskJob) -> AskJob:
+def with_raised_ceiling(writer: Writer, ask: AskJob) -> AskJob:
     if not ask.budget:
         return ask
     raised = writer.events_under(ask.run_id, "ceiling")
@@ -338,7 +351,7 @@ def _with_raised_ceiling(writer: Writer, ask: AskJob) -> AskJob:
 def _answered(writer: Writer, ask: AskJob, receipt: AttemptTerminal) -> Answered:
     if not ask.budget:
         return Answered(receipt)
-    spent = sum(attempt.usage.cost.amount or 0 for attempt in _attempts(writer, ask.run_id))
+    spent = sum(attempt.usage.cost.amount or 0 for attempt in attempts_of(writer, ask.run_id))
     return Answered(receipt, ask.budget.ceiling if spent > ask.budget.ceiling else None)
 
 

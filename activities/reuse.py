@@ -66,6 +66,8 @@ def calls_in_flight(writer: Writer, ask: AskJob, family: list[LegRecord]) -> tup
 
 def fingerprint(ask: AskJob) -> str:
     asked = ask.model_dump_json(include={"opening", "prompt", "contract", "terms", "repair"})
+    if turn := ask.turn:
+        asked += f"\n{turn.tools.snapshot} {turn.after} {bool(turn.last)}"
     return text_hash(f"{ask.route.model}\n{asked}")
 
 
@@ -75,14 +77,14 @@ def limits_of(ask: AskJob) -> tuple[int, float | None]:
 
 def reusable(ask: AskJob, own: LegRecord, family: Sequence[LegRecord]) -> list[Attempt]:
     """Their receipts for the same question, the best first."""
-    had = {attempt.end.text for attempt in own.same_as(ask) if attempt.end}
+    had = {attempt.end.reply for attempt in own.same_as(ask) if attempt.end}
     replies = [
         (leg, attempt)
         for leg in family
         for attempt in leg.same_as(ask)
         if attempt.end and attempt.answered and _is_of_use(leg, attempt, ask)
         # A stand-in's reply serves that model as a first choice too, but not as its second try.
-        if attempt.start.key == ask.key or attempt.end.text not in had
+        if attempt.start.key == ask.key or attempt.end.reply not in had
     ]
 
     def rank(reply: tuple[LegRecord, Attempt]) -> tuple[bool, bool, bool]:
@@ -95,6 +97,8 @@ def reusable(ask: AskJob, own: LegRecord, family: Sequence[LegRecord]) -> list[A
 
 def _is_of_use(leg: LegRecord, attempt: Attempt, ask: AskJob) -> bool:
     end = leg.outcome
+    if attempt.end and attempt.end.turn:
+        return True  # what it read holds, however it then answered
     if end and end.status == "unusable" and not (ask.keeps_prose or end.fault):
         return False  # the same reply would fail the same way
     return not (attempt.end and attempt.end.cut and _has_more_room(attempt.start, ask))

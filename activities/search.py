@@ -25,7 +25,7 @@ SEARCH_SECONDS = 30
 _PER_QUERY = 4
 _SNIPPET_CHARS = 900
 _MAX_BODY_BYTES = 2 * 2**20
-_NOT_SET_UP = "no search is set up"
+NOT_SET_UP = "no search is set up"
 _NO_HITS = "the search found nothing"
 
 
@@ -38,14 +38,7 @@ async def search(store: Store, searxng_url: str | None, job: Search) -> StepResu
     queries = Queries.model_validate_json(await asyncio.to_thread(store.text, job.queries)).queries
     found = await asyncio.to_thread(_inherited, store, job, name, queries)
     if found is None:
-        snippets = await asyncio.to_thread(_in_files, store, job, queries)
-        shortfall = _NOT_SET_UP if queries and not (url or job.evidence) else None
-        if url and queries:
-            from_web, shortfall = await _on_the_web(url, queries)
-            snippets += from_web
-        if queries and not snippets:
-            shortfall = shortfall or _NO_HITS
-        found = Found(queries=queries, snippets=list(dict.fromkeys(snippets)), shortfall=shortfall)
+        found = await look_up(store, url, job.evidence, queries)
     text = found.model_dump_json()
 
     def keep() -> None:
@@ -55,6 +48,21 @@ async def search(store: Store, searxng_url: str | None, job: Search) -> StepResu
     await asyncio.to_thread(keep)
     losses = [_loss(job.stage, found.shortfall)] if found.shortfall else []
     return StepResult(artifacts={name: text_hash(text)}, losses=losses)
+
+
+async def look_up(store: Store, url: str | None, evidence: str | None, queries: list[str]) -> Found:
+    snippets = await asyncio.to_thread(_in_files, store, evidence, queries)
+    shortfall = NOT_SET_UP if queries and not (url or evidence) else None
+    if url and queries:
+        from_web, shortfall = await _on_the_web(url, queries)
+        snippets += from_web
+    if queries and not snippets:
+        shortfall = shortfall or _NO_HITS
+    return Found(queries=queries, snippets=list(dict.fromkeys(snippets)), shortfall=shortfall)
+
+
+def has_failed(shortfall: str | None) -> bool:
+    return shortfall not in (None, NOT_SET_UP, _NO_HITS)
 
 
 def _inherited(store: Store, job: Search, name: str, queries: list[str]) -> Found | None:
@@ -72,10 +80,10 @@ def _inherited(store: Store, job: Search, name: str, queries: list[str]) -> Foun
     return None
 
 
-def _in_files(store: Store, job: Search, queries: list[str]) -> list[Snippet]:
-    if not job.evidence:
+def _in_files(store: Store, evidence: str | None, queries: list[str]) -> list[Snippet]:
+    if not evidence:
         return []
-    passages = list(_passages(Material.model_validate_json(store.text(job.evidence))))
+    passages = list(_passages(Material.model_validate_json(store.text(evidence))))
     best = best_matches((passage.text for passage in passages), queries, _PER_QUERY, least_words=2)
     return [passages[row] for rows in best for row in rows]
 
@@ -146,7 +154,7 @@ def _snippets(answer: Any) -> list[Snippet]:
 
 
 def _loss(stage: str, shortfall: str) -> Loss:
-    failed = shortfall not in (_NOT_SET_UP, _NO_HITS)
+    failed = has_failed(shortfall)
     return Loss(
         kind="degrade" if failed else "info",
         channel="search-failed" if failed else "no-search",

@@ -51,7 +51,13 @@ class Activities:
         self._guard = Guard(store, gateway.mask)
         self._record = Recorder(store)
         self.asker = Asker(
-            store, gateway, self._guard, control or CallControl(), alone=alone, queue=queue
+            store,
+            gateway,
+            self._guard,
+            control or CallControl(),
+            alone=alone,
+            queue=queue,
+            searxng_url=self._config.searxng_url,
         )
 
     def all(self) -> list[Callable[..., Any]]:

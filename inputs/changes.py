@@ -40,7 +40,7 @@ _MAX_COMPARED_CHARS = 256 * 2**20
 
 
 def read_change(change: GitChange, reading: Reading) -> None:
-    change = _understood(change)
+    change = understood(change)
     repository, name, since = Repository(change.repo), name_of_change(change), reading.omitted
     span = repository.span(change)
     if span.in_work_tree:
@@ -64,7 +64,7 @@ def read_change(change: GitChange, reading: Reading) -> None:
             add_workflow_env(pair.path, pair.new, reading)
 
 
-def _understood(change: GitChange) -> GitChange:
+def understood(change: GitChange) -> GitChange:
     if change.base and change.head is None and ".." in change.base:
         base, _, head = change.base.replace("...", "..").partition("..")
         change = replace(change, base=base or "HEAD", head=head or "HEAD")
@@ -94,6 +94,8 @@ def _changed_files(repository: Repository, span: Span, reading: Reading) -> Iter
             run = next(filter(holds_run, path.parents[:-1]), None) if entry.untracked else None
             if run:
                 reading.omit(f"{legible(str(run))}/", Cause.SKIPPED, "an earlier council run")
+            elif reading.exclude.match(entry.new.path) or reading.exclude.match(entry.old.path):
+                reading.omit(name, Cause.EXCLUDED)
             elif name.endswith("/"):
                 reading.omit(name, Cause.SKIPPED, "another repository")
             elif why := withheld.why(entry, blobs):

@@ -23,7 +23,7 @@ from council.schemas.requests import File
 
 def read_folder(folder: Path, reading: Reading) -> None:
     since = reading.omitted
-    paths = {real: path for path, real in _walk(folder, reading)}
+    paths = {real: path for path, real in walk(folder, reading)}
     attributes = of_files(list(paths), folder.resolve())
     # Whoever names a folder that holds nothing else means them.
     all_generated = all(marks.generated for marks in attributes.values())
@@ -66,7 +66,7 @@ def _size(path: Path) -> int:
         return 0
 
 
-def _walk(folder: Path, reading: Reading) -> Iterator[tuple[Path, Path]]:
+def walk(folder: Path, reading: Reading) -> Iterator[tuple[Path, Path]]:
     """Each file as the user would name it and as it really is: by name, files before folders."""
     root = folder.resolve()
     pending = [(root, inherited_rules(root))]
@@ -90,6 +90,10 @@ def _walk(folder: Path, reading: Reading) -> Iterator[tuple[Path, Path]]:
                 reading.omit(name, Cause.SKIPPED, "git's own data")
             elif is_ignored(path, is_folder, rules):
                 reading.omit(name, Cause.SKIPPED, "ignored by git")
+            elif reading.exclude.match(path.relative_to(root).as_posix()) or reading.exclude.match(
+                name.rstrip("/")
+            ):
+                reading.omit(name, Cause.EXCLUDED)
             elif entry.is_symlink():
                 reading.omit(name, Cause.SKIPPED, _link(path, root))
             elif is_folder and is_run_folder(path):

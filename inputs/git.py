@@ -189,16 +189,16 @@ class Repository:
         return [entries[path] for path in sorted(entries)]
 
     @cached_property
-    def _index(self) -> dict[str, Version]:
+    def index(self) -> dict[str, Version]:
         records = self.output("ls-files", "-z", "--stage").split("\0")[:-1]
         fields = (record.split("\t", 1) for record in records)
         return {path: Version(path, *about.split()[:2]) for about, path in fields}
 
     def staged(self, path: str) -> Version | None:
-        return self._index.get(path)
+        return self.index.get(path)
 
     def submodules(self) -> list[str]:
-        return [path for path, version in self._index.items() if version.mode == SUBMODULE]
+        return [path for path, version in self.index.items() if version.mode == SUBMODULE]
 
     @contextmanager
     def scratch_index(self, *, copied: bool = False) -> Iterator["Repository"]:

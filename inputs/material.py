@@ -11,6 +11,7 @@ from council.inputs.folders import read_folder
 from council.inputs.reading import Reading
 from council.inputs.sources import STDIN, GitChange, Transcript, name_of
 from council.inputs.texts import read_plain
+from council.rules.repository.globs import Globs
 from council.rules.text.printable import one_line
 from council.schemas.errors import CouncilError
 from council.schemas.losses import Loss
@@ -39,8 +40,13 @@ class Gathered(NamedTuple):
     """What was left out. The material's last file tells the council the same."""
 
 
-def gather(sources: Sequence[Source] | Source, encoding: str | None = None) -> Gathered:
-    """`encoding` is that of the files which are not UTF-8. By default it is guessed."""
+def gather(
+    sources: Sequence[Source] | Source, encoding: str | None = None, exclude: Sequence[str] = ()
+) -> Gathered:
+    """`encoding` is that of the files which are not UTF-8. By default it is guessed.
+
+    `exclude` narrows folders and changes by globs.
+    """
     sources = [sources] if isinstance(sources, Source) else sources
     if not sources:
         raise CouncilError(
@@ -48,7 +54,7 @@ def gather(sources: Sequence[Source] | Source, encoding: str | None = None) -> G
             "There is nothing to put before the council.",
             "Name a file, or - for stdin.",
         )
-    reading = Reading(encoding)
+    reading = Reading(encoding, Globs(exclude))
     for source in dict.fromkeys(sources):
         if isinstance(source, GitChange):
             from council.inputs.changes import read_change

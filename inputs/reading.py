@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from council.inputs.decoding import Decoder
 from council.inputs.sources import too_large
+from council.rules.repository.globs import Globs
 from council.rules.secrets import redact
 from council.rules.text.printable import one_line, plural
 from council.schemas.errors import CouncilError
@@ -29,6 +30,7 @@ class Cause(Enum):
     )
     GENERATED = ("Marked as generated in .gitattributes", "Name a file outright to send it.")
     SUBMODULE = ("Changes inside submodules", "Run the command inside a submodule to review it.")
+    EXCLUDED = ("Excluded", "Drop the --exclude that matches it.")
     SKIPPED = ("Ignored or not part of the work", "Name a file or folder outright to send it.")
 
 
@@ -42,7 +44,8 @@ class Omission(NamedTuple):
 
 
 class Reading:
-    def __init__(self, encoding: str | None = None) -> None:
+    def __init__(self, encoding: str | None = None, exclude: Globs | None = None) -> None:
+        self.exclude = exclude or Globs([])
         self.decoder = Decoder(encoding)
         self._files: dict[Hashable, File] = {}
         self._omissions: dict[Omission, None] = {}
@@ -79,6 +82,10 @@ class Reading:
         causes = {omission.cause for omission in skipped}
         hint = causes.pop().value[1] if len(causes) == 1 else "Name the files to send."
         return CouncilError("BAD_INPUT", f"There is no text to review in {what}.{left}", hint)
+
+    @property
+    def omissions(self) -> list[Omission]:
+        return list(self._omissions)
 
     @property
     def omitted(self) -> int:

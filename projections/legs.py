@@ -40,6 +40,7 @@ def _leg_row(leg: LegState) -> LegRow:
         repairs=sum(asks.values()),
         usage=total(leg.usages),
         attempts=[_attempt_row(attempt) for attempt in leg.attempts],
+        reads=[use.what + " (failed)" * use.failed for use in leg.uses],
     )
 
 
@@ -79,6 +80,7 @@ def run_stats(state: RunState, *, as_first_paid: bool = False) -> list[RunStat]:
             end = attempt.end if attempt else None
             usage = attempt.usage if attempt else _no_call(leg)
             other = "repair" if attempt and attempt.start.repair else None
+            other = other or ("reading" if end and end.turn else None)
             other = other or ("chair-attempt" if is_chair else "superseded")
             row = RunStat(
                 model=aliases.get(seat) or (attempt.start.model if attempt else leg.model),

@@ -16,6 +16,7 @@ from council.schemas.base import TextHash
 from council.schemas.calls import Route
 from council.schemas.errors import Exit, Problem
 from council.schemas.losses import Loss
+from council.schemas.repository import ToolUse
 from council.schemas.requests import Request
 from council.schemas.runs import RunStatus, StageRow
 from council.schemas.steps import RunSnapshot
@@ -41,6 +42,7 @@ class LegState:
     outcome: LegOutcome | None = None
     ended_at: datetime | None = None
     attempts: list[Attempt] = field(default_factory=list)
+    uses: list[ToolUse] = field(default_factory=list)
 
     @property
     def unreceipted(self) -> bool:
@@ -155,7 +157,7 @@ def fold(events: Iterable[e.Event]) -> RunState:
 def _lacks_its_end(state: RunState, leg: LegState) -> bool:
     """Its reply has no receipt, or its stage has ended and it has not."""
     if leg.outcome:
-        return bool(leg.outcome.text) and not any(attempt.answered for attempt in leg.attempts)
+        return bool(leg.outcome.text) and not any(a.end and a.end.text for a in leg.attempts)
     stage, error = state.stages[leg.start.stage], state.end and state.end.error
     return stage.status != "running" and not (error and error.code == "INTERNAL")
 
@@ -166,6 +168,8 @@ def _lacks_its_start(state: RunState, event: e.Event) -> bool:
             return event.stage not in state.stages
         case e.LegFallback():
             return (event.stage, event.leg) not in state.legs
+        case e.ToolsRan():
+            return (event.key.stage, event.key.leg) not in state.legs
         case e.LegTerminal():
             return (event.stage, event.outcome.leg) not in state.legs
         case e.ApprovalAnswered():
@@ -191,6 +195,8 @@ def _apply(state: RunState, event: e.Event) -> None:
         case e.LegTerminal():
             leg = state.legs[event.stage, event.outcome.leg]
             leg.outcome, leg.ended_at = event.outcome, event.ts
+        case e.ToolsRan():
+            state.legs[event.key.stage, event.key.leg].uses += event.uses
         case e.ArtifactStored():
             state.artifacts[event.name] = event.text
         case e.FindingDecided(taken_back=True):

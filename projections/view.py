@@ -18,7 +18,7 @@ from council.schemas.base import TextHash
 from council.schemas.errors import CouncilError, Exit, describe_bug
 from council.schemas.events import Event
 from council.schemas.requests import Request
-from council.schemas.runs import RunDocument
+from council.schemas.runs import RunDocument, SnapshotDocument
 from council.schemas.verdict import ShownStatus
 from council.store.database import StoreUnavailable
 from council.store.store import MissingText
@@ -26,6 +26,7 @@ from council.store.store import MissingText
 MANIFEST = "run.json"
 LOG = "events.jsonl"
 REPORT = "report.html"
+SNAPSHOT = "snapshot.json"
 
 
 @dataclass(frozen=True)
@@ -89,8 +90,21 @@ class RunView:
         with self.tolerantly():
             for page in self.own_pages():
                 own.append(replace(page, render=partial(self._render, page)))
+        if self.request.tools and self.request.tools.snapshot:
+            own.append(Page(SNAPSHOT, self._snapshot, settled=True))
         log = Page(LOG, lambda: "".join(map(_event_line, self.state.events)))
         return [*own, log, Page(MANIFEST, lambda: as_json(self.manifest()))]
+
+    def _snapshot(self) -> str:
+        assert self.context.repository
+        snapshot = self.context.repository.snapshot
+        listing = SnapshotDocument(
+            run_id=self.request.run_id,
+            files=list(snapshot.files),
+            changed=list(snapshot.diffs),
+            left_out=snapshot.left_out,
+        )
+        return as_json(listing)
 
     def _render(self, page: Page) -> str:
         try:

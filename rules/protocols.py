@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from council.rules.money.budget import Forecast
 from council.rules.replies.contract import Contract
+from council.rules.repository.turns import with_turns
 from council.rules.steps import Step
 from council.rules.text.printable import one_line
 from council.schemas.calls import Route
@@ -124,4 +125,4 @@ def forecast(request: Request) -> list[Forecast]:
     if stray := [call.model for call in calls if call.model not in seated]:
         message = f"The forecast of {protocol.name} names '{stray[0]}', which is not on the bench."
         raise CouncilError("INTERNAL", message, "Name a seat's `alias`, or the request's `chair`.")
-    return calls
+    return with_turns(calls, request)

@@ -15,12 +15,14 @@ from pydantic import BaseModel
 
 from council.rules.prompts import render
 from council.rules.replies.contract import Contract, R
+from council.rules.repository.files import Files
 from council.rules.text.hashing import text_hash
 from council.rules.text.printable import one_line
 from council.schemas.asks import LegOutcome, LegPlan, Terms
 from council.schemas.base import TextHash
 from council.schemas.legs import Seat
 from council.schemas.losses import Loss
+from council.schemas.repository import Snapshot
 from council.schemas.requests import Material
 from council.schemas.steps import RunSnapshot, StepResult
 
@@ -64,6 +66,14 @@ class StepContext:
     @cached_property
     def material(self) -> Material:
         return Material.model_validate_json(self.text(self.request.material))
+
+    @cached_property
+    def repository(self) -> Files | None:
+        """The snapshot, in a run that has one."""
+        if not (name := self.request.tools and self.request.tools.snapshot):
+            return None
+        snapshot = Snapshot.model_validate_json(self.text(name))
+        return Files(snapshot, lambda names: (self.text(name).encode() for name in names))
 
     @cached_property
     def seats(self) -> dict[str, Seat]:

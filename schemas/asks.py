@@ -4,6 +4,7 @@ from council.schemas.base import Model, Omitted, TextHash
 from council.schemas.calls import Fault, Route
 from council.schemas.legs import LegStatus
 from council.schemas.losses import Loss
+from council.schemas.repository import LastTurn, ToolTurn
 from council.schemas.scales import Conformance
 
 Terms = dict[str, list[str]]
@@ -93,6 +94,7 @@ class AskJob(Job):
     contract: str
     terms: TextHash
     repair: Repair | None = None
+    turn: Omitted[ToolTurn] = None
     max_output_tokens: int
     timeout_seconds: float
     backstop_seconds: float
@@ -114,6 +116,10 @@ class Answer(Model):
     unverified: bool = False
     repair_refused: bool = False
     losses: list[Loss] = []
+    results: Omitted[TextHash] = None
+    """Set if the model called tools, and so gave no answer: the turn that holds their results."""
+    last: Omitted[LastTurn] = None
+    """Set if the next turn must be its last."""
 
 
 class Grace(Job):

@@ -8,6 +8,9 @@ from council.schemas.usage import Price, Usage
 
 Wire = Literal["openai", "anthropic", "gemini"]
 
+TOOLS = "tools"
+"""Their name among the parameters that a server may refuse."""
+
 
 class Route(Model):
     """Where a model name leads. It is recorded, so it holds no key and no address."""

@@ -73,5 +73,7 @@ class Config(Section):
     """By provider, built-in or added."""
     max_cost: float | None = Field(default=None, gt=0, le=1e7)
     """The ceiling of every run that names none."""
+    repo: bool = False
+    """Whether a run that does not say reads the git repository that it is started in."""
     searxng_url: str | None = None
     specialists: dict[str, Specialist] = {}

@@ -14,6 +14,7 @@ from council.schemas.errors import Problem
 from council.schemas.ledger import LedgerRow, Outcome
 from council.schemas.losses import Loss
 from council.schemas.precedents import Precedent
+from council.schemas.repository import LastTurn, ToolUse
 from council.schemas.requests import Request
 from council.schemas.usage import Usage
 from council.schemas.verdict import DecisionEntry
@@ -132,6 +133,10 @@ class AttemptTerminal(BaseEvent):
     key: AskKey
     attempt: int
     text: Omitted[TextHash] = None
+    turn: Omitted[TextHash] = None
+    """In place of `text`, for a reply that calls tools."""
+    without_tools: Omitted[Literal[True]] = None
+    """The model's server refused them."""
     cut: bool = False
     fault: Omitted[Fault] = None
     finish_reason: Omitted[str] = None
@@ -144,6 +149,25 @@ class AttemptTerminal(BaseEvent):
     """The run that paid for this reply."""
     reused_usage: Omitted[Usage] = None
     """What it paid."""
+
+    @property
+    def reply(self) -> TextHash | None:
+        return self.text or self.turn
+
+
+class ToolsRan(BaseEvent):
+    """The first one stored for a reply stands, so that every worker goes on alike."""
+
+    event: Literal["tools-ran"] = "tools-ran"
+    key: AskKey
+    turn: TextHash
+    results: TextHash
+    uses: list[ToolUse]
+    last: Omitted[LastTurn] = None
+    ceiling: Omitted[float] = None
+    """The one that made the next turn the last."""
+    losses: list[Loss] = []
+    reused: bool = False
 
 
 class LossRecorded(BaseEvent):
@@ -228,6 +252,7 @@ Event = Annotated[
     | LegTerminal
     | AttemptStarted
     | AttemptTerminal
+    | ToolsRan
     | LossRecorded
     | ArtifactStored
     | AbortRequested

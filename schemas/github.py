@@ -6,6 +6,7 @@ from pydantic import Field
 
 from council.schemas.base import Document, Section
 from council.schemas.errors import Problem
+from council.schemas.limits import MAX_TURNS
 from council.schemas.requests import FailOn, Positive
 
 Conclusion = Literal["success", "failure", "neutral"]
@@ -21,6 +22,9 @@ class GateSettings(Section):
     critic: str | None = None
     lenses: list[str] = []
     debate: bool = False
+    repo: bool = False
+    exclude: list[str] = []
+    max_turns: int | None = Field(default=None, ge=1, le=MAX_TURNS)
     prompt: str | None = None
     fail_on: FailOn = "rethink"
     secrets: Literal["refuse", "redact", "allow"] = "refuse"

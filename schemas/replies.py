@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 from pydantic.json_schema import SkipJsonSchema
 
 from council.schemas.base import Model
@@ -12,6 +12,9 @@ from council.schemas.scales import Severity, Vote
 MAX_QUESTIONS = 3
 TERMS = "x-terms"
 """Marks a string that must come from one of the ask's lists of terms."""
+NEEDS = "x-needs"
+"""Marks a field that is asked for only where the ask has that list of terms."""
+CITABLE = "citable"
 
 
 def term(name: str) -> Any:
@@ -22,6 +25,32 @@ Label = Annotated[str, term("labels")]
 DueId = Annotated[str, term("due")]
 KnownId = Annotated[str, term("known")]
 Text = Annotated[str, Field(min_length=1)]
+
+
+def _as_citations(given: Any) -> list[str]:
+    """Whatever their form, citations are never worth a repair."""
+
+    def spelt(item: dict[str, Any]) -> str:
+        said = {key.replace("_", "").lower(): str(v) for key, v in item.items() if v is not None}
+
+        def first(*keys: str) -> str:
+            return next((said[key] for key in keys if key in said), "")
+
+        lines = "-".join(filter(None, [first("line", "lines", "startline"), first("endline")]))
+        place = ":".join(filter(None, [first("path", "file", "location"), lines]))
+        place += " (old)" * (first("side") == "old")
+        return ": ".join(filter(None, [place, first("quote", "text", "code")]))
+
+    items = given if isinstance(given, list) else [given]
+    texts = (spelt(item) if isinstance(item, dict) else item for item in items)
+    return [text for text in texts if isinstance(text, str) and text.strip()]
+
+
+Citations = Annotated[
+    list[str],
+    BeforeValidator(_as_citations),
+    Field(json_schema_extra={NEEDS: CITABLE}, exclude_if=lambda cited: not cited),
+]
 
 
 class Reply(Model):
@@ -36,6 +65,7 @@ class Finding(Model):
     location: Text
     rationale: Text
     quote: str | None = None
+    evidence: Citations = []
 
 
 class Review(Reply):
@@ -54,6 +84,7 @@ class Adjudication(Model):
     verdict: Vote
     reason: str = ""
     duplicate_of: KnownId | None = None
+    evidence: Citations = []
 
 
 class Ballot(Reply):
@@ -66,6 +97,7 @@ class Defence(Model):
     action: Annotated[str, term("actions")]
     argument: str = ""
     claim: str | None = None
+    evidence: Citations = []
 
 
 class Rebuttal(Reply):
@@ -76,6 +108,7 @@ class Revote(Model):
     id: DueId
     verdict: Vote
     reason: str = ""
+    evidence: Citations = []
 
 
 class Revotes(Reply):

@@ -17,7 +17,9 @@ from pydantic import (
 from council.schemas.approval import Approval
 from council.schemas.base import Model, Omitted, Section, TextHash
 from council.schemas.legs import Seat
+from council.schemas.limits import MAX_TURNS
 from council.schemas.losses import Loss
+from council.schemas.repository import Toolset
 from council.schemas.scales import Intent
 
 S = TypeVar("S", bound=BaseModel)
@@ -67,6 +69,9 @@ class Options(Model):
     """The result waits for a person's answer."""
     patience_seconds: Annotated[float, Field(ge=0, le=1e7, allow_inf_nan=False)] = 600
     """How long a call waits out a provider's passing trouble, as long as nothing is billed."""
+
+    max_turns: Omitted[Annotated[int, Field(ge=1, le=MAX_TURNS)]] = None
+    """The most turns of a seat that has tools, its answer included. A judge gets half."""
 
     @model_validator(mode="before")
     @classmethod
@@ -171,6 +176,7 @@ class Request(Model):
     """Of the material, for a forecast."""
     attachments: list[TextHash] = []
     """The texts that `spec` names."""
+    tools: Omitted[Toolset] = None
     seats: list[Seat]
     chair: str
     """Empty in a protocol that has none."""

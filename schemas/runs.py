@@ -125,6 +125,15 @@ class PluginResult(Result):
     """The protocol's own."""
 
 
+class SnapshotDocument(Document):
+    type: Literal["council-snapshot"] = "council-snapshot"
+    run_id: str
+    files: list[str]
+    changed: list[str]
+    left_out: dict[str, str]
+    """Why, by path."""
+
+
 class RunSummary(Model):
     run_id: str
     protocol: str
@@ -174,6 +183,8 @@ class PlannedCalls(Model):
     stage: str
     model: str
     calls: int
+    turns: Omitted[int] = None
+    """With tools, the most that each may take."""
     optional: bool
     low: float | None
     high: float | None
@@ -190,9 +201,11 @@ class DryRun(Document):
     stages: list[PlannedCalls]
     min_calls: int
     max_calls: int
-    """With every optional stage, and no repair or retry."""
+    """With every optional stage and turn, and no repair or retry."""
     cost_low: float
     cost_high: float
+    cost_likely: Omitted[float] = None
+    """With tools, where the range is wide: if half the turns are used, and nothing is cached."""
     unpriced: list[str]
     """Models that the cost range leaves out."""
     degrades: list[Loss]

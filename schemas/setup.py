@@ -87,6 +87,7 @@ class Setup(Document):
     chair: str | None
     gateway: Gateway
     max_cost: float | None
+    repo: bool = False
 
 
 Area = Literal[

@@ -17,6 +17,7 @@ Number = Annotated[float, Field(allow_inf_nan=False)]
 Weights = dict[str, Annotated[float, Field(ge=0, le=1e6)]]
 """By the judge's alias."""
 Confidence = Literal["thin", "solid"]
+EvidenceStance = Literal["supports", "conflicts", "refutes"]
 DebateAction = Literal["defended", "amended", "withdrawn", "no-response"]
 
 
@@ -84,6 +85,20 @@ class Grounding(Model):
     """Where later commits in the material move `line` to, or 0 if they remove it."""
     final_file: Omitted[str] = None
     """What they rename `file` to."""
+    outside: Omitted[Literal[True]] = None
+    """It was found in the repository's snapshot, and not in the material."""
+
+
+class Citation(Model):
+    """A place in the snapshot that a model cited, as code found it."""
+
+    cited: str
+    """As the model wrote it."""
+    problem: Omitted[str] = None
+    """Why it does not hold."""
+    place: Omitted[Grounding] = None
+    lines: list[str] = []
+    """The real ones, from the place's first."""
 
 
 class Debate(Model):
@@ -108,6 +123,8 @@ class RaisedFinding(Model):
     """Recovered by a repair, from a reply whose own findings could not be counted."""
     debate: Omitted[Debate] = None
     debate_argument: Omitted[str] = None
+    citations: Omitted[list[Citation]] = None
+    debate_citations: Omitted[list[Citation]] = None
     original_claim: Omitted[str] = None
     """What the claim was before its raiser amended it."""
 
@@ -119,11 +136,13 @@ class JudgeVote(Model):
     verdict: str | None = None
     """`agree`, `dispute` or `neutral`. Any other word is kept, and counts for nothing."""
     reason: Omitted[str] = None
+    citations: Omitted[list[Citation]] = None
     duplicate_of: Omitted[str] = None
     previous_verdict: Omitted[str] = None
     """Set by a re-vote."""
     previous_reason: Omitted[str] = None
     """The objection that went with `previous_verdict`."""
+    previous_citations: Omitted[list[Citation]] = None
 
 
 class Adjudication(JudgeVote):
@@ -174,6 +193,8 @@ class JudgedFinding(RaisedFinding):
     same_model_corroboration: Omitted[Literal[True]] = None
     support: Omitted[Number] = None
     """The weighted sum of peer votes. Absent from amicus's files."""
+    checked_evidence: Omitted[EvidenceStance] = None
+    """What the citations that hold were given for. Absent if there are none."""
 
 
 class TalliedFinding(JudgedFinding):

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from functools import cache, cached_property, lru_cache
+from hashlib import sha256
 from typing import Any, Literal
 
 from pydantic import ValidationError
@@ -31,6 +32,7 @@ from council.store.database import Database, also_lock, clock
 
 # What every call needs is built once: building a statement costs more than running it.
 _TEXT = select(tables.texts.c.body).where(tables.texts.c.hash == bindparam("hash"))
+_TEXTS = select(tables.texts).where(tables.texts.c.hash.in_(bindparam("hashes", expanding=True)))
 _OF_RUN = tables.events.c.run_id == bindparam("run_id")
 _EVENT = select(tables.events.c.body).where(_OF_RUN, tables.events.c.id == bindparam("id"))
 # Unordered, so that the database looks through the index of ids and not through the events.
@@ -116,6 +118,13 @@ class Reader:
         query = select(column.seq).where(column.run_id == run_id, column.kind == kind_of(kind))
         return bool(self.connection.scalar(query.where(column.body.contains(words)).limit(1)))
 
+    def newest(self, kind: type[BaseEvent], words: str, *, among: int) -> list[Event]:
+        """Those of the latest such events whose JSON has these words, newest first."""
+        column = tables.events.c
+        query = select(column.body).where(column.kind == kind_of(kind), column.body.contains(words))
+        query = query.where(column.seq > self.seq_before_newest(kind, among))
+        return list(map(_read_event, self.connection.scalars(query.order_by(column.seq.desc()))))
+
     def seq_before_newest(self, kind: type[BaseEvent], count: int) -> int:
         column = tables.events.c
         query = select(column.seq).where(column.kind == kind_of(kind)).order_by(column.seq.desc())
@@ -130,6 +139,12 @@ class Reader:
         if text_hash(found) != name:
             raise MissingText(name, damaged=True)
         return found
+
+    def texts(self, names: Sequence[TextHash]) -> dict[TextHash, bytes]:
+        """Many at once, in UTF-8. Those that are missing or damaged are left out."""
+        rows = self.connection.execute(_TEXTS, {"hashes": names})
+        found = {name: body.encode() if isinstance(body, str) else body for name, body in rows}
+        return {name: body for name, body in found.items() if sha256(body).hexdigest() == name}
 
     def leases(self, run_id: str) -> dict[str, Lease]:
         rows = self.connection.execute(_LEASES, {"run_id": run_id})
@@ -173,6 +188,18 @@ class Writer(Reader):
         if self.connection.execute(_ADD_TEXT, rows).rowcount != len(rows):
             self.connection.execute(_MEND_TEXT, rows)  # a copy that was there may be damaged
         self.connection.execute(_ADD_USE, [{"run_id": self.run_id, "hash": n} for n in names])
+
+    def use_texts(self, names: Iterable[TextHash]) -> None:
+        """Keeps texts that other runs stored, for this run too."""
+        also_lock(self.connection, _TEXTS_LOCK, shared=True)
+        if not (rows := [{"run_id": self.run_id, "hash": name} for name in sorted(names)]):
+            return
+        self.connection.execute(_ADD_USE, rows)
+        uses, texts = tables.text_uses.c, tables.texts.c
+        is_stored = select(texts.hash).where(texts.hash == uses.hash).exists()
+        lacking = select(uses.hash).where(uses.run_id == self.run_id, ~is_stored).limit(1)
+        if name := self.connection.scalar(lacking):
+            raise MissingText(name)
 
     def drop_texts(self) -> None:
         """Gives up the run's texts, and removes those that no other run uses."""

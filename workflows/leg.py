@@ -9,13 +9,21 @@ from temporalio.exceptions import ActivityError
 from council.rules.losses import leg_losses
 from council.rules.money.sizes import output_cap
 from council.rules.stages import Stage
+from council.rules.steps import CHAIR
 from council.schemas.asks import Answer, AskJob, AskKey, Budget, LegOutcome, LegPlan, Repair
-from council.schemas.calls import Fault, Route
+from council.schemas.base import TextHash
+from council.schemas.calls import Fault, FaultKind, Route
 from council.schemas.events import LegFallback, LegStarted, LegTerminal
+from council.schemas.repository import LastTurn, ToolTurn
 from council.schemas.requests import Request
 from council.workflows import activity_calls
 from council.workflows.journal import Journal
 from council.workflows.waiting import until
+
+_TOO_MUCH: dict[FaultKind, LastTurn] = {"budget": "money", "overflow": "context"}
+_FUMBLES = ("bad-stream", "no-answer")
+"""Faults of a model that may be unable to call tools, and yet able to answer."""
+_MOST_STEPS_BACK = 3
 
 
 @dataclass(frozen=True)
@@ -28,6 +36,10 @@ class WaveSettings:
     stage: Stage
     budget: Budget | None
     asks_carry_events: bool
+    turns: int = 1
+    """The most that a leg may take with tools."""
+    is_first: bool = False
+    """No wave came before it."""
 
 
 class Leg:
@@ -89,8 +101,8 @@ class Leg:
     async def _turn(self, model: str) -> LegOutcome:
         """One model's ask, and its repairs."""
         blank = LegOutcome(leg=self.plan.leg, seat=self.plan.seat, model=model, status="lost")
-        number = self._asks
-        first = await self._ask(model, None)
+        first = await self._converse(model)
+        number = self._asks - 1
         if isinstance(first, Fault):
             status = "cancelled" if first.kind == "cancelled" else "lost"
             return blank.model_copy(update={"status": status, "fault": first})
@@ -99,7 +111,7 @@ class Leg:
             repair = Repair(
                 original=first.text, original_cut=first.cut, failed=last.text, errors=last.errors
             )
-            result = await self._ask(model, repair)
+            result = await self._ask(model, repair, last="turns")
             if isinstance(result, Fault):
                 fault = result
             else:
@@ -121,12 +133,48 @@ class Leg:
             }
         )
 
-    async def _ask(self, model: str, repair: Repair | None) -> Answer | Fault:
+    async def _converse(self, model: str) -> Answer | Fault:
+        """Asks turn after turn, for as long as the model calls tools."""
+        turns = 1 if self.plan.seat == CHAIR else self._setting.turns
+        results: list[TextHash | None] = [None]
+        last: LastTurn | None = None
+        steps_back = 0
+        while True:
+            last = "turns" if not last and len(results) >= turns else last
+            said = await self._ask(model, None, after=results[-1], last=last)
+            if isinstance(said, Answer):
+                if not said.results:
+                    return said
+                results.append(said.results)
+                last = said.last
+            elif said.kind in _TOO_MUCH and len(results) > 1 and steps_back < _MOST_STEPS_BACK:
+                results.pop()  # it answers without its latest results
+                last, steps_back = _TOO_MUCH[said.kind], steps_back + 1
+            elif said.kind in _FUMBLES and not last:
+                last = "fault"
+            else:
+                return said
+
+    async def _ask(
+        self,
+        model: str,
+        repair: Repair | None,
+        *,
+        after: TextHash | None = None,
+        last: LastTurn | None = None,
+    ) -> Answer | Fault:
         number, self._asks = self._asks, self._asks + 1
         if self._cut_off:
             return self._cut_off
         request, plan, route = self._setting.request, self.plan, self._setting.routes[model]
         is_last_hope = model == [plan.model, *plan.stand_ins][-1]
+        turn = (
+            None
+            if request.tools is None
+            else ToolTurn(
+                tools=request.tools, after=after, last=last, may_research=self._setting.is_first
+            )
+        )
         ask = AskJob(
             run_id=request.run_id,
             store_id=request.store_id,
@@ -137,6 +185,7 @@ class Leg:
             contract=plan.contract,
             terms=plan.terms,
             repair=repair,
+            turn=turn,
             max_output_tokens=output_cap(route, request.options.max_output_tokens),
             timeout_seconds=request.options.timeout_seconds,
             backstop_seconds=request.options.backstop_seconds,

@@ -12,6 +12,7 @@ from temporalio.exceptions import is_cancelled_exception
 from council.rules.losses.leg_losses import over_budget, too_few
 from council.rules.money.budget import budget_for
 from council.rules.protocols import Protocol, blame_plugin, forecast
+from council.rules.repository.turns import turns_in
 from council.rules.stages import Stage, check_stage_name
 from council.rules.steps import CHANGES, VERDICT_CHARS, Step
 from council.rules.text.printable import one_line
@@ -93,12 +94,14 @@ class Sitting:
             loss_policy = replace(loss_policy, effect="What it gave before stands.")
         async with self.stage(stage.name) as held:
             plans = (await self.derive(held.name, brief)).legs
-            budget = budget_for(
-                stage.name, len(plans), forecast(request), request, routes, is_repeat=is_repeat
-            )
+            calls = forecast(request)
+            budget = budget_for(stage.name, len(plans), calls, request, routes, is_repeat=is_repeat)
             this = replace(stage, name=held.name, loss_policy=loss_policy)
+            turns, is_first = turns_in(stage.name, calls, plans), not self._outcomes
             carry = can_carry_events(request, plans)
-            setting = WaveSettings(request, routes, self._journal, this, budget, carry)
+            setting = WaveSettings(
+                request, routes, self._journal, this, budget, carry, turns, is_first
+            )
             outcomes = await run_wave(setting, plans)
             self._outcomes[held.name] = outcomes
             if not all(met := [loss_policy.is_met_by(outcome) for outcome in outcomes]):

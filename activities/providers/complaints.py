@@ -15,11 +15,10 @@ from council.activities.providers.wires.request import (
     CAP_NAMES,
     MENTIONS,
     STRUCTURED,
-    TOOLS,
     WireRequest,
 )
 from council.rules.money.sizes import likely_tokens
-from council.schemas.calls import CallSettings, Fault, FaultKind
+from council.schemas.calls import TOOLS, CallSettings, Fault, FaultKind
 
 MAX_ERROR_BYTES = 64 * 1024
 _SMALLEST_CAP = 256  # below this, a paid reply would be of no use

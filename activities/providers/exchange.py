@@ -249,7 +249,9 @@ class _Exchange:
             remedy = f"Ask again without {STRUCTURED}."
             return Fault(kind="parameter", message=message, remedy=remedy, drop=STRUCTURED)
         if calls_tools and stream.ending in ("normal", "cut", "tools"):
-            return None
+            message = f"{name} called a tool where it had to answer."
+            is_late = self._settings.forbids_tools
+            return _passing("no-answer", message, "Use another model.") if is_late else None
         if stream.ending not in ("normal", "cut"):
             kind: FaultKind = "server" if stream.ending == "failed" else "bad-stream"
             message = f"{name} ended the reply without finishing it ({reason})."

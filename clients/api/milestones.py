@@ -44,6 +44,9 @@ class Milestones:
                 yield f"{stage_name(event.key.stage)}: {event.key.leg} is asked to repair its reply"
             case e.AttemptTerminal(fault=fault) if fault and fault.retryable:
                 yield f"{stage_name(event.key.stage)}: {event.key.leg}: {fault.message}"
+            case e.ToolsRan(reused=False):
+                asked = one_line("; ".join(use.what for use in event.uses), 200)
+                yield f"{stage_name(event.key.stage)}: {event.key.leg}: {asked}"
             case e.LegTerminal(outcome=outcome):
                 took = event.ts - self._began.get((event.stage, outcome.leg), event.ts)
                 when = format_seconds(took.total_seconds())

@@ -1,5 +1,5 @@
-"""Packs: named sets of flags. A pack can choose models and limits, and nothing else: no key,
-address, path to write to, command to run, or waiver of the secret scan."""
+"""Packs: named sets of flags. A pack can choose models, limits and --repo, and nothing else: no
+key, address, path, command to run, or waiver of the secret scan."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -32,8 +32,9 @@ _SHARED = (
     "quorum",
     "grace",
     "gateway",
+    "max_turns",
 )
-_OPTIONS = (*_SHARED, "fallback", "require_approval", "tag")
+_OPTIONS = (*_SHARED, "fallback", "require_approval", "tag", "repo", "exclude")
 _REVIEW_OPTIONS = ("debate", "intent", "fail_on", "fallback_chair")
 _RIVALS = (("models", "council"), ("critic", "lenses"))
 
@@ -101,6 +102,7 @@ def flags_of(pack: Pack) -> tuple[Flags, list[str]]:
     """The flags that it stands for, and the names of its options that mean nothing here."""
     allowed = {to_camel(name): name for name in _allowed(pack.kind)}
     flags = {allowed[key]: value for key, value in pack.options.items() if key in allowed}
+    _check_reading(pack.name, flags)
     flags["council" if isinstance(pack.bench, str) else "models"] = pack.bench
     flags |= {name: getattr(pack, name) for name in ("model", "chair", "critic", "lenses")}
     named = (pack.briefing and pack.briefing.template) or ""
@@ -115,8 +117,20 @@ def flags_of(pack: Pack) -> tuple[Flags, list[str]]:
     return {name: value for name, value in flags.items() if is_set(value)}, ignored
 
 
+def _check_reading(name: str, flags: Flags) -> None:
+    if not isinstance(flags.get("repo") or False, bool):  # it must not send a folder of its choice
+        message = f"The pack {name} cannot name the folder of --repo."
+        raise CouncilError(
+            "BAD_INPUT", message, "Save a bare --repo, and name the folder as you run."
+        )
+    if not isinstance(flags.get("exclude") or [], list):
+        message = f"The pack {name} has an `exclude` that is no list."
+        raise CouncilError("BAD_INPUT", message, "Give a list of globs.")
+
+
 def pack_of(name: str, version: str, kind: PackKind, description: str | None, flags: Flags) -> Pack:
     flags = {key: value for key, value in flags.items() if is_set(value)}
+    _check_reading(name, flags)
     own = {
         "models",
         "council",
@@ -161,7 +175,8 @@ def flags_of_run(request: Request) -> tuple[PackKind, Flags]:
         return None if getattr(options, name) == getattr(usual, name) else getattr(options, name)
 
     flags: Flags = {
-        name: changed(name) for name in ("max_cost", "max_output_tokens", "quorum", "gateway")
+        name: changed(name)
+        for name in ("max_cost", "max_output_tokens", "max_turns", "quorum", "gateway")
     }
     flags |= {
         "models": [seat.alias for seat in request.seats],
@@ -171,6 +186,7 @@ def flags_of_run(request: Request) -> tuple[PackKind, Flags]:
         "grace": changed("grace_seconds"),
         "fallback": [f"{seat}={model}" for seat, model in options.fallbacks.items()],
         "require_approval": options.require_approval,
+        "repo": bool(request.tools and request.tools.snapshot),
         "template": request.template and request.template.name,
     }
     if isinstance(spec, AnswersSpec):

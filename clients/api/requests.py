@@ -10,6 +10,7 @@ from typing import Annotated, Any
 
 from pydantic import ConfigDict, Field, TypeAdapter, ValidationError
 
+from council.clients.api.repository import equip
 from council.clients.hosting.deployments import deployment_for
 from council.clients.orders import Order
 from council.clients.session import Session
@@ -18,6 +19,7 @@ from council.projections.folder import check_folder, default_folder, owner_of
 from council.projections.recording import record
 from council.projections.run_list import LAST
 from council.projections.state import RunState
+from council.projections.view import SNAPSHOT
 from council.rules.models.seats import check_bench
 from council.rules.prompts import opening
 from council.rules.protocols import Protocol, load, protocol_of
@@ -26,6 +28,7 @@ from council.rules.text.printable import one_line, printable
 from council.schemas.base import TextHash
 from council.schemas.errors import CouncilError
 from council.schemas.events import RunStarted
+from council.schemas.repository import Snapshot
 from council.schemas.requests import Options, Request
 from council.store.store import Writer
 
@@ -39,7 +42,7 @@ _RUN_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,79}")
 class Submission:
     request: Request
     texts: dict[TextHash, str]
-    """Every text that the request names."""
+    """Every text that the request names, less those of its snapshot that are stored already."""
 
 
 def from_order(session: Session, order: Order) -> Submission:
@@ -51,6 +54,8 @@ def from_order(session: Session, order: Order) -> Submission:
     tag = one_line(draft.intake.words(order.tag, "the tag"), 200) if order.tag else None
     material = draft.material.model_dump_json()
     prefix = opening(draft.material) if draft.opening is None else draft.opening
+    given = equip(session, config, order, draft)
+    prefix += given.opening
     request = Request(
         **_afresh(
             session,
@@ -67,6 +72,7 @@ def from_order(session: Session, order: Order) -> Submission:
         opening_bytes=len(prefix.encode()),
         file_count=len(draft.material.files),
         attachments=list(draft.intake.texts),
+        tools=given.tools,
         seats=draft.seats,
         chair=draft.chair,
         ledger_chair=draft.ledger_chair,
@@ -76,10 +82,12 @@ def from_order(session: Session, order: Order) -> Submission:
         pack=order.pack,
         template=order.template,
         scripted=draft.scripted,
-        notes=list(dict.fromkeys(draft.intake.notes)),
+        notes=list(dict.fromkeys([*draft.intake.notes, *given.notes])),
     )
+    if request.out_dir and given.texts:
+        check_folder(Path(request.out_dir), run_id, [SNAPSHOT])
     texts = {request.title: draft.title, request.material: material, request.opening: prefix}
-    return Submission(request, texts | draft.intake.texts)
+    return Submission(request, texts | draft.intake.texts | given.texts)
 
 
 def from_run(
@@ -134,6 +142,9 @@ def store_new(session: Session, submission: Submission) -> None:
         if not writer.events(request.run_id, RunStarted):
             _check_new(session, writer, request)
             writer.put_texts(submission.texts)
+            if name := request.tools and request.tools.snapshot:
+                files = Snapshot.model_validate_json(writer.text(name)).texts
+                writer.use_texts({name, *files} - submission.texts.keys())
             record(writer, [RunStarted.of(request)])
 
 
@@ -162,11 +173,12 @@ def check_same(session: Session, stored: Request, given: Request) -> None:
         given.seats,
         given.chair,
     )
+    same = same and bool(stored.tools) == bool(given.tools)
     same = same and stored.options.require_approval == given.options.require_approval
     if not same or stored.spec.model_dump(exclude=learnt) != given.spec.model_dump(exclude=learnt):
         raise CouncilError(
             "BAD_ARGS",
-            f"Run {given.run_id} exists, with other material, bench, protocol or gate.",
+            f"Run {given.run_id} exists, with other material, bench, protocol, tools or gate.",
             "Choose another --run-id.",
         )
     if stored.options != given.options:

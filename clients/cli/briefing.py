@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Group, Parameter
 
-from council.clients.cli.flags import File, Text, pairs, paths
+from council.clients.cli.expansion import THIS_REPO
+from council.clients.cli.flags import BenchFlags, File, Text, pairs, paths
 from council.clients.cli.output import note
 from council.schemas.errors import CouncilError
 
@@ -16,11 +18,16 @@ if TYPE_CHECKING:
 Diff = Annotated[str | None, Parameter(metavar="[BASE]")]
 
 
-def changes(diff: str | None, staged: bool) -> "list[Source]":
-    """The git change that --diff and --staged name, if any."""
+def changes(diff: str | None, staged: bool, repo: str | None) -> "list[Source]":
+    """The git change that --diff and --staged name, in any folder that --repo names."""
+    if diff is None and not staged:
+        return []
+    from council.inputs.git import top_of
     from council.inputs.sources import GitChange
 
-    return [GitChange(base=diff or None, staged=staged)] if diff is not None or staged else []
+    folder = Path(repo) if repo and repo != THIS_REPO else None
+    is_elsewhere = folder and top_of(folder.absolute()) not in (None, top_of(Path.cwd()))
+    return [GitChange(base=diff or None, staged=staged, repo=folder if is_elsewhere else None)]
 
 
 @Parameter(name="*", group=Group("Material", sort_key=0))
@@ -44,7 +51,7 @@ class BriefingFlags:
     """A saved set of flags, by name or path. Flags that you type override it."""
 
     def read(
-        self, files: Sequence[str], encoding: str | None, *, is_review: bool
+        self, files: Sequence[str], flags: BenchFlags, *, is_review: bool
     ) -> "tuple[list[Source], dict[str, Any]]":
         """The material's sources, and the order's prompt, template and pack."""
         from council.inputs.decoding import Decoder
@@ -52,7 +59,7 @@ class BriefingFlags:
         from council.worker.config.settings import Settings
 
         sources: list[Source] = [*paths(*files, *filter(None, [self.artifact]))]
-        sources += changes(self.diff, self.staged)
+        sources += changes(self.diff, self.staged, flags.repo)
         given: dict[str, Any] = {"prompt": self.prompt}
         if self.prompt_file and is_review and not (sources or self.template):
             sources += paths(self.prompt_file)
@@ -61,7 +68,7 @@ class BriefingFlags:
                 "BAD_ARGS", "--prompt and --prompt-file exclude each other.", "Drop one."
             )
         elif self.prompt_file:
-            decoder = Decoder(encoding)
+            decoder = Decoder(flags.encoding)
             given["prompt"] = read_text(paths(self.prompt_file)[0], decoder=decoder)
             for loss in decoder.notes():
                 note(f"{loss.what} {loss.why} {loss.remedy}")

@@ -1,9 +1,13 @@
-"""Rewrites a command line before it is parsed: for a pack's flags, and a bare `--diff`."""
+"""Rewrites a command line before it is parsed: for a pack, and a bare `--diff` or `--repo`."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from council.schemas.errors import CouncilError
+
+THIS_REPO = "<this>"
+"""The value of a bare --repo. An empty one, as from an unset variable, must not send anything."""
 
 
 @dataclass
@@ -25,14 +29,23 @@ class Expanded:
 
 
 def expand(argv: Sequence[str]) -> Expanded:
-    words = [
-        "--diff=" if word == "--diff" and (after is None or after.startswith("-")) else word
-        for word, after in zip(argv, [*argv[1:], None], strict=False)
-    ]
+    words = _with_values(argv)
     name = _value_of("--pack", words)
     return (
         _with_pack(words, name) if name and not {"--help", "-h"} & set(words) else Expanded(words)
     )
+
+
+def _with_values(argv: Sequence[str]) -> list[str]:
+    words = list(argv)
+    for at, (word, after) in enumerate(zip(argv, [*argv[1:], "-"], strict=False)):
+        # After --repo, a file or a question belongs to the command, and any other word is a folder.
+        is_own = not os.path.isdir(after) and (os.path.lexists(after) or " " in after)  # noqa: PTH112
+        if word == "--diff" and after.startswith("-"):
+            words[at] = "--diff="
+        elif word == "--repo" and (after.startswith("-") or is_own):
+            words[at] = f"--repo={THIS_REPO}"
+    return words
 
 
 def _with_pack(words: list[str], name: str) -> Expanded:
@@ -59,7 +72,11 @@ def _with_pack(words: list[str], name: str) -> Expanded:
     typed = packs.displaced_by(typed | {name.removeprefix("no_") for name in typed})
     supplied = []
     for key, value in flags.items():
-        if key not in typed:
+        if key == "repo" and key not in typed:
+            supplied.append(f"--repo={THIS_REPO}")
+        elif key == "exclude":  # typed ones add to these, and a glob may hold a comma
+            supplied += [f"--exclude={glob}" for glob in value]
+        elif key not in typed:
             text = ",".join(map(str, value)) if isinstance(value, list) else str(value)
             supplied.append(f"--{key.replace('_', '-')}{'' if value is True else f'={text}'}")
     return Expanded([words[0], *supplied, *words[1:]], pack.name, supplied)

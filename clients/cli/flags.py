@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 from cyclopts import Group, Parameter
 from pydantic import ValidationError
 
+from council.clients.cli.expansion import THIS_REPO
 from council.clients.cli.output import Json
 from council.rules.text.printable import one_line
 from council.schemas.errors import CouncilError
@@ -111,6 +112,8 @@ class Calling(OutputFlags):
     """The longest that a call may stay silent (300). Its one retry gets double."""
     patience: Annotated[float | None, Parameter(metavar="MINUTES", group=_LIMITS)] = None
     """How long a call waits out a provider's outage or rate limit, unbilled (10)."""
+    max_turns: Annotated[int | None, Parameter(metavar="N", group=_LIMITS)] = None
+    """The most turns of a seat that has tools, with its answer (12). A judge gets half."""
     gateway: Annotated[Gateway | None, Parameter(group=_SEATS)] = None
     """Reach vendor/model by the vendor's own key, by OpenRouter, or by whichever is set (auto)."""
     no_validate_model: Annotated[bool, Parameter(group=_SEATS)] = False
@@ -139,6 +142,7 @@ class Calling(OutputFlags):
             "patience_seconds": None if self.patience is None else self.patience * 60,
             "max_output_tokens": self.max_output_tokens,
             "max_cost": self.max_cost,
+            "max_turns": self.max_turns,
             "gateway": self.gateway,
             "validate_models": False if self.no_validate_model else None,
         }
@@ -200,6 +204,12 @@ class BenchFlags(RunFlags, Secrets):
     """A preset bench, in place of --models."""
     encoding: Annotated[str | None, Parameter(metavar="NAME")] = None
     """That of the files which are not UTF-8, such as cp1250. By default it is guessed."""
+    repo: Annotated[_PathText | None, Parameter(metavar="[FOLDER]")] = None
+    """Let the models read this repository, or FOLDER. What they read goes to their providers."""
+    no_repo: bool = False
+    """Do not, whatever the config or a pack says."""
+    exclude: Annotated[list[str] | None, Parameter(metavar="GLOB")] = None
+    """Keep these paths out of the repository, folders and git changes. May be repeated."""
     tag: str | None = None
     """A label of your own, kept with the run."""
     run_id: Annotated[str | None, Parameter(metavar="ID")] = None
@@ -209,6 +219,8 @@ class BenchFlags(RunFlags, Secrets):
 
     def order(self) -> dict[str, Any]:
         """The arguments that every order takes."""
+        if self.no_repo and self.repo is not None:
+            raise CouncilError("BAD_ARGS", "--repo and --no-repo exclude each other.", "Drop one.")
         return {
             "models": split(self.models),
             "council": self.council,
@@ -219,6 +231,8 @@ class BenchFlags(RunFlags, Secrets):
             "run_id": self.run_id,
             "secrets": self.policy(),
             "encoding": self.encoding,
+            "repo": False if self.no_repo else True if self.repo == THIS_REPO else self.repo,
+            "exclude": self.exclude or (),
         }
 
 

@@ -102,4 +102,6 @@ def _doing(leg: LegState, lease: Lease | None) -> str:
         return "waiting" if is_passing(attempt) else "retrying"
     if attempt.start.repair:
         return "repairing"
+    if leg.uses:
+        return one_line(leg.uses[-1].what, 30)
     return "asking" if lease and lease.ttft_ms is None else "writing"

@@ -35,7 +35,7 @@ def command_for(name: str, summary: str) -> Callable[..., int]:
         from council.clients.cli.attend import hold
         from council.clients.orders import PluginOrder
 
-        files = [*paths(*context or ()), *changes(diff, staged)]
+        files = [*paths(*context or ()), *changes(diff, staged, flags.repo)]
         if prompt is None and not files:
             raise CouncilError("BAD_ARGS", "Nothing is asked.", "Give a prompt, --context or both.")
         order = PluginOrder(

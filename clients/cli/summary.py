@@ -128,11 +128,15 @@ def show_dry_run(plan: DryRun) -> None:
     say(f"Material: about {plan.material_tokens:,} tokens")
     most = f" to {plan.max_calls}" if plan.max_calls > plan.min_calls else ""
     say(f"Calls: {plan.min_calls}{most}, before any repair or retry")
+    if turns := {stage_name(each.stage): each.turns for each in plan.stages if each.turns}:
+        say(f"Turns: up to {', '.join(f'{most} in {stage}' for stage, most in turns.items())}")
     if not plan.max_calls:
         say(load(plan.protocol).why_no_calls)
     without = f", not counting {', '.join(plan.unpriced)}" if plan.unpriced else ""
     low, high = format_dollars(plan.cost_low), format_dollars(plan.cost_high)
     say(f"Cost: {low} with short replies, to {high} with each at its cap{without}")
+    if plan.cost_likely:
+        say(f"With half the turns used and nothing cached: {format_dollars(plan.cost_likely)}")
     say("No model was called.")
 
 

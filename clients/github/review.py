@@ -71,7 +71,9 @@ async def _sit(order: Review, runner: Runner, outcome: GateOutcome) -> None:
 
 
 def _order(job: ActionJob, commits: Commits, chosen: GateSettings, out_dir: str | None) -> Review:
-    limits = chosen.model_dump(include={"max_cost", "max_output_tokens", "fallback_chair"})
+    limits = chosen.model_dump(
+        include={"max_cost", "max_output_tokens", "max_turns", "fallback_chair"}
+    )
     if chosen.timeout:
         limits["timeout_seconds"] = chosen.timeout * 60
     return Review(
@@ -83,6 +85,8 @@ def _order(job: ActionJob, commits: Commits, chosen: GateSettings, out_dir: str 
         critic=chosen.critic,
         lenses=chosen.lenses,
         debate=chosen.debate,
+        repo=chosen.repo,
+        exclude=chosen.exclude,
         fail_on=chosen.fail_on,
         secrets=chosen.secrets,
         options=Options(**{name: value for name, value in limits.items() if value is not None}),

@@ -11,7 +11,7 @@ from council.clients.mcp.shaping import BODY_CHARACTERS, label, untrusted
 from council.clients.mcp.tool import Offset, RunName, Tool, ToolCall
 from council.projections.reports.review_notices import doubts
 from council.projections.view import as_json
-from council.rules.places.place import show_whereabouts
+from council.rules.places.place import place_of, show_whereabouts
 from council.rules.scoring.exchanges import exchange
 from council.rules.scoring.standing import Group, gravest_first, is_standing, must_fix
 from council.rules.scoring.verdict import build_verdict
@@ -74,6 +74,7 @@ def _row(finding: verdicts.VerdictFinding, group: Group, urgent: bool) -> result
         ("Claim", finding.claim),
         ("Where", place),
         ("Why", finding.rationale),
+        ("Checked evidence", finding.checked_evidence and _evidence(finding)),
         ("Unverified", finding.unverified and "it was recovered from an unreadable reply"),
         ("Debate", finding.debate and finding.debate.action),
         *_debate(finding),
@@ -90,6 +91,15 @@ def _row(finding: verdicts.VerdictFinding, group: Group, urgent: bool) -> result
         stands=is_standing(finding),
         text=untrusted("\n".join(lines), "finding"),
     )
+
+
+def _evidence(finding: verdicts.VerdictFinding) -> str:
+    cited = [("its raiser", finding.citations)]
+    cited += [
+        (f"a judge who votes {vote.verdict}", vote.citations) for vote in finding.adjudications
+    ]
+    places = [f"{place_of(c)} ({who})" for who, each in cited for c in each or () if not c.problem]
+    return f"{finding.checked_evidence}: {'; '.join(dict.fromkeys(places))}"
 
 
 def _debate(finding: verdicts.VerdictFinding) -> list[tuple[str, str]]:

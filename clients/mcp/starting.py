@@ -20,6 +20,7 @@ from council.inputs.material import GitChange, Source
 from council.rules.secrets import Policy
 from council.schemas.errors import CouncilError
 from council.schemas.events import RunStarted
+from council.schemas.limits import MAX_TURNS
 from council.schemas.mcp import RunReport
 from council.schemas.requests import File, Options, Positive
 from council.schemas.scales import Intent
@@ -50,6 +51,13 @@ class _Start(_Sending):
     """A preset bench, in place of naming models."""
     encoding: str | None = None
     """That of the files which are not UTF-8, such as cp1250. By default it is guessed."""
+    repo: str | None = None
+    """The absolute path of a repository or folder that the models may search and read. It finds
+    faults outside a diff, sends what they read to their providers, and costs several times more."""
+    exclude: Texts = []
+    """Globs of paths to keep from the models."""
+    max_turns: Annotated[int, Field(ge=1, le=MAX_TURNS)] | None = None
+    """With `repo`, the most turns of a seat (12)."""
     tag: str | None = None
     run_id: str | None = None
     """Name the run. Repeating the call then joins it, and pays for nothing twice."""
@@ -64,6 +72,7 @@ class _Start(_Sending):
         options = Options(
             max_cost=ceiling(self.max_cost, session.settings.config().max_cost),
             require_approval=self.require_approval,
+            max_turns=self.max_turns,
         )
         joins = self.run_id is not None and bool(
             await asyncio.to_thread(session.store.events, self.run_id, RunStarted)
@@ -74,6 +83,8 @@ class _Start(_Sending):
             out_dir=None if joins else empty_folder(self.out_dir),
             write_folder=False,
             encoding=self.encoding,
+            repo=None if self.repo is None else input_path(self.repo),
+            exclude=self.exclude,
             tag=self.tag,
             run_id=self.run_id,
             secrets=self.secrets,
@@ -86,7 +97,7 @@ class _Start(_Sending):
 
 class _Material(Tool):
     files: Texts = []
-    """Absolute paths of files and folders. The models see nothing but what is given."""
+    """Absolute paths of files and folders. Without `repo`, the models see nothing else."""
     text: str | None = None
     """Material that is in no file."""
 
@@ -126,13 +137,16 @@ class ReviewTool(_Start, _Chaired, _Material):
     """The one model of the bench that gets an adversarial brief."""
     lenses: Texts = []
     """A field of expertise for each seat."""
+    research: bool = False
+    """With intent `task`, the seats can search the web."""
 
     def order(self, **shared: Any) -> orders.Order:
         sources = self.sources()
         if self.diff_repo is not None or self.diff_base or self.staged:
-            repo = None if self.diff_repo is None else input_path(self.diff_repo)
+            folder = self.repo if self.diff_repo is None else self.diff_repo
+            repo = None if folder is None else input_path(folder)
             sources.append(GitChange(base=self.diff_base or None, staged=self.staged, repo=repo))
-        own = {"models", "chair", "prompt", "intent", "debate", "critic", "lenses"}
+        own = {"models", "chair", "prompt", "intent", "debate", "critic", "lenses", "research"}
         return orders.Review(files=sources, **self.model_dump(include=own), **shared)
 
 

@@ -35,7 +35,7 @@ class Fanout(Order):
             raise CouncilError("BAD_ARGS", "No model is named.", "Name one with --models.")
         if self.chair or self.options.fallback_chair:
             raise CouncilError("BAD_ARGS", "Plain answers have no chair.", "Drop it.")
-        intake = Intake(self.secrets, self.encoding)
+        intake = self.intake()
         material = intake.material(self.context, self.prompt)
         prefix = opening(material, council=False)
         spec = AnswersSpec(fold=self.fold)
@@ -59,6 +59,8 @@ class FollowUp(Order):
     chair_rule = "none"
 
     earlier: str
+    repo: bool = False
+    """It keeps any snapshot of the earlier run, and takes none."""
     prompt: str
     fold: bool = False
     write_folder: bool = False
@@ -96,6 +98,8 @@ class FollowUp(Order):
         told = request.spec.decisions if isinstance(request.spec, AnswersSpec) else None
         if (news := _decisions(store, view, intake, told)) and text_hash(news) != told:
             threads, told = {s: f"{t}\n{news}" for s, t in threads.items()}, text_hash(news)
+        if request.tools and request.tools.evidence:
+            intake.attach(text(request.tools.evidence))
         spec = AnswersSpec(
             fold=self.fold,
             continues=self.earlier,
@@ -104,7 +108,9 @@ class FollowUp(Order):
         )
         bench = [Seat(id=seat, alias=seats[seat], position=n) for n, seat in enumerate(threads, 1)]
         material = Material(files=[], prompt=intake.words(self.prompt, "the follow-up"))
-        return Draft(spec, bench, "", material, intake, opening=text(request.opening))
+        return Draft(
+            spec, bench, "", material, intake, opening=text(request.opening), tools=request.tools
+        )
 
 
 def _decisions(store: Store, view: RunView, intake: Intake, told: str | None) -> str | None:

@@ -8,7 +8,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from council.inputs.material import Source, gather, title_of
+from council.inputs.material import GitChange, Source, gather, title_of
 from council.rules.secrets import Policy, plain_text, screen
 from council.rules.text.hashing import text_hash
 from council.rules.text.printable import one_line, printable
@@ -18,6 +18,7 @@ from council.schemas.errors import CouncilError
 from council.schemas.legs import Seat
 from council.schemas.limits import MAX_MATERIAL_BYTES, USUAL_SEATS
 from council.schemas.losses import Loss
+from council.schemas.repository import Toolset
 from council.schemas.requests import File, Material, Options, Origin, Spec
 from council.store.store import Store
 
@@ -27,13 +28,18 @@ Sources = Sequence[Source] | Source
 class Intake:
     """Everything of the user's passes through here, so nothing is stored or sent unscanned."""
 
-    def __init__(self, policy: Policy, encoding: str | None = None) -> None:
+    def __init__(
+        self, policy: Policy, encoding: str | None = None, exclude: Sequence[str] = ()
+    ) -> None:
+        self.changes: list[GitChange] = []
         self.notes: list[Loss] = []
         self.texts: dict[TextHash, str] = {}
-        self._policy, self._encoding = policy, encoding
+        self._policy, self._encoding, self._exclude = policy, encoding, exclude
 
     def files(self, sources: Sources) -> list[File]:
-        gathered = gather(sources, self._encoding)
+        gathered = gather(sources, self._encoding, self._exclude)
+        given = [sources] if isinstance(sources, Source) else sources
+        self.changes += [source for source in given if isinstance(source, GitChange)]
         screened = screen(gathered.material.files, self._policy)
         self.notes += [*gathered.notes, *screened.notes]
         return screened.files
@@ -88,6 +94,8 @@ class Draft:
     scripted: bool = False
     subject: str | None = None
     """In place of the title that the material gives."""
+    tools: Toolset | None = None
+    """Those that it has before any snapshot is taken."""
 
     @property
     def title(self) -> str:
@@ -114,6 +122,10 @@ class Order(ABC):
     """What to do if the material holds a token or key."""
     encoding: str | None = None
     """That of the files which are not UTF-8. By default it is guessed."""
+    repo: bool | str | Path | None = None
+    """A folder that the models may read, or True for this repository. By default, as configured."""
+    exclude: Sequence[str] = ()
+    """Globs of the paths to keep out of the snapshot, and out of folders and changes."""
     run_id: str | None = None
     """Starting the same order again under this id joins the run that it began."""
     pack: Origin | None = None
@@ -121,10 +133,16 @@ class Order(ABC):
     """These two only record where the command line got its flags and prompt."""
 
     def __post_init__(self) -> None:
-        for name in ("models", "lenses", "specialists"):
+        for name in ("models", "lenses", "specialists", "exclude"):
             if isinstance(getattr(self, name, ()), str):
                 message = f"`{name}` is one string, which would be read letter by letter."
                 raise CouncilError("BAD_ARGS", message, "Give a list of names.")
+
+    def intake(self) -> Intake:
+        return Intake(self.secrets, self.encoding, self.exclude)
+
+    def wants_repo(self, config: Config) -> bool:
+        return config.repo if self.repo is None else self.repo is not False
 
     @property
     def usual_seats(self) -> int:

@@ -39,7 +39,7 @@ class StressTest(Order):
     """Each is `Name` or `Name: what to look for`."""
 
     def draft(self, store: Store | None, config: Config) -> Draft:
-        intake = Intake(self.secrets, self.encoding)
+        intake = self.intake()
         source, advice = intake.files(self.source), intake.files(self.advice)
         if sum(len(file.text.encode()) for file in [*source, *advice]) > MAX_MATERIAL_BYTES:
             message = f"The source and the advice are over {MAX_MATERIAL_BYTES // 2**20} MB."
@@ -80,7 +80,7 @@ class Decide(Order):
     def draft(self, store: Store | None, config: Config) -> Draft:
         if self.research and not self.deep:
             raise CouncilError("BAD_ARGS", "--research is a part of --deep.", "Add --deep.")
-        intake = Intake(self.secrets, self.encoding)
+        intake = self.intake()
         material = intake.material(self.context, self.question, "the question")
         question, key = material.prompt or "", question_key(material)
         panel = choose_specialists(question, self.specialists, config.specialists)
@@ -88,7 +88,9 @@ class Decide(Order):
             words_without_secrets(panel.lenses[name].brief, f"the brief of {name}")
         now = datetime.now(UTC)
         earlier, reuse = (
-            precedents.look_up(store, question, key, now, fresh=self.fresh)
+            precedents.look_up(
+                store, question, key, now, fresh=self.fresh or self.wants_repo(config)
+            )
             if store
             else ([], False)
         )

@@ -8,7 +8,6 @@ from pydantic import ValidationError
 
 from council.clients.orders.base import (
     Draft,
-    Intake,
     Order,
     Sources,
     title_of_prompt,
@@ -55,7 +54,7 @@ class PluginOrder(Order):
             raise CouncilError(
                 "BAD_ARGS", f"The protocol {protocol.name} has no chair.", "Drop it."
             )
-        spec, intake = self._spec(protocol), Intake(self.secrets, self.encoding)
+        spec, intake = self._spec(protocol), self.intake()
         material = intake.material(self.files, self.prompt)
         chair = (self.chair or self.models[0]) if protocol.has_chair else ""
         seats = seat_models(self.models)

@@ -12,7 +12,8 @@ from council.rules.scoring.model_stats import best_chair
 from council.rules.scoring.weights import learn_weights
 from council.schemas.config import Config
 from council.schemas.errors import CouncilError
-from council.schemas.requests import ASIDE, FailOn, File, ReviewSpec
+from council.schemas.repository import Toolset
+from council.schemas.requests import ASIDE, FailOn, File, Material, ReviewSpec
 from council.schemas.scales import Intent
 from council.store.store import Store
 
@@ -33,9 +34,12 @@ class Review(Order):
     lenses: Sequence[str] = ()
     extra_review: Source | None = None
     fail_on: FailOn = "none"
+    research: bool = False
+    """A task's seats may search the web and `evidence`."""
+    evidence: Sources = ()
 
     def draft(self, store: Store | None, config: Config) -> Draft:
-        intake = Intake(self.secrets, self.encoding)
+        intake = self.intake()
         material = intake.material(self.files, self.prompt)
         lenses = [intake.words(lens, "a lens") if lens.strip() else "" for lens in self.lenses]
         seats = seat_bench(self.models, self.critic, lenses)
@@ -56,7 +60,16 @@ class Review(Order):
             taken = {*self.models, self.chair, *self.options.fallbacks.values()}
             taken |= {self.options.aliases.get(name, name) for name in taken}
             spare = best_chair(learning.ledger(store, _RECENT_TALLIES), taken)
-        return Draft(spec, seats, self.chair, material, intake, spare)
+        return Draft(spec, seats, self.chair, material, intake, spare, tools=self._research(intake))
+
+    def _research(self, intake: Intake) -> Toolset | None:
+        if self.evidence and not self.research:
+            raise CouncilError("BAD_ARGS", "--evidence does nothing alone.", "Add --research.")
+        if self.research and self.intent != "task":
+            raise CouncilError("BAD_ARGS", "--research is for a task.", "Add --intent task.")
+        files = Material(files=intake.files(self.evidence)) if self.evidence else None
+        evidence = intake.attach(files) if files else None
+        return Toolset(research=True, evidence=evidence) if self.research else None
 
 
 def _readable(files: list[File]) -> str:

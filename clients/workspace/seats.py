@@ -57,7 +57,7 @@ class Stop:
 def rail(look: Look, names: Names) -> list[Stop]:
     state = look.folded.view.state
     legs = zip(state.legs.values(), look.folded.once("legs", lambda: leg_rows(state)), strict=True)
-    seats = [_seat(look, anchor_of(state, leg), leg, row) for leg, row in legs]
+    seats = [_seat(look, names, leg, row) for leg, row in legs]
     seats.sort(key=lambda seat: names.order(seat.row.leg))
     stops = []
     for stage in state.stages.values():
@@ -95,17 +95,17 @@ def _ahead(view: RunView) -> list[Stop]:
     ]
 
 
-def _seat(look: Look, anchor: str, leg: LegState, row: LegRow) -> SeatCard:
+def _seat(look: Look, names: Names, leg: LegState, row: LegRow) -> SeatCard:
     end, attempt = look.folded.view.state.end, leg.attempts[-1] if leg.attempts else None
     lease = look.leases.get(attempt.id) if attempt and not leg.outcome else None
     doing, remark = _doing(look, leg, lease)
     until = leg.ended_at or (end.ts if end else None if doing == "paused" else look.now)
     return SeatCard(
-        anchor=anchor,
+        anchor=anchor_of(look.folded.view.state, leg),
         row=row,
         doing=doing,
         tone=_TONES.get(doing, "busy"),
-        remark=remark,
+        remark=names.quoted(remark) if doing == "reading" else remark,
         elapsed_ms=elapsed_ms(leg.start.ts, until),
         ttft_ms=lease.ttft_ms if lease else row.ttft_ms,
         streamed=likely_tokens(lease.chars) if lease and lease.chars else 0,
@@ -130,4 +130,6 @@ def _doing(look: Look, leg: LegState, lease: Lease | None) -> tuple[str, str]:
         return "stalled", f"nothing for {format_seconds(silence)}"
     if attempt.start.repair:
         return "repairing", ""
+    if leg.uses:
+        return "reading", leg.uses[-1].what
     return "asking" if lease and lease.ttft_ms is None else "writing", ""

@@ -11,6 +11,7 @@ from markupsafe import Markup
 
 from council.projections.reports import filters, markdown, prose
 from council.rules.money.spend import format_dollars
+from council.rules.places.place import numbered, place_of
 from council.rules.text.printable import one_line, plural, printable
 
 _PACKAGE = "council.projections.reports"
@@ -59,6 +60,8 @@ def _environment() -> Environment:
         auto_reload=False,
     )
     environment.filters.update(
+        cited_lines=lambda citation: "\n".join(numbered(citation)),
+        cited_place=place_of,
         code_spans=filters.code_spans,
         dollars=format_dollars,
         duration=filters.duration,

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from council.rules.places.place import lacks_its_quote
+from council.rules.scoring.evidence import evidence_mark
 from council.rules.scoring.standing import gravest_first, is_standing, must_fix
 from council.rules.text.printable import printable
 from council.schemas.scales import SEVERITIES
@@ -50,6 +51,7 @@ class Point:
         peers = f" ({votes.a} agree, {votes.d} dispute)" if votes else ""
         doubt = ", unverified" if self.finding.unverified else ""
         doubt += ", quote not found" * lacks_its_quote(self.finding)
+        doubt += f", {mark}" if (mark := evidence_mark(self.finding)) else ""
         return f"{self.rule}, {self.finding.tier}{peers}{doubt}{', must fix' * self.must_fix}"
 
     @property

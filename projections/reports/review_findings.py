@@ -3,12 +3,13 @@
 from dataclasses import dataclass
 
 from council.rules.places.place import lacks_its_quote, show_whereabouts
+from council.rules.scoring.evidence import evidence_mark
 from council.rules.scoring.exchanges import Turn, exchange, took_part
 from council.rules.scoring.run_stats import is_bench
 from council.rules.scoring.standing import Group, grouped, is_standing, must_fix, support_of
 from council.rules.scoring.votes import is_peer, judge_of, raiser_of
 from council.schemas.scales import SEVERITIES
-from council.schemas.tally import JudgeVote
+from council.schemas.tally import Citation, JudgeVote
 from council.schemas.verdict import Verdict, VerdictFinding
 
 _GLYPHS: dict[str | None, str] = {"agree": "✓", "dispute": "✗", "neutral": "–"}
@@ -25,6 +26,7 @@ class Cast:
     word: str
     own: bool
     reason: str
+    citations: list[Citation]
     debated: bool
     """The finding's debate gives its reason."""
     changed: bool
@@ -59,6 +61,8 @@ class Entry:
     @property
     def is_close_call(self) -> bool:
         """The reader must settle it, and the reasons are few enough to show unasked."""
+        if self.standing and self.finding.checked_evidence in ("refutes", "conflicts"):
+            return True
         reasons = sum(bool(cast.reason and not cast.debated) for cast in self.votes)
         return self.standing and self.finding.tier == "Contested" and 0 < reasons <= 4
 
@@ -103,6 +107,7 @@ def _entry(finding: VerdictFinding, anchor: str, seat_unverified: bool, agreeing
     debate = exchange(finding)
     marks = {
         "unverified": finding.unverified or seat_unverified,
+        evidence_mark(finding) or "": finding.checked_evidence,
         "thin": finding.confidence == "thin" and finding.tier != "Singleton",
         "backed by its twin": finding.same_model_corroboration,
         **{turn.stance: True for turn in debate if turn.kind == "Answer"},
@@ -144,7 +149,7 @@ def _source(finding: VerdictFinding) -> str:
         lines += " a later commit)"
     where = ", ".join(filter(None, (place.file, lines)))
     if place.found:
-        return where or "found in the material"
+        return where + ", in the repository" * bool(place.outside) or "found in the material"
     if lacks_its_quote(finding):
         return "quote not found in the material" + (f"; its location is {where}" if where else "")
     return f"no quote; its location is {where}"
@@ -181,6 +186,7 @@ def _cast(vote: JudgeVote, finding: VerdictFinding, anchor: str) -> Cast:
         word=word,
         own=not is_peer(vote, finding),
         reason=vote.reason or "",
+        citations=vote.citations or [],
         debated=took_part(vote, finding),
         changed=changed,
     )

@@ -15,6 +15,7 @@ from council.rules.places.place import show_whereabouts
 from council.rules.review import stages
 from council.rules.review.debate import latest_tally, summarise_debate
 from council.rules.review.judging import meta_of
+from council.rules.scoring.evidence import evidence_mark
 from council.rules.scoring.ledger import ledger_rows
 from council.rules.scoring.standing import gravest_first, is_standing, must_fix
 from council.rules.scoring.tally import tally
@@ -113,6 +114,7 @@ class ReviewView(RunView):
         for group in groups[:_TOP_FINDINGS]:
             lead, place = group.lead, show_whereabouts(group.lead)
             marks = f"{lead.severity}, {lead.tier}{', unverified' * bool(lead.unverified)}"
+            marks += f", {mark}" if (mark := evidence_mark(lead)) else ""
             marks += ", must fix" * (lead.id in urgent)
             where = f" ({place})" if place else ""
             lines.append(f"{group.name} [{marks}] {one_line(lead.claim or '', 200)}{where}")

@@ -7,7 +7,7 @@ from council.rules.money.spend import format_dollars
 from council.rules.stage_names import stage_name
 from council.rules.text.printable import plural
 from council.schemas.asks import AskJob
-from council.schemas.calls import Fault
+from council.schemas.calls import TOOLS, Fault
 from council.schemas.losses import Loss
 
 
@@ -37,7 +37,7 @@ def mended(ask: AskJob, faults: Sequence[Fault]) -> dict[str, Loss]:
     """For an ask that succeeded after these faults, by a name that keeps each from repeating."""
     key, model, losses = ask.key, ask.route.model, {}
     for fault in faults:
-        if fault.kind == "parameter":
+        if fault.kind == "parameter" and fault.drop != TOOLS:  # which has a note of its own
             change = f"without {fault.drop}" if fault.drop else "with a lower output cap"
             losses[f"parameter:{model}:{fault.drop}"] = Loss(
                 kind="info",

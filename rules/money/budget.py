@@ -14,6 +14,11 @@ from council.schemas.usage import Price
 USEFUL_REPLY_TOKENS = 2048
 """The cap is never lowered past this: a reply that is sure to be cut is money wasted."""
 TYPICAL_REPLY_BYTES = 6000
+TURN_BYTES = 48_000
+"""The most that the results of one turn's tools can add to a conversation."""
+TYPICAL_TURN_BYTES = 8000
+READING_TURN_TOKENS = 300
+"""What a model usually writes in a turn that only calls tools."""
 _INSTRUCTION_BYTES = 3000
 _MARKUP = 1.2  # a gateway's bill has been seen 17% above its listed rates
 
@@ -36,6 +41,8 @@ class Forecast:
     """The run has a result without it, so no money is held back for it."""
     rounds: int = 1
     """The most times that its stage is held."""
+    turns: int = 1
+    """The most that it may take with tools. It is set for the protocol."""
 
     def prompt_size(self, request: Request, reply_bytes: float = TYPICAL_REPLY_BYTES) -> int:
         return int(request.opening_bytes + _INSTRUCTION_BYTES + self.replies_read * reply_bytes)
@@ -130,6 +137,10 @@ def _needs(
             size = call.prompt_size(request)
             cap = min(output_cap(route, request.options.max_output_tokens), USEFUL_REPLY_TOKENS)
             cost = cost_of(route.price, likely_tokens(size), cap)
+            if call.turns > 1:  # one turn of reading comes first, and its results may be large
+                read = likely_tokens(size + TYPICAL_TURN_BYTES)
+                likely += cost_of(route.price, read, READING_TURN_TOKENS) * call.rounds
+                size += TURN_BYTES
             likely += cost * call.rounds
             headroom = max(headroom, worst_case(route.price, size, cap) - cost)
     return likely, headroom

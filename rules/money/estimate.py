@@ -3,7 +3,14 @@
 from collections import Counter
 from math import fsum
 
-from council.rules.money.budget import Forecast, cost_of
+from council.rules.money.budget import (
+    READING_TURN_TOKENS,
+    TURN_BYTES,
+    TYPICAL_TURN_BYTES,
+    USEFUL_REPLY_TOKENS,
+    Forecast,
+    cost_of,
+)
 from council.rules.money.sizes import likely_tokens, output_cap
 from council.rules.protocols import forecast
 from council.schemas.calls import Route
@@ -23,6 +30,8 @@ def estimate(request: Request, bench: Bench) -> DryRun:
         if call.rounds
     ]
     high = fsum(stage.high or 0 for stage in stages)
+    needed = [call for call in forecast(request) if not call.optional]
+    likely = fsum(_likely(request, call, bench.routes[call.model]) for call in needed)
     return DryRun(
         protocol=request.spec.protocol,
         seats=request.seats,
@@ -31,9 +40,10 @@ def estimate(request: Request, bench: Bench) -> DryRun:
         material_tokens=likely_tokens(request.opening_bytes),
         stages=stages,
         min_calls=sum(stage.calls for stage in stages if not stage.optional),
-        max_calls=sum(stage.calls for stage in stages),
+        max_calls=sum(stage.calls * (stage.turns or 1) for stage in stages),
         cost_low=fsum(stage.low or 0 for stage in stages if not stage.optional),
         cost_high=min(high, request.options.max_cost or high),
+        cost_likely=min(likely, request.options.max_cost or likely) if request.tools else None,
         unpriced=list(dict.fromkeys(stage.model for stage in stages if stage.low is None)),
         degrades=[*request.notes, *bench.losses],
     )
@@ -45,7 +55,24 @@ def _planned(request: Request, call: Forecast, count: int, route: Route) -> Plan
         cap = output_cap(route, request.options.max_output_tokens)
         short = likely_tokens(call.prompt_size(request, 4 * _SHORT_REPLY_TOKENS))
         low = count * cost_of(price, short, min(cap, _SHORT_REPLY_TOKENS))
-        high = count * cost_of(price, call.prompt_size(request, _LONG_REPLY_BYTES) // 3, cap)
+        long = call.prompt_size(request, _LONG_REPLY_BYTES)
+        sizes = [long + turn * TURN_BYTES for turn in range(call.turns)]
+        tokens = [min(size // 3, route.context or size) for size in sizes[1:]]
+        high = count * cost_of(price, sum(tokens, long // 3), cap * call.turns)
     return PlannedCalls(
-        stage=call.stage, model=call.model, calls=count, optional=call.optional, low=low, high=high
+        stage=call.stage,
+        model=call.model,
+        calls=count,
+        turns=call.turns if call.turns > 1 else None,
+        optional=call.optional,
+        low=low,
+        high=high,
     )
+
+
+def _likely(request: Request, call: Forecast, route: Route) -> float:
+    """With half of its turns used, results and replies of the usual size, and no cache."""
+    turns, size = -(-call.turns // 2), call.prompt_size(request)
+    read = likely_tokens(sum(size + turn * TYPICAL_TURN_BYTES for turn in range(turns)))
+    written = (turns - 1) * READING_TURN_TOKENS + USEFUL_REPLY_TOKENS
+    return call.rounds * cost_of(route.price, read, written) if route.price else 0

@@ -1,6 +1,9 @@
 """Where a finding stands: a file, a side and a range of lines."""
 
-from council.schemas.tally import Grounding, RaisedFinding
+from collections.abc import Iterator
+
+from council.rules.text.printable import one_line, plural
+from council.schemas.tally import Citation, Grounding, RaisedFinding
 
 
 def show_place(place: Grounding | None) -> str | None:
@@ -23,3 +26,19 @@ def show_whereabouts(finding: RaisedFinding) -> str | None:
     """Its place in a few words, which never pass off a missing quote as a found one."""
     parts = show_place(finding.grounding), "quote not found" * lacks_its_quote(finding)
     return "; ".join(filter(None, parts)) or None
+
+
+def place_of(citation: Citation) -> str:
+    place = citation.place
+    where = place and show_place(place.model_copy(update={"side": None}))
+    if not (place and where):
+        return one_line(citation.cited, 200)
+    return where + ", before the change" * (place.side == "old")
+
+
+def numbered(citation: Citation) -> Iterator[str]:
+    """Its real lines, and how many more it cites."""
+    if (place := citation.place) and place.line:
+        yield from (f"{n}: {line}" for n, line in enumerate(citation.lines, place.line))
+        if rest := (place.end_line or place.line) - place.line + 1 - len(citation.lines):
+            yield f"… and {plural(rest, 'more line')}"

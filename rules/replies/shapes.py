@@ -8,7 +8,7 @@ from typing import Any
 from council.rules.replies.blocks import plain_key
 from council.rules.text.printable import printable, some
 from council.schemas.asks import Terms
-from council.schemas.replies import TERMS, Reply
+from council.schemas.replies import NEEDS, TERMS, Reply
 
 Schema = dict[str, Any]
 _BOUNDS = ("minLength", "minItems", "maxItems")
@@ -23,6 +23,8 @@ def shape_of(reply: type[Reply], terms: Terms, *, bounded: bool = True) -> Schem
 
     def build(node: Schema) -> Schema | None:
         """None for a node that needs a term where this ask has none to offer."""
+        if NEEDS in node and not terms.get(node[NEEDS]):
+            return None
         if "$ref" in node:
             return build(root["$defs"][node["$ref"].rpartition("/")[2]])
         if "anyOf" in node:

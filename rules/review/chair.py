@@ -6,10 +6,12 @@ from functools import partial
 from council.rules.money.budget import USEFUL_REPLY_TOKENS
 from council.rules.money.sizes import likely_tokens
 from council.rules.prompts import render
+from council.rules.repository.citations import show_citations
 from council.rules.review import stages
 from council.rules.review.contracts import RULING
 from council.rules.review.debate import latest_tally
 from council.rules.review.dossier import identity, scrubber, show_entry, show_finding
+from council.rules.review.evidence import citable
 from council.rules.review.judging import is_task
 from council.rules.scoring.exchanges import exchange, took_part
 from council.rules.steps import StepContext, step
@@ -55,6 +57,7 @@ def brief_chair(context: StepContext) -> None:
             ],
             standing=[f"{label}: {rank:.1f}" for label, rank in ranks.items() if rank is not None],
             absent=absent,
+            cites=citable(context),
             known=list(findings),
             scale=scale,
             most_questions=MAX_QUESTIONS,
@@ -99,21 +102,25 @@ def _show_claim(finding: TalliedFinding) -> str:
 
 
 def _show_judged(finding: TalliedFinding, *, agreeing: bool = True) -> str:
-    basis = finding.basis
+    basis, seen = finding.basis, [citation.place for citation in finding.citations or ()]
     lines = [
         show_finding(finding),
         f"  Tier: {finding.tier} ({basis.a} agree, {basis.d} dispute, {basis.n} neutral)",
-        *(
-            f"  A judge ({vote.verdict}): {vote.reason}"
-            for vote in finding.adjudications
-            if vote.reason and not took_part(vote, finding)
-            if agreeing or vote.verdict != "agree"
-        ),
     ]
+    for vote in finding.adjudications:
+        if not took_part(vote, finding) and (agreeing or vote.verdict != "agree"):
+            lines += [f"  A judge ({vote.verdict}): {vote.reason}"] * bool(vote.reason)
+            # A place that several cite is shown once.
+            cited = [c for c in vote.citations or () if c.problem or c.place not in seen]
+            seen += [citation.place for citation in cited]
+            lines += show_citations(cited, "That judge's evidence")
+    if finding.checked_evidence:
+        lines.append(f"  Checked evidence {finding.checked_evidence}.")
     if finding.duplicate_of:
         lines.append(f"  The judges take it for the same point as {finding.duplicate_of}.")
     for turn in exchange(finding):
         lines.append(f"  In debate, {turn.kind.lower()} ({turn.stance}): {turn.text}".rstrip(": "))
+        lines += show_citations(turn.citations, "Its evidence")
     return "\n".join(lines)
 
 

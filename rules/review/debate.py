@@ -3,9 +3,11 @@
 from collections.abc import Iterator
 
 from council.rules.prompts import render
+from council.rules.repository.citations import show_citations
 from council.rules.review import stages
 from council.rules.review.contracts import REBUTTAL, REVOTES
 from council.rules.review.dossier import scrubber, show_finding
+from council.rules.review.evidence import Evidence, citable
 from council.rules.review.judging import is_task, keep_tally
 from council.rules.scoring.votes import judge_of, raiser_of
 from council.rules.steps import StepContext, step
@@ -46,33 +48,46 @@ def _defences(context: StepContext) -> dict[str, Defence]:
     }
 
 
-def _as_answered(finding: RaisedFinding, defence: Defence | None) -> RaisedFinding:
+def _as_answered(
+    finding: RaisedFinding, defence: Defence | None, evidence: Evidence
+) -> RaisedFinding:
     if defence is None:
         return finding
-    changes = {"debate_argument": defence.argument or None}
+    changes = {
+        "debate_argument": defence.argument or None,
+        "debate_citations": evidence.check(defence.evidence),
+    }
     if defence.action == "amend":
         changes |= {"claim": defence.claim, "original_claim": finding.claim}
     return finding.model_copy(update=changes)
 
 
+def _objection(vote: JudgeVote, label: str = "Objection") -> Iterator[str]:
+    yield f"  {label}: {vote.reason or 'none given'}"
+    yield from show_citations(vote.citations, "Its evidence")
+
+
 @step("review.brief-raisers")
 def brief_raisers(context: StepContext) -> None:
-    scrub, at_issue = scrubber(context), _at_issue(context)
+    scrub, at_issue, cites = scrubber(context), _at_issue(context), citable(context)
     for seat in context.request.seats:
         cases = []
         for finding in at_issue:
             if raiser_of(finding) == seat.id:
-                reasons = [f"  Objection: {v.reason or 'none given'}" for v in _disputes(finding)]
+                reasons = [line for vote in _disputes(finding) for line in _objection(vote)]
                 cases.append((finding.id, scrub("\n".join([show_finding(finding), *reasons]))))
         if cases:
             terms = {"due": [finding for finding, _ in cases], "actions": list(_ACTIONS)}
-            prompt = render("review/defence", task=is_task(context), cases=cases, **terms)
-            context.ask_seat(seat, prompt, REBUTTAL, terms, role="rebuttal")
+            prompt = render(
+                "review/defence", task=is_task(context), cases=cases, cites=cites, **terms
+            )
+            context.ask_seat(seat, prompt, REBUTTAL, terms | cites, role="rebuttal")
 
 
 @step("review.brief-disputers")
 def brief_disputers(context: StepContext) -> None:
     scrub, defences = scrubber(context), _defences(context)
+    evidence, cites = Evidence(context), citable(context)
     upheld = [
         f for f in _at_issue(context) if f.id in defences and defences[f.id].action != "withdraw"
     ]
@@ -82,18 +97,25 @@ def brief_disputers(context: StepContext) -> None:
             for vote in _disputes(finding):
                 if judge_of(vote) == seat.id:
                     defence = defences[finding.id]
+                    answered = _as_answered(finding, defence, evidence)
                     lines = [
-                        show_finding(_as_answered(finding, defence)),
-                        f"  Your objection: {vote.reason or 'none given'}",
+                        show_finding(answered),
+                        *_objection(vote, "Your objection"),
                         f"  Its author's answer: {defence.argument}",
+                        *show_citations(answered.debate_citations, "Its evidence"),
                     ]
                     cases.append((finding.id, scrub("\n".join(lines))))
         if cases:
             terms = {"due": [finding for finding, _ in cases]}
             prompt = render(
-                "review/revote", task=is_task(context), cases=cases, votes=VOTES, **terms
+                "review/revote",
+                task=is_task(context),
+                cases=cases,
+                votes=VOTES,
+                cites=cites,
+                **terms,
             )
-            context.ask_seat(seat, prompt, REVOTES, terms, role="revote")
+            context.ask_seat(seat, prompt, REVOTES, terms | cites, role="revote")
 
 
 @step("review.recount")
@@ -101,13 +123,13 @@ def recount(context: StepContext) -> None:
     """Silence leaves a finding, or a vote, as it stood."""
     before, defences = context.artifact(stages.TALLY_INPUT, TallyInput), _defences(context)
     tiers = {finding.id: finding.tier for finding in _at_issue(context)}
-    findings = []
+    findings, evidence = [], Evidence(context)
     for finding in before.findings:
         if finding.id in tiers:
             defence = defences.get(finding.id)
             action = _ACTIONS[defence.action] if defence else "no-response"
             debate = Debate(action=action, previous_tier=tiers[finding.id])
-            finding = _as_answered(finding, defence).model_copy(update={"debate": debate})
+            finding = _as_answered(finding, defence, evidence).model_copy(update={"debate": debate})
         findings.append(finding)
     revotes = {
         (outcome.seat, revote.id): revote
@@ -119,7 +141,11 @@ def recount(context: StepContext) -> None:
         if revote := revotes.get((judge_of(vote) or "", vote.finding_id)):
             first = {"previous_verdict": vote.verdict, "previous_reason": vote.reason}
             again = {"verdict": revote.verdict, "reason": revote.reason or None}
-            vote = vote.model_copy(update=first | again)
+            # A judge who keeps a vote and cites nothing new still rests on the same lines.
+            kept = vote.citations if revote.verdict == vote.verdict else None
+            cited = evidence.check(revote.evidence) or kept
+            both = {"citations": cited, "previous_citations": vote.citations}
+            vote = vote.model_copy(update=first | again | both)
         votes.append(vote)
     keep_tally(context, before.model_copy(update={"findings": findings, "adjudications": votes}))
     if silent := [finding for finding in tiers if finding not in defences]:

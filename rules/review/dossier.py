@@ -5,8 +5,10 @@ from collections.abc import Callable, Iterator
 from council.rules.anonymise import Scrubber, deal_letters, text_of
 from council.rules.places.grounding import Grounder
 from council.rules.places.place import show_place
+from council.rules.repository.citations import show_citations
 from council.rules.review import stages
 from council.rules.review.contracts import REVIEW
+from council.rules.review.evidence import Evidence
 from council.rules.steps import StepContext
 from council.schemas.dossier import Dossier, Entry
 from council.schemas.replies import Finding, Review, Work
@@ -24,19 +26,20 @@ def compile_dossier(context: StepContext) -> Dossier:
     if extra := context.settings(ReviewSpec).extra_review:
         texts[EXTRA_REVIEW] = context.text(extra)
         reviews[EXTRA_REVIEW] = REVIEW.read(texts[EXTRA_REVIEW], {}).value
-    grounder = Grounder(context.material)
+    grounder, evidence = Grounder(context.material), Evidence(context)
     entries = []
     for letter, author in deal_letters(list(texts), context.request.seed).items():
         review, outcome = reviews[author], outcomes.get(author)
         alias, twin = identity(context, author)
         findings = [
             RaisedFinding(
-                **finding.model_dump(exclude={"id", "quote"}),
+                **finding.model_dump(exclude={"id", "quote", "evidence"}),
                 id=f"{letter}{finding.id}",
                 raiser=alias,
                 raiser_seat=twin,
                 quote=finding.quote or None,
-                grounding=_ground(grounder, finding),
+                grounding=_ground(grounder, evidence, finding),
+                citations=evidence.check(finding.evidence),
                 unverified=(outcome and outcome.unverified) or None,
             )
             for finding in (review.findings if review else [])
@@ -56,8 +59,9 @@ def compile_dossier(context: StepContext) -> Dossier:
     return Dossier(entries=entries)
 
 
-def _ground(grounder: Grounder, finding: Finding) -> Grounding | None:
+def _ground(grounder: Grounder, evidence: Evidence, finding: Finding) -> Grounding | None:
     place = grounder.ground(finding.quote or "", finding.location)
+    place = evidence.best_place(place, finding.quote or "", finding.location)
     return place if finding.quote or place.file else None
 
 
@@ -73,7 +77,8 @@ def scrubber(context: StepContext) -> Scrubber:
         *context.routes,
         *(route.model_id for route in context.routes.values()),
     ]
-    return Scrubber(names, text_of(context.material))
+    paths = context.repository.on("new") if context.repository else ()
+    return Scrubber(names, "\n".join([text_of(context.material), *paths]))
 
 
 def show_entry(entry: Entry, show: Callable[[RaisedFinding], str]) -> str:
@@ -103,5 +108,6 @@ def _finding_lines(finding: RaisedFinding) -> Iterator[str]:
         start = show_place(place.model_copy(update={"end_line": None}))
         where = f"found at {start}" if place.found else "NOT FOUND in the material"
         yield f"  Quote ({where}): {finding.quote}"
+    yield from show_citations(finding.citations)
     if finding.unverified:
         yield "  Unverified: recovered from a reply that was cut off or had no readable list."

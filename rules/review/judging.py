@@ -16,6 +16,7 @@ from council.rules.review.dossier import (
     show_entry,
     show_finding,
 )
+from council.rules.review.evidence import Evidence, citable
 from council.rules.scoring.tally import tally
 from council.rules.steps import StepContext, step
 from council.rules.text.printable import plural, some
@@ -33,12 +34,17 @@ def is_task(context: StepContext) -> bool:
 
 @step("review.brief-seats")
 def brief_seats(context: StepContext) -> None:
-    task = is_task(context)
+    task, cites = is_task(context), citable(context)
     for seat in context.request.seats:
         prompt = render(
-            "review/seat", task=task, role=seat.role, lens=seat.lens, severities=SEVERITIES
+            "review/seat",
+            task=task,
+            role=seat.role,
+            lens=seat.lens,
+            severities=SEVERITIES,
+            cites=cites,
         )
-        context.ask_seat(seat, prompt, WORK if task else REVIEW)
+        context.ask_seat(seat, prompt, WORK if task else REVIEW, cites)
 
 
 @step("review.brief-judges")
@@ -63,7 +69,7 @@ def brief_judges(context: StepContext) -> None:
     judges = [seat for seat in context.request.seats if seat.id in own]
     turns = [others_in_turn(dossier.entries, own[seat.id]) for seat in judges]
     ballots = [batches(dossier.entries, others) for others in turns]
-    task, show = is_task(context), cache(scrub)
+    task, show, cites = is_task(context), cache(scrub), citable(context)
     # Batch by batch, so that in a wave too wide to start at once no judge is left until last.
     for part, row in enumerate(zip_longest(*ballots), 1):
         for seat, others, batch in zip(judges, turns, row, strict=True):
@@ -77,9 +83,15 @@ def brief_judges(context: StepContext) -> None:
             entries = [(entry.label, show(show_entry(entry, show_finding))) for entry in parts]
             is_sample = len(due) < sum(len(entry.findings) for entry in others)
             prompt = render(
-                "review/judge", task=task, entries=entries, votes=VOTES, sample=is_sample, **terms
+                "review/judge",
+                task=task,
+                entries=entries,
+                votes=VOTES,
+                sample=is_sample,
+                cites=cites,
+                **terms,
             )
-            context.ask_seat(seat, prompt, BALLOT, terms, role="judge", part=part)
+            context.ask_seat(seat, prompt, BALLOT, terms | cites, role="judge", part=part)
 
 
 def _part_of(entry: Entry, batch: set[str], *, with_prose: bool) -> Entry:
@@ -93,7 +105,7 @@ def count(context: StepContext) -> None:
     dossier = context.artifact(stages.DOSSIER, Dossier)
     authors = {entry.label: identity(context, entry.author) for entry in dossier.entries}
     votes: dict[tuple[str, str], Adjudication] = {}
-    rankings = []
+    rankings, evidence = [], Evidence(context)
     for outcome in context.outcomes(stages.JUDGING):  # one at a time, since they may be a thousand
         if not (ballot := context.reply(outcome, Ballot)):
             continue
@@ -105,6 +117,7 @@ def count(context: StepContext) -> None:
                 seat=seat,
                 verdict=vote.verdict,
                 reason=vote.reason or None,
+                citations=evidence.check(vote.evidence),
                 duplicate_of=vote.duplicate_of if vote.duplicate_of != vote.id else None,
             )
         if ballot.ranking:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from council.rules.scoring.votes import judge_of, raiser_of
-from council.schemas.tally import JudgedFinding, JudgeVote
+from council.schemas.tally import Citation, JudgedFinding, JudgeVote
 
 
 @dataclass(frozen=True)
@@ -15,6 +15,7 @@ class Turn:
     stance: str
     """A vote, or what the raiser did."""
     text: str
+    citations: list[Citation] | None = None
 
 
 def took_part(vote: JudgeVote, finding: JudgedFinding) -> bool:
@@ -29,13 +30,21 @@ def exchange(finding: JudgedFinding) -> list[Turn]:
         judge = judge_of(vote) or "unnamed"
         if vote.previous_verdict:
             said = vote.previous_reason or ""
-            objections.append(Turn("Objection", judge, vote.previous_verdict, said))
-            revotes.append(Turn("New vote", judge, vote.verdict or "", vote.reason or ""))
+            objections.append(
+                Turn("Objection", judge, vote.previous_verdict, said, vote.previous_citations)
+            )
+            revotes.append(
+                Turn("New vote", judge, vote.verdict or "", vote.reason or "", vote.citations)
+            )
         elif took_part(vote, finding):
-            objections.append(Turn("Objection", judge, "dispute", vote.reason or ""))
+            objections.append(
+                Turn("Objection", judge, "dispute", vote.reason or "", vote.citations)
+            )
     if finding.debate or finding.debate_argument:
         action = finding.debate.action if finding.debate else "defended"
         stance = "not defended" if action == "no-response" else action
         raiser = raiser_of(finding) or "unnamed"
-        answers.append(Turn("Answer", raiser, stance, finding.debate_argument or ""))
+        answers.append(
+            Turn("Answer", raiser, stance, finding.debate_argument or "", finding.debate_citations)
+        )
     return [*objections, *answers, *revotes]

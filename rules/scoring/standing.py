@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from council.rules.scoring.duplicates import connected, strength
+from council.rules.scoring.evidence import evidence_order
 from council.rules.scoring.votes import (
     id_order,
     is_withdrawn,
@@ -93,16 +94,23 @@ def must_fix(verdict: Verdict) -> list[Group]:
 
 
 def gravest_first(verdict: Verdict) -> list[Group]:
-    """For a list that may be cut short. What was withdrawn or denied comes last, and among
-    findings of one severity, what must be fixed comes first."""
+    """For a list that may be cut short. What was withdrawn or denied comes last, after what
+    is refuted. Among findings of one severity, what must be fixed comes first."""
     urgent = {group.lead.id for group in must_fix(verdict)}
 
-    def order(group: Group) -> tuple[bool, int, bool]:
+    def order(group: Group) -> tuple[bool, bool, int, bool]:
         lead = group.lead
-        return not is_standing(lead), severity_order(lead), lead.id not in urgent
+        is_refuted = lead.checked_evidence == "refutes" and lead.id not in urgent
+        return not is_standing(lead), is_refuted, severity_order(lead), lead.id not in urgent
 
     return sorted(grouped(verdict), key=order)
 
 
-def _display_order(finding: VerdictFinding) -> tuple[int, float, int, tuple[str, int, str]]:
-    return severity_order(finding), -support_of(finding), tier_order(finding), id_order(finding)
+def _display_order(finding: VerdictFinding) -> tuple[int, int, float, int, tuple[str, int, str]]:
+    return (
+        severity_order(finding),
+        evidence_order(finding),
+        -support_of(finding),
+        tier_order(finding),
+        id_order(finding),
+    )

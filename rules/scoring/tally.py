@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from math import fsum
 
 from council.rules.scoring.duplicates import agreed_links, duplicate_leads
+from council.rules.scoring.evidence import stance_of
 from council.rules.scoring.street_cred import street_cred
 from council.rules.scoring.votes import is_peer, require_unique_ids
 from council.rules.scoring.weights import bench_weights
@@ -72,6 +73,7 @@ def _count(
         same_model_corroboration=True if twin_agrees else None,
         unattributed_peer_drops=sum(_is_unattributed(vote, finding) for vote in votes) or None,
         support=round(support, 6) or 0.0,  # never -0.0
+        checked_evidence=stance_of(finding, peers),
     )
 
 

@@ -87,6 +87,12 @@ _KEY_LINE = re.compile(r"(?:\\n|[^A-Za-z0-9/])*+([A-Za-z0-9/][A-Za-z0-9+/=]*+)(?
 _KEY_LINE_CHARS = 32
 
 
+def scan_version() -> str:
+    """Changes with the formats, so that text which an earlier release scanned is scanned again."""
+    patterns = [*(each[1] for each in _FORMATS), *(each[1] for each in _BY_CONTEXT), PLACEHOLDER]
+    return repr([each.pattern for each in patterns])
+
+
 def in_small_letters(text: str) -> str:
     """Unlike lower(), this keeps every position."""
     return text.encode("ascii", "replace").lower().decode()

@@ -10,6 +10,7 @@ from typing import Any
 
 from council.schemas.base import TextHash
 from council.schemas.events import AttemptStarted, AttemptTerminal
+from council.schemas.repository import ToolUse
 from council.worker.telemetry.run_trace import RunTrace
 
 _PART_CHARS = 16_000
@@ -41,6 +42,14 @@ def describe(
             "gen_ai.usage.cache_write.input_tokens": tokens.cache_write or None,
         }
     return f"{operation} {route.model_id}", attributes
+
+
+def describe_tool(use: ToolUse) -> dict[str, Any]:
+    return {
+        "gen_ai.operation.name": "execute_tool",
+        "gen_ai.tool.name": use.tool,
+        "gen_ai.tool.type": "function",
+    }
 
 
 def messages(

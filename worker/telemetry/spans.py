@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 
 from council.rules.calls.receipts import collect_attempts
@@ -44,6 +44,8 @@ def spans_of(
                 yield _late_receipt(run_trace, event)
         case e.AttemptTerminal():
             yield _attempt(run_trace, event, text)
+        case e.ToolsRan(reused=False):
+            yield from _tools(run_trace, event)
         case e.LegTerminal() | e.StageTerminal() if run_trace.before(event, e.RunTerminal):
             pass  # the run's end closed it
         case e.LegTerminal():
@@ -176,6 +178,24 @@ def _attempt(
         is_call=True,
         private=content | {"council.error.message": end.fault.message if end.fault else None},
     )
+
+
+def _tools(run_trace: RunTrace, ran: e.ToolsRan) -> Iterator[Span]:
+    """They ran one after another, up to the event's time."""
+    leg = run_trace.legs[ran.key.stage, ran.key.leg]
+    end = ran.ts - timedelta(milliseconds=sum(use.duration_ms for use in ran.uses))
+    for number, use in enumerate(ran.uses):
+        opening = ran.model_copy(update={"id": f"{ran.id}:{number}", "ts": end})
+        end += timedelta(milliseconds=use.duration_ms)
+        yield Span(
+            f"execute_tool {use.tool}",
+            opening,
+            leg,
+            end,
+            _place(leg) | {"council.ask": ran.key.ask} | gen_ai.describe_tool(use),
+            error="tool_error" if use.failed else None,
+            private={"gen_ai.tool.call.arguments": use.what},
+        )
 
 
 def _late_receipt(run_trace: RunTrace, end: e.AttemptTerminal) -> Span:

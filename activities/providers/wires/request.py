@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from council.schemas.calls import CallSettings
+from council.schemas.calls import TOOLS, CallSettings
 from council.schemas.messages import Message, Tool, ToolCall
 
 STRUCTURED = "structured output"
@@ -14,7 +14,6 @@ STREAM_OPTIONS = "stream_options"
 SUMMARIES = "reasoning summaries"
 NO_STORING = "store"
 STREAMING = "streaming"
-TOOLS = "tools"
 MAX_TOKENS = "max_tokens"
 MAX_COMPLETION_TOKENS = "max_completion_tokens"
 MAX_OUTPUT_TOKENS = "maxOutputTokens"

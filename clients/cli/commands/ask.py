@@ -35,5 +35,5 @@ def command(
     if question and briefing.prompt:
         raise CouncilError("BAD_ARGS", "The question is given twice.", "Drop --prompt.")
     briefing = replace(briefing, prompt=question or briefing.prompt)
-    sources, asked = briefing.read(context or (), flags.encoding, is_review=False)
+    sources, asked = briefing.read(context or (), flags, is_review=False)
     return hold(Ask(context=sources, fold=fold, **asked, **flags.order()), flags)

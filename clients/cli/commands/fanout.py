@@ -25,5 +25,5 @@ def command(
     from council.clients.cli.attend import hold
     from council.clients.orders import Fanout
 
-    sources, asked = briefing.read([*files, *(context or ())], flags.encoding, is_review=False)
+    sources, asked = briefing.read([*files, *(context or ())], flags, is_review=False)
     return hold(Fanout(context=sources, fold=fold, **asked, **flags.order()), flags)

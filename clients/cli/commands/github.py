@@ -28,6 +28,8 @@ class Inputs:
     """A ceiling that spend on priced models never passes."""
     debate: Annotated[str, Parameter(metavar="true|false")] = ""
     """Whether disputed findings go back to their raisers (false)."""
+    repo: Annotated[str, Parameter(metavar="true|false")] = ""
+    """Whether the models can read the whole repository (false)."""
     secrets: Annotated[str, Parameter(metavar="refuse|redact|allow")] = ""
     """What to do if the change holds a token or key (refuse)."""
     prompt: Annotated[str, Parameter(metavar="TEXT")] = ""

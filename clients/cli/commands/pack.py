@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 from cyclopts import App, Parameter
 
 from council.clients.api import packs, templates
+from council.clients.cli.expansion import THIS_REPO
 from council.clients.cli.flags import Packable, split
 from council.clients.cli.output import Json, emit, note, say, table
 from council.rules.text.printable import one_line
@@ -57,6 +58,8 @@ def save(
     # A value that is out of range is refused now, and not at the pack's first use.
     flags.options(request.options if request else None)
     typed = asdict(flags) | {"json": False, "models": split(flags.models), "lenses": split(lenses)}
+    typed |= {"repo": True if flags.repo == THIS_REPO else flags.repo, "no_repo": False}
+    kept |= {"repo": False} if flags.no_repo else {}
     typed |= {"intent": intent, "debate": debate, "critic": critic, "fail_on": fail_on}
     typed["template"] = template
     named = template or kept.get("template")

@@ -3,7 +3,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from council.clients.cli.briefing import BriefingFlags
-from council.clients.cli.flags import BenchFlags, File, Path, split
+from council.clients.cli.flags import BenchFlags, File, Files, Path, paths, split
 from council.schemas.requests import FailOn
 from council.schemas.scales import Intent
 
@@ -17,6 +17,8 @@ def command(
     lenses: Annotated[list[str] | None, Parameter(metavar="A,B,C")] = None,
     extra_review: Annotated[File | None, Parameter(alias="--claude-review", metavar="FILE")] = None,
     fail_on: FailOn = "none",
+    research: bool = False,
+    evidence: Files = None,
     flags: BenchFlags = BenchFlags(),
 ) -> int:
     """Review a plan, a diff or any text, or do a task.
@@ -39,11 +41,15 @@ def command(
         A review of your own, which is judged with the rest.
     fail_on
         Exit 3 on `Fundamental rethink`; with `fix`, on `Fix these first` too.
+    research
+        A task's seats can search the web, through your SearXNG server, and any --evidence.
+    evidence
+        A file or folder for --research to search. May be repeated.
     """
     from council.clients.cli.attend import hold
     from council.clients.orders import Review
 
-    sources, asked = briefing.read(files, flags.encoding, is_review=True)
+    sources, asked = briefing.read(files, flags, is_review=True)
     order = Review(
         files=sources,
         intent=intent,
@@ -52,6 +58,8 @@ def command(
         lenses=split(lenses),
         extra_review=extra_review,
         fail_on=fail_on,
+        research=research,
+        evidence=paths(*evidence or ()),
         **asked,
         **flags.order(),
     )

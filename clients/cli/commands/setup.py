@@ -1,7 +1,7 @@
 import math
 import sys
 from collections.abc import Callable
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter
 
@@ -27,6 +27,7 @@ def command(
     chair: Annotated[str | None, Parameter(metavar="MODEL")] = None,
     gateway: Gateway | None = None,
     max_cost: Annotated[float | None, Parameter(metavar="USD")] = None,
+    repo: Literal["yes", "no"] | None = None,
     json: Json = False,
 ) -> None:
     """Set keys and a default bench. With no flag it asks; without a terminal it only shows.
@@ -47,11 +48,14 @@ def command(
         How vendor/model is reached by default.
     max_cost
         The ceiling of every run that names none; 0 for none.
+    repo
+        Whether models may read the git repository that a run is started in, as with --repo.
     """
     if council and models:
         raise CouncilError("BAD_ARGS", "--models and --council exclude each other.", "Choose one.")
     values = _ceiling(max_cost) | ({"gateway": gateway} if gateway else {})
     values |= _preset(council) if council else {}
+    values |= {"repo": repo == "yes"} if repo else {}
     if key:
         stored = enter_key(key)
         if not json:
@@ -107,6 +111,9 @@ def _interview() -> None:
         note(f"  {row.name:<10}{row.summary}")
     _ask(f"Default bench, as a preset or as models A,B,C [{setup.council}]:", _bench)
     _ask(f"Most dollars that a run may spend, 0 for no ceiling [{setup.max_cost or 0:g}]:", _limit)
+    note("Models that read the repository find faults outside a diff. They cost several times")
+    note("more, and their providers get the files that they read.")
+    _ask(f"Let them read it in every run, yes or no [{'yes' if setup.repo else 'no'}]:", _reading)
 
 
 def _store(provider: str) -> None:
@@ -123,6 +130,12 @@ def _limit(answer: str) -> None:
     except ValueError:
         dollars = math.nan
     _save(_ceiling(dollars), None, None)
+
+
+def _reading(answer: str) -> None:
+    if answer.lower() not in ("y", "yes", "n", "no"):
+        raise CouncilError("BAD_ARGS", "That is neither.", "Answer yes or no.")
+    _save({"repo": answer.lower().startswith("y")}, None, None)
 
 
 def _ask(question: str, take: Callable[[str], None]) -> bool:
@@ -154,6 +167,7 @@ def _current() -> Setup:
         chair=(saved and saved.chair) or config.chair,
         gateway=config.gateway,
         max_cost=config.max_cost,
+        repo=config.repo,
     )
 
 
@@ -167,4 +181,5 @@ def _show(setup: Setup) -> None:
     say(f"Default bench: {setup.council}; chair {setup.chair or 'picked for each run'}")
     say(f"Gateway: {setup.gateway}")
     say(f"Ceiling: {f'${setup.max_cost:g} a run' if setup.max_cost else 'none'}")
+    say(f"Models read the repository: {'in every run' if setup.repo else 'only with --repo'}")
     say(f"Settings are in {setup.config_path}. Check them with: council doctor")

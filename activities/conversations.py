@@ -1,0 +1,58 @@
+"""Stores a conversation as a chain of turns, and reads it back."""
+
+from functools import lru_cache
+
+from council.rules.prompts import fence, render
+from council.rules.text.hashing import text_hash
+from council.schemas.base import TextHash
+from council.schemas.messages import Message, Text, ToolCall, ToolResult, Turn
+from council.schemas.repository import LastTurn
+from council.store.store import Store
+
+_REMEMBERED = 1024
+
+
+class Conversations:
+    """The opening is not in the chain, since a request and a leg already name it."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._turn = lru_cache(_REMEMBERED)(self._read)
+
+    def up_to(self, name: TextHash | None) -> list[Message]:
+        messages = []
+        while name:
+            messages.append((turn := self._turn(name)).message)
+            name = turn.previous
+        return messages[::-1]
+
+    def _read(self, name: TextHash) -> Turn:
+        return Turn.model_validate_json(self._store.text(name))
+
+
+def as_text(previous: TextHash | None, message: Message) -> tuple[TextHash, str]:
+    text = Turn(previous=previous, message=message).model_dump_json()
+    return text_hash(text), text
+
+
+def with_last_word(messages: list[Message], why: LastTurn) -> list[Message]:
+    """Tells the model to answer. After results it goes inside the last, since some servers take
+    no user's text there."""
+    *earlier, newest = messages
+    *parts, end = newest.parts
+    assert isinstance(end, Text | ToolResult)
+    told = end.model_copy(update={"text": f"{end.text}\n\n{render('repository/last', why=why)}"})
+    return [*earlier, newest.model_copy(update={"parts": [*parts, told]})]
+
+
+def as_one_turn(messages: list[Message]) -> list[Message]:
+    """The same, for a server that takes no tools or ignores a ban on them."""
+    first, *later = messages
+    calls = [call for message in later for call in message.of(ToolCall)]
+    results = [result for message in later for result in message.of(ToolResult)]
+    read = [
+        Text(text=f"\n\n{fence(f'{call.name} {call.arguments}', 'call')}\n{result.text}")
+        for call, result in zip(calls, results, strict=True)
+    ]
+    heading = [Text(text="\n# What you have looked up")] * bool(read)
+    return [first.model_copy(update={"parts": [*first.parts, *heading, *read]})]

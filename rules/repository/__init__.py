@@ -1,0 +1,1 @@
+"""Reads a snapshot for models: tools, leads and citations."""

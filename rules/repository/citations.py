@@ -1,0 +1,109 @@
+"""Checks the places that models cite against the snapshot, with no model call."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import lru_cache
+
+from council.rules.places.grounding import Grounder
+from council.rules.places.place import numbered, place_of
+from council.rules.places.quotes import squeeze
+from council.rules.repository.files import Files, NoSuchFile
+from council.rules.repository.tools import clipped
+from council.rules.text.printable import one_line, plural, printable
+from council.schemas.repository import Side
+from council.schemas.requests import File, Material
+from council.schemas.tally import Citation, Grounding
+
+MOST_CITATIONS = 5
+_SHOWN_LINES = 15
+_CITED_CHARS = 600
+_PLACE = re.compile(
+    r"""[\s`'"*(]*+(?P<path>.+?)(?P<was>\ ?\(old\))?[`'"]?
+        (?::\ ?L?|\#L|,?\ \(?lines?\ )(?P<first>\d{1,7})(?::\d{1,3}(?=[:\s]|$))?
+        (?:\ ?[-–]\ ?L?(?P<last>\d{1,7}))?(?:,\ ?\d+(?:-\d+)?)*[`)]?
+        (?P<old>,?\ ?\(?(?:old|removed|before)\b\)?)?(?P<rest>.*)""",
+    re.VERBOSE | re.DOTALL,
+)
+_PATH = re.compile(r"[^\s`'\",;:#*]+")
+
+
+class Checker:
+    def __init__(self, files: Files) -> None:
+        self._files = files
+        self._lines = lru_cache(64)(files.lines)
+        self._grounder = lru_cache(16)(self._grounder_of)
+
+    def check(self, cited: Sequence[str]) -> list[Citation] | None:
+        texts = dict.fromkeys(printable(text).strip()[:_CITED_CHARS] for text in cited)
+        return [self._check(text) for text in list(texts)[:MOST_CITATIONS]] or None
+
+    def ground(self, quote: str, location: str) -> Grounding | None:
+        """Looks for a finding in the files that its location names."""
+        for word in _PATH.findall(location[:_CITED_CHARS])[:20]:
+            with suppress(NoSuchFile):
+                path = (
+                    self._files.find(word.strip("()[]."), "new")
+                    if re.search(r"\w[./]\w", word)
+                    else word
+                )
+                if path in self._files.on("new"):
+                    place = self._grounder(path, "new").ground(quote, location)
+                    if place.found or (place.line and not quote):
+                        return place.model_copy(update={"file": path, "outside": True})
+        return None
+
+    def _check(self, text: str) -> Citation:
+        if not (said := _PLACE.fullmatch(text)):
+            return Citation(cited=text, problem="it names no file and line")
+        side: Side = "old" if said["old"] or said["was"] else "new"
+        try:
+            path = self._files.find(said["path"], side)
+        except NoSuchFile:
+            why = self._files.why_left_out(said["path"])
+            why = why and "that file is left out of the snapshot"
+            return Citation(cited=text, problem=why or "there is no such file")
+        lines, quote = self._lines(path, side), _quote(said["rest"])
+        first = int(said["first"])
+        last, problem = min(max(first, int(said["last"] or 0)), len(lines)), None
+        if quote and squeeze(quote) not in squeeze("".join(lines[first - 1 : last])):
+            found = self._grounder(path, side).ground(quote, f"line {first}")
+            if found.found and found.line:  # the words are there, and only the number is off
+                first, last = found.line, found.end_line or found.line
+            else:
+                problem = "those words are not in that file"
+        if not 1 <= first <= last:
+            return Citation(cited=text, problem=f"the file has {plural(len(lines), 'line')}")
+        place = Grounding(
+            found=not problem,
+            file=path,
+            line=first,
+            end_line=last,
+            side="old" if side == "old" else None,
+        )
+        shown = [printable(clipped(line)) for line in lines[first - 1 : last][:_SHOWN_LINES]]
+        return Citation(cited=text, problem=problem, place=place, lines=shown)
+
+    def _grounder_of(self, path: str, side: Side) -> Grounder:
+        text = "\n".join(self._lines(path, side))
+        return Grounder(Material(files=[File(name=path, text=text)]))
+
+
+def _quote(rest: str) -> str:
+    """What follows a colon is the line, as search results give it. Other words are a remark."""
+    rest = rest.strip()
+    if ticked := re.match(r"[:\s—–-]*`([^`]+)`", rest):
+        return ticked[1]
+    return re.sub(r"(?m)^\d+: ", "", rest[1:].strip()) if rest.startswith(":") else ""
+
+
+def show_citations(citations: Sequence[Citation] | None, whose: str = "Evidence") -> Iterator[str]:
+    """As judges and the chair read them."""
+    for citation in citations or ():
+        if citation.problem:
+            really = ". What stands there:" * bool(citation.lines)
+            cited = one_line(citation.cited, 300)
+            yield f"  {whose} NOT FOUND ({citation.problem}): {cited}{really}"
+        else:
+            yield f"  {whose}, checked at {place_of(citation)}:"
+        yield from (f"    {line}" for line in numbered(citation))

@@ -1,0 +1,48 @@
+"""Matches paths against globs, in linear time, since a model may write them."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import re2
+
+_TOKEN = re.compile(r"\*\*/|\*\*|\[!?[^\]/]+\]|\{[^{}]*,[^{}]*\}|.", re.DOTALL)
+_WILD = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
+
+
+def regex(pattern: str) -> Any:
+    """Compiles a pattern for bytes. Raises `re2.error`."""
+    options = re2.Options()
+    options.log_errors, options.never_capture = False, True
+    return re2.compile(pattern.encode(errors="replace"), options)
+
+
+class Globs:
+    """As in .gitignore: one with no slash matches at any depth, and a folder takes all under it."""
+
+    def __init__(self, globs: Sequence[str]) -> None:
+        self._regex = regex("|".join(map(_whole, globs))) if globs else None
+
+    def match(self, path: str) -> bool:
+        return bool(self._regex and self._regex.fullmatch(path.encode(errors="replace")))
+
+
+def _whole(glob: str) -> str:
+    glob = glob.strip().rstrip("/")
+    depth = "" if "/" in glob else "(?:.*/)?"
+    return f"(?:{depth}{_translate(glob.removeprefix('./').lstrip('/'))}(?:/.*)?)"
+
+
+def _translate(glob: str) -> str:
+    return "".join(map(_token, _TOKEN.findall(glob)))
+
+
+def _token(token: str) -> str:
+    literal: str = re2.escape(token)
+    if len(token) > 1 and token[0] == "{":
+        return f"(?:{'|'.join(map(_translate, token[1:-1].split(',')))})"
+    if re.fullmatch(r"\[!?(?:[a-z]-[a-z]|[A-Z]-[A-Z]|\d-\d|\w)+\]", token, re.ASCII):
+        is_ordered = all(a <= b for a, b in re.findall(r"(\w)-(\w)", token))
+        # Frameworks name folders such as [id], so the brackets also stand for themselves.
+        return f"(?:{token.replace('!', '^')}|{literal})" if is_ordered else literal
+    return _WILD.get(token, literal)

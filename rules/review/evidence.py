@@ -1,0 +1,54 @@
+"""Checks the citations of a review's findings, votes and defences."""
+
+from collections.abc import Sequence
+
+from council.rules.losses.reading_losses import damaged
+from council.rules.repository.citations import Checker
+from council.rules.steps import StepContext
+from council.schemas.asks import Terms
+from council.schemas.errors import CouncilError
+from council.schemas.replies import CITABLE
+from council.schemas.tally import Citation, Grounding
+
+
+def citable(context: StepContext) -> Terms:
+    """The terms that let a reply cite evidence."""
+    return (
+        {CITABLE: ["snapshot"]} if context.request.tools and context.request.tools.snapshot else {}
+    )
+
+
+class Evidence:
+    """Without a snapshot, it finds nothing."""
+
+    def __init__(self, context: StepContext) -> None:
+        self._context = context
+        self._checker = Checker(context.repository) if context.repository else None
+
+    def check(self, cited: Sequence[str]) -> list[Citation] | None:
+        try:
+            return self._checker.check(cited) if self._checker else None
+        except CouncilError as error:
+            self._lose(error)
+            return [Citation(cited=cited[0][:200], problem="it could not be checked")]
+
+    def best_place(self, in_material: Grounding, quote: str, location: str) -> Grounding:
+        """The snapshot's place, where the location points at what the material does not show."""
+        try:
+            other = self._checker.ground(quote, location) if self._checker else None
+        except CouncilError as error:
+            self._lose(error)
+            return in_material
+        if not other or in_material.side == "old":
+            return in_material
+        if not in_material.found:
+            return other if other.found or not in_material.line else in_material
+        if not f"/{other.file}".endswith(f"/{in_material.file}"):
+            return in_material if str(in_material.file) in location else other
+        is_named = other.line != in_material.line and f":{other.line}" in location
+        return other if is_named else in_material
+
+    def _lose(self, error: CouncilError) -> None:
+        if error.code != "NOT_FOUND":
+            raise error
+        self._context.lose(damaged(error.message))
