@@ -119,7 +119,7 @@ def _add_plugins(app: App, wanted: Collection[str]) -> None:
 def run(argv: Sequence[str]) -> int:
     expanded = None
     try:
-        if {"--pack", "--diff"} & {word.partition("=")[0] for word in argv}:
+        if {"--pack", "--diff", "--repo"} & {word.partition("=")[0] for word in argv}:
             from council.clients.cli.expansion import expand
 
             expanded = expand(argv)
