@@ -80,6 +80,10 @@ def _folder(session: Session, config: Config, order: Order, draft: Draft) -> Pat
     """The config's setting holds only inside a repository, so it can never send a home folder."""
     changes = draft.intake.changes
     if isinstance(order.repo, str | Path):
+        if order.repo == "":  # an unset variable, which as a path would mean this folder
+            raise CouncilError(
+                "BAD_ARGS", "The folder of --repo has no name.", "Give one, or none."
+            )
         if not os.path.isdir(order.repo):  # noqa: PTH112 (Path.is_dir raises on some names)
             message = f"There is no folder {name_of(order.repo)}."
             raise CouncilError(

@@ -11,11 +11,22 @@ import threading
 from contextlib import closing
 from pathlib import Path
 
-from council import Council, Decide, DecisionEntry, Fanout, File, Options, Review, StressTest
+from council import (
+    Council,
+    Decide,
+    DecisionEntry,
+    Fanout,
+    File,
+    GitChange,
+    Options,
+    Review,
+    StressTest,
+)
 from council.clients.hosting.deployments import deployment_of
 from council.clients.scripted.server import Answer, ScriptedServer
 from council.worker.engine.embedded import EmbeddedEngine
 from tests.support.panel import PLAN, Panel, ballot, fenced, refusal, synthesis, usual
+from tests.support.repository import reading, shop
 from tests.support.world import MODELS, environment
 
 RECORDINGS = Path(__file__).parents[1] / "recordings"
@@ -28,7 +39,7 @@ def hang(request):
     return Answer(usual(request), hold=threading.Event())
 
 
-async def hold_runs(api, panel, server):
+async def hold_runs(api, panel, server, tree):
     """Between them they take every branch of a workflow that schedules something."""
 
     async def until_called(model):
@@ -80,6 +91,12 @@ async def hold_runs(api, panel, server):
         order = Fanout(prompt="Name it.", run_id=name, write_folder=False, **bench)
         await (await api.start(order)).result()
 
+    shop(tree)
+    panel.once("ada", "review", *[reading(9)] * 3)
+    panel.once("bob", "review", reading(), refusal(400, "The maximum context length is passed."))
+    read = {"files": GitChange(repo=tree), "repo": True, "options": Options(max_turns=3)}
+    await (await api.start(Review(run_id="reading", **read, **TWO))).result()
+
     panel.once("dee", "answer", hang)
     run = await api.start(
         Fanout(prompt="Name it.", models=["p/ada", "p/dee"], run_id="aborted", write_folder=False)
@@ -97,7 +114,7 @@ async def record(folder, home):
     with ScriptedServer(panel, models=MODELS) as server:
         (home / "config.toml").write_text(f'[providers.p]\nurl = "{server.url}/v1"\n')
         async with Council(environment(home, server.url)) as api:
-            await hold_runs(api, panel, server)
+            await hold_runs(api, panel, server, home / "tree")
             client, histories = await deployment_of(api.session).client(), {}
             for run in await api.runs():
                 history = await client.get_workflow_handle(run.run_id).fetch_history()

@@ -99,6 +99,7 @@ async def test_the_histories_that_this_code_makes_replay_and_hold_no_prose(today
     payloads, store = payloads_of(today), gzip.decompress((today / "store.db.gz").read_bytes())
     assert "p/ada" in payloads
     prose = ("Entries never", "Point 1", "Be brief", "cache expiry", "Do it", "Name it", "Your job")
+    prose += ("price_of", "Row 1", "long.txt", "Let me look")
     assert [words for words in prose if words.encode() not in store] == []
     assert [words for words in prose if words in payloads] == []
 

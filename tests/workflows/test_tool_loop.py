@@ -3,7 +3,6 @@
 import json
 import threading
 from itertools import pairwise
-from os.path import commonprefix
 
 import pytest
 
@@ -64,12 +63,12 @@ def test_the_turns_are_bounded_and_a_judge_gets_half(world):
 
 
 def test_every_turn_extends_the_one_before(world):
-    world.panel.usual = reading(12, rows=100)
+    world.panel.usual = reading(12, rows=40)
     assert world.cli(*ASK).out == "The answer of ada.\n"
     sent = [json.dumps([call.body["tools"], call.body["messages"]]) for call in world.calls()]
-    shared = sum(len(commonprefix(pair)) for pair in pairwise(sent))  # noqa: RUF071 (no paths)
     assert len(sent) == 12
-    assert shared / sum(map(len, sent)) >= 0.85
+    assert all(later.startswith(earlier.removesuffix("]]")) for earlier, later in pairwise(sent))
+    assert sum(map(len, sent[:-1])) / sum(map(len, sent)) >= 0.85
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,8 @@
 
 from tests.clients.mcp.test_server import agent_of
 from tests.support.material import commit, git, noise, notebook, write
+from tests.support.panel import fenced, finding
+from tests.support.repository import CALLER, reading, shop, turns_paid
 
 BENCH = {"models": ["p/ada", "p/bob"], "chair": "p/chief"}
 
@@ -41,3 +43,16 @@ async def test_an_agent_can_name_the_encoding(world):
             run = await agent("wait", run=run["runId"])
     assert "Read as cp1252" in str(run)
     assert "£5" in world.calls()[0].prompt
+
+
+async def test_an_agent_can_let_the_council_read_and_gets_the_checked_evidence(world):
+    shop(tree := world.path / "tree")
+    found = finding("The basket breaks.", evidence=[CALLER])
+    world.panel.always("ada", "review", reading(9, lambda _: fenced({"findings": [found]})))
+    async with agent_of(world) as agent:
+        run = await agent("run", repo=str(tree), diff_base="HEAD", max_turns=3, **BENCH)
+        while run["status"] == "running":
+            run = await agent("wait", run=run["runId"])
+        verdict = await agent("verdict", run=run["runId"])
+    assert "supports: shop/basket.py:5 (its raiser)" in str(verdict)
+    assert turns_paid(world, "ada") == [1, 2, 3]

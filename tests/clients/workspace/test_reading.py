@@ -1,15 +1,19 @@
 import re
+import threading
 from types import SimpleNamespace
 
 import pytest
 from playwright.async_api import expect
 
+from council import GitChange
 from council.clients.orders import Review
+from council.clients.scripted.server import Answer
 from council.clients.workspace.material import sheets
 from council.projections.reports.filters import code_spans
 from council.rules.places.grounding import Grounder
 from council.schemas.requests import File, Material
 from tests.support.panel import ballot, fenced, finding
+from tests.support.repository import CALLER, read_row, shop
 
 BENCH = {"models": ["p/ada", "p/bob", "p/cyd"], "chair": "p/chief"}
 
@@ -147,3 +151,25 @@ def test_in_a_series_of_commits_a_finding_stands_in_its_own():
 )
 def test_code_in_a_claim_is_told_from_its_text(text, parts):
     assert code_spans(text) == parts
+
+
+async def test_what_a_seat_reads_shows_live_and_blind_and_so_does_cited_code(tab, site):
+    shop(tree := site.world.path / "tree")
+    gate, panel = threading.Event(), site.world.panel
+    found = finding("It breaks.", location="shop/basket.py:5", quote="'EUR'", evidence=[CALLER])
+    calls = [("search", {"pattern": "<b>ada</b>"}), read_row(7)]
+    panel.once(
+        "ada", "review", Answer("", calls=calls), Answer(fenced({"findings": [found]}), hold=gate)
+    )
+    run = await site.council.start(Review(files=GitChange(repo=tree), repo=True, **BENCH))
+    await tab.goto(site.url(run, "/seats") + "&blind=on")
+    row = tab.get_by_role("row").filter(has_text="2 tool calls")
+    await expect(row).to_contain_text("read long.txt:7-7")
+    await row.get_by_role("link").click()
+    await expect(tab.locator(".reads")).to_contain_text("search <b>[model]</b>")
+    gate.set()
+    await run.result()
+    await tab.goto(site.url(run, "/findings"))
+    await tab.get_by_text("It breaks.").first.click()
+    await expect(tab.locator(".cited")).to_contain_text("5:     return sum(price_of(")
+    await expect(tab.locator(".cited")).to_contain_text("Checked: shop/basket.py:5")

@@ -9,6 +9,7 @@ from collections import Counter
 
 from council.clients.scripted.server import Answer
 from tests.support.panel import QUOTES, refusal, usual
+from tests.support.repository import shop
 from tests.support.world import BENCH, wait_for
 
 PARENTS = {"chat": "leg", "leg": "stage", "stage": "run"}
@@ -135,3 +136,18 @@ def test_nothing_is_imported_unless_asked_for(world):
     command = [sys.executable, "-c", script, "run", "plan.md", *BENCH]
     done = subprocess.run(command, capture_output=True, text=True, timeout=120, check=True)
     assert done.stdout.splitlines()[-1] == "0 []"
+
+
+def test_each_tool_call_is_a_span_of_its_leg_that_quotes_nothing(world, otlp):
+    shop(world.path)
+    calls = [("search", {"pattern": "price_of"}), ("read_file", {"path": "nowhere.py"})]
+    world.panel.once("ada", "answer", Answer("", calls=calls))
+    assert world.cli("ask", "Why?", "--repo", "--model", "p/ada").code == 0
+    spans = otlp.named("execute_tool")
+    assert [(s["gen_ai.tool.name"], s.failed) for s in spans] == [
+        ("search", False),
+        ("read_file", True),
+    ]
+    assert [kind(otlp.parent(span)) for span in spans] == ["leg", "leg"]
+    assert len({span.id for span in otlp.spans}) == len(otlp.spans)
+    assert "price_of" not in str([span.attributes for span in otlp.spans])
