@@ -26,9 +26,13 @@ JSON_MARKS = [*'{}[]",:\\\n ', "null", "1e999", "-", "[]", "{}", "\\ud800", "\u2
 FRAMES = [
     {"choices": [{"delta": {"content": "<think>a</think>b"}, "finish_reason": "stop"}]},
     {"usage": {"prompt_tokens": 1, "completion_tokens": 2, "cost": 0.1}, "choices": []},
+    {"type": "response.output_item.added", "item": {"type": "message", "phase": "commentary"}},
+    {"type": "response.output_text.delta", "delta": "a"},
+    {"type": "response.output_item.done", "item": {"type": "function_call", "arguments": "{}"}},
     {"type": "content_block_delta", "delta": {"type": "text_delta", "text": "a"}},
     {"type": "message_delta", "delta": {"stop_reason": "end_turn"}, "usage": {"output_tokens": 1}},
     {"candidates": [{"content": {"parts": [{"text": "a"}]}, "finishReason": "STOP"}]},
+    {"type": "response.completed", "response": {"output": [], "usage": {"input_tokens": 1}}},
 ]
 DIFF = '--- a/x\n+++ "b/\\303\\251"\n@@ -1,2 +1,2 @@\n one\n-two\n+three\n\\ No newline\n'
 

@@ -6,7 +6,7 @@ from council.schemas.base import Model, Omitted
 from council.schemas.messages import Message
 from council.schemas.usage import Price, Usage
 
-Wire = Literal["openai", "anthropic", "gemini"]
+Wire = Literal["openai", "responses", "anthropic", "gemini"]
 
 TOOLS = "tools"
 """Their name among the parameters that a server may refuse."""

@@ -11,6 +11,7 @@ from typing import Any
 from council.activities.providers import loose
 from council.activities.providers.endpoints import Endpoint
 from council.activities.providers.hosted import WORKSPACE_ENV
+from council.activities.providers.wires.choice import CHAT, RESPONSES
 from council.activities.providers.wires.request import (
     CAP_NAMES,
     MENTIONS,
@@ -52,7 +53,8 @@ _NO_TOOLS = (
     r"(not (supported|enabled|allowed|available|permitted)|unsupported|requires)"
     r"|(unknown|unrecognized|unsupported|unexpected)[\w ]{0,30}\W{1,4}tools\b"
 )
-_BLOCKED = r"content_filter|content_policy|requires moderation|was flagged"
+_NOT_ON_CHAT = r"v1/responses|responses api|not a chat model|not accessible via the /chat"
+_BLOCKED = r"content_filter|(content|bio|misalignment)_policy|requires moderation|was flagged"
 _NO_MODEL = (
     r"model_not_found|not a valid model|(invalid|unknown|no such) model|model_decommissioned"
     r"|\bmodel\b.{0,120}(not found|not exist|no longer|decommissioned|retired)"
@@ -76,6 +78,8 @@ _STATUS_BY_TYPE = {
     "rate_limit_error": 429,
     "rate_limit_exceeded": 429,
 }
+# The codes of a failed response that blame the request, and come with no type.
+_BAD_INPUT = re.compile(r"invalid_prompt|data_residency|(bio|misalignment)_policy|(\w+_)?image")
 
 
 @dataclass(frozen=True)
@@ -106,7 +110,8 @@ class Complaint:
             return self.status
         code = loose.count(self.error.get("status_code") or self.error.get("code"))
         names = (loose.string(self.error.get(key)) for key in ("code", "type"))
-        by_name = next(filter(None, map(_STATUS_BY_TYPE.get, names)), 500)
+        otherwise = 400 if _BAD_INPUT.match(loose.string(self.error.get("code"))) else 500
+        by_name = next(filter(None, map(_STATUS_BY_TYPE.get, names)), otherwise)
         return code if 400 <= code < 600 else by_name
 
     @property
@@ -215,6 +220,10 @@ def diagnose(
         return ordinary("auth", complaint.auth_remedy(endpoint))
     if says(_NO_MEMORY):
         return fault("server", f"Free memory for {name}, or use a smaller model.")
+    if CHAT in request.optional and code in (400, 404, 422) and says(_NOT_ON_CHAT):
+        return without(CHAT)
+    if RESPONSES in request.optional and code in (404, 405, 501) and not says(r"model|\bitem"):
+        return without(RESPONSES)  # a relay that serves only chat
 
     refused = code in (400, 422)
     if TOOLS in request.optional and says(_NO_TOOLS) and not says(MENTIONS[STRUCTURED]):

@@ -21,7 +21,7 @@ from council.schemas.requests import Gateway
 # Anthropic's current version, and the one that other servers imitate.
 _ANTHROPIC_VERSION = "2026-10-21"
 _IMITATED_VERSION = "2023-06-01"
-_PASTED_PATH = re.compile(r"/(chat/completions|messages)$")
+_PASTED_PATH = re.compile(r"/(chat/completions|responses|messages)$")
 _VERSION = re.compile(r"/v1(beta|alpha)?$")
 
 
@@ -97,7 +97,7 @@ class Endpoint:
             headers["anthropic-workspace-id"] = self.workspace
         if not self.key:
             return headers
-        if self.wire == "openai":
+        if self.wire in ("openai", "responses"):
             return headers | {"authorization": f"Bearer {self.key}"}
         if self.wire == "gemini":
             return headers | {"x-goog-api-key": self.key}
@@ -119,7 +119,7 @@ class Endpoint:
     def _root(self, path: str) -> str:
         """People give a base URL with its version, without it, or as the whole chat path."""
         root = _PASTED_PATH.sub("", path)
-        if self.wire == "openai":
+        if self.wire in ("openai", "responses"):
             return root if path or self.vendor == "deepseek" else "/v1"
         if _VERSION.search(root):
             return root

@@ -18,7 +18,7 @@ from council.activities.providers.endpoints import Endpoint
 from council.activities.providers.masking import Masker
 from council.activities.providers.pricing import usage_of
 from council.activities.providers.thinking import without_thinking
-from council.activities.providers.wires import anthropic, gemini, openai, turns
+from council.activities.providers.wires import anthropic, choice, gemini, openai, responses, turns
 from council.activities.providers.wires.decoder import Decoder, Stream
 from council.activities.providers.wires.request import STRUCTURED, WireRequest
 from council.rules.money.sizes import size_of
@@ -30,6 +30,7 @@ from council.schemas.messages import Message, Original, Part, Reasoning, Text, T
 _Builder = Callable[[Sequence[Message], Sequence[Tool], CallSettings], WireRequest]
 WIRES: dict[Wire, tuple[_Builder, Callable[[], Decoder]]] = {
     "openai": (openai.build, openai.OpenAIDecoder),
+    "responses": (responses.build, responses.ResponsesDecoder),
     "anthropic": (anthropic.build, anthropic.AnthropicDecoder),
     "gemini": (gemini.build, gemini.GeminiDecoder),
 }
@@ -59,8 +60,9 @@ class HttpBackend:
     ) -> Reply:
         if self.endpoint.config and not self.endpoint.config.structured_output:
             settings = settings.model_copy(update={"reply_schema": None})
-        wire = self.endpoint.wire
+        wire, optional = choice.choose(self.endpoint.wire, messages, tools, settings)
         request = WIRES[wire][0](messages, tools, settings)
+        request.optional |= optional
         request.size = size_of(messages, tools)
         return await _Exchange(self, wire, request, settings, progress).run(self.connections)
 

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import Any
 from urllib.parse import unquote
 
@@ -12,6 +13,24 @@ from council.clients.scripted.wires import THOUGHT, signature
 _GEMINI_CHAT = re.compile(r"/v1beta/models/(.+):streamGenerateContent")
 _ANY_SIGNATURE = "skip_thought_signature_validator"
 _MOST_CACHE_MARKS = 4
+_RESPONSES_ONLY = re.compile(r"(gpt-[\d.]+|o\d)-(pro|codex)\b")
+_NO_TOOLS_ON_CHAT = re.compile(r"gpt-(5\.([6-9]|\d\d)|[6-9])")
+_RESPONSES_FIELDS = {
+    *("model", "input", "instructions", "stream", "store", "include", "max_output_tokens"),
+    *("reasoning", "text", "tools", "tool_choice", "prompt_cache_key", "prompt_cache_options"),
+    "previous_response_id",
+}
+_PART_TYPES = {"user": ("input_text", "input_image"), "assistant": ("output_text", "refusal")}
+_LONGEST_CALL_ID = 64
+_SMALLEST_CAP = 16
+
+
+@dataclass
+class Refusal(Exception):
+    """An error whose status and words are the provider's own, since clients act on them."""
+
+    status: int
+    message: str
 
 
 def read_chat(request: Request, body: bytes) -> bool:
@@ -29,6 +48,7 @@ def read_chat(request: Request, body: bytes) -> bool:
 
 def _openai(request: Request, sent: dict[str, Any]) -> None:
     request.wire = "openai"
+    _refuse_what_needs_responses(request.model, sent)
     request.max_tokens = sent.get("max_completion_tokens", sent.get("max_tokens"))
     request.schema = sent.get("response_format", {}).get("json_schema", {}).get("schema")
     _require("tools" in sent or "tool_choice" not in sent, "tool_choice needs tools")
@@ -50,6 +70,79 @@ def _openai(request: Request, sent: dict[str, Any]) -> None:
         if due and "deepseek" in request.model:
             _require("reasoning_content" in turn, "reasoning_content must be passed back")
     _require(not due, "tool_calls must be followed by a tool message for each")
+
+
+def _refuse_what_needs_responses(model: str, sent: dict[str, Any]) -> None:
+    if _RESPONSES_ONLY.match(model):
+        words = "This model is only supported in v1/responses and not in v1/chat/completions."
+        raise Refusal(404, words)
+    if (
+        _NO_TOOLS_ON_CHAT.match(model)
+        and "tools" in sent
+        and sent.get("reasoning_effort") != "none"
+    ):
+        raise Refusal(
+            400,
+            f"Function tools with reasoning_effort are not supported for {model} in "
+            "/v1/chat/completions. To use function tools, use /v1/responses or set "
+            "reasoning_effort to 'none'.",
+        )
+
+
+def _responses(request: Request, sent: dict[str, Any]) -> None:
+    request.wire, request.max_tokens = "responses", sent.get("max_output_tokens")
+    request.schema = sent.get("text", {}).get("format", {}).get("schema")
+    _require(sent.keys() <= _RESPONSES_FIELDS, f"unknown: {sent.keys() - _RESPONSES_FIELDS}")
+    _require(sent.get("max_output_tokens", _SMALLEST_CAP) >= _SMALLEST_CAP, "the cap is too low")
+    _require("previous_response_id" not in sent, "the previous response was not found")
+    _require("tools" in sent or "tool_choice" not in sent, "tool_choice needs tools")
+    if sent.get("tool_choice") != "none":
+        request.tools = [tool["name"] for tool in sent.get("tools", [])]
+    items = sent["input"]
+    items = [{"role": "user", "content": items}] if isinstance(items, str) else items
+    due: list[str] = []
+    kinds: list[str] = []  # of the model's turn so far
+    for item in items:
+        kind = item.get("type", "message")
+        if kind == "function_call_output" or item.get("role") == "user":
+            _require(kinds[-1:] != ["reasoning"], "a reasoning item lacks its following item")
+            kinds = []
+        else:
+            request.turn += not kinds
+            kinds.append(kind)
+            tied = THOUGHT in item.get("id", "")
+            _require("reasoning" in kinds or not tied, "an item lacks its reasoning item")
+        _response_item(request, item, due)
+    _require(kinds[-1:] != ["reasoning"], "a reasoning item lacks its following item")
+    _require(not due, "no output was found for a call")
+
+
+def _response_item(request: Request, item: dict[str, Any], due: list[str]) -> None:
+    match item.get("type", "message"):
+        case "message":
+            parts = [] if isinstance(item["content"], str) else item["content"]
+            _require(all(p["type"] in _PART_TYPES[item["role"]] for p in parts), "a bad part type")
+            request.prompt += _text(item["content"])
+        case "function_call":
+            _require(0 < len(item["call_id"]) <= _LONGEST_CALL_ID, "a bad call_id")
+            _require(isinstance(json.loads(item["arguments"]), dict), "bad arguments")
+            due.append(item["call_id"])
+        case "function_call_output":
+            _require(item["call_id"] in due, "no call was found for an output")
+            due.remove(item["call_id"])
+            request.results.append(_text(item["output"]))
+            request.prompt += _text(item["output"])
+        case "reasoning" if item.get("encrypted_content"):
+            _require("status" not in item, "unknown parameter: status")
+            signed = signature(request.model, _text(item["summary"]))
+            if item["encrypted_content"] != signed:
+                raise Refusal(400, "The encrypted content could not be verified.")
+        case "reasoning" | "item_reference":
+            if request.body.get("store") is False:
+                words = "Items are not persisted when `store` is set to false."
+                raise Refusal(404, f"Item with id '{item['id']}' not found. {words}")
+        case kind:
+            raise ValueError(f"no such item: {kind}")
 
 
 def _anthropic(request: Request, sent: dict[str, Any]) -> None:
@@ -108,7 +201,7 @@ def _gemini(request: Request, sent: dict[str, Any]) -> None:
     _require(not due, "each call needs its response")
 
 
-_READERS = {"/chat/completions": _openai, "/messages": _anthropic}
+_READERS = {"/chat/completions": _openai, "/responses": _responses, "/messages": _anthropic}
 
 
 def _require(holds: bool, complaint: str) -> None:

@@ -11,7 +11,7 @@ from http.client import responses
 from typing import Any, Self, TypeAlias
 
 from council.clients.scripted import wires
-from council.clients.scripted.reading import read_chat
+from council.clients.scripted.reading import Refusal, read_chat
 from council.clients.scripted.script import Answer, Raw, Request, Script
 
 __all__ = ["Answer", "Raw", "Request", "Script", "ScriptedServer"]
@@ -109,6 +109,8 @@ class ScriptedServer:
                 return self._list(request)
             if not read_chat(request, body):
                 return _error(404, f"No such path: {request.path}")
+        except Refusal as refusal:
+            return _error(refusal.status, refusal.message)
         except (ValueError, LookupError, TypeError, AttributeError) as error:
             return _error(400, f"Malformed request: {error!r}")
         self.requests.append(request)

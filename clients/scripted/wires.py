@@ -33,7 +33,7 @@ def model_list(wire: str, models: Mapping[str, Mapping[str, Any]]) -> bytes:
 
 
 def frames(request: Request, answer: Answer) -> Frames:
-    write = {"openai": _openai, "anthropic": _anthropic, "gemini": _gemini}[request.wire]
+    write = _WRITERS[request.wire]
     read, written = answer.input_tokens, answer.output_tokens
     read = _tokens(request.prompt) if read is None else read
     said = answer.reasoning + answer.text + "".join(call[2] for call in _calls(request, answer))
@@ -70,11 +70,64 @@ def _openai(request: Request, answer: Answer, read: int, written: int, thought: 
     )
 
 
+def _responses(request: Request, answer: Answer, read: int, written: int, thought: int) -> Frames:
+    items = _output(request, answer)
+    deltas: list[bytes] = []
+    for index, (item, kind, text) in enumerate(items):
+        place = {"output_index": index, "item_id": item["id"]}
+        pieces = _pieces(text) or [""]
+        block = [_event(f"response.{kind}.delta", delta=piece, **place) for piece in pieces]
+        begun = {key: item[key] for key in ("id", "type", "role", "phase") if key in item}
+        block[0] = _event("response.output_item.added", output_index=index, item=begun) + block[0]
+        block[-1] += _event("response.output_item.done", output_index=index, item=item)
+        deltas += block
+    response = {"object": "response", "model": request.model, "error": None}
+    status = "incomplete" if answer.cut else "completed"
+    usage: dict[str, Any] = {
+        "input_tokens": read,
+        "output_tokens": written,
+        "output_tokens_details": {"reasoning_tokens": thought},
+    }
+    if answer.cost is not None:
+        usage["cost"] = answer.cost
+    ending = {
+        "status": status,
+        "incomplete_details": {"reason": "max_output_tokens"} if answer.cut else None,
+        "output": [item for item, _, _ in items],
+        "usage": usage if answer.usage else None,
+    }
+    return Frames(
+        _event("response.created", response=response | {"status": "in_progress"}),
+        deltas,
+        _event(f"response.{status}", response=response | ending),
+    )
+
+
+def _output(request: Request, answer: Answer) -> list[tuple[dict[str, Any], str, str]]:
+    """Lists a response's finished items, each with the kind and the text of its deltas."""
+    mark = f"{THOUGHT if answer.reasoning else 'plain'}{request.turn}"
+    items: list[tuple[dict[str, Any], str, str]] = []
+    item: dict[str, Any]
+    if answer.reasoning:
+        summary = [{"type": "summary_text", "text": answer.reasoning}]
+        item = {"id": f"rs_{mark}", "type": "reasoning", "summary": summary}
+        if "reasoning.encrypted_content" in request.body.get("include", []):
+            item["encrypted_content"] = signature(request.model, answer.reasoning)
+        items.append((item, "reasoning_summary_text", answer.reasoning))
+    if answer.text:
+        item = {"id": f"msg_{mark}", "type": "message", "role": "assistant"}
+        item["phase"] = "commentary" if answer.calls else "final_answer"
+        item["content"] = [{"type": "output_text", "text": answer.text, "annotations": []}]
+        items.append((item, "output_text", answer.text))
+    for call_id, name, arguments in _calls(request, answer):
+        item = {"id": f"fc_{call_id}", "type": "function_call", "call_id": f"call_{call_id}"}
+        item |= {"name": name, "arguments": arguments}
+        items.append((item, "function_call_arguments", arguments))
+    return [(item | {"status": "completed"}, kind, text) for item, kind, text in items]
+
+
 def _anthropic(request: Request, answer: Answer, read: int, written: int, thought: int) -> Frames:
     model = request.model
-
-    def event(name: str, **fields: Any) -> bytes:
-        return f"event: {name}\n".encode() + _data({"type": name, **fields})
 
     def usage(**counts: int) -> dict[str, Any]:
         return {"usage": counts} if answer.usage else {}
@@ -90,21 +143,22 @@ def _anthropic(request: Request, answer: Answer, read: int, written: int, though
         blocks.append((use, "input_json", "partial_json", arguments))
     for index, (opening, kind, key, text) in enumerate(blocks):
         changes = [{"type": f"{kind}_delta", key: piece} for piece in _pieces(text) or [""]]
-        block = [event("content_block_delta", index=index, delta=change) for change in changes]
-        block[0] = event("content_block_start", index=index, content_block=opening) + block[0]
+        block = [_event("content_block_delta", index=index, delta=change) for change in changes]
+        block[0] = _event("content_block_start", index=index, content_block=opening) + block[0]
         if kind == "thinking":
             signed = {"type": "signature_delta", "signature": signature(model, text)}
-            block[-1] += event("content_block_delta", index=index, delta=signed)
-        block[-1] += event("content_block_stop", index=index)
+            block[-1] += _event("content_block_delta", index=index, delta=signed)
+        block[-1] += _event("content_block_stop", index=index)
         deltas += block
     message = {"role": "assistant", "model": model, **usage(input_tokens=read, output_tokens=1)}
     stop = {
         "stop_reason": "max_tokens" if answer.cut else "tool_use" if answer.calls else "end_turn"
     }
     return Frames(
-        event("message_start", message=message),
+        _event("message_start", message=message),
         deltas,
-        event("message_delta", delta=stop, **usage(output_tokens=written)) + event("message_stop"),
+        _event("message_delta", delta=stop, **usage(output_tokens=written))
+        + _event("message_stop"),
     )
 
 
@@ -140,6 +194,9 @@ def _gemini(request: Request, answer: Answer, read: int, written: int, thought: 
     )
 
 
+_WRITERS = {"openai": _openai, "responses": _responses, "anthropic": _anthropic, "gemini": _gemini}
+
+
 def _calls(request: Request, answer: Answer) -> list[tuple[str, str, str]]:
     """Each call's id, name and written arguments."""
     mark = THOUGHT if answer.reasoning else "plain"
@@ -156,6 +213,10 @@ def _tokens(text: str) -> int:
 def _pieces(text: str) -> list[str]:
     size = -(-len(text) // _PIECES) or 1
     return [text[start : start + size] for start in range(0, len(text), size)]
+
+
+def _event(name: str, **fields: Any) -> bytes:
+    return f"event: {name}\n".encode() + _data({"type": name, **fields})
 
 
 def _data(value: dict[str, Any]) -> bytes:

@@ -30,7 +30,7 @@ FILES = {
 }
 
 
-@pytest.mark.parametrize("wire", ["openai", "anthropic", "gemini"])
+@pytest.mark.parametrize("wire", ["openai", "responses", "anthropic", "gemini"])
 def test_a_review_reaches_its_verdict_in_every_wire_format(world, wire):
     url = world.server.url + ("/v1" if wire == "openai" else "")
     assert world.cli("provider", "add", "p", "--url", url, "--wire", wire).code == 0

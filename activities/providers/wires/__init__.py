@@ -1,1 +1,1 @@
-"""The three wire formats: each a pure request builder and a pure stream decoder."""
+"""The wire formats: each a pure request builder and a pure stream decoder."""

@@ -268,11 +268,11 @@ class OpenAIDecoder(Decoder):
         )
         counted = number(usage.get("completion_tokens")) is not None or total > read
         self._tokens(tokens, final=final and counted)
-        if final and (cost := _stated_cost(usage)) is not None:
+        if final and (cost := stated_cost(usage)) is not None:
             self.stream.cost = cost
 
 
-def _stated_cost(usage: dict[str, Any]) -> float | None:
+def stated_cost(usage: dict[str, Any]) -> float | None:
     if ticks := number(usage.get("cost_in_usd_ticks")):  # xAI's, which resellers leave at 0
         return ticks / _TICKS_IN_A_DOLLAR
     cost = number(mapping(usage.get("cost")).get("total_cost", usage.get("cost")))

@@ -9,6 +9,7 @@ from council.schemas.messages import Message, Tool, ToolCall
 
 STRUCTURED = "structured output"
 CACHE_MARKS = "cache marks"
+ENCRYPTED_REASONING = "encrypted reasoning"
 PLUGINS = "plugins"
 STREAM_OPTIONS = "stream_options"
 SUMMARIES = "reasoning summaries"
@@ -17,22 +18,25 @@ STREAMING = "streaming"
 MAX_TOKENS = "max_tokens"
 MAX_COMPLETION_TOKENS = "max_completion_tokens"
 MAX_OUTPUT_TOKENS = "maxOutputTokens"
+RESPONSES_CAP = "max_output_tokens"
 
-CAP_NAMES = (MAX_COMPLETION_TOKENS, MAX_TOKENS, MAX_OUTPUT_TOKENS)
+CAP_NAMES = (MAX_COMPLETION_TOKENS, MAX_TOKENS, MAX_OUTPUT_TOKENS, RESPONSES_CAP)
 
 # How a refusal names each, in lower case, in the order that we would rather lose them.
 MENTIONS = {
     STRUCTURED: r"response_?(format|mime)|json_object|schema|output_(config|format)|structured"
-    r"|grammar|guided|json mode|require_parameters|requested parameters",
+    r"|grammar|guided|json mode|require_parameters|requested parameters|text\.format",
     CACHE_MARKS: r"cache_control|prompt_cache|caching",
     PLUGINS: r"plugin|context-compression",
-    SUMMARIES: r"thinking|include_?thoughts",
+    SUMMARIES: r"thinking|include_?thoughts|reasoning.summar|['\"`]reasoning['\"`]",
+    ENCRYPTED_REASONING: r"encrypted.content|['\"`]include\b|\binclude$",
     STREAM_OPTIONS: r"stream_options|include_usage",
     NO_STORING: r"\bstore\b",
     STREAMING: r"\bstream(ing)?\b",
     MAX_COMPLETION_TOKENS: r"max_completion_tokens",
     MAX_TOKENS: r"max_tokens",
     MAX_OUTPUT_TOKENS: r"max_?output_?tokens",
+    RESPONSES_CAP: r"max_output_tokens",
 }
 
 

@@ -14,6 +14,7 @@ from council.schemas.messages import Message
 KEY = "sk-test-0123456789abcdef"
 MODELS = {
     "openai": "openai/gpt-4o",
+    "responses": "openai/gpt-5-codex",
     "anthropic": "anthropic/claude-sonnet-4-5",
     "gemini": "google/gemini-2.5-pro",
 }
@@ -58,6 +59,17 @@ def call(route, prefix="Shared. ", tail="Yours.", messages=None, tools=(), **fie
     return messages or [Message.prompt(prefix, tail)], tools, settings
 
 
+async def negotiate(bench, model, **fields):
+    """Ask again as the faults say. Returns what was dropped, and the last reply."""
+    dropped = []
+    while True:
+        reply = await bench.ask(model, reply_schema=SCHEMA, without=frozenset(dropped), **fields)
+        if not (reply.fault and reply.fault.kind == "parameter"):
+            return dropped, reply
+        assert reply.fault.drop not in [None, *dropped]
+        dropped.append(reply.fault.drop)
+
+
 def sse(*frames):
     texts = (frame if isinstance(frame, str) else json.dumps(frame) for frame in frames)
     return "".join(f"data: {text}\n\n" for text in texts).encode()
@@ -71,6 +83,12 @@ def ended(wire, reason, text="Some text"):
     """A stream with `text` that ends for `reason`."""
     if wire == "openai":
         return Raw(body=sse(delta(content=text), delta(reason)))
+    if wire == "responses":
+        part = {"type": "response.output_text.delta", "delta": text}
+        if reason in (None, "completed", "failed"):
+            return Raw(body=sse(part, {"type": f"response.{reason or 'in_progress'}"}))
+        why = {"status": "incomplete", "incomplete_details": {"reason": reason}}
+        return Raw(body=sse(part, {"type": "response.incomplete", "response": why}))
     if wire == "gemini":
         part = {"candidates": [{"content": {"parts": [{"text": text}]}}]}
         return Raw(body=sse(part, {"candidates": [{"finishReason": reason}]}))

@@ -8,7 +8,7 @@ import pytest
 from council.activities.providers import exchange
 from council.clients.scripted.server import Answer, Raw
 from council.schemas.errors import CouncilError
-from tests.activities.providers.kit import MODELS, SCHEMA, document, ended, error, sse
+from tests.activities.providers.kit import MODELS, SCHEMA, document, ended, error, negotiate, sse
 
 OPENAI = MODELS["openai"]
 DAILY = [{"violations": [{"quotaId": "RequestsPerDayPerProject"}]}, {"retryDelay": "2s"}]
@@ -184,17 +184,6 @@ async def test_a_key_that_needs_a_workspace(bench, server):
     assert "anthropic-workspace-id" not in bench.sent.headers
 
 
-async def negotiate(bench, model, **fields):
-    """Ask again as the faults say. Returns what was dropped, and the last reply."""
-    dropped = []
-    while True:
-        reply = await bench.ask(model, reply_schema=SCHEMA, without=frozenset(dropped), **fields)
-        if not (reply.fault and reply.fault.kind == "parameter"):
-            return dropped, reply
-        assert reply.fault.drop not in [None, *dropped]
-        dropped.append(reply.fault.drop)
-
-
 @pytest.mark.parametrize("named", [True, False])
 @pytest.mark.parametrize(
     ("model", "field", "drop"),
@@ -204,6 +193,9 @@ async def negotiate(bench, model, **fields):
         ("local/m", "max_tokens", "max_tokens"),
         (OPENAI, "max_completion_tokens", "max_completion_tokens"),
         ("openai/gpt-5.6", "prompt_cache_breakpoint", "cache marks"),
+        (MODELS["responses"], "json_schema", "structured output"),
+        (MODELS["responses"], "reasoning.encrypted_content", "encrypted reasoning"),
+        ("openai/gpt-6-pro", "prompt_cache_breakpoint", "cache marks"),
         ("qwen/qwen3", "plugins", "plugins"),
         ("anthropic/claude", "output_config", "structured output"),
         ("anthropic/claude", "cache_control", "cache marks"),
@@ -221,7 +213,9 @@ async def test_a_refused_parameter_is_dropped(bench, server, model, field, drop,
 
 
 @pytest.mark.parametrize("model", [*MODELS.values(), "local/m", "openrouter/anthropic/claude"])
-@pytest.mark.parametrize("words", ["No.", "max_tokens, max_completion_tokens, maxOutputTokens"])
+@pytest.mark.parametrize(
+    "words", ["No.", "max_tokens, max_completion_tokens, maxOutputTokens, max_output_tokens"]
+)
 @pytest.mark.parametrize("required", [True, False])
 async def test_asking_again_ends_and_keeps_a_required_cap(bench, server, model, words, required):
     server.script = lambda _: error(422, words)

@@ -46,7 +46,9 @@ async def test_the_turn_goes_back_with_its_signatures_and_the_results(bench, mod
 
 
 @pytest.mark.parametrize("first", MODELS.values())
-@pytest.mark.parametrize("then", ["deepseek/deepseek-chat", "anthropic/other", "google/other"])
+@pytest.mark.parametrize(
+    "then", ["deepseek/deepseek-chat", "openai/gpt-6", "anthropic/other", "google/other"]
+)
 async def test_another_model_takes_over_a_conversation(bench, first, then):
     messages = await after_a_tool_turn(bench, first, Answer("", calls=TWO_CALLS.calls))
     reply = await bench.ask(then, Answer("Done."), messages=messages, tools=[LOOK])

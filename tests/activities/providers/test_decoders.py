@@ -54,8 +54,10 @@ def test_any_chunking_of_a_damaged_stream_gives_one_result(wire, text, start, lo
 
 
 FIELDS = """choices delta content usage prompt_tokens cost finish_reason type message candidates
-parts text usageMetadata promptTokenCount promptFeedback blockReason reasoning_details"""
+parts text usageMetadata promptTokenCount promptFeedback blockReason reasoning_details
+response item output summary"""
 KINDS = ["message_start", "message_delta", "content_block_delta", "message"]
+KINDS += ["response.output_item.added", "response.output_item.done", "response.failed"]
 values = st.recursive(
     st.none() | st.booleans() | st.floats() | st.integers() | st.sampled_from(KINDS),
     lambda inner: (

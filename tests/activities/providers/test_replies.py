@@ -63,6 +63,11 @@ async def test_every_reasoning_channel_is_progress_and_not_text(bench, fields):
         ("openai", "content_filter", "blocked"),
         ("openai", "error insufficient_system_resource aborted", "server"),
         ("openai", "tool_calls", "bad-stream"),
+        ("responses", "completed", "whole"),
+        ("responses", "max_output_tokens max_messages reasoning_deadline_exceeded", "cut"),
+        ("responses", "content_filter", "blocked"),
+        ("responses", "failed", "server"),
+        ("responses", "steered", "bad-stream"),
         ("anthropic", "end_turn stop_sequence", "whole"),
         ("anthropic", "max_tokens model_context_window_exceeded", "cut"),
         ("anthropic", "refusal", "blocked"),
@@ -191,10 +196,11 @@ async def test_the_reply_limit_is_exact_and_counts_bytes(bench):
     assert "4 MB" in fault.message
 
 
-@every_wire
-async def test_keep_alives_do_not_hold_off_the_backstop(bench, model):
+@pytest.mark.parametrize("wire", MODELS)
+async def test_keep_alives_do_not_hold_off_the_backstop(bench, wire):
+    bench.configure(wire=wire)
     filler = sse(delta(content=""), {"type": "ping"}, {"type": "new", "delta": {"text": "x"}})
-    reply = await bench.ask(model, Raw(body=filler, hang=True), backstop_seconds=0.2)
+    reply = await bench.ask("local/m", Raw(body=filler, hang=True), backstop_seconds=0.2)
     assert (reply.fault.kind, reply.fault.retryable, reply.ttft_ms) == ("backstop", True, None)
 
 

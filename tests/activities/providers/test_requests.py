@@ -119,6 +119,7 @@ async def test_the_cap_never_exceeds_what_the_model_can_write(bench, server):
 @pytest.mark.parametrize(
     ("wire", "suffix"),
     [("openai", suffix) for suffix in ("", "/v1", "/v1/", "/v1/chat/completions", "/v1?v=1")]
+    + [("responses", suffix) for suffix in ("", "/v1", "/v1/responses")]
     + [("anthropic", suffix) for suffix in ("", "/", "/v1", "/v1/messages")]
     + [("gemini", suffix) for suffix in ("", "/v1beta")],
 )

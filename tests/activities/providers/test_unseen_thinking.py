@@ -7,7 +7,12 @@ from tests.activities.providers.kit import delta, sse
 
 THINKING = {"type": "content_block_start", "content_block": {"type": "thinking", "thinking": ""}}
 SUMMARY = {"type": "content_block_delta", "delta": {"type": "thinking_delta", "thinking": "Hm."}}
+REASONING = {"type": "response.output_item.added", "item": {"type": "reasoning"}}
 NO_SUMMARIES = {"reasoning summaries"}
+
+
+def said(kind):
+    return {"type": f"response.{kind}.delta", "delta": "Hm."}
 
 
 async def ends_by(bench, model, body=b"", without=()):
@@ -21,6 +26,12 @@ async def ends_by(bench, model, body=b"", without=()):
     [
         ("openai/gpt-5.5", sse(delta(role="assistant", content="")), ()),
         ("openai/a-new-family", b"", ()),
+        ("openai/gpt-5-pro", b"", ()),
+        (
+            "openai/gpt-5-pro",
+            sse(said("output_text"), REASONING, said("reasoning_summary_text")),
+            (),
+        ),
         ("openrouter/openai/o3", b"", ()),
         ("local/grok-4.7", b"", ()),
         ("local/m", b"", {"streaming"}),
@@ -39,6 +50,7 @@ async def test_where_thinking_cannot_be_seen_only_the_timeout_applies(bench, mod
     [
         ("openai/gpt-5.5", sse(delta(content="The answer is"))),
         ("openrouter/openai/gpt-5-chat", b""),
+        ("openai/gpt-5-pro", sse(REASONING, said("output_text"))),
         ("local/qwen3", b""),
         ("anthropic/claude-opus-5-5", sse(THINKING, SUMMARY)),
     ],
