@@ -215,7 +215,9 @@ class _Exchange:
 
     def _infer_ending(self, stream: Stream) -> None:
         """Some servers give no finish reason. Their last counts and end mark stand for one."""
-        if stream.finish is None and stream.ended_in_order and stream.tokens_final:
+        is_missing = stream.finish is None and stream.ended_in_order
+        is_doubtful = stream.finish == "completed"  # llama.cpp's Responses say so of a cut reply
+        if (is_missing or (is_doubtful and self._wire == "responses")) and stream.tokens_final:
             assert stream.tokens
             full = self._request.cap is not None and stream.tokens.output >= self._request.cap
             stream.ending = "cut" if full else "normal"

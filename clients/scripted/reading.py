@@ -120,6 +120,7 @@ def _responses(request: Request, sent: dict[str, Any]) -> None:
 def _response_item(request: Request, item: dict[str, Any], due: list[str]) -> None:
     match item.get("type", "message"):
         case "message":
+            _require("type" in item or item["role"] == "user", "llama.cpp needs the item's type")
             parts = [] if isinstance(item["content"], str) else item["content"]
             _require(all(p["type"] in _PART_TYPES[item["role"]] for p in parts), "a bad part type")
             request.prompt += _text(item["content"])

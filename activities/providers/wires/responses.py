@@ -81,8 +81,9 @@ def _assistant(message: Message, settings: CallSettings) -> list[dict[str, Any]]
             return given
         # An item's id ties it to the reasoning before it, which the server would then miss.
         return [{key: item[key] for key in item if key != "id"} for item in kept]
-    said = [{"role": "assistant", "content": message.text}] if message.text.strip() else []
-    return said + [_call_item(call) for call in message.of(ToolCall)]
+    said = {"type": "message", "role": "assistant", "content": message.text}
+    calls = [_call_item(call) for call in message.of(ToolCall)]
+    return [said, *calls] if message.text.strip() else calls
 
 
 def _is_unreadable(item: dict[str, Any], settings: CallSettings) -> bool:

@@ -173,10 +173,17 @@ async def test_reasoning_that_ends_a_cut_turn_is_not_sent_back(bench):
     assert (reply.cut, reply.message.original.items) == (True, [message("Half")])
 
 
-async def test_another_providers_long_id_is_shortened(bench):
+@pytest.mark.parametrize(("cap", "cut"), [(100, True), (101, False)])
+async def test_a_completed_reply_that_fills_the_cap_is_cut(bench, cap, cut):
+    reply = await bench.ask(CODEX, events(message("Half")), max_output_tokens=cap)
+    assert (reply.text, reply.cut) == ("Half", cut)
+
+
+async def test_another_providers_turn_is_rewritten_and_its_long_id_shortened(bench):
     call = ToolCall(id="x" * 200, name="look", arguments="{}")
     result = ToolResult(call_id=call.id, name="look", text="Seen.")
-    turns = [Message(role="assistant", parts=[call]), Message(role="user", parts=[result])]
+    turn = Message(role="assistant", parts=[Text(text="Let me see."), call])
+    turns = [turn, Message(role="user", parts=[result])]
     reply = await bench.ask(CODEX, messages=[OPENING, *turns], tools=[LOOK])
     assert (reply.fault, bench.sent.results) == (None, ["Seen."])
 
