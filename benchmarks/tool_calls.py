@@ -141,7 +141,9 @@ async def replay(recording: Recording, server: Playback, connections: Connection
 
 def turns_of(request: Json) -> list[Json]:
     """Returns all that follows the prompt."""
-    turns = loose.mappings(request.get("messages") or request.get("input") or request.get("contents"))
+    turns = loose.mappings(
+        request.get("messages") or request.get("input") or request.get("contents")
+    )
     while turns and turns[0].get("role") in ("system", "developer", "user"):
         turns.pop(0)
     return turns

@@ -64,7 +64,10 @@ def test_each_recording_gets_its_verdict(replay):
 @pytest.mark.parametrize(
     ("content", "place"),
     [
-        (recording(TURN | {"reasoning_details": [THOUGHT | {"signature": "x"}]}, *RESULTS), "signature"),
+        (
+            recording(TURN | {"reasoning_details": [THOUGHT | {"signature": "x"}]}, *RESULTS),
+            "signature",
+        ),
         (recording(TURN | {"reasoning_content": "Hm."}, *RESULTS), "reasoning_content"),
         (recording(TURN | {"tool_calls": CALLS[::-1]}, *RESULTS), "tool_calls.0.id"),
         (recording(calling_with('{"at":2}'), *RESULTS), "arguments"),
