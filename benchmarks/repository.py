@@ -3,8 +3,8 @@
     python -m benchmarks.repository snapshots [--files 5000 50000] [--source FOLDER]
     python -m benchmarks.repository history [--seats 26] [--turns 40]
 
-`snapshots` deals the text files of FOLDER (by default Python's own library) into a git repository of
-each size, and changes one. Both print their figures as JSON.
+`snapshots` deals the text files of FOLDER (by default Python's own library) into a git repository
+of each size, and changes one. Both print their figures as JSON.
 """
 
 import argparse

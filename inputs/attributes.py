@@ -49,7 +49,7 @@ def _check(repository: Repository, paths: Iterable[str], *options: str) -> dict[
 
 
 def _understood(path: str, values: dict[str, str]) -> Attributes:
-    if Path(path).name == ".gitattributes":  # what decides the rest is always shown
+    if f"/{path}".endswith("/.gitattributes"):  # what decides the rest is always shown
         return Attributes()
     marks = [name for name in _GENERATED if values[name] in ("set", "true")]
     marks += ["-diff"] * (values["diff"] == "unset")

@@ -62,7 +62,7 @@ def with_lf(text: str) -> str:
 
 def with_gits_lines(text: str) -> str:
     """Git ends lines at LF alone, so a stray CR must not add one. With no LF, CR ends them."""
-    if "\n" not in text:
+    if "\r" not in text or "\n" not in text:
         return with_lf(text)
     return re.sub("\r++\n", "\n", text).replace("\r", "\N{SYMBOL FOR CARRIAGE RETURN}")
 

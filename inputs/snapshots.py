@@ -19,6 +19,7 @@ from council.inputs.sources import GitChange, legible
 from council.inputs.trees import NARROW_IT, Member, Tree
 from council.rules.repository.globs import Globs
 from council.rules.secrets import plain_text, redact
+from council.rules.secrets.credentials import is_plainly_clean
 from council.rules.text.hashing import text_hash
 from council.rules.text.printable import plural, some
 from council.schemas.base import TextHash
@@ -159,7 +160,7 @@ class _Reader:
                 raise _LeftOut("not readable as text") from None
             if is_cells and (notebook := parse_notebook(text)):
                 text = notebook.in_place() or notebook.text
-            clean = redact(text := plain_text(text))
+            clean = text if is_plainly_clean(text) else redact(text := plain_text(text))
             self._known[key] = StoredFile(self.keep(clean), key[0], clean != text)
         return self._known[key]
 

@@ -6,9 +6,10 @@ the scan is linear.
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
+from functools import cache
+from typing import Any, NamedTuple
 
-from council.rules.secrets.escapes import views
+from council.rules.secrets.escapes import ANY_MARK, views
 
 
 class Match(NamedTuple):
@@ -98,8 +99,24 @@ def in_small_letters(text: str) -> str:
     return text.encode("ascii", "replace").lower().decode()
 
 
+def is_plainly_clean(text: str) -> bool:
+    """Whether it has no start of a token, and no mark that could hide one. One fast pass."""
+    return not _any_sign().search(text.encode(errors="replace"))
+
+
+@cache
+def _any_sign() -> Any:
+    import re2
+
+    prefixes = [pattern.pattern.partition(")(?:(?<!")[0][1:] for _, pattern, _ in _FORMATS]
+    words = ["PRIVATE KEY", r"(?i:bearer[ \t]|secret[_ -]?access)"]
+    return re2.compile("|".join([*prefixes, *words, ANY_MARK]).encode())
+
+
 def find_tokens(text: str) -> list[Match]:
     """A token that marks split is one span, with the marks in it."""
+    if is_plainly_clean(text):
+        return []
     found = [
         match._replace(start=view.origin(match.start), end=view.origin(match.end - 1) + 1)
         for view in views(text)

@@ -25,9 +25,13 @@ _NOISE = "|".join(
     )
 )
 _MAYBE_NOISE = re.compile(
-    r"[\x00-\x08\x0b-\x1f\x7f-\x9f\xad\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufeff\ufffd]"
-    r"|\[[0-9;:]{0,64}+[mK]"
+    "[\x00-\x08\x0b-\x1f\x7f-\x9f\xad\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufeff\ufffd]"
+    r"|(?:1[bB]|33|\\[eE]|\^\[|ESC|"
+    "\u241b"
+    r")\[[0-9;:]{0,64}[mK]"
 )
+ANY_MARK = rf"{_MAYBE_NOISE.pattern}|\[-.*-\]|\{{\+.*\+\}}"
+"""A text that this does not match has one view."""
 REMOVED_WORDS = r"\[-(?:(?!\[-|-\])[^\n])*+(?:-\])"
 ADDED_WORDS = r"\{\+(?:(?!\{\+|\+\})[^\n])*+(?:\+\})"
 _CHANGED_WORDS = re.compile(f"{REMOVED_WORDS}|{ADDED_WORDS}")

@@ -71,7 +71,7 @@ def test_citations_are_checked_shown_and_ordered_by(world):
         report = result.file(name)
         assert report.rindex("The basket still") < report.rindex("A missing item")
         assert ("2:     if item is None:" in report, "evidence refutes" in report) == (True, True)
-    sarif = json.loads(world.cli("report", "last", "--sarif").out)
+    sarif = json.loads(world.cli("report", result.folder / "verdict.json", "--sarif").out)
     place = sarif["runs"][0]["results"][0]["locations"][0]["physicalLocation"]
     assert (place["artifactLocation"]["uri"], place["region"]["startLine"]) == ("shop/basket.py", 5)
 

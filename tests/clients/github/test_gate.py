@@ -233,3 +233,13 @@ def test_the_examples_and_the_manual_know_the_settings():
     manual = (ROOT / "docs/github.md").read_text("utf-8")
     names = [*GateSettings.model_fields, *action["inputs"], *action["outputs"]]
     assert [name for name in names if f"`{name}`" not in manual] == []
+
+
+def test_with_repo_the_head_is_read_and_only_the_base_can_ask_for_that(pull, world, github):
+    world.panel.once("ada", "review", Answer("", calls=[("search", {"pattern": "never expire"})]))
+    pull.open({"docs/plan.md": PLAN, ".github/council.toml": "repo = false\n"}, "repo = true")
+    assert pull.gate("--gate-only").code == 0
+    assert "docs/plan.md:3: Entries never" in world.calls("ada", "review")[1].results[0]
+    paid = len(world.calls())
+    assert pull.gate("--gate-only", "--repo=false").code == 0
+    assert {bool(call.tools) for call in world.calls()[paid:]} == {False}

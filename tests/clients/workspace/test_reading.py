@@ -162,7 +162,7 @@ async def test_what_a_seat_reads_shows_live_and_blind_and_so_does_cited_code(tab
         "ada", "review", Answer("", calls=calls), Answer(fenced({"findings": [found]}), hold=gate)
     )
     run = await site.council.start(Review(files=GitChange(repo=tree), repo=True, **BENCH))
-    await tab.goto(site.url(run, "/seats") + "&blind=on")
+    await tab.goto(site.url(run, "/seats?blind=on"))
     row = tab.get_by_role("row").filter(has_text="2 tool calls")
     await expect(row).to_contain_text("read long.txt:7-7")
     await row.get_by_role("link").click()
