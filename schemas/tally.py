@@ -97,6 +97,7 @@ class Citation(Model):
     problem: Omitted[str] = None
     """Why it does not hold."""
     place: Omitted[Grounding] = None
+    """One that holds has none only if it says that some text is absent."""
     lines: list[str] = []
     """The real ones, from the place's first."""
 

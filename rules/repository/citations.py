@@ -16,7 +16,7 @@ from council.schemas.requests import File, Material
 from council.schemas.tally import Citation, Grounding
 
 MOST_CITATIONS = 5
-_SHOWN_LINES = 15
+SHOWN_LINES = 25
 _CITED_CHARS = 600
 _PLACE = re.compile(
     r"""[\s`'"*(]*+(?P<path>.+?)(?P<was>\ ?\(old\))?[`'"]?
@@ -25,6 +25,7 @@ _PLACE = re.compile(
         (?P<old>,?\ ?\(?(?:old|removed|before)\b\)?)?(?P<rest>.*)""",
     re.VERBOSE | re.DOTALL,
 )
+_ABSENT = re.compile(r"(?is)\s*absent from\s+`?(?P<path>.+?)`?:\s+`?(?P<text>\S.*?)`?\s*")
 _PATH = re.compile(r"[^\s`'\",;:#*]+")
 
 
@@ -54,6 +55,8 @@ class Checker:
         return None
 
     def _check(self, text: str) -> Citation:
+        if absent := _ABSENT.fullmatch(text):
+            return self._absence(text, absent["path"], absent["text"])
         if not (said := _PLACE.fullmatch(text)):
             return Citation(cited=text, problem="it names no file and line")
         side: Side = "old" if said["old"] or said["was"] else "new"
@@ -81,8 +84,20 @@ class Checker:
             end_line=last,
             side="old" if side == "old" else None,
         )
-        shown = [printable(clipped(line)) for line in lines[first - 1 : last][:_SHOWN_LINES]]
+        shown = [printable(clipped(line)) for line in lines[first - 1 : last][:SHOWN_LINES]]
         return Citation(cited=text, problem=problem, place=place, lines=shown)
+
+    def _absence(self, text: str, where: str, words: str) -> Citation:
+        try:
+            paths = self._files.under("" if where == "*" else where)
+        except NoSuchFile:
+            return Citation(cited=text, problem="the snapshot has no such file")
+        for path, data in self._files.each(paths):
+            if (at := data.find(words.encode())) >= 0:
+                line = data.count(b"\n", 0, at) + 1
+                there = self._check(f"{path}:{line}")
+                return there.model_copy(update={"cited": text, "problem": "it is there"})
+        return Citation(cited=text)
 
     def _grounder_of(self, path: str, side: Side) -> Grounder:
         text = "\n".join(self._lines(path, side))
@@ -104,6 +119,8 @@ def show_citations(citations: Sequence[Citation] | None, whose: str = "Evidence"
             really = ". What stands there:" * bool(citation.lines)
             cited = one_line(citation.cited, 300)
             yield f"  {whose} NOT FOUND ({citation.problem}): {cited}{really}"
-        else:
+        elif citation.place:
             yield f"  {whose}, checked at {place_of(citation)}:"
+        else:
+            yield f"  {whose}, checked by a search: {place_of(citation)}"
         yield from (f"    {line}" for line in numbered(citation))

@@ -6,7 +6,8 @@ from functools import cached_property
 from pathlib import PurePosixPath
 from unicodedata import normalize
 
-from council.rules.text.printable import some
+from council.rules.repository.globs import Globs
+from council.rules.text.printable import one_line, some
 from council.schemas.base import TextHash
 from council.schemas.repository import Side, Snapshot
 
@@ -46,6 +47,20 @@ class Files:
         if any(p.startswith(path.rstrip("/") + "/") for p in paths):
             raise NoSuchFile("That is a folder. Use list_files.")
         raise NoSuchFile("There is no such file." + f" Of that name: {some(alike)}." * bool(alike))
+
+    def under(self, given: str, side: Side = "new") -> list[str]:
+        """Returns the paths that a file, a folder or a glob stands for."""
+        paths = list(self.on(side))
+        if not (glob := given.strip()).strip("./"):
+            return paths
+        if glob in self.on(side):
+            return [glob]
+        scope = Globs([glob])
+        if found := [path for path in paths if scope.match(path)]:
+            return found
+        if why := self.why_left_out(glob) or self.why_left_out(f"{glob.rstrip('/')}/"):
+            raise NoSuchFile(f"That is left out of the snapshot ({why}).")
+        raise NoSuchFile(f"No file matches the path {one_line(glob, 100)!r}. Try list_files.")
 
     def why_left_out(self, path: str) -> str | None:
         names = [path, *(f"{folder}/" for folder in PurePosixPath(path).parents)]

@@ -11,10 +11,10 @@ import re2
 from pydantic import Field
 
 from council.rules.places.diffs import rows_of
-from council.rules.repository.files import Files, NoSuchFile
+from council.rules.repository.files import Files
 from council.rules.repository.globs import Globs, regex
 from council.rules.repository.tools import Arguments, Result, clipped, within
-from council.rules.text.printable import one_line, plural, some
+from council.rules.text.printable import plural, some
 from council.schemas.repository import Side
 
 _READ_LINES = 400
@@ -77,7 +77,7 @@ class Search(Reading):
 
     pattern: str = Field(min_length=1, max_length=_PATTERN_CHARS)
     path: str = Field("", max_length=_PATTERN_CHARS)
-    """Search only this file, folder or glob, such as `src` or `*.py`."""
+    """Search only this file, folder or glob, such as `src`, or `*.py` at any depth."""
     context: int = 0
     """Lines to show on each side of a match, up to 10."""
     ignore_case: bool = False
@@ -89,7 +89,7 @@ class Search(Reading):
 
     def run(self, files: Files, bounds: Bounds) -> Result:
         pattern, remarks = self._compiled()
-        paths = _under(files, self.path, self.side)
+        paths = files.under(self.path, self.side)
         most = _HITS if len(paths) == 1 else _HITS_A_FILE
         blocks: list[str] = []
         unshown: list[str] = []
@@ -125,13 +125,14 @@ class Search(Reading):
     def _blocks(self, path: str, lines: list[bytes], hits: list[tuple[int, int]]) -> Iterator[str]:
         margin, columns, shown = max(0, min(self.context, 10)), dict(hits), 0
         for hit, _ in hits:
-            first, shown = max(shown + 1, hit - margin), min(len(lines), hit + margin)
+            before, shown = shown, min(len(lines), hit + margin)
+            first = max(before + 1, hit - margin)
             rows = (
                 f"{path}:{n}{':' if n in columns else '-'} "
                 + clipped(lines[n - 1].decode(), columns.get(n, 0))
                 for n in range(first, shown + 1)
             )
-            yield "\n".join(rows)
+            yield "\n".join([*["--"] * bool(margin and first > before + 1), *rows])
 
 
 def _hits(pattern: Any, data: bytes) -> Iterator[tuple[int, int]]:
@@ -158,7 +159,7 @@ class ListFiles(Reading):
         return f"list {self.path or 'all files'}"
 
     def run(self, files: Files, bounds: Bounds) -> Result:
-        paths = lines = _under(files, self.path, "new")
+        paths = lines = files.under(self.path)
         depth = max(path.count("/") for path in paths)
         while len(lines) > _LISTED and depth:
             if len(folded := _folded(paths, depth)) == 1:
@@ -224,20 +225,6 @@ def _fate(files: Files, path: str) -> str:
     if path not in files.on("new"):
         return "removed"
     return "changed" if path in files.on("old") else "added or renamed"
-
-
-def _under(files: Files, given: str, side: Side) -> list[str]:
-    paths = list(files.on(side))
-    if not (glob := given.strip()).strip("./"):
-        return paths
-    if glob in files.on(side):
-        return [glob]
-    scope = Globs([glob])
-    if found := [path for path in paths if scope.match(path)]:
-        return found
-    if why := files.why_left_out(glob) or files.why_left_out(f"{glob.rstrip('/')}/"):
-        raise NoSuchFile(f"That is left out of the snapshot ({why}).")
-    raise NoSuchFile(f"No file matches the path {one_line(glob, 100)!r}. Try list_files.")
 
 
 READINGS: list[type[Reading]] = [ReadFile, Search, ListFiles, ReadDiff]

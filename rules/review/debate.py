@@ -7,7 +7,7 @@ from council.rules.repository.citations import show_citations
 from council.rules.review import stages
 from council.rules.review.contracts import REBUTTAL, REVOTES
 from council.rules.review.dossier import scrubber, show_finding
-from council.rules.review.evidence import Evidence, citable
+from council.rules.review.evidence import Evidence, citable, citing
 from council.rules.review.judging import is_task, keep_tally
 from council.rules.scoring.votes import judge_of, raiser_of
 from council.rules.steps import StepContext, step
@@ -79,7 +79,7 @@ def brief_raisers(context: StepContext) -> None:
         if cases:
             terms = {"due": [finding for finding, _ in cases], "actions": list(_ACTIONS)}
             prompt = render(
-                "review/defence", task=is_task(context), cases=cases, cites=cites, **terms
+                "review/defence", task=is_task(context), cases=cases, cites=citing(context), **terms
             )
             context.ask_seat(seat, prompt, REBUTTAL, terms | cites, role="rebuttal")
 
@@ -112,7 +112,7 @@ def brief_disputers(context: StepContext) -> None:
                 task=is_task(context),
                 cases=cases,
                 votes=VOTES,
-                cites=cites,
+                cites=citing(context),
                 **terms,
             )
             context.ask_seat(seat, prompt, REVOTES, terms | cites, role="revote")

@@ -62,6 +62,10 @@ def compile_dossier(context: StepContext) -> Dossier:
 def _ground(grounder: Grounder, evidence: Evidence, finding: Finding) -> Grounding | None:
     place = grounder.ground(finding.quote or "", finding.location)
     place = evidence.best_place(place, finding.quote or "", finding.location)
+    if not (place.line or finding.quote):  # such as a file that lacks something
+        cited = (c.place for c in evidence.check(finding.evidence) or () if not c.problem)
+        if at := next((at for at in cited if at and str(at.file) in finding.location), None):
+            return at.model_copy(update={"found": False, "outside": True})
     return place if finding.quote or place.file else None
 
 

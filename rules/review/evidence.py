@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from council.rules.losses.reading_losses import damaged
-from council.rules.repository.citations import Checker
+from council.rules.repository.citations import MOST_CITATIONS, SHOWN_LINES, Checker
 from council.rules.steps import StepContext
 from council.schemas.asks import Terms
 from council.schemas.errors import CouncilError
@@ -16,6 +16,11 @@ def citable(context: StepContext) -> Terms:
     return (
         {CITABLE: ["snapshot"]} if context.request.tools and context.request.tools.snapshot else {}
     )
+
+
+def citing(context: StepContext) -> dict[str, int]:
+    """What a prompt says of citations. It is empty where there can be none."""
+    return {"most": MOST_CITATIONS, "lines": SHOWN_LINES} if citable(context) else {}
 
 
 class Evidence:
@@ -39,13 +44,17 @@ class Evidence:
         except CouncilError as error:
             self._lose(error)
             return in_material
-        if not other or in_material.side == "old":
+        if not other:
             return in_material
         if not in_material.found:
             return other if other.found or not in_material.line else in_material
         if not f"/{other.file}".endswith(f"/{in_material.file}"):
             return in_material if str(in_material.file) in location else other
-        is_named = other.line != in_material.line and f":{other.line}" in location
+        is_named = (
+            in_material.side != "old"
+            and other.line != in_material.line
+            and f":{other.line}" in location
+        )
         return other if is_named else in_material
 
     def _lose(self, error: CouncilError) -> None:

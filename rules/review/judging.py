@@ -16,7 +16,7 @@ from council.rules.review.dossier import (
     show_entry,
     show_finding,
 )
-from council.rules.review.evidence import Evidence, citable
+from council.rules.review.evidence import Evidence, citable, citing
 from council.rules.scoring.tally import tally
 from council.rules.steps import StepContext, step
 from council.rules.text.printable import plural, some
@@ -42,7 +42,7 @@ def brief_seats(context: StepContext) -> None:
             role=seat.role,
             lens=seat.lens,
             severities=SEVERITIES,
-            cites=cites,
+            cites=citing(context),
         )
         context.ask_seat(seat, prompt, WORK if task else REVIEW, cites)
 
@@ -88,7 +88,7 @@ def brief_judges(context: StepContext) -> None:
                 entries=entries,
                 votes=VOTES,
                 sample=is_sample,
-                cites=cites,
+                cites=citing(context),
                 **terms,
             )
             context.ask_seat(seat, prompt, BALLOT, terms | cites, role="judge", part=part)

@@ -166,6 +166,9 @@ def test_globs(glob, path, matches):
         ("src/app.py:0", None, "the file has 3 lines"),
         ("src/other.py:1", None, "there is no such file"),
         (".env:1", None, "that file is left out of the snapshot"),
+        ("absent from src/app.py: validate(", None, None),
+        ("absent from *: `return a`", ("src/app.py", 3, 3, None), "it is there"),
+        ("absent from .env: A=1", None, "the snapshot has no such file"),
         ("the tests", None, "it names no file and line"),
     ],
 )
@@ -177,8 +180,19 @@ def test_citations(cited, place, problem):
 
 
 def test_leads_put_a_removed_name_first_and_skip_what_is_shown_or_common():
-    diff = "--- a/a.py\n+++ b/a.py\n@@ -1 +1 @@\n-value = old_name(size)\n+value = new_name(size)\n"
-    tree = {"a.py": "value = new_name(size)\n", "b.py": "size = 1\n", "z.lua": "x\nold_name()\n"}
-    tree |= {f"common/{n}.py": "value\n" for n in range(200)}
+    diff = "--- a/a.py\n+++ b/a.py\n@@ -1 +1 @@\n-the_value = old_name(page_size)\n+the_value = new_name(page_size)\n"
+    tree = {
+        "a.py": "the_value = new_name(page_size)\n",
+        "b.py": "pageSize = 1\n",
+        "z.lua": "x\nold_name()\n",
+    }
+    tree |= {f"common/{n}.py": "the_value\n" for n in range(200)}
     found = leads(Material(files=[File(name="d", text=diff)]), files_of(tree))
-    assert found == ["z.lua:2: old_name()", "b.py:1: size = 1"]
+    assert found == ["z.lua:2: old_name()", "b.py:1: pageSize = 1"]
+
+
+def test_a_new_declaration_leads_to_where_its_sibling_is_listed():
+    diff = "--- a/a.h\n+++ b/a.h\n@@ -1 +1,2 @@\n int get_min(void);\n+int get_max(void);\n"
+    tree = {"a.h": "int get_min(void);\nint get_max(void);\n", "table.c": "ENTRY(get_min),\n"}
+    found = leads(Material(files=[File(name="d", text=diff)]), files_of(tree))
+    assert found == ["table.c:1: ENTRY(get_min),"]

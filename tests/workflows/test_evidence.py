@@ -186,3 +186,17 @@ def test_a_tasks_seats_research_and_a_retry_searches_no_more(world):
         paid = len(world.calls())
         assert world.cli("retry").code == 0
     assert (len(world.calls()), len(web.queries)) == (paid + 1, 3)
+
+
+def test_a_finding_stands_in_the_file_that_it_names(world):
+    removed_too = finding("Old form.", location="shop/other.py:2", quote="price_of(item, currency)")
+    lacking = finding("No rate.", location="shop/basket.py", evidence=["shop/basket.py:4-5"])
+    (world.path / "shop/other.py").write_text("x\ndef price_of(item, currency):\n")
+    for step in ("add shop/other.py", "commit -qm other"):
+        git(world.path, *step.split())
+    world.panel.always("ada", "review", fenced({"findings": [removed_too, lacking]}))
+    findings = world.cli(*RUN, "--json").file("verdict.json")["findings"]
+    places = [
+        (f["grounding"]["file"], f["grounding"]["line"]) for f in findings if "ada" in f["raiser"]
+    ]
+    assert places == [("shop/other.py", 2), ("shop/basket.py", 4)]
