@@ -40,10 +40,10 @@ def test_an_install_holds_a_council(world, repository, source):
     if source == "wheel":
         run(*pip, "wheel", *offline, "-w", world.path, repository)
         (what,) = world.path.glob("*.whl")
-    run(*pip, "install", *offline, "--no-compile", "--target", site, what)
+    run(*pip, "install", *offline, *["--no-compile"] * (source == "git"), "--target", site, what)
     shutil.rmtree(repository)
     world.set(PYTHONPATH=site)
     assert str(site) in run(sys.executable, "-c", "import council; print(council.__file__)")
     run(sys.executable, "-c", "import council.protocols.review, council.temporal")
-    arguments = ["demo"] if source == "wheel" else ["run", "plan.md", *BENCH]
+    arguments = ["demo", "repo"] if source == "wheel" else ["run", "plan.md", *BENCH]
     assert "Verdict: Fix these first" in run(site / "bin" / "council", *arguments)
