@@ -43,7 +43,7 @@ def _with_values(argv: Sequence[str]) -> list[str]:
         is_own = not os.path.isdir(after) and (os.path.lexists(after) or " " in after)  # noqa: PTH112
         if word == "--diff" and after.startswith("-"):
             words[at] = "--diff="
-        elif word == "--repo" and (after.startswith("-") or is_own):
+        elif word == "--repo" and argv[0] != "eval" and (after.startswith("-") or is_own):
             words[at] = f"--repo={THIS_REPO}"
     return words
 
