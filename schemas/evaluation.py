@@ -1,28 +1,53 @@
 """A suite of briefs with known defects, and how a bench did on it."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
-from council.schemas.base import Document, Model, Section
+from council.schemas.base import Document, Model, Omitted, Section
 from council.schemas.errors import Problem
 from council.schemas.losses import Loss
 from council.schemas.runs import DryRun, RunStatus
 from council.schemas.usage import Spend
 
 Labeller = Literal["model", "human"]
+Status = Literal["complete", "degraded", "failed"]
 Scope = Literal["seat", "pooled", "survived", "confirmed"]
+Anchors = Annotated[list[Annotated[str, Field(pattern=r"\S")]], Field(min_length=1)]
 
 
 class DefectEntry(Section):
     what: str = Field(min_length=1)
-    anchors: list[Annotated[str, Field(pattern=r"\S")]] = Field(min_length=1)
-    """Each quotes one place where the defect shows."""
+    anchors: Anchors
+    """Each quotes one place where the defect shows: in a change, a line of its diff."""
+    elsewhere: dict[str, Anchors] = {}
+    """The defect's other end in a change's repository, as anchors by path."""
 
 
 class BriefEntry(Section):
-    file: str = Field(min_length=1)
+    file: str = ""
+    trees: str = ""
+    """A folder with before/ and after/."""
+    message: str = ""
+    """What the author of those trees says of the change."""
+    git: str = ""
+    """A repository, from the folder that --clones names."""
+    base: str = ""
+    head: str = ""
+    exclude: list[str] = []
     defects: list[DefectEntry]
+
+    @model_validator(mode="after")
+    def _check_kind(self) -> Self:
+        if sum(map(bool, (self.file, self.trees, self.git))) != 1:
+            raise ValueError("give one of `file`, `trees` and `git`")
+        if not bool(self.git) == bool(self.base) == bool(self.head):
+            raise ValueError("`git`, `base` and `head` go together")
+        if self.message and not self.trees:
+            raise ValueError("`message` goes with `trees`")
+        if self.file and (self.exclude or any(defect.elsewhere for defect in self.defects)):
+            raise ValueError("`exclude` and `elsewhere` go with `trees` or `git`")
+        return self
 
 
 class Manifest(Section):
@@ -60,10 +85,13 @@ class DefectResult(Model):
 
 class BriefResult(Model):
     file: str
+    """Or the name of a change."""
     run_id: str | None
     status: RunStatus | Literal["not-run"]
     error: Problem | None
     degrades: list[Loss]
+    reading_notes: Omitted[list[Loss]] = None
+    """Who had no tools, or was told to stop reading."""
     unscored_seats: list[str]
     judging_scored: bool
     defects: list[DefectResult]
@@ -74,11 +102,13 @@ class _About(Document):
     """The tag of its runs."""
     suite: str
     labelled_by: Labeller
+    repo: Omitted[Literal[True]] = None
+    """The bench could read each brief's repository."""
 
 
 class EvaluationReport(_About):
     type: Literal["council-eval"] = "council-eval"
-    status: Literal["complete", "degraded", "failed"]
+    status: Status
     bench: list[str]
     chair: str
     scores: list[Score]
@@ -92,4 +122,21 @@ class EvaluationPlan(_About):
     briefs: int
     begun: int
     """How many briefs have a run already. `total` does not take them off."""
+    total: DryRun
+
+
+class Comparison(Document):
+    """Both sides' scores are over the same briefs: a row that one side lost counts on neither."""
+
+    type: Literal["council-eval-comparison"] = "council-eval-comparison"
+    status: Status
+    without_repo: EvaluationReport
+    with_repo: EvaluationReport
+    usage: Spend
+
+
+class ComparisonPlan(Document):
+    type: Literal["council-eval-comparison-dry-run"] = "council-eval-comparison-dry-run"
+    without_repo: EvaluationPlan
+    with_repo: EvaluationPlan
     total: DryRun

@@ -45,5 +45,7 @@ def test_an_install_holds_a_council(world, repository, source):
     world.set(PYTHONPATH=site)
     assert str(site) in run(sys.executable, "-c", "import council; print(council.__file__)")
     run(sys.executable, "-c", "import council.protocols.review, council.temporal")
+    trees = [path.relative_to(ROOT) for path in ROOT.glob("examples/*repo/**/*") if path.is_file()]
+    assert [path for path in trees if not (site / "council" / path).exists()] == []
     arguments = ["demo", "repo"] if source == "wheel" else ["run", "plan.md", *BENCH]
     assert "Verdict: Fix these first" in run(site / "bin" / "council", *arguments)

@@ -1,15 +1,16 @@
 """One brief's runs, and how much of them can be scored."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from math import fsum, inf
 
 from council.clients.api.run import Run
+from council.clients.evaluation.suite import Item
 from council.clients.orders import Draft, Review
 from council.projections.review.view import ReviewView
 from council.projections.state import LegState, RunState
 from council.rules.review import stages
-from council.rules.scoring.evaluation import Brief, Outcome, defect_results
+from council.rules.scoring.evaluation import Outcome, defect_results
 from council.rules.scoring.votes import raiser_of
 from council.schemas.config import Config
 from council.schemas.errors import Problem
@@ -18,6 +19,7 @@ from council.schemas.runs import DryRun
 from council.store.store import Store
 
 _JUDGING = (stages.JUDGING, stages.DEFENCE, stages.REVOTE)
+_READING = ("no-tools", "reading-stopped")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,14 +27,16 @@ class Trial(Review):
     """A review that draws on no ledger, so that every bench is judged with equal weights."""
 
     write_folder: bool = False
+    subject: str | None = None
+    """The run's title, which no model sees."""
 
     def draft(self, store: Store | None, config: Config) -> Draft:
-        return super().draft(None, config)
+        return replace(super().draft(None, config), subject=self.subject)
 
 
 @dataclass(eq=False)
 class Case:
-    brief: Brief
+    item: Item
     order: Trial
     plan: DryRun
     runs: list[Run] = field(default_factory=list)
@@ -61,7 +65,7 @@ class Case:
 async def outcome_of(case: Case) -> Outcome:
     view = await case.runs[-1].view() if case.runs else None
     if not (isinstance(view, ReviewView) and view.state.status in ("complete", "degraded")):
-        return Outcome(case.brief)
+        return Outcome(case.item.brief)
     state, findings = view.state, view.tally.findings
     raisers = {raiser_of(finding) for finding in findings}
 
@@ -86,8 +90,10 @@ async def outcome_of(case: Case) -> Outcome:
     debate = view.own_facts()["debate"]
     is_skipped = debate and debate.outcome == "skipped-cost-ceiling"
     if len(whole) < len(state.request.seats) or not all(map(is_whole, ballots)) or is_skipped:
-        return Outcome(case.brief, findings, reviews)
-    return Outcome(case.brief, findings, reviews, [u for x in paid(*_JUDGING) for u in x.usages])
+        return Outcome(case.item.brief, findings, reviews)
+    return Outcome(
+        case.item.brief, findings, reviews, [u for x in paid(*_JUDGING) for u in x.usages]
+    )
 
 
 def _is_unverified(leg: LegState) -> bool:
@@ -96,12 +102,14 @@ def _is_unverified(leg: LegState) -> bool:
 
 def result_of(case: Case, outcome: Outcome, seats: Sequence[str]) -> BriefResult:
     state = case.states[-1] if case.states else None
+    losses = state.losses if state else []
     return BriefResult(
-        file=case.brief.file.name,
+        file=case.item.name,
         run_id=state.request.run_id if state else None,
         status=state.status if state else "not-run",
         error=case.refusal or (state.end.error if state and state.end else None),
-        degrades=[loss for loss in state.losses if loss.kind == "degrade"] if state else [],
+        degrades=[loss for loss in losses if loss.kind == "degrade"],
+        reading_notes=[loss for loss in losses if loss.channel in _READING] or None,
         unscored_seats=[seat for seat in seats if seat not in outcome.reviews],
         judging_scored=outcome.judging is not None,
         defects=defect_results(outcome),

@@ -2,36 +2,63 @@
 
 import asyncio
 import json
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from math import fsum, inf
 from typing import Any, Self
 
 from council.clients.api.council import Council
 from council.clients.evaluation.cases import Case, Trial, outcome_of, result_of
-from council.clients.evaluation.suite import Suite
+from council.clients.evaluation.suite import Item, Suite
 from council.clients.models.bench import choose_bench
 from council.rules.money.spend import format_dollars, total
-from council.rules.scoring.evaluation import plan_total, scores
+from council.rules.repository.turns import seat_turns
+from council.rules.scoring.evaluation import Outcome, plan_total, scores, shared_with
 from council.rules.text.hashing import text_hash
 from council.schemas.errors import CouncilError, Problem
-from council.schemas.evaluation import EvaluationPlan, EvaluationReport
+from council.schemas.evaluation import Comparison, ComparisonPlan, EvaluationPlan, EvaluationReport
 from council.schemas.runs import DryRun
+from council.schemas.usage import Spend
 
 _AMPLE = 3  # times a run's highest estimate: under such a ceiling no reply's cap is lowered
 _ROUNDING = 1e-9
 
 
+@dataclass(frozen=True)
+class _Side:
+    """The suite's runs with the repository, or those without."""
+
+    id: str
+    repo: bool
+    cases: list[Case]
+
+
 class Evaluation:
     """Get one from `prepare`, which checks every brief and calls no model."""
 
-    def __init__(self, council: Council, suite: Suite, id_: str, ceiling: float | None) -> None:
-        self.id, self._council, self._suite, self._ceiling = id_, council, suite, ceiling
-        self._cases: list[Case] = []
+    def __init__(
+        self, council: Council, suite: Suite, sides: list[_Side], ceiling: float | None
+    ) -> None:
+        self.ids = [side.id for side in sides]
+        self._council, self._suite, self._sides, self._ceiling = council, suite, sides, ceiling
+        # Brief by brief, so that a ceiling that is reached midway leaves pairs to compare.
+        self._cases = [
+            case for pair in zip(*(s.cases for s in sides), strict=True) for case in pair
+        ]
 
     @classmethod
-    async def prepare(cls, council: Council, suite: Suite, order: Trial, trial: int = 1) -> Self:
-        """`order` has no files, and its `max_cost` bounds the whole evaluation."""
+    async def prepare(
+        cls,
+        council: Council,
+        suite: Suite,
+        order: Trial,
+        trial: int = 1,
+        repo: Sequence[bool] = (False,),
+    ) -> Self:
+        """`order` has no files, and its `max_cost` bounds the whole evaluation.
+
+        `repo` says whether the bench reads the repositories: `(False, True)` compares the two.
+        """
         ceiling, chosen = order.options.max_cost, await choose_bench(council.session, order)
         order = replace(
             order,
@@ -41,34 +68,27 @@ class Evaluation:
             prompt=suite.manifest.prompt,
             options=chosen.options,
         )
-        orders = [replace(order, files=[brief.file]) for brief in suite.briefs]
-        plans = [await council.dry_run(each) for each in orders]
-        # Stores may share an engine, where a run's id can be used only once.
-        store_id = await asyncio.to_thread(lambda: council.session.store.id)
-        self = cls(council, suite, f"eval-{_identity(order, plans[0], trial, store_id)}", ceiling)
-        by_id = {}
-        for brief, each, plan in zip(suite.briefs, orders, plans, strict=True):
-            run_id = f"{self.id}-{text_hash(brief.file.model_dump_json())[:8]}"
-            by_id[run_id] = Case(brief, replace(each, run_id=run_id, tag=self.id), plan)
-        for summary in reversed(await council.runs(None, tag=self.id)):
-            run = await council.attach(summary.run_id)
-            if case := by_id.get([run.id, *run.request.ancestors][-1]):
-                case.runs.append(run)
-                await case.refresh()
-        self._cases = list(by_id.values())
-        return self
+        sides = [await _side(council, suite, order, trial, reads) for reads in repo]
+        return cls(council, suite, sides, ceiling)
 
-    def plan(self) -> EvaluationPlan:
-        return EvaluationPlan(
-            **self._about(),
-            briefs=len(self._cases),
-            begun=sum(bool(case.runs) for case in self._cases),
-            total=plan_total([case.plan for case in self._cases], self._ceiling),
-        )
+    def plan(self) -> EvaluationPlan | ComparisonPlan:
+        plans = [
+            EvaluationPlan(
+                **self._about(side),
+                briefs=len(side.cases),
+                begun=sum(bool(case.runs) for case in side.cases),
+                total=plan_total([case.plan for case in side.cases], self._ceiling),
+            )
+            for side in self._sides
+        ]
+        if len(plans) == 1:
+            return plans[0]
+        both = plan_total([plan.total for plan in plans], self._ceiling)
+        return ComparisonPlan(without_repo=plans[0], with_repo=plans[1], total=both)
 
     async def run(
         self, parallel: int = 4, *, retry: bool = False, progress: Callable[[str], None]
-    ) -> EvaluationReport:
+    ) -> EvaluationReport | Comparison:
         """With `retry`, runs that failed or lost something ask again for what they lack."""
         due = [case for case in self._cases if case.is_open]
         if due and self._room() < -_ROUNDING:
@@ -86,7 +106,8 @@ class Evaluation:
         async def finish(case: Case, number: int) -> None:
             document = await case.runs[-1].result()
             await case.refresh()
-            progress(f"{number} of {len(due)}: {case.brief.file.name} is {document.status}")
+            name = case.item.name + " with --repo" * bool(case.order.repo)
+            progress(f"{number} of {len(due)}: {name} is {document.status}")
 
         async def settle_one() -> None:
             done, _ = await asyncio.wait(running, return_when=asyncio.FIRST_COMPLETED)
@@ -107,7 +128,7 @@ class Evaluation:
             for task in running:
                 task.cancel()
             await asyncio.gather(*running, return_exceptions=True)
-        return await self._report()
+        return await self._result()
 
     def _room(self) -> float:
         if self._ceiling is None:
@@ -146,27 +167,80 @@ class Evaluation:
         await case.refresh()
         return True
 
-    async def _report(self) -> EvaluationReport:
-        plan = self._cases[0].plan
-        seats = [seat.id for seat in plan.seats]
-        outcomes = [await outcome_of(case) for case in self._cases]
-        briefs = [result_of(*pair, seats) for pair in zip(self._cases, outcomes, strict=True)]
-        is_whole = all(brief.status == "complete" and brief.judging_scored for brief in briefs)
-        is_scored = any(outcome.reviews for outcome in outcomes)
-        states = [state for case in self._cases for state in case.states]
-        return EvaluationReport(
-            **self._about(),
-            status="complete" if is_whole else "degraded" if is_scored else "failed",
-            bench=seats,
-            chair=plan.chair,
-            scores=scores(outcomes, seats),
-            briefs=briefs,
-            usage=total(u for state in states for leg in state.legs.values() for u in leg.usages),
+    async def _result(self) -> EvaluationReport | Comparison:
+        outcomes = [[await outcome_of(case) for case in side.cases] for side in self._sides]
+        reports = [
+            self._report(side, own, list(map(shared_with, own, others)))
+            for side, own, others in zip(self._sides, outcomes, reversed(outcomes), strict=True)
+        ]
+        if len(reports) == 1:
+            return reports[0]
+        plain, reading = reports
+        return Comparison(
+            status=plain.status if plain.status == reading.status else "degraded",
+            without_repo=plain,
+            with_repo=reading,
+            usage=_spend(self._cases),
         )
 
-    def _about(self) -> dict[str, Any]:
+    def _report(
+        self, side: _Side, outcomes: list[Outcome], scored: list[Outcome]
+    ) -> EvaluationReport:
+        plan = side.cases[0].plan
+        seats = [seat.id for seat in plan.seats]
+        briefs = [result_of(*pair, seats) for pair in zip(side.cases, outcomes, strict=True)]
+        is_whole = all(brief.status == "complete" and brief.judging_scored for brief in briefs)
+        is_scored = any(outcome.reviews for outcome in scored)
+        return EvaluationReport(
+            **self._about(side),
+            status="failed" if not is_scored else "complete" if is_whole else "degraded",
+            bench=seats,
+            chair=plan.chair,
+            scores=scores(scored, seats),
+            briefs=briefs,
+            usage=_spend(side.cases),
+        )
+
+    def _about(self, side: _Side) -> dict[str, Any]:
         about = self._suite.manifest
-        return {"evaluation_id": self.id, "suite": about.title, "labelled_by": about.labelled_by}
+        return {
+            "evaluation_id": side.id,
+            "suite": about.title,
+            "labelled_by": about.labelled_by,
+            "repo": side.repo or None,
+        }
+
+
+async def _side(council: Council, suite: Suite, order: Trial, trial: int, repo: bool) -> _Side:
+    orders = [_order_for(item, order, repo) for item in suite.items]
+    plans = [await council.dry_run(each) for each in orders]
+    # Stores may share an engine, where a run's id can be used only once.
+    store_id = await asyncio.to_thread(lambda: council.session.store.id)
+    tag, by_id = f"eval-{_identity(orders[0], plans[0], trial, store_id)}", {}
+    for item, each, plan in zip(suite.items, orders, plans, strict=True):
+        run_id = f"{tag}-{item.key}"
+        by_id[run_id] = Case(item, replace(each, run_id=run_id, tag=tag), plan)
+    for summary in reversed(await council.runs(None, tag=tag)):
+        run = await council.attach(summary.run_id)
+        if case := by_id.get([run.id, *run.request.ancestors][-1]):
+            case.runs.append(run)
+            await case.refresh()
+    return _Side(tag, repo, list(by_id.values()))
+
+
+def _order_for(item: Item, order: Trial, repo: bool) -> Trial:
+    """Never leaves `repo` to the config, which would send the folder that the user stands in."""
+    if not item.change:
+        return replace(order, files=[item.brief.file], repo=False)
+    folder = item.change.repo if repo else None
+    return replace(
+        order, files=[item.change], repo=folder or False, exclude=item.exclude, subject=item.name
+    )
+
+
+def _spend(cases: Sequence[Case]) -> Spend:
+    states = [state for case in cases for state in case.states]
+    return total(u for state in states for leg in state.legs.values() for u in leg.usages)
 
 
 def _identity(order: Trial, plan: DryRun, trial: int, store_id: str) -> str:
@@ -174,4 +248,5 @@ def _identity(order: Trial, plan: DryRun, trial: int, store_id: str) -> str:
     seats = [(seat.id, seat.role, seat.lens) for seat in plan.seats]
     routes = sorted((route.model, route.provider, route.model_id) for route in plan.routes)
     asked = [order.prompt, order.debate, order.secrets, order.options.max_output_tokens]
+    asked += [seat_turns(order.options.max_turns)] if order.repo else []
     return text_hash(json.dumps([seats, plan.chair, routes, asked, trial, store_id]))[:10]

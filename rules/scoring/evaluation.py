@@ -1,11 +1,13 @@
-"""Scores findings against known defects, by where their quotes stand. No model judges."""
+"""Scores findings against known defects, by where their quotes and citations stand."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from math import fsum
 
 from council.rules.money.spend import total
 from council.rules.places.grounding import Grounder
+from council.rules.places.place import lacks_its_quote
 from council.rules.scoring.votes import is_withdrawn, raiser_of
 from council.rules.text.printable import one_line
 from council.schemas.errors import CouncilError
@@ -17,6 +19,7 @@ from council.schemas.usage import Usage
 
 WIDEST_QUOTE = 8
 """In lines. A wider one would hit defects by luck."""
+_HEADING = re.compile(r"^(@@ .*? @@).*", re.MULTILINE)
 
 
 @dataclass(frozen=True, order=True)
@@ -41,6 +44,8 @@ class Defect:
 class Brief:
     file: File
     defects: list[Defect]
+    is_change: bool = False
+    """Then `file` is its diff."""
 
 
 @dataclass(frozen=True)
@@ -62,42 +67,69 @@ class Marks:
     unplaced: int
 
 
-def locate(file: File, entries: Sequence[DefectEntry]) -> Brief:
-    """Anchors are placed as findings' quotes are, so that the two agree on files and lines."""
-    grounder, defects = Grounder(Material(files=[file])), list[Defect]()
+def locate(
+    file: File, entries: Sequence[DefectEntry], repository: Mapping[str, str] | None = None
+) -> Brief:
+    """Places the defects. For a change, `repository` has the files that they name, by path."""
+    is_change, defects = repository is not None, list[Defect]()
+    # A hunk's heading repeats a line, which is no second place.
+    shown = File(name=file.name, text=_HEADING.sub(r"\1", file.text)) if is_change else file
 
-    def place_of(anchor: str) -> Place:
+    def place_of(anchor: str, within: File) -> Place:
+        """As findings' quotes are placed, so that the two agree on files and lines."""
         # Grounding ignores whitespace, so an anchor must be unique without it.
-        count = "".join(file.text.split()).count("".join(anchor.split()))
-        place = _place(grounder.ground(anchor))
+        count = "".join(within.text.split()).count("".join(anchor.split()))
+        place = _place(Grounder(Material(files=[within])).ground(anchor))
+        name = "the diff" if is_change and within is shown else within.name
         if count != 1 or not place:
-            message = f"The anchor '{one_line(anchor, 60)}' is in {file.name} {count} times."
+            message = f"The anchor '{one_line(anchor, 60)}' is in {name} {count} times."
             raise CouncilError("BAD_INPUT", message, "Quote words that stand there exactly once.")
         if any(place.touches(taken) for defect in defects for taken in defect.places):
-            message = f"Two defects of {file.name} share the line of '{one_line(anchor, 60)}'."
+            message = f"Two defects of {name} share the line of '{one_line(anchor, 60)}'."
             raise CouncilError("BAD_INPUT", message, "Give each defect lines of its own.")
         return place
 
     for entry in entries:
-        defects.append(Defect(entry.what, [place_of(anchor) for anchor in entry.anchors]))
-    return Brief(file, defects)
+        places = [place_of(anchor, shown) for anchor in entry.anchors]
+        for path, text in (repository or {}).items():
+            other = File(name=path, text=text)
+            places += [place_of(anchor, other) for anchor in entry.elsewhere.get(path, ())]
+        defects.append(Defect(entry.what, places))
+    return Brief(file, defects, is_change)
 
 
 def mark(brief: Brief, findings: Iterable[JudgedFinding]) -> Marks:
     """A finding earns at most one defect. Those on one defect, or on the same lines, count once."""
     below_half = (len(brief.file.text.splitlines()) - 1) // 2
     widest = max(1, min(WIDEST_QUOTE, below_half))
-    places = [_place(finding.grounding) for finding in findings if finding.severity != "nit"]
-    narrow = [place for place in places if place and place.last - place.first < widest]
+    pointed = [
+        tuple(place for place in _places(brief, finding) if place.last - place.first < widest)
+        for finding in findings
+        if finding.severity != "nit"
+    ]
     found, strays = set[int](), list[Place]()
-    for place in sorted(set(narrow), key=lambda place: (place.last - place.first, place)):
-        touched = [n for n, d in enumerate(brief.defects) if any(map(place.touches, d.places))]
+    placed = set(filter(None, pointed))
+    for places in sorted(placed, key=lambda at: (len(at), at[0].last - at[0].first, at)):
+        touched = [
+            n
+            for place in places
+            for n, defect in enumerate(brief.defects)
+            if any(map(place.touches, defect.places))
+        ]
         if touched:
             found.update([n for n in touched if n not in found][:1])
-        elif not any(map(place.touches, strays)):
-            strays.append(place)
-    unplaced = len(places) - len(narrow)
+        elif not any(map(places[0].touches, strays)):
+            strays.append(places[0])
+    unplaced = pointed.count(())
     return Marks(found, len(strays) + unplaced, unplaced)
+
+
+def shared_with(outcome: Outcome, other: Outcome) -> Outcome:
+    """Keeps what can be scored in both, so that two benches are compared on the same briefs."""
+    reviews = {seat: calls for seat, calls in outcome.reviews.items() if seat in other.reviews}
+    return replace(
+        outcome, reviews=reviews, judging=None if other.judging is None else outcome.judging
+    )
 
 
 def scores(outcomes: Sequence[Outcome], seats: Sequence[str]) -> list[Score]:
@@ -124,6 +156,8 @@ def defect_results(outcome: Outcome) -> list[DefectResult]:
 
 def plan_total(plans: Sequence[DryRun], ceiling: float | None) -> DryRun:
     high = fsum(plan.cost_high for plan in plans)
+    likely = fsum(plan.cost_likely or 0 for plan in plans)
+    notes = (loss for plan in plans for loss in plan.degrades)
     sums = {
         "material_tokens": sum(plan.material_tokens for plan in plans),
         "stages": [stage for plan in plans for stage in plan.stages],
@@ -131,7 +165,10 @@ def plan_total(plans: Sequence[DryRun], ceiling: float | None) -> DryRun:
         "max_calls": sum(plan.max_calls for plan in plans),
         "cost_low": fsum(plan.cost_low for plan in plans),
         "cost_high": min(high, ceiling or high),
-        "degrades": list(dict.fromkeys(loss for plan in plans for loss in plan.degrades)),
+        "cost_likely": min(likely, ceiling or likely)
+        if all(p.cost_likely for p in plans)
+        else None,
+        "degrades": list(dict.fromkeys(loss for loss in notes if loss.channel != "snapshot")),
     }
     return plans[0].model_copy(update=sums)
 
@@ -171,6 +208,16 @@ def _chosen(outcome: Outcome, scope: Scope, seats: Sequence[str]) -> list[Judged
         return raised
     standing = [f for f in raised if f.tier != "Disputed" and not is_withdrawn(f)]
     return [f for f in standing if scope == "survived" or f.tier == "Confirmed"]
+
+
+def _places(brief: Brief, finding: JudgedFinding) -> list[Place]:
+    """Its own place, and then those of its checked citations."""
+    own = finding.grounding
+    # What a change leaves undone has no quote, and a bench with no tools has no citation for it.
+    if own and brief.is_change and not lacks_its_quote(finding):
+        own = own.model_copy(update={"found": True})
+    cited = [citation.place for citation in finding.citations or ()]
+    return list(filter(None, map(_place, [own, *cited])))
 
 
 def _place(grounding: Grounding | None) -> Place | None:

@@ -4,7 +4,7 @@ import threading
 
 import pytest
 
-from council.clients.evaluation.suite import load_suite
+from council.clients.evaluation.suite import open_suite
 from council.clients.scripted.server import Answer
 from council.rules.places.diffs import numbered_lines
 from council.schemas.errors import CouncilError
@@ -64,10 +64,11 @@ def bench(world):
 
 
 def test_the_shipped_suite_is_anchored_and_gives_nothing_away():
-    suite = load_suite("builtin")
-    counts = [len(brief.defects) for brief in suite.briefs]
+    with open_suite("builtin") as suite:
+        briefs = [item.brief for item in suite.items]
+    counts = [len(brief.defects) for brief in briefs]
     assert (suite.manifest.labelled_by, len(counts), set(counts)) == ("model", 20, {0, 1, 2, 3})
-    for entry, brief in zip(suite.manifest.briefs, suite.briefs, strict=True):
+    for entry, brief in zip(suite.manifest.briefs, briefs, strict=True):
         name, text = brief.file.name, brief.file.text
         assert re.fullmatch(r"\d\d-[a-z-]+\.(diff|md)", name)
         assert not re.search(r"(?i)\b(bug|defect|planted|clean|fixme|unsafe|wrong)", name + text)
@@ -91,8 +92,9 @@ def test_the_shipped_suite_is_anchored_and_gives_nothing_away():
 )
 def test_a_bad_suite_is_refused(tmp_path, briefs, words):
     (tmp_path / "mine.md").write_text("Private.")
-    with pytest.raises(CouncilError, match=words):
-        load_suite(write_suite(tmp_path, HEAD + briefs))
+    folder = write_suite(tmp_path, HEAD + briefs)
+    with pytest.raises(CouncilError, match=words), open_suite(folder):
+        pass
 
 
 def test_it_scores_seats_pool_and_survivors_and_pays_once_a_trial(bench):

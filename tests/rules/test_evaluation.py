@@ -1,10 +1,12 @@
+from dataclasses import replace
+
 import pytest
 
 from council.rules.scoring.evaluation import Outcome, defect_results, locate, mark, scores
 from council.schemas.errors import CouncilError
 from council.schemas.evaluation import DefectEntry
 from council.schemas.requests import File
-from council.schemas.tally import Debate, Grounding, JudgedFinding
+from council.schemas.tally import Citation, Debate, Grounding, JudgedFinding
 from council.schemas.usage import Cost, Usage
 
 
@@ -43,6 +45,30 @@ def dollars(amount):
 def test_how_findings_count(findings, found, false_alarms, unplaced):
     marks = mark(brief([5], [20, 30], [32]), findings)
     assert (marks.found, marks.false_alarms, marks.unplaced) == (found, false_alarms, unplaced)
+
+
+def citing(line, last=None, found=True):
+    place = Grounding(found=found, file="plan.md", line=line, end_line=last or line)
+    return [Citation(cited="plan.md", place=place)]
+
+
+_UNQUOTED = Grounding(found=False, file="plan.md", line=5)
+
+
+@pytest.mark.parametrize(
+    ("finding", "found", "false_alarms"),
+    [
+        (at(10, citations=citing(5)), {0}, 0),
+        (at(20, citations=citing(5)), {1}, 0),
+        (at(10, citations=citing(5, found=False)), set(), 1),
+        (at(10, citations=citing(1, 9)), set(), 1),
+        (at(5, grounding=_UNQUOTED), {0}, 0),
+        (at(5, grounding=_UNQUOTED, quote="Made up."), set(), 1),
+    ],
+)
+def test_in_a_change_a_checked_citation_or_a_bare_location_counts(finding, found, false_alarms):
+    marks = mark(replace(brief([5], [20]), is_change=True), [finding])
+    assert (marks.found, marks.false_alarms) == (found, false_alarms)
 
 
 def test_a_quote_of_half_a_short_brief_finds_nothing():

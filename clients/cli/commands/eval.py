@@ -1,3 +1,4 @@
+from collections import Counter
 from functools import cache
 from typing import TYPE_CHECKING, Annotated
 
@@ -6,15 +7,24 @@ from cyclopts import Parameter, validators
 from council.clients.cli.flags import BenchFlags, Folder, Secrets, split
 from council.clients.cli.output import Json, confirm, emit, note, say, show_warnings, table
 from council.rules.text.printable import one_line, plural
-from council.schemas.errors import Exit
+from council.schemas.errors import CouncilError, Exit
 from council.schemas.requests import Gateway
 
 if TYPE_CHECKING:
-    from council.schemas.evaluation import BriefResult, EvaluationPlan, EvaluationReport, Score
+    from council.clients.evaluation.suite import Suite
+    from council.schemas.evaluation import (
+        BriefResult,
+        Comparison,
+        ComparisonPlan,
+        EvaluationPlan,
+        EvaluationReport,
+        Score,
+    )
 
 Count = Annotated[int, Parameter(metavar="N", validator=validators.Number(gte=1))]
 Model = Annotated[str | None, Parameter(metavar="MODEL")]
 _EXITS = {"complete": Exit.COMPLETE, "degraded": Exit.DEGRADED, "failed": Exit.FAILED}
+_SIDES = {None: "without --repo", True: "with --repo"}
 
 
 def command(
@@ -27,6 +37,10 @@ def command(
     critic: Model = None,
     lenses: Annotated[list[str] | None, Parameter(metavar="A,B,C")] = None,
     debate: bool = False,
+    repo: bool = False,
+    compare_repo: bool = False,
+    clones: Folder | None = None,
+    max_turns: Annotated[int | None, Parameter(metavar="N")] = None,
     gateway: Gateway | None = None,
     no_validate_model: bool = False,
     max_cost: Annotated[float | None, Parameter(metavar="USD")] = None,
@@ -50,7 +64,13 @@ def command(
     Parameters
     ----------
     suite
-        A folder with a suite.toml, or `builtin`.
+        A folder with a suite.toml, `builtin` or `builtin-repo`.
+    repo
+        Let the bench read each brief's repository. The config's setting does not count here.
+    compare_repo
+        Run each brief without --repo and with it, and show the two side by side.
+    clones
+        The folder that holds the git repositories which the suite names.
     max_cost
         A ceiling for the whole evaluation, earlier sittings included.
     parallel
@@ -65,10 +85,16 @@ def command(
     from council.clients.api.council import Council
     from council.clients.evaluation.cases import Trial
     from council.clients.evaluation.running import Evaluation
-    from council.clients.evaluation.suite import load_suite
+    from council.clients.evaluation.suite import open_suite
     from council.clients.hosting.process import Interrupted, run_to_end
-    from council.schemas.evaluation import EvaluationPlan
+    from council.schemas.evaluation import ComparisonPlan, EvaluationPlan
 
+    if repo and compare_repo:
+        raise CouncilError("BAD_ARGS", "--repo and --compare-repo exclude each other.", "Drop one.")
+    if max_turns is not None and not (repo or compare_repo):
+        raise CouncilError(
+            "BAD_ARGS", "--max-turns does nothing alone.", "Add --repo or --compare-repo."
+        )
     flags = BenchFlags(
         models=models,
         council=council,
@@ -80,59 +106,120 @@ def command(
         timeout=timeout,
         backstop=backstop,
         patience=patience,
+        max_turns=max_turns,
         **vars(secrets),
     )
     order = Trial(debate=debate, critic=critic, lenses=split(lenses), **flags.order())
-    loaded = load_suite(suite)
+    sides = [False, True] if compare_repo else [repo]
 
-    async def work() -> "EvaluationPlan | EvaluationReport":
+    async def work(
+        loaded: "Suite",
+    ) -> "EvaluationPlan | ComparisonPlan | EvaluationReport | Comparison":
         # Every run would give the same notices about the bench.
         async with Council(notify=cache(note), confirm=confirm) as client:
-            evaluation = await Evaluation.prepare(client, loaded, order, trial)
+            evaluation = await Evaluation.prepare(client, loaded, order, trial, sides)
             if dry_run:
                 return evaluation.plan()
-            note(f"Evaluation {evaluation.id}: {plural(len(loaded.briefs), 'brief')}")
+            note(f"Evaluation {' and '.join(evaluation.ids)}: {plural(len(loaded.items), 'brief')}")
             return await evaluation.run(parallel, retry=retry, progress=note)
 
     show_warnings()
     try:
-        result = run_to_end(work())
+        with open_suite(suite, clones) as whole:
+            loaded = whole.changes() if any(sides) else whole
+            if rest := len(whole.items) - len(loaded.items):
+                note(f"Left out: {plural(rest, 'brief')} with no repository.")
+            result = run_to_end(work(loaded))
     except Interrupted as stop:
         message = "The evaluation stopped. Nothing that finished is lost."
         raise Interrupted(stop.signal_number, message, "The same command goes on.") from None
-    if isinstance(result, EvaluationPlan):
+    if isinstance(result, EvaluationPlan | ComparisonPlan):
         (emit if json else _show_plan)(result)
         return Exit.COMPLETE
-    (emit if json else _show_report)(result)
+    (emit if json else _show_result)(result)
     return _EXITS[result.status]
 
 
-def _show_plan(plan: "EvaluationPlan") -> None:
+def _show_plan(plan: "EvaluationPlan | ComparisonPlan") -> None:
     from council.clients.cli.summary import show_dry_run
+    from council.rules.money.spend import format_dollars
 
-    begun = f", of which {plan.begun} have a run already" if plan.begun else ""
-    say(f"{one_line(plan.suite)}: {plural(plan.briefs, 'brief')}{begun}. In all:\n")
+    sides = [plan] if plan.type == "council-eval-dry-run" else [plan.without_repo, plan.with_repo]
+    for side in sides:
+        begun = f", of which {side.begun} have a run already" if side.begun else ""
+        briefs, total = f"{plural(side.briefs, 'brief')}{begun}", side.total
+        if len(sides) == 1:
+            say(f"{one_line(side.suite)}: {briefs}. In all:\n")
+        else:
+            calls = f"{total.min_calls} to {total.max_calls} calls"
+            cost = f"{format_dollars(total.cost_low)} to {format_dollars(total.cost_high)}"
+            say(
+                f"{_SIDES[side.repo].capitalize()}: {briefs}; {calls}; {cost}"
+                + "\n\nIn all:\n" * bool(side.repo)
+            )
     show_dry_run(plan.total)
 
 
-def _show_report(report: "EvaluationReport") -> None:
+def _show_result(result: "EvaluationReport | Comparison") -> None:
     from council.rules.money.spend import format_spend
 
-    if report.status != "complete":
-        for brief in report.briefs:
-            _show_losses(brief, report.bench)
-        say("Each row leaves out the briefs that it lost. --retry asks for what is missing.\n")
-    count = len(report.briefs)
-    say(f"{one_line(report.suite)}: {plural(count, 'brief')}, {report.labelled_by}-labelled\n")
-    table(
-        ["Findings of", "Briefs", "Recall", "Precision", "Unplaced", "Clean passed", "Cost"],
-        ([*_cells(score, count), format_spend(score.usage)] for score in report.scores),
+    sides = [result] if result.type == "council-eval" else [result.without_repo, result.with_repo]
+    first, is_pair = sides[0], len(sides) > 1
+    if result.status != "complete":
+        for side in sides:
+            for brief in side.briefs:
+                _show_losses(brief, side.bench, f" {_SIDES[side.repo]}" * is_pair)
+        lost = "either side" if is_pair else "it"
+        say(f"Each row leaves out the briefs that {lost} lost. --retry asks for what is missing.\n")
+    _show_reading(sides[-1])
+    count = len(first.briefs)
+    about = f"{plural(count, 'brief')}, {first.labelled_by}-labelled"
+    say(f"{one_line(first.suite)}: {about}{', with --repo' * bool(first.repo)}\n")
+    if is_pair:
+        _show_pairs(*sides)
+    else:
+        table(
+            ["Findings of", "Briefs", "Recall", "Precision", "Unplaced", "Clean passed", "Cost"],
+            ([*_cells(score, count), format_spend(score.usage)] for score in first.scores),
+        )
+    say()
+    for side in sides:
+        which, usage = f" {_SIDES[side.repo]}" * is_pair, side.usage
+        say(f"Cost in all{which}: {format_spend(usage)} for {plural(usage.calls, 'call')}")
+    for side in sides:
+        say(f"Runs{f' {_SIDES[side.repo]}' * is_pair}: council list --tag {side.evaluation_id}")
+
+
+def _show_pairs(plain: "EvaluationReport", reading: "EvaluationReport") -> None:
+    from council.rules.money.spend import format_spend
+
+    def cells(score: "Score") -> list[str]:
+        recall, usage = _share(score, score.recall, score.defects), score.usage
+        clean = f"{score.clean_passed}/{score.clean_briefs}"
+        return [recall, str(score.false_alarms), clean, str(usage.calls), format_spend(usage)]
+
+    rows = []
+    for one, other in zip(plain.scores, reading.scores, strict=True):
+        rows.append([one.seat or one.scope, f"{one.briefs}/{len(plain.briefs)}", "no", *cells(one)])
+        rows.append(["", "", "yes", *cells(other)])
+    header = ["Findings of", "Briefs", "--repo", "Recall", "False alarms", "Clean passed"]
+    table([*header, "Calls", "Cost"], rows)
+
+
+def _show_reading(report: "EvaluationReport") -> None:
+    """These lose nothing, but a score with them says less about what reading is worth."""
+    notes = Counter(
+        one_line(f"{loss.what}: {loss.why}. {loss.remedy or ''}")
+        for brief in report.briefs
+        for loss in brief.reading_notes or ()
     )
-    say(f"\nCost in all: {format_spend(report.usage)} for {plural(report.usage.calls, 'call')}")
-    say(f"Runs: council list --tag {report.evaluation_id}")
+    for words, count in notes.items():
+        say(f"Note, on {plural(count, 'brief')}: {words}", "dim")
+    if notes:
+        say()
 
 
-def _show_losses(brief: "BriefResult", bench: list[str]) -> None:
+def _show_losses(brief: "BriefResult", bench: list[str], side: str) -> None:
     if brief.status == "complete" and brief.judging_scored:
         return
     unscored = [*brief.unscored_seats, *([] if brief.judging_scored else ["the judging"])]
@@ -140,21 +227,22 @@ def _show_losses(brief: "BriefResult", bench: list[str]) -> None:
     effect = "; not scored" if brief.unscored_seats == bench else effect
     run = f" ({brief.run_id})" if brief.run_id else ""
     label = "degraded" if brief.status == "complete" else brief.status.replace("-", " ")
-    say(one_line(f"{label.capitalize()}: {brief.file}{run}{effect}"), "bold red")
+    say(one_line(f"{label.capitalize()}: {brief.file}{side}{run}{effect}"), "bold red")
     causes = [f"{brief.error.message} {brief.error.hint}"] if brief.error else []
     for cause in causes + [f"{loss.what}: {loss.why}" for loss in brief.degrades]:
         say(f"  {one_line(cause, 300)}")
 
 
-def _cells(score: "Score", briefs: int) -> list[str]:
-    def share(value: float | None, whole: int) -> str:
-        return "–" if value is None else f"{value:.0%} ({score.found}/{whole})"
+def _share(score: "Score", value: float | None, whole: int) -> str:
+    return "–" if value is None else f"{value:.0%} ({score.found}/{whole})"
 
+
+def _cells(score: "Score", briefs: int) -> list[str]:
     return [
         score.seat or score.scope,
         f"{score.briefs}/{briefs}",
-        share(score.recall, score.defects),
-        share(score.precision, score.found + score.false_alarms),
+        _share(score, score.recall, score.defects),
+        _share(score, score.precision, score.found + score.false_alarms),
         str(score.unplaced),
         f"{score.clean_passed}/{score.clean_briefs}",
     ]

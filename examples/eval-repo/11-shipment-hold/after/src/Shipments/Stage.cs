@@ -1,0 +1,10 @@
+namespace Depot.Shipments;
+
+public enum Stage
+{
+    Created,
+    Packed,
+    OnHold,
+    Dispatched,
+    Delivered,
+}

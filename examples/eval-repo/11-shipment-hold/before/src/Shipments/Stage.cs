@@ -1,0 +1,9 @@
+namespace Depot.Shipments;
+
+public enum Stage
+{
+    Created,
+    Packed,
+    Dispatched,
+    Delivered,
+}
