@@ -151,7 +151,8 @@ def _show_plan(plan: "EvaluationPlan | ComparisonPlan") -> None:
         if len(sides) == 1:
             say(f"{one_line(side.suite)}: {briefs}. In all:\n")
         else:
-            calls = f"{total.min_calls} to {total.max_calls} calls"
+            most = f" to {total.max_calls}" * (total.max_calls > total.min_calls)
+            calls = f"{total.min_calls}{most} calls"
             cost = f"{format_dollars(total.cost_low)} to {format_dollars(total.cost_high)}"
             say(
                 f"{_SIDES[side.repo].capitalize()}: {briefs}; {calls}; {cost}"
