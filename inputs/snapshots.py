@@ -198,8 +198,7 @@ def _notes(snapshot: Snapshot) -> list[Loss]:
             kind="info",
             channel="snapshot",
             what=f"The council can read {plural(len(snapshot.files), 'file')} of the repository",
-            why=f"{plural(len(snapshot.left_out), 'path')} left out"
-            + "".join(f"; {c}" for c in causes[:12]),
+            why=f"left out ({'; '.join(causes[:12])})" if causes else "nothing is left out",
             effect="What a model reads goes to its provider. snapshot.json lists every path.",
         )
     ]

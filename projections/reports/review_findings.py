@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from council.rules.places.place import lacks_its_quote, show_whereabouts
+from council.rules.places.place import lacks_its_quote, show_place, show_whereabouts
 from council.rules.scoring.evidence import evidence_mark
 from council.rules.scoring.exchanges import Turn, exchange, took_part
 from council.rules.scoring.run_stats import is_bench
@@ -57,6 +57,13 @@ class Entry:
         for cast in self.votes:
             votes.setdefault(cast.judge, []).append(cast)
         return votes
+
+    @property
+    def is_quote_cited(self) -> bool:
+        """One of its citations shows the very lines that it quotes."""
+        at, cited = self.finding.grounding, self.finding.citations or ()
+        places = [show_place(citation.place) for citation in cited if not citation.problem]
+        return bool(at and at.found and show_place(at) in places)
 
     @property
     def is_close_call(self) -> bool:

@@ -180,7 +180,8 @@ def test_citations(cited, place, problem):
 
 
 def test_leads_put_a_removed_name_first_and_skip_what_is_shown_or_common():
-    diff = "--- a/a.py\n+++ b/a.py\n@@ -1 +1 @@\n-the_value = old_name(page_size)\n+the_value = new_name(page_size)\n"
+    diff = "--- a/a.py\n+++ b/a.py\n@@ -1 +1 @@\n"
+    diff += "-the_value = old_name(page_size)\n+the_value = new_name(page_size)\n"
     tree = {
         "a.py": "the_value = new_name(page_size)\n",
         "b.py": "pageSize = 1\n",
