@@ -12,7 +12,7 @@ from council.rules.losses import attempt_losses, reading_losses
 from council.rules.money.sizes import likely_tokens, prompt_was_cut, size_of
 from council.rules.prompts import render
 from council.rules.replies.contract import Contract
-from council.rules.repository.calls import tools_of
+from council.rules.repository.calls import is_call_as_text, tools_of
 from council.rules.text.hashing import text_hash
 from council.schemas.asks import Answer, AskJob, Terms
 from council.schemas.events import ToolsRan
@@ -78,6 +78,8 @@ def read_answer(store: Store, ask: AskJob, prompt: Prompt, answered: Answered) -
     receipt, contract = answered.receipt, prompt.contract
     assert receipt.text
     text = store.text(receipt.text)
+    if ask.turn and not ask.turn.last and is_call_as_text(text):
+        return Answer(text=receipt.text, cut=receipt.cut, last="fault")
     if ask.repair:
         reading = contract.read_repair(text, prompt.terms, store.text(ask.repair.original))
     else:

@@ -13,6 +13,7 @@ from council.activities.reuse import (
     fingerprint,
     limits_of,
     reusable,
+    was_done_without,
 )
 from council.projections.recording import record
 from council.rules.calls.receipts import CANCELLED, INTERRUPTED, Attempt, collect_attempts
@@ -46,7 +47,7 @@ from council.schemas.losses import Loss
 from council.schemas.messages import ToolCall
 from council.schemas.usage import Cost, Usage
 from council.store.presence import workers_by_provider
-from council.store.store import MissingText, Store, Writer
+from council.store.store import MissingText, Reader, Store, Writer
 from council.store.turns import Ticket, take_turn
 
 _MOST_KEYS = 4  # that are tried for one ask, however large the fleet
@@ -205,6 +206,8 @@ class Receipts:
         family = family_of(writer, ask)
         if _inherit(writer, ask, reusable(ask, leg, family), len(own) + 1, now):
             return self._next(writer, ask, None)
+        if not own and was_done_without(ask, family):
+            return _over_budget(ask)
         if own and (outcome := self._after_fault(writer, ask, own, now)):
             return outcome
         if seen := calls_in_flight(writer, ask, family):
@@ -318,8 +321,8 @@ def _inherit(
     return False
 
 
-def attempts_of(writer: Writer, run_id: str) -> list[Attempt]:
-    return collect_attempts(writer.events(run_id, AttemptStarted, AttemptTerminal))
+def attempts_of(reader: Reader, run_id: str) -> list[Attempt]:
+    return collect_attempts(reader.events(run_id, AttemptStarted, AttemptTerminal))
 
 
 def _has_answered(writer: Writer, run_id: str, route: Route) -> bool:
@@ -338,10 +341,10 @@ def _is_response(receipt: AttemptTerminal) -> bool:
     return heard and not receipt.reused_from
 
 
-def with_raised_ceiling(writer: Writer, ask: AskJob) -> AskJob:
+def with_raised_ceiling(reader: Reader, ask: AskJob) -> AskJob:
     if not ask.budget:
         return ask
-    raised = writer.events_under(ask.run_id, "ceiling")
+    raised = reader.events_under(ask.run_id, "ceiling")
     ceiling = max(
         [ask.budget.ceiling, *(e.max_cost for e in raised if isinstance(e, CeilingRaised))]
     )

@@ -95,6 +95,24 @@ def reusable(ask: AskJob, own: LegRecord, family: Sequence[LegRecord]) -> list[A
     return [attempt for _, attempt in sorted(replies, key=rank)] or _passed_faults(ask, own, family)
 
 
+def was_done_without(ask: AskJob, family: Sequence[LegRecord]) -> bool:
+    """Whether a ceiling no lower refused a relative this turn, and its leg still answered."""
+    if not (ask.budget and ask.turn and ask.turn.after):
+        return False
+    for leg in family:
+        asks = {attempt.start.key.ask: attempt.start.limits[1] for attempt in leg.attempts}
+        end, number = leg.outcome, ask.key.ask
+        if (
+            end
+            and end.value
+            and (end.ask or 0) > number
+            and number not in asks
+            and (asks.get(end.ask or 0) or 0) >= ask.budget.ceiling
+        ):
+            return True
+    return False
+
+
 def _is_of_use(leg: LegRecord, attempt: Attempt, ask: AskJob) -> bool:
     end = leg.outcome
     if attempt.end and attempt.end.turn:

@@ -19,7 +19,7 @@ from council.rules.repository.calls import Research, read_call, refusal
 from council.rules.repository.files import NoSuchFile
 from council.rules.repository.reading import Bounds, Reading
 from council.rules.repository.tools import CALLS_A_TURN, RESULT_BYTES, Arguments, Result, within
-from council.rules.repository.turns import LEAST_ROOM, can_afford_more, room_in_context
+from council.rules.repository.turns import LEAST_ROOM, affordable, can_afford_more, room_in_context
 from council.rules.text.printable import one_line
 from council.schemas.asks import AskJob
 from council.schemas.events import AttemptTerminal, ToolsRan, stamp
@@ -52,12 +52,17 @@ class ToolRunner:
         )
         used = max(tokens.input + tokens.output, size // 6) if tokens else size // 3
         room = room_in_context(ask.route, used, size_of(earlier))
+        paid_for = await asyncio.to_thread(self._affordable, ask, size) if ask.budget else inf
         losses: list[Loss] = []
-        results, uses, is_circling = await self._answer(ask, earlier, reply, room, losses)
+        results, uses, is_circling = await self._answer(
+            ask, earlier, reply, int(min(room, paid_for)), losses
+        )
         added = size_of([results])
         last: LastTurn | None = None
-        if is_circling or room - added < LEAST_ROOM:
-            last = "repeat" if is_circling else "context"
+        if is_circling:
+            last = "fault" if receipt.cut else "repeat"
+        elif room - added < LEAST_ROOM:
+            last = "context"
         name, text = as_text(receipt.turn, results)
         assert receipt.turn
         ran = ToolsRan(
@@ -73,6 +78,12 @@ class ToolRunner:
             self._keep, ask, receipt, ran, text, size_of([first]), size + added
         )
 
+    def _affordable(self, ask: AskJob, size: int) -> float:
+        with self._store.read() as reader:
+            return affordable(
+                with_raised_ceiling(reader, ask), size, attempts_of(reader, ask.run_id)
+            )
+
     async def _answer(
         self, ask: AskJob, earlier: list[Message], reply: Message, room: int, losses: list[Loss]
     ) -> tuple[Message, list[ToolUse], bool]:
@@ -80,7 +91,7 @@ class ToolRunner:
         assert ask.turn
         toolset, calls = ask.turn.tools, reply.of(ToolCall)
         before = [
-            read_call(call, toolset)
+            _identity(call, read_call(call, toolset))
             for said, answered in zip(earlier[::2], earlier[1::2], strict=True)
             for call, result in zip(said.of(ToolCall), answered.of(ToolResult), strict=True)
             if result.text != _TOO_MANY.text
@@ -88,7 +99,7 @@ class ToolRunner:
         room, parts, uses, repeats = max(min(room, TURN_BYTES), LEAST_ROOM), [], [], []
         for number, call in enumerate(calls):
             asked, began = read_call(call, toolset), time.monotonic()
-            repeats.append(before.count(asked))
+            repeats.append(before.count(_identity(call, asked)))
             if isinstance(asked, Result):
                 result = asked
             elif repeats[-1]:
@@ -168,6 +179,10 @@ class ToolRunner:
             writer.put_texts({ran.results: text})
             record(writer, [ran])
             return ran
+
+
+def _identity(call: ToolCall, asked: Arguments | Result) -> object:
+    return asked if isinstance(asked, Arguments) else (call.name, call.arguments)
 
 
 def _id(ask: AskJob, receipt: AttemptTerminal) -> str:

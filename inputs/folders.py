@@ -7,6 +7,7 @@ from pathlib import Path
 from council.inputs.attributes import of_files
 from council.inputs.decoding import Decoder
 from council.inputs.files import read_document, unreadable
+from council.inputs.git import top_of
 from council.inputs.ignoring import (
     inherited_rules,
     is_ignored,
@@ -69,6 +70,7 @@ def _size(path: Path) -> int:
 def walk(folder: Path, reading: Reading) -> Iterator[tuple[Path, Path]]:
     """Each file as the user would name it and as it really is: by name, files before folders."""
     root = folder.resolve()
+    top = top_of(root) or root
     pending = [(root, inherited_rules(root))]
     while pending:
         here, rules = pending.pop()
@@ -90,7 +92,7 @@ def walk(folder: Path, reading: Reading) -> Iterator[tuple[Path, Path]]:
                 reading.omit(name, Cause.SKIPPED, "git's own data")
             elif is_ignored(path, is_folder, rules):
                 reading.omit(name, Cause.SKIPPED, "ignored by git")
-            elif reading.exclude.match(path.relative_to(root).as_posix()) or reading.exclude.match(
+            elif reading.exclude.match(path.relative_to(top).as_posix()) or reading.exclude.match(
                 name.rstrip("/")
             ):
                 reading.omit(name, Cause.EXCLUDED)

@@ -54,7 +54,7 @@ def gather(
             "There is nothing to put before the council.",
             "Name a file, or - for stdin.",
         )
-    reading = Reading(encoding, Globs(exclude))
+    reading = Reading(encoding, Globs(exclude, anywhere=True))
     for source in dict.fromkeys(sources):
         if isinstance(source, GitChange):
             from council.inputs.changes import read_change

@@ -2,7 +2,6 @@
 
 import codecs
 import hashlib
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
@@ -16,12 +15,13 @@ from council.inputs.hunks import Pair, compare
 from council.inputs.notebooks import parse_notebook
 from council.inputs.patches import is_notebook
 from council.inputs.sources import GitChange, legible
-from council.inputs.trees import NARROW_IT, Member, Tree
+from council.inputs.trees import KEYS, NARROW_IT, Member, Tree
+from council.rules.losses.reading_losses import snapshot_notes
 from council.rules.repository.globs import Globs
 from council.rules.secrets import plain_text, redact
 from council.rules.secrets.credentials import is_plainly_clean
 from council.rules.text.hashing import text_hash
-from council.rules.text.printable import plural, some
+from council.rules.text.printable import some
 from council.schemas.base import TextHash
 from council.schemas.errors import CouncilError
 from council.schemas.limits import MAX_SNAPSHOT_BYTES, MAX_SNAPSHOT_FILE_BYTES
@@ -30,7 +30,6 @@ from council.schemas.repository import Snapshot, StoredFile
 
 _SNIFFED_BYTES = 8000  # as git does
 _BLOB_DIGITS = 20
-_NAMED = 5
 
 
 @dataclass
@@ -54,7 +53,7 @@ def take(
     stored_text: Callable[[TextHash], str] = lambda _: "",
 ) -> Taken:
     """A file that `earlier` has is neither scanned nor stored again."""
-    globs = Globs(exclude)
+    globs = Globs(exclude, anywhere=True)
     tree = (
         trees.of_repository(folder, change, globs)
         if top_of(folder)
@@ -76,13 +75,9 @@ def take(
         raise CouncilError("BAD_INPUT", message, "Name another folder with --repo FOLDER.")
 
     def text(file: StoredFile | None) -> str:
-        return (
-            ""
-            if not file
-            else reader.texts[file.text]
-            if file.text in reader.texts
-            else stored_text(file.text)
-        )
+        if not file:
+            return ""
+        return reader.texts[file.text] if file.text in reader.texts else stored_text(file.text)
 
     moved = set(tree.renamed.values()) - files.keys()
     pairs = [
@@ -100,9 +95,15 @@ def take(
         before={names[path]: file for path, file in sorted(before.items())},
         diffs={names[path]: name for path, name in sorted(diffs.items())},
         left_out={names[path]: why for path, why in sorted(tree.left_out.items())},
+        renamed={names[new]: names[old] for new, old in tree.renamed.items() if before.get(old)},
+        folder=redact(legible(folder.relative_to(tree.top).as_posix()))
+        if folder != tree.top
+        else "",
         has_change=change is not None,
     )
-    return Taken(snapshot, reader.texts, _notes(snapshot))
+    in_diff = [names[path] for path in sorted(tree.changed) if tree.left_out.get(path) == KEYS]
+    unused = [g for g in exclude if not any(map(Globs([g], anywhere=True).match, tree.left_out))]
+    return Taken(snapshot, reader.texts, list(snapshot_notes(snapshot, in_diff, unused)))
 
 
 class _Reader:
@@ -186,30 +187,3 @@ def _names(paths: set[str]) -> dict[str, str]:
     }
     listed = "\n".join(names.values())
     return names if redact(listed) == listed else {p: redact(name) for p, name in names.items()}
-
-
-def _notes(snapshot: Snapshot) -> list[Loss]:
-    by_cause = defaultdict(list)
-    for path, why in snapshot.left_out.items():
-        by_cause[why].append(path)
-    causes = [f"{why}: {some(paths, _NAMED)}" for why, paths in sorted(by_cause.items())]
-    notes = [
-        Loss(
-            kind="info",
-            channel="snapshot",
-            what=f"The council can read {plural(len(snapshot.files), 'file')} of the repository",
-            why=f"left out ({'; '.join(causes[:12])})" if causes else "nothing is left out",
-            effect="What a model reads goes to its provider. snapshot.json lists every path.",
-        )
-    ]
-    stored = [*snapshot.files.items(), *snapshot.before.items()]
-    if redacted := list(dict.fromkeys(path for path, file in stored if file and file.redacted)):
-        note = Loss(
-            kind="info",
-            channel="snapshot-redacted",
-            what=f"Replaced tokens in {plural(len(redacted), 'file')} of the snapshot",
-            why=f"the scan found some in {some(redacted)}",
-            effect="Tools show a marker in place of each. Line numbers are unchanged.",
-        )
-        notes.append(note)
-    return notes

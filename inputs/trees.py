@@ -21,12 +21,17 @@ from council.schemas.errors import CouncilError
 from council.schemas.limits import MAX_SNAPSHOT_FILE_BYTES, MAX_SNAPSHOT_FILES
 
 NARROW_IT = "Name a folder with --repo FOLDER, or leave parts out with --exclude GLOB."
-_SECRET_FILES = [
-    *(".env", ".env{.,_,-}*", "*.env", ".envrc", ".dev.vars", "*.tfvars", "*.tfstate*"),
-    *("*.pem", "*.key", "*.p8", "*.p12", "*.pfx", "*.jks", "*.keystore", "*.ppk", "*.kdbx"),
-    *("id_{rsa,dsa,ecdsa,ed25519}*", ".netrc", "_netrc", ".npmrc", ".pypirc", ".pgpass"),
-    *(".htpasswd", ".git-credentials", "credentials", "credentials.json", "kubeconfig"),
+KEYS = "may hold keys"
+_KEY_FILES = [
+    *("*.env", "*.env{.,_,-}*", ".envrc", ".dev.vars", "*.tfvars*", "*.tfstate*"),
+    *(
+        "*.{pem,key,p8,p12,pfx,jks,keystore,ppk,kdbx}{,.bak,.old,.orig,~}",
+        "id_{rsa,dsa,ecdsa,ed25519}*",
+    ),
+    *(".netrc", "_netrc", ".npmrc", ".pypirc", ".pgpass", ".htpasswd", ".git-credentials"),
+    *("credentials", "credentials.json", "kubeconfig", "secrets.{yml,yaml,toml,json}"),
 ]
+_KEY_FOLDERS = [".envs", ".kube", ".ssh", ".aws", ".gnupg", ".docker/config.json"]
 _FILTERED = "stored by git through a filter"
 
 
@@ -47,13 +52,15 @@ class Tree:
     renamed: dict[str, str] = field(default_factory=dict)
     """From new path to old."""
     left_out: dict[str, str] = field(default_factory=dict)
+    changed: set[str] = field(default_factory=set)
 
     def __post_init__(self) -> None:
-        self._secret = Globs(_SECRET_FILES)
+        self._key_files, self._key_folders = Globs(_KEY_FILES), Globs(_KEY_FOLDERS, anywhere=True)
 
     def why_not(self, member: Member) -> str | None:
-        if self._secret.match(member.path.rpartition("/")[2].lower()):
-            return "may hold keys"
+        name = member.path.rpartition("/")[2].lower()
+        if self._key_files.match(name) or self._key_folders.match(member.path):
+            return KEYS
         if self.exclude.match(member.path):
             return "excluded"
         return "over 1 MB" if member.size > MAX_SNAPSHOT_FILE_BYTES else None
@@ -96,8 +103,12 @@ def of_repository(folder: Path, change: GitChange | None, exclude: Globs) -> Tre
         with repository.blobs() as blobs:
             causes = {entry.new.path: withheld.why(entry, blobs) for entry in entries}
         filtered |= {path for path, why in causes.items() if why and why[0] is Cause.FILTERED}
+    # A rename does not bring a file in.
+    barred = {entry.new.path: tree.why_not(Member(entry.old.path, 0)) for entry in entries}
     for member, why in found:
+        why = why or barred.get(member.path)
         tree.add(member, why or (_FILTERED if member.path in filtered else None))
+    tree.changed = set(barred) if change else set()
     for entry in entries if change else ():
         old, new = entry.old, entry.new.path
         if new in tree.left_out or (entry.untracked and not _is_listed(tree, new)):
@@ -141,11 +152,14 @@ def _in_work_tree(tree: Tree, scope: str) -> list[tuple[Member, str | None]]:
     runs = [folder for folder in runs if is_run_folder(tree.top / folder)]
     tree.left_out |= dict.fromkeys(runs, "an earlier council run")
     is_real: Callable[[str], bool] = cache(lambda at: (tree.top / at).resolve() == tree.top / at)
+    tagged = listing("ls-files", "-zt", "--", scope).split("\0")
+    sparse = {row[2:] for row in tagged if row.startswith("S ")}
     found, skipped = [], tuple(runs)
     for path in dict.fromkeys(paths):
         if not path.startswith(skipped) and is_real(path.rpartition("/")[0]):
             member, why = _on_disk(tree.top, path)
-            found += [(member, why)] * (member.size >= 0)
+            if member.size >= 0 or path in sparse:
+                found.append((member, why if member.size >= 0 else "not checked out"))
     return found
 
 

@@ -26,6 +26,10 @@ class Snapshot(Model):
     diffs: dict[str, TextHash] = {}
     left_out: dict[str, str] = {}
     """Why, by path. A folder's path ends with a slash."""
+    renamed: dict[str, str] = {}
+    """From new path to old."""
+    folder: str = ""
+    """Set if only this one was taken."""
     has_change: bool = False
 
     @property
@@ -52,6 +56,8 @@ class ToolTurn(Model):
     after: Omitted[TextHash] = None
     """The stored turn with the latest results. The first ask has none."""
     last: Omitted[LastTurn] = None
+    stepped_back: bool = False
+    """Later results than those of `after` did not fit."""
     may_research: bool = False
 
 

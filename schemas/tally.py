@@ -100,6 +100,8 @@ class Citation(Model):
     """One that holds has none only if it says that some text is absent."""
     lines: list[str] = []
     """The real ones, from the place's first."""
+    unsearched: Omitted[str] = None
+    """What a claim of absence covers, and the snapshot lacks."""
 
 
 class Debate(Model):

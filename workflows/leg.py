@@ -141,11 +141,13 @@ class Leg:
         steps_back = 0
         while True:
             last = "turns" if not last and len(results) >= turns else last
-            said = await self._ask(model, None, after=results[-1], last=last)
+            said = await self._ask(
+                model, None, after=results[-1], last=last, stepped_back=steps_back > 0
+            )
             if isinstance(said, Answer):
-                if not said.results:
+                if not (said.results or said.last):
                     return said
-                results.append(said.results)
+                results += filter(None, [said.results])
                 last = said.last
             elif said.kind in _TOO_MUCH and len(results) > 1 and steps_back < _MOST_STEPS_BACK:
                 results.pop()  # it answers without its latest results
@@ -162,19 +164,22 @@ class Leg:
         *,
         after: TextHash | None = None,
         last: LastTurn | None = None,
+        stepped_back: bool = False,
     ) -> Answer | Fault:
         number, self._asks = self._asks, self._asks + 1
         if self._cut_off:
             return self._cut_off
         request, plan, route = self._setting.request, self.plan, self._setting.routes[model]
         is_last_hope = model == [plan.model, *plan.stand_ins][-1]
-        turn = (
-            None
-            if request.tools is None
-            else ToolTurn(
-                tools=request.tools, after=after, last=last, may_research=self._setting.is_first
+        turn = None
+        if request.tools:
+            turn = ToolTurn(
+                tools=request.tools,
+                after=after,
+                last=last,
+                stepped_back=stepped_back,
+                may_research=self._setting.is_first,
             )
-        )
         ask = AskJob(
             run_id=request.run_id,
             store_id=request.store_id,

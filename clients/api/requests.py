@@ -28,7 +28,7 @@ from council.rules.text.printable import one_line, printable
 from council.schemas.base import TextHash
 from council.schemas.errors import CouncilError
 from council.schemas.events import RunStarted
-from council.schemas.repository import Snapshot
+from council.schemas.repository import Snapshot, Toolset
 from council.schemas.requests import Options, Request
 from council.store.store import Writer
 
@@ -173,7 +173,7 @@ def check_same(session: Session, stored: Request, given: Request) -> None:
         given.seats,
         given.chair,
     )
-    same = same and bool(stored.tools) == bool(given.tools)
+    same = same and _same_tools(stored.tools, given.tools)
     same = same and stored.options.require_approval == given.options.require_approval
     if not same or stored.spec.model_dump(exclude=learnt) != given.spec.model_dump(exclude=learnt):
         raise CouncilError(
@@ -183,6 +183,13 @@ def check_same(session: Session, stored: Request, given: Request) -> None:
         )
     if stored.options != given.options:
         session.notify(f"Run {given.run_id} exists, and keeps the limits that it started with.")
+
+
+def _same_tools(stored: Toolset | None, given: Toolset | None) -> bool:
+    """The folder may have changed since, or the same files may lie in another."""
+    if not (stored and given):
+        return stored is given
+    return stored.origin == given.origin or stored.snapshot == given.snapshot
 
 
 def _afresh(

@@ -1,9 +1,13 @@
-"""The losses and notes of a leg that uses tools."""
+"""The losses and notes of a snapshot, and of a leg that uses tools."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 
 from council.rules.stage_names import stage_name
+from council.rules.text.printable import one_line, plural, some
 from council.schemas.asks import AskJob
 from council.schemas.losses import Loss
-from council.schemas.repository import LastTurn
+from council.schemas.repository import LastTurn, Snapshot
 
 DAMAGED = "snapshot-damaged"
 NO_RESEARCH = Loss(
@@ -19,18 +23,64 @@ _CAUSES: dict[LastTurn, tuple[str, str | None]] = {
     "context": ("its context was full", "Seat a model with a larger context."),
     "money": ("it had used its share of the ceiling", "Retry with a higher --max-cost."),
     "repeat": ("it was repeating its calls", None),
-    "fault": ("its tool calls could not be read", "Seat another model."),
+    "fault": (
+        "its turn was cut off, or could not be read",
+        "Raise --max-output-tokens, or seat another model.",
+    ),
 }
 
 
+def snapshot_notes(
+    snapshot: Snapshot, keys_in_diff: Sequence[str], unused_globs: Sequence[str]
+) -> Iterator[Loss]:
+    by_cause = defaultdict(list)
+    for path, why in snapshot.left_out.items():
+        by_cause[why].append(path)
+    causes = [f"{why}: {some(paths, 5)}" for why, paths in sorted(by_cause.items())]
+    yield _note(
+        "snapshot",
+        f"The council can read {plural(len(snapshot.files), 'file')} of "
+        + (f"the folder {snapshot.folder}" if snapshot.folder else "the repository"),
+        f"left out ({'; '.join(causes[:12])})" if causes else "nothing there is left out",
+        "What a model reads goes to its provider. snapshot.json lists every path.",
+    )
+    stored = [*snapshot.files.items(), *snapshot.before.items()]
+    if redacted := list(dict.fromkeys(path for path, file in stored if file and file.redacted)):
+        yield _note(
+            "snapshot-redacted",
+            f"Replaced tokens in {plural(len(redacted), 'file')} of the snapshot",
+            f"the scan found some in {some(redacted)}",
+            "Tools show a marker in place of each. Line numbers are unchanged.",
+        )
+    if keys_in_diff:
+        yield _note(
+            "secret-suspected",
+            f"The change itself touches {some(keys_in_diff)}",
+            "such files may hold keys, and only the snapshot leaves them out by their names",
+            "Their changed lines are sent with the diff, unless --exclude names them.",
+        )
+    if unused_globs:
+        globs = some([one_line(glob, 80) for glob in unused_globs])
+        why = "no path of the snapshot is like that"
+        yield _note(
+            "exclude-unused", f"--exclude {globs} matched nothing", why, "It kept nothing out."
+        )
+
+
+def _note(channel: str, what: str, why: str, effect: str) -> Loss:
+    return Loss(kind="info", channel=channel, what=what, why=why, effect=effect)
+
+
 def stopped_reading(ask: AskJob, why: LastTurn) -> Loss:
+    is_short = ask.turn and ask.turn.stepped_back
+    how = "without the results of its last calls" if is_short else "with what it had"
     cause, remedy = _CAUSES[why]
     return Loss(
         kind="info",
         channel="reading-stopped",
         what=f"{ask.key.leg} was told to stop reading in {stage_name(ask.key.stage)}",
         why=cause,
-        effect="It answered with what it had.",
+        effect=f"It answered {how}.",
         remedy=remedy,
     )
 

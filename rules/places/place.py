@@ -32,7 +32,8 @@ def place_of(citation: Citation) -> str:
     place = citation.place
     where = place and show_place(place.model_copy(update={"side": None}))
     if not (place and where):
-        return one_line(citation.cited, 200)
+        rest = f" (not searched: {citation.unsearched})" if citation.unsearched else ""
+        return one_line(citation.cited, 200) + rest
     return where + ", before the change" * (place.side == "old")
 
 

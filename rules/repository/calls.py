@@ -1,5 +1,6 @@
 """Reads a model's tool calls. A bad one gets an answer, and never costs the seat."""
 
+import re
 from collections.abc import Sequence
 from functools import cache
 
@@ -11,6 +12,11 @@ from council.rules.repository.tools import Arguments, Result
 from council.rules.text.printable import one_line
 from council.schemas.messages import Tool, ToolCall
 from council.schemas.repository import Toolset
+
+_WRITTEN_CALL = re.compile(
+    r"</(?:tool_call|function)>\s*\Z|\A\s*(?:\[TOOL_CALLS\]|<tool_call>"
+    r'|(?:```\w*\s*)?\{\s*"name":\s*"\w+",\s*"(?:arguments|parameters)")'
+)
 
 
 class Research(Arguments):
@@ -42,6 +48,11 @@ def read_call(call: ToolCall, toolset: Toolset) -> Arguments | Result:
         what = ": ".join([*map(str, error["loc"]), error["msg"]])
         fields = ", ".join(kind.model_fields)
         return refusal(f"{one_line(what, 200)}. Give a JSON object with: {fields}.")
+
+
+def is_call_as_text(reply: str) -> bool:
+    """As a server leaves one that it could not parse."""
+    return bool(_WRITTEN_CALL.search(reply))
 
 
 def refusal(why: str) -> Result:

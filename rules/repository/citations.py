@@ -9,6 +9,7 @@ from council.rules.places.grounding import Grounder
 from council.rules.places.place import numbered, place_of
 from council.rules.places.quotes import squeeze
 from council.rules.repository.files import Files, NoSuchFile
+from council.rules.repository.globs import Globs
 from council.rules.repository.tools import clipped
 from council.rules.text.printable import one_line, plural, printable
 from council.schemas.repository import Side
@@ -19,13 +20,16 @@ MOST_CITATIONS = 5
 SHOWN_LINES = 25
 _CITED_CHARS = 600
 _PLACE = re.compile(
-    r"""[\s`'"*(]*+(?P<path>.+?)(?P<was>\ ?\(old\))?[`'"]?
+    r"""[\s`'"*(\[-]*+(?:[Ss]ee\ `?)?(?P<path>.+?)(?P<was>\ ?\(old\))?[`'"]?
         (?::\ ?L?|\#L|,?\ \(?lines?\ )(?P<first>\d{1,7})(?::\d{1,3}(?=[:\s]|$))?
-        (?:\ ?[-–]\ ?L?(?P<last>\d{1,7}))?(?:,\ ?\d+(?:-\d+)?)*[`)]?
-        (?P<old>,?\ ?\(?(?:old|removed|before)\b\)?)?(?P<rest>.*)""",
+        (?:\ ?[-–]\ ?L?(?P<last>\d{1,7}))?(?:,\ ?\d+(?:-\d+)?)*(?:\]\(\S*\)|[`)])?
+        (?:(?P<old>\ ?\((?:old|removed|before)[^)]*\)|,\ removed)|\ ?\(new\))?(?P<rest>.*)""",
     re.VERBOSE | re.DOTALL,
 )
-_ABSENT = re.compile(r"(?is)\s*absent from\s+`?(?P<path>.+?)`?:\s+`?(?P<text>\S.*?)`?\s*")
+_ABSENT = re.compile(r"(?is)\s*absent from\s+`?(?P<path>.+?)`?:\s+(?P<text>\S.*?)\s*")
+_QUOTED = re.compile(r"""[:\s—–-]*([`"“']+)(.+?)(?:\1|”)(?=[\s.,;]|$)""", re.DOTALL)
+_REMARK = re.compile(r" [—–-] | \((?=[a-z]+ )")
+_CODE = re.compile(r"\w\(|[=;{}]")
 _PATH = re.compile(r"[^\s`'\",;:#*]+")
 
 
@@ -66,7 +70,7 @@ class Checker:
             why = self._files.why_left_out(said["path"])
             why = why and "that file is left out of the snapshot"
             return Citation(cited=text, problem=why or "there is no such file")
-        lines, quote = self._lines(path, side), _quote(said["rest"])
+        lines, quote = self._lines(path, side), _quote(said["rest"], self._lines(path, side))
         first = int(said["first"])
         last, problem = min(max(first, int(said["last"] or 0)), len(lines)), None
         if quote and squeeze(quote) not in squeeze("".join(lines[first - 1 : last])):
@@ -87,7 +91,9 @@ class Checker:
         shown = [printable(clipped(line)) for line in lines[first - 1 : last][:SHOWN_LINES]]
         return Citation(cited=text, problem=problem, place=place, lines=shown)
 
-    def _absence(self, text: str, where: str, words: str) -> Citation:
+    def _absence(self, text: str, where: str, said: str) -> Citation:
+        if not (words := _absent_text(said)):
+            return Citation(cited=text, problem="it gives no exact text to look for")
         try:
             paths = self._files.under("" if where == "*" else where)
         except NoSuchFile:
@@ -97,19 +103,35 @@ class Checker:
                 line = data.count(b"\n", 0, at) + 1
                 there = self._check(f"{path}:{line}")
                 return there.model_copy(update={"cited": text, "problem": "it is there"})
-        return Citation(cited=text)
+        snapshot, scope = self._files.snapshot, Globs([where], anywhere=True)
+        unread = [p for p, why in snapshot.left_out.items() if why != "binary" and scope.match(p)]
+        skipped = [plural(len(unread), "left-out path")] * bool(unread)
+        skipped += [f"all outside {snapshot.folder}"] * bool(snapshot.folder and where == "*")
+        return Citation(cited=text, unsearched=" and ".join(skipped) or None)
 
     def _grounder_of(self, path: str, side: Side) -> Grounder:
         text = "\n".join(self._lines(path, side))
         return Grounder(Material(files=[File(name=path, text=text)]))
 
 
-def _quote(rest: str) -> str:
-    """What follows a colon is the line, as search results give it. Other words are a remark."""
-    rest = rest.strip()
-    if ticked := re.match(r"[:\s—–-]*`([^`]+)`", rest):
-        return ticked[1]
-    return re.sub(r"(?m)^\d+: ", "", rest[1:].strip()) if rest.startswith(":") else ""
+def _quote(rest: str, lines: list[str]) -> str:
+    """The code that follows a place, less any remark. After a colon it is the line, as search
+    results give it."""
+    words = re.sub(r"(?m)^\d+: ", "", re.sub(r"^\s*(?::|[—–-] )\s*", "", rest)).strip()
+    quoted, bare = _QUOTED.match(rest), _REMARK.split(words)[0]
+    if not (quoted or rest.lstrip().startswith(":") or _CODE.search(bare)):
+        return ""
+    readings, text = [words, *([quoted[2]] if quoted else [bare])], squeeze("".join(lines))
+    return next((each for each in readings if squeeze(each) in text), readings[-1])
+
+
+def _absent_text(said: str) -> str | None:
+    """None for a sentence or a pattern, which no file holds to the letter."""
+    if quoted := _QUOTED.match(said):
+        return quoted[2]
+    words = _REMARK.split(said)[0].removesuffix(".")
+    is_prose = len(words.split()) > 2 and not _CODE.search(words)
+    return None if is_prose or re.search(r"\\|\w\|\w|\.\*", words) else words
 
 
 def show_citations(citations: Sequence[Citation] | None, whose: str = "Evidence") -> Iterator[str]:

@@ -35,17 +35,24 @@ class Files:
         forms = [given, path, *[path[2:]] * path.startswith(("a/", "b/"))]
         if exact := next((form for form in forms if form in paths), None):
             return exact
+        if side == "old" and (old := self.snapshot.renamed.get(path)):
+            return old
         if why := next(filter(None, map(self.why_left_out, forms)), None):
             raise NoSuchFile(f"That file is left out of the snapshot ({why}).")
         if path in self.on("old" if side == "new" else "new"):
-            what = "removes that file" if side == "new" else "adds that file"
-            raise NoSuchFile(f"The change {what}, so it is only on the other side.")
+            if side == "new":
+                raise NoSuchFile("The change removes that file, so it is only on the old side.")
+            raise NoSuchFile("It has no old side here: it is new, or could not be read before.")
         alike = [p for p in self._by_name.get(_name(path), ()) if p in paths]
         ending = [p for p in alike if normalize("NFC", f"/{p}").endswith(f"/{path}")]
+        if given.strip().startswith("/"):  # an absolute path ends with ours
+            ending = ending or sorted((p for p in alike if path.endswith(f"/{p}")), key=len)[-1:]
         if len(ending) == 1:
             return ending[0]
         if any(p.startswith(path.rstrip("/") + "/") for p in paths):
             raise NoSuchFile("That is a folder. Use list_files.")
+        if (folder := self.snapshot.folder) and not path.startswith(f"{folder}/"):
+            raise NoSuchFile(f"Only the folder {folder} is in the snapshot, and has no such file.")
         raise NoSuchFile("There is no such file." + f" Of that name: {some(alike)}." * bool(alike))
 
     def under(self, given: str, side: Side = "new") -> list[str]:
@@ -55,9 +62,9 @@ class Files:
             return paths
         if glob in self.on(side):
             return [glob]
-        scope = Globs([glob])
-        if found := [path for path in paths if scope.match(path)]:
-            return found
+        for scope in (Globs([glob]), Globs([glob.removeprefix("b/")], anywhere=True)):
+            if found := [path for path in paths if scope.match(path)]:
+                return found
         if why := self.why_left_out(glob) or self.why_left_out(f"{glob.rstrip('/')}/"):
             raise NoSuchFile(f"That is left out of the snapshot ({why}).")
         raise NoSuchFile(f"No file matches the path {one_line(glob, 100)!r}. Try list_files.")

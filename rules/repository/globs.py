@@ -11,25 +11,28 @@ _WILD = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
 
 
 def regex(pattern: str) -> Any:
-    """Compiles a pattern for bytes. Raises `re2.error`."""
+    """Compiles a pattern for bytes, which never matches across lines. Raises `re2.error`."""
     options = re2.Options()
-    options.log_errors, options.never_capture = False, True
+    options.log_errors, options.never_capture, options.never_nl = False, True, True
     return re2.compile(pattern.encode(errors="replace"), options)
 
 
 class Globs:
     """As in .gitignore: one with no slash matches at any depth, and a folder takes all under it."""
 
-    def __init__(self, globs: Sequence[str]) -> None:
-        self._regex = regex("|".join(map(_whole, globs))) if globs else None
+    def __init__(self, globs: Sequence[str], *, anywhere: bool = False) -> None:
+        """With `anywhere`, so does every one that has no leading slash."""
+        self._regex = regex("|".join(_whole(glob, anywhere) for glob in globs)) if globs else None
 
     def match(self, path: str) -> bool:
-        return bool(self._regex and self._regex.fullmatch(path.encode(errors="replace")))
+        return bool(
+            self._regex and self._regex.fullmatch(path.replace("\n", " ").encode(errors="replace"))
+        )
 
 
-def _whole(glob: str) -> str:
+def _whole(glob: str, anywhere: bool) -> str:
     glob = glob.strip().rstrip("/")
-    depth = "" if "/" in glob else "(?:.*/)?"
+    depth = "" if glob.startswith("/") or ("/" in glob and not anywhere) else "(?:.*/)?"
     return f"(?:{depth}{_translate(glob.removeprefix('./').lstrip('/'))}(?:/.*)?)"
 
 

@@ -214,7 +214,7 @@ class ReadDiff(Reading):
     def _rows(self, files: Files) -> list[str]:
         is_gone = self.path in files.snapshot.diffs and self.path not in files.on("new")
         path = files.find(self.path, "old" if is_gone else "new")
-        if not (name := files.snapshot.diffs.get(path)):
+        if not (name := files.snapshot.diffs.get(path)) or not files.text(name):
             return []
         text = "--- a/file\n+++ b/file\n" + files.text(name).removesuffix("\n")
         rows = list(zip(text.split("\n"), rows_of(path, text), strict=True))[2:]
@@ -224,7 +224,9 @@ class ReadDiff(Reading):
 def _fate(files: Files, path: str) -> str:
     if path not in files.on("new"):
         return "removed"
-    return "changed" if path in files.on("old") else "added or renamed"
+    if old := files.snapshot.renamed.get(path):
+        return f"renamed from {old}"
+    return "changed" if path in files.on("old") else "added"
 
 
 READINGS: list[type[Reading]] = [ReadFile, Search, ListFiles, ReadDiff]

@@ -47,6 +47,8 @@ class Arguments(BaseModel):
     def _forgive(cls, given: Any) -> Any:
         if not isinstance(given, dict):
             return given
+        if given.get("path") and given.get("glob"):
+            given = {**given, "path": None, "glob": f"{given['path']}/**/{given['glob']}"}
         return {_SYNONYMS.get(k, k): value for k, value in given.items() if value is not None}
 
     @classmethod

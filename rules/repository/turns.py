@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from math import inf
 
 from council.rules.calls.receipts import Attempt
 from council.rules.money.budget import (
@@ -21,6 +22,7 @@ from council.schemas.requests import Request
 
 LEAST_ROOM = 3000
 """In bytes. With less room for results, another turn is not worth its price."""
+_SHARE_OF_ROOM = 0.8  # other legs go on spending meanwhile
 _BYTES_A_TOKEN = 3  # code takes more tokens than prose
 _ASSUMED_ROOM = 300_000  # for all of a leg's results, where the context is not known
 
@@ -65,6 +67,17 @@ def room_in_context(route: Route, tokens: int, read_bytes: int) -> int:
         return _ASSUMED_ROOM - read_bytes
     reply = min(max(route.context // 8, USEFUL_REPLY_TOKENS), 16_000)
     return (route.context - tokens - reply) * _BYTES_A_TOKEN
+
+
+def affordable(ask: AskJob, size: int, attempts: Sequence[Attempt]) -> float:
+    """The bytes of results with which a conversation of `size` can still pay for its answer."""
+    budget, price = ask.budget, ask.route.price
+    if not (budget and price and price.input):
+        return inf
+    spent = sum(attempt.committed for attempt in attempts if attempt.end)
+    room = _SHARE_OF_ROOM * (budget.ceiling - budget.held_back - spent)
+    base = worst_case(price, size, USEFUL_REPLY_TOKENS)
+    return (room - base) / (worst_case(price, size + 1, USEFUL_REPLY_TOKENS) - base)
 
 
 def can_afford_more(ask: AskJob, first: int, size: int, attempts: Sequence[Attempt]) -> bool:

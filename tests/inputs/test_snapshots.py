@@ -3,6 +3,7 @@ import os
 import pytest
 
 from council.inputs import snapshots, trees
+from council.inputs.material import gather
 from council.inputs.sources import GitChange
 from council.schemas.errors import CouncilError
 from tests.support.repository import git, shop, write
@@ -12,6 +13,8 @@ UNWANTED = {
     ".env": "A=1\n",
     "deploy/.env.production": "A=1\n",
     "deploy/Server.PEM": "x\n",
+    ".envs/.production/.postgres": "A=1\n",
+    "deploy/key.pem.bak": "A=1\n",
     "logo.png": b"\x89PNG\0\0",
     "big.txt": "x\n" * 600_000,
     "vault/plain.txt": "The crown jewels.\n",
@@ -52,7 +55,7 @@ def test_what_is_left_out_is_listed_and_never_stored(tmp_path, state):
     assert set(taken.snapshot.left_out) == {*named, *on_disk_alone, "link.txt"}
     stored = "".join(taken.texts.values())
     assert (TOKEN in stored, "jewels" in stored, "A=1" in stored) == (False, False, False)
-    assert "keep.py" in taken.notes[-1].why
+    assert "keep.py" in taken.notes[1].why
 
 
 def test_a_change_has_its_old_side_and_its_diffs(tmp_path):
@@ -64,11 +67,13 @@ def test_a_change_has_its_old_side_and_its_diffs(tmp_path):
     taken = snapshots.take(tmp_path, GitChange(repo=tmp_path))
     before = texts(taken, "before")
     assert "item, currency" in before.pop("shop/prices.py")
-    absent = dict.fromkeys(["new.py", "to.py", ".env", "settings.txt"])
+    absent = dict.fromkeys(["new.py", "to.py"])
     assert before == {"gone.py": "old\n", "from.py": "same\n" * 9, **absent}
     diffs = {path: taken.texts[name] for path, name in taken.snapshot.diffs.items()}
     assert (diffs["to.py"], diffs["gone.py"].endswith("-old\n")) == ("", True)
-    assert not {"gone.py", "from.py"} & taken.snapshot.files.keys()
+    assert taken.snapshot.renamed == {"to.py": "from.py"}
+    assert "touches settings.txt" in taken.notes[-1].what
+    assert not {"gone.py", "from.py", "settings.txt"} & taken.snapshot.files.keys()
 
 
 def test_a_folder_of_a_repository_is_all_that_is_taken(tmp_path):
@@ -117,3 +122,20 @@ def test_past_a_limit_it_is_refused_with_advice(tmp_path, monkeypatch, has_git, 
     with pytest.raises(CouncilError, match="--exclude"):
         snapshots.take(tmp_path, None)
     assert list(snapshots.take(tmp_path, None, exclude=["[12].txt"]).snapshot.files) == ["0.txt"]
+
+
+def test_a_glob_means_the_same_at_any_depth_and_one_that_matches_nothing_is_named(tmp_path):
+    shop(top := tmp_path / "tree", **{"svc/data/real/c.csv": "x\n", "svc/a.py": "x\n"})
+    globs = ["data/real", "shoop/"]
+    taken = snapshots.take(top, None, exclude=globs)
+    assert taken.snapshot.left_out == {"svc/data/real/c.csv": "excluded"}
+    assert taken.notes[-1].what == "--exclude shoop/ matched nothing"
+    for glob in ("data/real", "/svc/data/*"):
+        names = [file.name for file in gather(top / "svc", exclude=[glob]).material.files]
+        assert not any(name.endswith("c.csv") for name in names)
+
+
+def test_what_a_sparse_checkout_lacks_is_listed(tmp_path):
+    shop(tmp_path, **{"other/y.py": "x\n"})
+    git(tmp_path, "sparse-checkout", "set", "shop")
+    assert snapshots.take(tmp_path, None).snapshot.left_out == {"other/y.py": "not checked out"}

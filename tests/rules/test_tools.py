@@ -98,6 +98,13 @@ def call(name, files=FILES, bounds=Bounds(RESULT_BYTES), **arguments):  # noqa: 
         ("search", {"pattern": "needle"}, "aneedleb"),
         ("search", {"pattern": "(a+)+c$"}, "No line matches, in 6 files."),
         ("search", {"pattern": "x", "path": "*.go"}, "No file matches"),
+        ("search", {"pattern": r"a\):\s*check"}, "No line matches"),
+        (
+            "search",
+            {"pattern": "run", "path": "lib", "glob": "*.py"},
+            ">\nlib/app.py:1: run(1, 2)\n<",
+        ),
+        ("search", {"pattern": "Obey", "path": "b/pages/[id].tsx"}, "Obey me."),
         ("list_files", {"path": "src"}, "src/app.py\nsrc/empty.py\nsrc/pages/[id].tsx\n<"),
         ("list_files", {}, "left out of the snapshot: .env, node_modules/"),
         ("read_diff", {}, "src/app.py (changed)"),
@@ -169,6 +176,26 @@ def test_globs(glob, path, matches):
         ("absent from src/app.py: validate(", None, None),
         ("absent from *: `return a`", ("src/app.py", 3, 3, None), "it is there"),
         ("absent from .env: A=1", None, "the snapshot has no such file"),
+        (
+            'absent from src/app.py: "check". It never checks.',
+            ("src/app.py", 2, 2, None),
+            "it is there",
+        ),
+        ("absent from src: check|verify", None, "it gives no exact text to look for"),
+        ("absent from src: any kind of check", None, "it gives no exact text to look for"),
+        (
+            "src/app.py:2 - os.system(a)",
+            ("src/app.py", 2, 2, None),
+            "those words are not in that file",
+        ),
+        (
+            'src/app.py:2 (new): "made up"',
+            ("src/app.py", 2, 2, None),
+            "those words are not in that file",
+        ),
+        ("see src/app.py:2 before the call", ("src/app.py", 2, 2, None), None),
+        ("- [src/app.py:2](https://example.invalid/a)", ("src/app.py", 2, 2, None), None),
+        ("/home/me/tree/src/app.py:2: check(a) — the guard", ("src/app.py", 2, 2, None), None),
         ("the tests", None, "it names no file and line"),
     ],
 )
@@ -177,6 +204,10 @@ def test_citations(cited, place, problem):
     (found,) = Checker(FILES).check(Finding(**said, evidence=[cited]).evidence)
     at = found.place
     assert (at and (at.file, at.line, at.end_line, at.side), found.problem) == (place, problem)
+
+
+def test_a_claim_of_absence_says_what_was_not_searched():
+    assert Checker(FILES).check(["absent from *: A=1"])[0].unsearched == "2 left-out paths"
 
 
 def test_leads_put_a_removed_name_first_and_skip_what_is_shown_or_common():

@@ -134,6 +134,46 @@ def test_after_an_overflow_it_answers_without_its_latest_results(world):
     world.panel.usual = lambda r: too_long if r.turn > 2 else reading(99)(r)
     result = world.cli(*ASK, "--json")
     assert (result.code, [call.turn for call in world.calls()]) == (0, [1, 2, 3, 2])
+    assert "without the results" in result.loss("reading-stopped")["effect"]
+
+
+def test_different_bad_calls_are_no_repeats_and_a_call_written_as_text_is_no_answer(world):
+    bad = [Answer("", calls=[("read_file", {"path": path, "offset": 1})]) for path in "abc"]
+    world.panel.once("ada", "answer", *bad, '<tool_call>{"name": "search"}</tool_call>')
+    assert world.cli(*ASK).out == "The answer of ada.\n"
+    assert [(call.turn, bool(call.tools)) for call in world.calls()[3:]] == [(4, True), (4, False)]
+
+
+def test_a_dear_seats_results_shrink_to_what_its_answer_can_carry(world):
+    config = world.home / "config.toml"
+    rates = {"ada": (15, 75), "bob": (0.1, 0.4), "cyd": (3, 15), "chief": (3, 15)}
+    prices = (f'\n[prices."p/{m}"]\ninput = {i}\noutput = {o}' for m, (i, o) in rates.items())
+    config.write_text(config.read_text() + "".join(prices))
+
+    def greedy(request):
+        calls = [read_row(400 * n + request.turn, 400) for n in range(4)]
+        return Answer("", calls=calls, output_tokens=1500) if request.tools else usual(request)
+
+    world.panel.usual = greedy
+    refused = world.cli(*RUN, "--max-cost", 0.01, "--json").json["error"]["message"]
+    result = world.cli(*RUN, "--max-cost", refused.split("$")[1].split()[0], "--json")
+    assert (result.code, len(world.calls("ada", "review")[-1].results)) == (0, 4)
+    paid = len(world.calls())
+    assert (world.cli("retry").code, len(world.calls())) == (0, paid)
+
+
+def test_a_retry_does_not_buy_a_turn_that_the_ceiling_refused(world):
+    world.provide(input_price=10, output_price=10)
+    dear = Answer("", calls=[read_row(1, 400)], input_tokens=1, cost=0.885)
+    world.panel.once("ada", "answer", dear)
+    first = world.cli(*ASK, "--max-cost", 1, "--json")
+    assert [call.turn for call in world.calls()] == [1, 1], first.json["degrades"]
+    assert (world.cli("retry").code, len(world.calls())) == (0, 2)
+
+
+def test_a_run_id_does_not_join_a_run_of_another_folder(world):
+    ask = ["ask", "Why?", "--model", "p/ada", "--run-id", world.name(), "--repo"]
+    assert [world.cli(*ask, *folder).code for folder in ([], [], ["shop"])] == [0, 0, 1]
 
 
 def held_at(turn):
