@@ -11,7 +11,6 @@ NAME = re.compile(r"[A-Za-z_]\w{2,}", re.ASCII)
 _IN_BACKTICKS = re.compile(r"`([^`\n]{3,80})`")
 _COMPOUND = re.compile(r"[a-z\d][A-Z]|[A-Za-z\d]_[A-Za-z\d]")
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z\d]+")
-_CALLED = re.compile(r"\b(\w+)\(|(?:\.|->|::)(\w+)")
 _COMMENT = re.compile(r"\s*(?:#\s|//|/?\*|--\s|\"\"\"|<!--)")
 _DOCUMENT = re.compile(r"(?i)\.(?:md|mdx|rst|txt|adoc)$|^docs?/|changelog|license")
 _DECLARED = re.compile(
@@ -36,10 +35,9 @@ def touched(lines: Sequence[Line]) -> dict[str, float]:
     """By folded name. Removed names come first, then those whose declaration is changed or new."""
     removed, added = (Counter(n for x in lines if x.side == s for n in _names(x)) for s in "-+")
     changed = [line for line in lines if line.side]
-    called = {a or b for line in changed for a, b in _CALLED.findall(line.content[:500])}
     beside = list(_neighbours(lines))
     groups: list[tuple[float, Iterable[str]]] = [
-        (_USED, (n for n in [*removed, *added] if n in called or _COMPOUND.search(n))),
+        (_USED, [*removed, *added]),
         (
             _AROUND,
             (n for hunk in {x.hunk for x in changed} if hunk for n in _declared(hunk.heading)),

@@ -64,8 +64,9 @@ def test_the_turns_are_bounded_and_a_judge_gets_half(world):
 
 def test_every_turn_extends_the_one_before(world):
     world.panel.usual = reading(12, rows=40)
-    assert world.cli(*ASK).out == "The answer of ada.\n"
-    sent = [json.dumps([call.body["tools"], call.body["messages"]]) for call in world.calls()]
+    assert world.cli(*RUN).code == 0
+    bodies = [call.body for call in world.calls("ada", "review")]
+    sent = [json.dumps([body["tools"], body["messages"]]) for body in bodies]
     assert len(sent) == 12
     assert all(later.startswith(earlier.removesuffix("]]")) for earlier, later in pairwise(sent))
     assert sum(map(len, sent[:-1])) / sum(map(len, sent)) >= 0.85

@@ -108,6 +108,7 @@ def test_setup_asks_at_a_terminal_and_hides_the_key(user):
         ("[auto]:", "budgte"),
         ("[auto]:", "budget"),
         ("[0]:", "$1.50"),
+        ("[no]:", "yes"),
     ]:
         seen = len(screen)
         while prompt not in screen[seen:]:
@@ -122,6 +123,7 @@ def test_setup_asks_at_a_terminal_and_hides_the_key(user):
     settings = Settings.load()
     assert settings.env["OPENROUTER_API_KEY"] == KEY
     assert (settings.config().council, settings.config().max_cost) == ("budget", 1.5)
+    assert settings.config().repo
 
 
 @posix
