@@ -45,7 +45,8 @@ def test_an_install_holds_a_council(world, repository, source):
     world.set(PYTHONPATH=site)
     assert str(site) in run(sys.executable, "-c", "import council; print(council.__file__)")
     run(sys.executable, "-c", "import council.protocols.review, council.temporal")
-    trees = [path.relative_to(ROOT) for path in ROOT.glob("examples/*repo/**/*") if path.is_file()]
+    trees = run("git", "ls-files", "examples/*repo/*", cwd=ROOT).splitlines()
+    assert trees
     assert [path for path in trees if not (site / "council" / path).exists()] == []
     arguments = ["demo", "repo"] if source == "wheel" else ["run", "plan.md", *BENCH]
     assert "Verdict: Fix these first" in run(site / "bin" / "council", *arguments)
