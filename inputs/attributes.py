@@ -7,7 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
-from council.inputs.git import Repository, top_of
+from council.inputs.git import Repository, Span, top_of
 from council.schemas.errors import CouncilError
 
 _GENERATED = ("linguist-generated", "gitlab-generated")
@@ -34,6 +34,13 @@ def in_commit(repository: Repository, paths: Iterable[str], commit: str) -> dict
     with repository.scratch_index() as scratch:  # `check-attr --source` needs git 2.40
         scratch.output("-c", "core.sparseCheckout=false", "read-tree", commit)
         return _check(scratch, paths, "--cached")
+
+
+def at_end(repository: Repository, paths: Iterable[str], span: Span) -> dict[str, Attributes]:
+    """Where a change ends: at a commit, the index or the work tree."""
+    if span.head:
+        return in_commit(repository, paths, span.head)
+    return (in_index if span.staged else in_work_tree)(repository, paths)
 
 
 def _check(repository: Repository, paths: Iterable[str], *options: str) -> dict[str, Attributes]:

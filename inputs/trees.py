@@ -132,13 +132,10 @@ def _is_under(path: str, scope: str) -> bool:
 
 def _filtered(repository: Repository, span: Span, paths: set[str]) -> set[str]:
     """By the attributes of either end of the change."""
-    marks = [attributes.in_commit(repository, paths, span.start)]
-    if span.head:
-        marks.append(attributes.in_commit(repository, paths, span.head))
-    else:
-        marks.append(
-            (attributes.in_index if span.staged else attributes.in_work_tree)(repository, paths)
-        )
+    marks = (
+        attributes.in_commit(repository, paths, span.start),
+        attributes.at_end(repository, paths, span),
+    )
     return {path for found in marks for path, mark in found.items() if mark.filter}
 
 
@@ -147,13 +144,13 @@ def _in_work_tree(tree: Tree, scope: str) -> list[tuple[Member, str | None]]:
     listing = tree.repository.output
     ignored = listing("ls-files", "-zoi", "--exclude-standard", "--directory", "--", scope)
     tree.left_out |= dict.fromkeys(ignored.split("\0")[:-1], "ignored by git")
-    paths = listing("ls-files", "-zco", "--exclude-standard", "--", scope).split("\0")[:-1]
+    rows = listing("ls-files", "-zcot", "--exclude-standard", "--", scope).split("\0")[:-1]
+    paths = [row[2:] for row in rows]
+    sparse = {row[2:] for row in rows if row.startswith("S ")}
     runs = [path.removesuffix("run.json") for path in paths if path.endswith("/run.json")]
     runs = [folder for folder in runs if is_run_folder(tree.top / folder)]
     tree.left_out |= dict.fromkeys(runs, "an earlier council run")
     is_real: Callable[[str], bool] = cache(lambda at: (tree.top / at).resolve() == tree.top / at)
-    tagged = listing("ls-files", "-zt", "--", scope).split("\0")
-    sparse = {row[2:] for row in tagged if row.startswith("S ")}
     found, skipped = [], tuple(runs)
     for path in dict.fromkeys(paths):
         if not path.startswith(skipped) and is_real(path.rpartition("/")[0]):

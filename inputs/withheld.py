@@ -31,12 +31,7 @@ class Withheld:
         self._start = self.base
         if span.start != span.base:
             self._start = attributes.in_commit(repository, paths, span.start)
-        if span.head:
-            self._end = attributes.in_commit(repository, paths, span.head)
-        elif span.staged:
-            self._end = attributes.in_index(repository, paths)
-        else:
-            self._end = attributes.in_work_tree(repository, paths)
+        self._end = attributes.at_end(repository, paths, span)
         self._indexed = cache(partial(repository.output, "ls-files", "--debug", "--"))
         self._gone_from_filter = {
             entry.old: name

@@ -90,7 +90,7 @@ class RunView:
         with self.tolerantly():
             for page in self.own_pages():
                 own.append(replace(page, render=partial(self._render, page)))
-        if self.request.tools and self.request.tools.snapshot:
+        if self.request.snapshot:
             own.append(Page(SNAPSHOT, self._snapshot, settled=True))
         log = Page(LOG, lambda: "".join(map(_event_line, self.state.events)))
         return [*own, log, Page(MANIFEST, lambda: as_json(self.manifest()))]

@@ -70,7 +70,7 @@ class StepContext:
     @cached_property
     def repository(self) -> Files | None:
         """The snapshot, in a run that has one."""
-        if not (name := self.request.tools and self.request.tools.snapshot):
+        if not (name := self.request.snapshot):
             return None
         snapshot = Snapshot.model_validate_json(self.text(name))
         return Files(snapshot, lambda names: (self.text(name).encode() for name in names))

@@ -206,6 +206,10 @@ class Request(Model):
     answers: list[Approval] = []
     """Given at this run's gate before Temporal lost its history. Only the new workflow has any."""
 
+    @property
+    def snapshot(self) -> TextHash | None:
+        return self.tools.snapshot if self.tools else None
+
     def settings(self, kind: type[S]) -> S:
         """Returns the protocol's own settings as `kind`."""
         if isinstance(self.spec, PluginSpec):

@@ -186,7 +186,7 @@ def flags_of_run(request: Request) -> tuple[PackKind, Flags]:
         "grace": changed("grace_seconds"),
         "fallback": [f"{seat}={model}" for seat, model in options.fallbacks.items()],
         "require_approval": options.require_approval,
-        "repo": bool(request.tools and request.tools.snapshot),
+        "repo": bool(request.snapshot),
         "template": request.template and request.template.name,
     }
     if isinstance(spec, AnswersSpec):

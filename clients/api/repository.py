@@ -127,10 +127,10 @@ def _latest(store: Store, origin: str) -> Snapshot | None:
     """The last snapshot of the same folder, unless it proved to be damaged."""
     with store.read() as reader:
         for start in reader.newest(RunStarted, f'"origin":"{origin}"', among=_RECENT_RUNS):
-            tools = start.request.tools if isinstance(start, RunStarted) else None
-            if tools and tools.snapshot and not reader.removal(start.run_id):
+            name = start.request.snapshot if isinstance(start, RunStarted) else None
+            if name and not reader.removal(start.run_id):
                 kinds = LossRecorded, ToolsRan
                 if any(reader.mentions(start.run_id, kind, DAMAGED) for kind in kinds):
                     return None
-                return Snapshot.model_validate_json(reader.text(tools.snapshot))
+                return Snapshot.model_validate_json(reader.text(name))
     return None

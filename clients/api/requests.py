@@ -142,7 +142,7 @@ def store_new(session: Session, submission: Submission) -> None:
         if not writer.events(request.run_id, RunStarted):
             _check_new(session, writer, request)
             writer.put_texts(submission.texts)
-            if name := request.tools and request.tools.snapshot:
+            if name := request.snapshot:
                 files = Snapshot.model_validate_json(writer.text(name)).texts
                 writer.use_texts({name, *files} - submission.texts.keys())
             record(writer, [RunStarted.of(request)])

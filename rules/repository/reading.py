@@ -1,6 +1,6 @@
 """The tools that read a snapshot. Each is a pure function of it."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -31,7 +31,7 @@ class Bounds:
     is_overdue: Callable[[], bool] = lambda: False
 
 
-class Reading(Arguments, ABC):
+class Reading(Arguments):
     @abstractmethod
     def run(self, files: Files, bounds: Bounds) -> Result:
         """Raises NoSuchFile."""

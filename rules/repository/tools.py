@@ -1,5 +1,6 @@
 """The base of the tools that models call, and the bounds on their results."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, ClassVar
@@ -34,7 +35,7 @@ class Result:
         return "\n".join(filter(None, [shown, self.remark]))
 
 
-class Arguments(BaseModel):
+class Arguments(BaseModel, ABC):
     """A subclass is a tool. Its docstrings are what the model reads."""
 
     model_config = ConfigDict(
@@ -63,9 +64,9 @@ class Arguments(BaseModel):
         description = " ".join(schema["description"].split())
         return Tool(name=cls.NAME, description=description, parameters=shape)
 
+    @abstractmethod
     def describe(self) -> str:
         """Says what was asked for, to a person."""
-        raise NotImplementedError
 
 
 def clipped(line: str, around: int = 0) -> str:

@@ -46,9 +46,7 @@ def with_turns(calls: list[Forecast], request: Request) -> list[Forecast]:
         if not all(call.replies_read for call in own):
             return seat_turns(most)
         is_chairs = [call.model for call in own] == [request.chair]
-        return (
-            judge_turns(most) if request.tools and request.tools.snapshot and not is_chairs else 1
-        )
+        return judge_turns(most) if request.snapshot and not is_chairs else 1
 
     by_stage = {stage: turns(stage) for stage in dict.fromkeys(call.stage for call in calls)}
     return [replace(call, turns=by_stage[call.stage]) for call in calls]

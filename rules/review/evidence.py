@@ -13,9 +13,7 @@ from council.schemas.tally import Citation, Grounding
 
 def citable(context: StepContext) -> Terms:
     """The terms that let a reply cite evidence."""
-    return (
-        {CITABLE: ["snapshot"]} if context.request.tools and context.request.tools.snapshot else {}
-    )
+    return {CITABLE: ["snapshot"]} if context.request.snapshot else {}
 
 
 def citing(context: StepContext) -> dict[str, int]:
