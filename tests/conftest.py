@@ -1,5 +1,7 @@
 import asyncio
+import gc
 import os
+import subprocess
 import uuid
 
 import pytest
@@ -8,6 +10,8 @@ from hypothesis import settings
 from council.clients.scripted.server import ScriptedServer
 from council.worker.config.settings import Settings
 from council.worker.engine.embedded import EmbeddedEngine
+from tests.support import forking
+from tests.support.browser import browser, page  # noqa: F401
 from tests.support.fleet import Service, Worker
 from tests.support.panel import Panel
 from tests.support.postgres import shared_postgres
@@ -34,6 +38,15 @@ def pytest_collection_modifyitems(config, items):
     if config.option.quick:
         config.hook.pytest_deselected(items=[item for item in items if is_slow(item)])
         items[:] = [item for item in items if not is_slow(item)]
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _spare_the_processor():
+    gc.freeze()  # all that collection imported stays, so no search for garbage need pass over it
+    gc.set_threshold(50_000)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(subprocess, "Popen", forking.Popen)
+        yield
 
 
 def _stop_engine(home):

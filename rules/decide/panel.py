@@ -76,13 +76,13 @@ def choose_specialists(
 
 
 def _hits(question: str, keywords: Sequence[str]) -> int:
-    patterns = (
-        whole(re.escape(word[:-1]), prefix=True)
-        if word.endswith("*")
-        else whole(f"{re.escape(word)}s?")
-        for word in keywords
-    )
-    return sum(bool(re.search(pattern, question, re.IGNORECASE)) for pattern in patterns)
+    def is_in(word: str) -> bool:
+        stem, is_prefix = re.escape(word.removesuffix("*")), word.endswith("*")
+        # A word's edges are slow to compile, so the bare word is looked for first.
+        patterns = stem, whole(stem if is_prefix else f"{stem}s?", prefix=is_prefix)
+        return all(re.search(pattern, question, re.IGNORECASE) for pattern in patterns)
+
+    return sum(map(is_in, keywords))
 
 
 def question_key(material: Material) -> str:

@@ -14,16 +14,19 @@ def chromium_path():
     return os.environ.get("COUNCIL_TEST_CHROMIUM") or on_path
 
 
-@pytest.fixture(name="page")
-async def page_fixture():
+@pytest.fixture(scope="session")
+async def browser():
     async with async_playwright() as playwright:
         executable = chromium_path() or playwright.chromium.executable_path
         if not shutil.which(executable):
             message = f"No Chromium at {executable}. Install one, or set COUNCIL_TEST_CHROMIUM."
             # Quietly skipping a browser that was asked for by name would hide the mistake.
             (pytest.fail if "COUNCIL_TEST_CHROMIUM" in os.environ else pytest.skip)(message)
-        browser = await playwright.chromium.launch(executable_path=executable)
-        try:
-            yield await browser.new_page()
-        finally:
-            await browser.close()
+        async with await playwright.chromium.launch(executable_path=executable) as browser:
+            yield browser
+
+
+@pytest.fixture
+async def page(browser):
+    async with await browser.new_context() as context:
+        yield await context.new_page()

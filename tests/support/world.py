@@ -14,11 +14,12 @@ from pathlib import Path
 
 from council.activities.providers.hosted import HOSTED
 from council.clients.cli.main import run
+from tests.support.forking import MAIN
 from tests.support.panel import PLAN, stage_of
 
 MODELS = ["ada", "bob", "cyd", "dee", "eve", "chief", "spare"]
 BENCH = ["--models", "p/ada,p/bob,p/cyd", "--chair", "p/chief"]
-COMMAND = [sys.executable, "-c", "from council.clients.cli.main import main; main()"]
+COMMAND = [sys.executable, "-c", MAIN]
 _INHERITED = ("PATH", "HOME", "XDG_CACHE_HOME", "COUNCIL_TEMPORAL_BIN", "TMPDIR", "SYSTEMROOT")
 
 

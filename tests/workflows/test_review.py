@@ -2,13 +2,12 @@
 
 import json
 import re
-import sqlite3
-from contextlib import closing
 
 import pytest
 
-from benchmarks.limits import measure
+from benchmarks import limits
 from council.clients.scripted.server import Answer
+from tests.support.forking import PlainPopen
 from tests.support.panel import (
     PLAN,
     ballot,
@@ -198,13 +197,24 @@ def test_a_batch_holds_only_what_it_votes_on_and_the_first_has_every_reviews_gra
 
 
 @pytest.mark.parametrize("flags", [[], ["--quorum", "2"]])
+def test_a_wave_too_wide_to_start_at_once_casts_every_vote_and_shares_its_prompts(
+    world, monkeypatch, flags
+):
+    monkeypatch.setattr("council.workflows.wave._MOST_AT_ONCE", 4)
+    monkeypatch.setattr("council.rules.review.batches.VOTES_PER_CALL", 2)
+    monkeypatch.setattr("council.rules.review.batches._MOST_SORTED", 10)
+    world.panel.always("*", "review", lambda request: limits.reply(request, 4))
+    result = world.review(*flags)
+    assert (result.code, len(result.file("tally-input.json")["adjudications"])) == (0, 3 * 2 * 4)
+    prompts = "SELECT count(*) FROM texts WHERE CAST(body AS TEXT) LIKE '# Your job: judge%'"
+    assert 4 < world.sql(prompts)[0][0] < len(world.calls(stage="judge"))
+
+
 @pytest.mark.slow
-def test_a_wave_too_wide_to_start_at_once_casts_every_vote_and_shares_its_prompts(tmp_path, flags):
-    report = measure(tmp_path, 9, 120, *flags)
-    assert (report["exit code"], report["votes"]) == (0, report["votes due"])
-    with closing(sqlite3.connect(tmp_path / "store.db")) as store:
-        prompts = "SELECT count(*) FROM texts WHERE CAST(body AS TEXT) LIKE '# Your job: judge%'"
-        assert 0 < store.execute(prompts).fetchone()[0] < report["calls"] * 0.6
+def test_the_benchmark_of_the_limits_counts_every_vote(tmp_path, monkeypatch):
+    monkeypatch.setattr("subprocess.Popen", PlainPopen)
+    report = limits.measure(tmp_path, 3, 4)
+    assert (report["exit code"], report["votes"], report["votes due"]) == (0, 24, 24)
 
 
 def test_a_report_with_too_many_votes_lists_those_that_do_not_agree(world, monkeypatch):

@@ -14,6 +14,7 @@ from mcp import Client, StdioServerParameters
 from mcp.client.stdio import stdio_client
 
 from council.clients.scripted.server import Answer
+from tests.support import forking
 from tests.support.panel import refusal, review, usual
 from tests.support.world import wait_for
 
@@ -58,8 +59,9 @@ def strings(value):
 
 
 @asynccontextmanager
-async def agent_of(world, **options):
-    server = StdioServerParameters(command=sys.executable, args=ARGS, env=dict(os.environ))
+async def agent_of(world, *, forked=True, **options):
+    args = ["-I", "-S", forking.__file__, forking.address()] * forked + ARGS
+    server = StdioServerParameters(command=sys.executable, args=args, env=dict(os.environ))
     with (world.path / "stderr").open("a") as log:
         async with Client(stdio_client(server, log), **options) as client:
             yield Agent(client)
@@ -76,7 +78,7 @@ async def test_a_review_outlives_a_killed_server_and_leads_with_its_loss(world):
     world.panel.always("dee", "*", refusal(401, ESCAPE))
     world.panel.once("chief", "chair", lambda request: Answer(usual(request), hold=release))
     configure(last='[presets.mine]\nmodels = ["p/ada", "p/bob", "p/dee"]\nchair = "p/chief"')
-    async with agent_of(world, mode="legacy") as agent:
+    async with agent_of(world, forked=False, mode="legacy") as agent:
         started = await agent("run", files='["plan.md"]', council="mine", out_dir="out")
         assert (started["status"], started["result"]) == ("running", None)
         assert "Bench (mine): p/ada" in started["notices"][0]

@@ -12,7 +12,6 @@ from council.clients.scripted.demo import demo_order
 from council.clients.scripted.server import Answer
 from council.clients.workspace.server import serve
 from council.schemas.requests import Options
-from tests.support.browser import page_fixture  # noqa: F401
 
 expect.set_options(timeout=30_000)
 

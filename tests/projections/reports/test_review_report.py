@@ -12,7 +12,6 @@ from council.projections.reports.review import render_html, render_markdown
 from council.projections.reports.timeline import timeline
 from council.rules.text.printable import one_line
 from council.schemas.verdict import Verdict
-from tests.support.browser import page_fixture  # noqa: F401
 from tests.support.tallies import call, counted, finding, leg, ruled, vote
 
 both = pytest.mark.parametrize("render", [render_markdown, render_html])
