@@ -19,6 +19,7 @@ import tempfile
 import threading
 import traceback
 from importlib import import_module
+from pathlib import Path
 
 MAIN = "from council.clients.cli.main import main; main()"
 _MODULES = ("council.clients.api.background", "council.clients.mcp")
@@ -34,7 +35,7 @@ def address():
     with _starting:
         if _address is None:
             folder = tempfile.TemporaryDirectory(prefix="council-fork-")
-            path = os.path.join(folder.name, "socket")
+            path = str(Path(folder.name, "socket"))
             with socket.create_server(path, family=socket.AF_UNIX) as listener:
                 command = [sys.executable, "-P", __file__, path, str(listener.fileno())]
                 parent = PlainPopen(
@@ -75,7 +76,7 @@ class Popen(PlainPopen):
             return super()._execute_child(*arguments)
         theirs = [self._ends[0], self._ends[3], self._ends[5]]
         streams = [number if end == -1 else end for number, end in enumerate(theirs)]
-        folder = os.path.abspath(self._options.get("cwd") or ".")
+        folder = str(Path(self._options.get("cwd") or ".").absolute())
         job = [self._job, self._env, folder, self._options.get("start_new_session")]
         self._line = socket.socket(socket.AF_UNIX)
         self._line.connect(address())
