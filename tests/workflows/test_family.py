@@ -98,7 +98,7 @@ def test_every_relative_of_an_unfinished_retry_is_spared(world, r1, monkeypatch)
     process = world.spawn("retry", r1)
     wait_for(lambda: len(world.calls()) > calls)
     monkeypatch.setattr(pruning, "needed", lambda store: {})  # as if it had looked too early
-    pruned = world.cli("prune", "--older-than", "1s", "--json").json
+    pruned = world.cli("prune", "--older-than", "0s", "--json").json
     assert (pruned["runs"], r1 in [run["runId"] for run in pruned["spared"]]) == ([], True)
     assert "still needed" in world.cli("delete", sibling).err
     gate.set()
