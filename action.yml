@@ -20,14 +20,19 @@ inputs:
     description: With true, disputed findings go back to their raisers for one round.
   repo:
     description: With true, the models can read the whole repository, and their providers get what they read.
+  split:
+    description: With true, a change that is too large for one reader is reviewed in parts.
   secrets:
     description: What to do if the change holds a key. One of refuse (the default), redact and allow.
   prompt:
     description: What else to ask of the council. Never put the pull request's own text here.
   config:
-    description: The settings file in the base commit. By default .github/council.toml, if it is there.
+    description: The settings file in the base commit. By default .council.toml, or else .github/council.toml.
   name:
     description: The check's name, by default Council. Each name has a comment of its own.
+  remember:
+    description: With false, no state is cached, and every job reviews in full.
+    default: "true"
   upload:
     description: With false, the run folder is not uploaded.
     default: "true"
@@ -78,6 +83,16 @@ runs:
         durable-council/bin/python -I -m pip install --quiet --disable-pip-version-check \
           --constraint "$GITHUB_ACTION_PATH/constraints.txt" "$GITHUB_ACTION_PATH"
 
+    - id: state
+      name: Restore the pull request's state
+      if: inputs.remember == 'true'
+      continue-on-error: true
+      uses: actions/cache/restore@v6
+      with:
+        path: ${{ runner.temp }}/council-state
+        key: council/${{ github.event.pull_request.number }}/${{ inputs.name }}/${{ github.run_id }}-${{ github.run_attempt }}
+        restore-keys: council/${{ github.event.pull_request.number }}/${{ inputs.name }}/
+
     - id: review
       name: Review the pull request
       shell: bash
@@ -92,6 +107,8 @@ runs:
         GATE_MAX_COST: ${{ inputs.max_cost }}
         GATE_DEBATE: ${{ inputs.debate }}
         GATE_REPO: ${{ inputs.repo }}
+        GATE_SPLIT: ${{ inputs.split }}
+        GATE_STATE: ${{ inputs.remember == 'true' && 'council-state' || '' }}
         GATE_SECRETS: ${{ inputs.secrets }}
         GATE_PROMPT: ${{ inputs.prompt }}
         GATE_CONFIG: ${{ inputs.config }}
@@ -103,9 +120,18 @@ runs:
         exec durable-council/bin/council github --gate-only \
           --models="$GATE_MODELS" --council="$GATE_COUNCIL" --chair="$GATE_CHAIR" \
           --fail-on="$GATE_FAIL_ON" --max-cost="$GATE_MAX_COST" --debate="$GATE_DEBATE" \
-          --repo="$GATE_REPO" \
+          --repo="$GATE_REPO" --split="$GATE_SPLIT" --state="$GATE_STATE" \
           --secrets="$GATE_SECRETS" --prompt="$GATE_PROMPT" --config="$GATE_CONFIG" \
           --name="$GATE_NAME"
+
+    # Also after a failure or a cancel, so that what was paid for is not paid for again.
+    - name: Save the pull request's state
+      if: always() && steps.state.outputs.cache-primary-key != ''
+      continue-on-error: true
+      uses: actions/cache/save@v6
+      with:
+        path: ${{ runner.temp }}/council-state
+        key: ${{ steps.state.outputs.cache-primary-key }}
 
     - name: Upload the run folder
       if: always() && inputs.upload == 'true' && steps.review.outputs.folder != ''

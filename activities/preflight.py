@@ -7,7 +7,7 @@ from council.activities.providers.gateway import Gateway
 from council.rules.models.aliases import BUILT_IN
 from council.rules.models.seats import named_models
 from council.rules.money.budget import needed_for
-from council.rules.money.context import check_contexts
+from council.rules.money.context import check_contexts, check_material
 from council.rules.money.sizes import likely_tokens
 from council.rules.money.spend import format_dollars
 from council.rules.protocols import forecast, protocol_of
@@ -23,13 +23,18 @@ SHADOWED = "alias-shadowed"
 async def preflight(gateway: Gateway, request: Request) -> Bench:
     named = named_models(request.seats, request.chair, request.options)
     models = list(dict.fromkeys([*named, *filter(None, [request.ledger_chair])]))
+    calls = forecast(request)
+    largest = max((call.opening_size(request) for call in calls), default=request.opening_bytes)
+    seated = {*(seat.alias for seat in request.seats), *request.options.fallbacks.values()}
+    sizes = {m: likely_tokens(largest if m in seated else request.opening_bytes) for m in models}
     found = await asyncio.gather(
-        *(_route(gateway, model, request) for model in models), return_exceptions=True
+        *(_route(gateway, model, request, sizes[model]) for model in models), return_exceptions=True
     )
     routes = {}
     for model, route in zip(models, found, strict=True):
         if isinstance(route, Route):
-            routes[model] = route
+            if model in named or sizes[model] <= (route.context or sizes[model]):
+                routes[model] = route
         elif model in named or not isinstance(route, CouncilError):
             raise route
     unchecked = {routes[model].provider: gateway.unchecked(routes[model]) for model in named}
@@ -38,7 +43,13 @@ async def preflight(gateway: Gateway, request: Request) -> Bench:
     losses += [_shadowed(routes[m]) for m in named if gateway.shadows(routes[m], aliases)]
     if check_routes := protocol_of(request).check_routes:
         losses += check_routes(request, routes)
-    losses += check_contexts(forecast(request), request, routes)
+    try:
+        check_material(sizes, routes)
+        losses += check_contexts(calls, request, routes)
+    except CouncilError as error:
+        suggest = protocol_of(request).when_too_large
+        hint = f"{suggest(request, routes) if suggest else ''} {error.hint}".strip()
+        raise CouncilError(error.code, error.message, hint) from None
     if ceiling := request.options.max_cost:
         # A stand-in that nobody asked for may not loosen the ceiling.
         routes = {model: route for model, route in routes.items() if route.price or model in named}
@@ -51,8 +62,8 @@ def callable_providers(gateway: Gateway) -> list[str]:
     return [each.name for each in gateway.providers() if each.key_set or not each.key_env]
 
 
-async def _route(gateway: Gateway, model: str, request: Request) -> Route:
-    options, tokens = request.options, likely_tokens(request.opening_bytes)
+async def _route(gateway: Gateway, model: str, request: Request, tokens: int) -> Route:
+    options = request.options
     find = partial(
         gateway.route,
         model,
@@ -64,12 +75,6 @@ async def _route(gateway: Gateway, model: str, request: Request) -> Route:
     if route.hosted and route.context and tokens > route.context:
         fresh = await find(afresh=True)  # the list on file may be a day old
         route = route if gateway.unchecked(fresh) else fresh
-    if route.context and tokens > route.context:
-        raise CouncilError(
-            "BAD_INPUT",
-            f"The material is about {tokens:,} tokens, and {model} takes {route.context:,}.",
-            "Choose a model with a larger context, or send less. Material is never cut.",
-        )
     return route
 
 

@@ -34,7 +34,6 @@ from council.inputs.texts import checked
 from council.inputs.withheld import Withheld
 from council.inputs.workflow_env import add_workflow_env, is_workflow
 from council.schemas.errors import CouncilError
-from council.schemas.limits import MAX_MATERIAL_BYTES
 
 _MAX_COMPARED_CHARS = 256 * 2**20
 
@@ -53,9 +52,9 @@ def read_change(change: GitChange, reading: Reading) -> None:
     compared = zip(changed, compare([file.pair for file in changed]), strict=True)
     patches = {file.pair.path: patch_of(file, hunks, reading) for file, hunks in compared}
     sizes = {path: len(patch.encode()) for path, patch in patches.items()}
-    if sum(sizes.values()) > MAX_MATERIAL_BYTES:
-        raise too_much(f"The diff of the {name}", sizes)
-    reading.add(checked(name, "".join(patches.values())))
+    if sum(sizes.values()) > reading.limit:
+        raise too_much(f"The diff of the {name}", sizes, reading.limit)
+    reading.add(checked(name, "".join(patches.values()), reading.limit))
     if change.base is not None:
         add_messages(repository, span, reading)
         note_stale_base(repository, span, change.base, reading)
@@ -94,8 +93,8 @@ def _changed_files(repository: Repository, span: Span, reading: Reading) -> Iter
             run = next(filter(holds_run, path.parents[:-1]), None) if entry.untracked else None
             if run:
                 reading.omit(f"{legible(str(run))}/", Cause.SKIPPED, "an earlier council run")
-            elif reading.exclude.match(entry.new.path) or reading.exclude.match(entry.old.path):
-                reading.omit(name, Cause.EXCLUDED)
+            elif cause := reading.narrows_out(entry.new.path, entry.old.path):
+                reading.omit(name, cause)
             elif name.endswith("/"):
                 reading.omit(name, Cause.SKIPPED, "another repository")
             elif why := withheld.why(entry, blobs):

@@ -25,7 +25,7 @@ class Decoder:
     def decode(self, data: bytes, name: str) -> str:
         """The text, with its own line ends and no byte-order mark."""
         named = None if data.startswith(_UTF16_MARKS) else self.encoding
-        encoding = "utf-8" if _is_utf8(data, strict=bool(named)) else named or _guess(data, name)
+        encoding = self.encoding_of(data, name)
         try:
             text = data.decode(encoding)
         except UnicodeError as error:
@@ -35,6 +35,10 @@ class Decoder:
         if not encoding.startswith("utf-8"):
             self._names[encoding].add(name)
         return text.lstrip("\ufeff")
+
+    def encoding_of(self, data: bytes, name: str) -> str:
+        named = None if data.startswith(_UTF16_MARKS) else self.encoding
+        return "utf-8" if _is_utf8(data, strict=bool(named)) else named or _guess(data, name)
 
     def notes(self) -> list[Loss]:
         """One for each encoding but UTF-8 that it has read."""

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from council.inputs.attributes import of_files
-from council.inputs.decoding import Decoder
 from council.inputs.files import read_document, unreadable
 from council.inputs.git import top_of
 from council.inputs.ignoring import (
@@ -18,7 +17,6 @@ from council.inputs.ignoring import (
 from council.inputs.reading import Cause, Reading, too_much
 from council.inputs.sources import name_of
 from council.schemas.errors import CouncilError
-from council.schemas.limits import MAX_MATERIAL_BYTES
 from council.schemas.requests import File
 
 
@@ -33,7 +31,7 @@ def read_folder(folder: Path, reading: Reading) -> None:
             reading.omit(name_of(paths.pop(real)), Cause.FILTERED, marks.filter)
         elif marks.generated and not all_generated:
             reading.omit(name_of(paths.pop(real)), Cause.GENERATED, marks.generated)
-    found, refused = _read(paths, reading.decoder)
+    found, refused = _read(paths, reading)
     for real, path in paths.items():
         if real in found:
             reading.add(found[real][0], real, found[real][1])
@@ -44,19 +42,19 @@ def read_folder(folder: Path, reading: Reading) -> None:
 
 
 def _read(
-    paths: dict[Path, Path], decoder: Decoder
+    paths: dict[Path, Path], reading: Reading
 ) -> tuple[dict[Path, tuple[File, list[str]]], dict[Path, CouncilError]]:
     """Largest first, so that a refusal comes soon and names the files to blame."""
     found, refused, sizes, total = {}, {}, {}, 0
     for real in sorted(paths, key=_size, reverse=True):
         try:
-            file, _ = found[real] = read_document(paths[real], decoder)
+            file, _ = found[real] = read_document(paths[real], reading.decoder)
         except CouncilError as error:
             refused[real] = error
             continue
         sizes[file.name] = len(file.text.encode())
-        if (total := total + sizes[file.name]) > MAX_MATERIAL_BYTES:
-            raise too_much("The material", sizes)
+        if (total := total + sizes[file.name]) > reading.limit:
+            raise too_much("The material", sizes, reading.limit)
     return found, refused
 
 
@@ -88,14 +86,13 @@ def walk(folder: Path, reading: Reading) -> Iterator[tuple[Path, Path]]:
         for entry in entries:
             path, is_folder = here / entry.name, entry.is_dir(follow_symlinks=False)
             name = name_of(shown / entry.name) + "/" * is_folder
+            cause = reading.narrows_out(path.relative_to(top).as_posix(), name.rstrip("/"))
             if entry.name == ".git":
                 reading.omit(name, Cause.SKIPPED, "git's own data")
             elif is_ignored(path, is_folder, rules):
                 reading.omit(name, Cause.SKIPPED, "ignored by git")
-            elif reading.exclude.match(path.relative_to(top).as_posix()) or reading.exclude.match(
-                name.rstrip("/")
-            ):
-                reading.omit(name, Cause.EXCLUDED)
+            elif cause is Cause.EXCLUDED or (cause and not is_folder):
+                reading.omit(name, cause)
             elif entry.is_symlink():
                 reading.omit(name, Cause.SKIPPED, _link(path, root))
             elif is_folder and is_run_folder(path):

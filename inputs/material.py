@@ -11,9 +11,11 @@ from council.inputs.folders import read_folder
 from council.inputs.reading import Reading
 from council.inputs.sources import STDIN, GitChange, Transcript, name_of
 from council.inputs.texts import read_plain
+from council.rules.change.pieces import patches_of
 from council.rules.repository.globs import Globs
 from council.rules.text.printable import one_line
 from council.schemas.errors import CouncilError
+from council.schemas.limits import MAX_MATERIAL_BYTES
 from council.schemas.losses import Loss
 from council.schemas.requests import ASIDE, File, Material
 
@@ -41,11 +43,15 @@ class Gathered(NamedTuple):
 
 
 def gather(
-    sources: Sequence[Source] | Source, encoding: str | None = None, exclude: Sequence[str] = ()
+    sources: Sequence[Source] | Source,
+    encoding: str | None = None,
+    exclude: Sequence[str] = (),
+    include: Sequence[str] = (),
+    limit: int = MAX_MATERIAL_BYTES,
 ) -> Gathered:
     """`encoding` is that of the files which are not UTF-8. By default it is guessed.
 
-    `exclude` narrows folders and changes by globs.
+    `exclude` and `include` narrow folders and diffs by globs.
     """
     sources = [sources] if isinstance(sources, Source) else sources
     if not sources:
@@ -54,7 +60,7 @@ def gather(
             "There is nothing to put before the council.",
             "Name a file, or - for stdin.",
         )
-    reading = Reading(encoding, Globs(exclude, anywhere=True))
+    reading = Reading(encoding, Globs(exclude, anywhere=True), include, limit)
     for source in dict.fromkeys(sources):
         if isinstance(source, GitChange):
             from council.inputs.changes import read_change
@@ -62,12 +68,13 @@ def gather(
             read_change(source, reading)
         elif isinstance(source, File):
             file, missing = _in_hand(source)
-            reading.add(file, missing=missing)
+            reading.add(_narrowed(file, reading), missing=missing)
         elif _is_folder(source):
             read_folder(Path(_path(source)), reading)
         else:
             path = _path(source)
             file, missing = read_document(path, reading.decoder, isinstance(source, Transcript))
+            file = _narrowed(file, reading)
             reading.add(file, None if path == STDIN else Path(path).resolve(), missing)
     files, notes = reading.finish()
     return Gathered(Material(files=files), notes)
@@ -86,6 +93,21 @@ def title_of(material: Material) -> str:
     names = [file.name for file in material.files]
     names = [name for name in names if not name.startswith(ASIDE)] or names
     return ", ".join(names[:3]) + (f" and {len(names) - 3} more" if len(names) > 3 else "")
+
+
+def _narrowed(file: File, reading: Reading) -> File:
+    """A saved diff loses the patches that the globs leave out. Any other file stays whole."""
+    if not (reading.is_narrowed and (patches := patches_of(file))):
+        return file
+    since, kept = reading.omitted, []
+    for patch in patches:
+        if cause := reading.narrows_out(patch.path, patch.old_path or patch.path):
+            reading.omit(patch.path, cause)
+        else:
+            kept.append(patch.text)
+    if not kept:
+        raise reading.nothing_in(file.name, since)
+    return File(name=file.name, text="".join(kept))
 
 
 def _in_hand(file: File) -> tuple[File, list[str]]:

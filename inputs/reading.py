@@ -8,7 +8,7 @@ from council.inputs.decoding import Decoder
 from council.inputs.sources import too_large
 from council.rules.repository.globs import Globs
 from council.rules.secrets import redact
-from council.rules.text.printable import one_line, plural
+from council.rules.text.printable import one_line, plural, some
 from council.schemas.errors import CouncilError
 from council.schemas.limits import MAX_MATERIAL_BYTES
 from council.schemas.losses import Loss
@@ -31,6 +31,7 @@ class Cause(Enum):
     GENERATED = ("Marked as generated in .gitattributes", "Name a file outright to send it.")
     SUBMODULE = ("Changes inside submodules", "Run the command inside a submodule to review it.")
     EXCLUDED = ("Excluded", "Drop the --exclude that matches it.")
+    NOT_INCLUDED = ("Not included", "Add an --include that matches it.")
     SKIPPED = ("Ignored or not part of the work", "Name a file or folder outright to send it.")
 
 
@@ -44,13 +45,35 @@ class Omission(NamedTuple):
 
 
 class Reading:
-    def __init__(self, encoding: str | None = None, exclude: Globs | None = None) -> None:
+    def __init__(
+        self,
+        encoding: str | None = None,
+        exclude: Globs | None = None,
+        include: Sequence[str] = (),
+        limit: int = MAX_MATERIAL_BYTES,
+    ) -> None:
         self.exclude = exclude or Globs([])
+        self.limit = limit
+        self._include = {glob: Globs([glob], anywhere=True) for glob in include}
+        self._unused = dict(self._include)
         self.decoder = Decoder(encoding)
         self._files: dict[Hashable, File] = {}
         self._omissions: dict[Omission, None] = {}
         self._notes: list[Loss] = []
         self._bytes = 0
+
+    @property
+    def is_narrowed(self) -> bool:
+        return bool(self.exclude or self._include)
+
+    def narrows_out(self, *paths: str) -> Cause | None:
+        """Why the globs leave out the file that goes by these paths, if they do."""
+        if any(map(self.exclude.match, paths)):
+            return Cause.EXCLUDED
+        matching = [glob for glob, each in self._include.items() if any(map(each.match, paths))]
+        for glob in matching:
+            self._unused.pop(glob, None)
+        return Cause.NOT_INCLUDED if self._include and not matching else None
 
     def add(self, file: File, identity: Hashable = None, missing: Sequence[str] = ()) -> None:
         """A file that is reached twice, say by name and through its folder, is kept once."""
@@ -60,9 +83,9 @@ class Reading:
         if missing:
             self.omit(file.name, Cause.PART, ", ".join(missing))
         self._bytes += len(file.text.encode())
-        if self._bytes > MAX_MATERIAL_BYTES:
+        if self._bytes > self.limit:
             sizes = {file.name: len(file.text.encode()) for file in self._files.values()}
-            raise too_much("The material", sizes)
+            raise too_much("The material", sizes, self.limit)
 
     def note(self, note: Loss) -> None:
         """For the user alone."""
@@ -113,6 +136,16 @@ class Reading:
                 remedy=remedy,
             )
             notes.append(note)
+        if self._unused:
+            notes.append(
+                Loss(
+                    kind="info",
+                    channel="include-unused",
+                    what=f"--include {one_line(redact(some(list(self._unused))))} matched nothing",
+                    why="no path of a folder or a diff is like that",
+                    effect="It brought nothing in.",
+                )
+            )
         if listing:
             opening = (
                 "These exist but are not shown. Do not take them for absent, or guess at them."
@@ -121,13 +154,17 @@ class Reading:
         return files, notes
 
 
-def too_much(what: str, sizes: Mapping[str, int], limit: int = MAX_MATERIAL_BYTES) -> CouncilError:
+class TooMuch(CouncilError):
+    """The files are too large together."""
+
+
+def too_much(what: str, sizes: Mapping[str, int], limit: int) -> TooMuch:
     largest = sorted(sizes, key=lambda name: -sizes[name])[:5]
     names = ", ".join(largest)
     amounts = ", ".join(f"{sizes[name] / 2**20:.1f}" for name in largest)
     error = too_large(what, limit)
     message = f"{error.message} Largest: {redact(names)} ({amounts} MB)."
-    return CouncilError(error.code, message, error.hint)
+    return TooMuch(error.code, message, "Narrow it with --include or --exclude. It is never cut.")
 
 
 def _first(omissions: list[Omission], most: int) -> list[str]:

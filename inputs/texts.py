@@ -28,11 +28,11 @@ def read_plain(data: bytes, name: str, decoder: Decoder) -> tuple[File, list[str
     return checked(name, text), []
 
 
-def checked(name: str, text: str) -> File:
-    if len(text.encode()) > 4 * MAX_MATERIAL_BYTES:  # before the work of stripping its colours
-        raise too_large(name)
+def checked(name: str, text: str, limit: int = MAX_MATERIAL_BYTES) -> File:
+    if len(text.encode()) > 4 * limit:  # before the work of stripping its colours
+        raise too_large(name, limit)
     if not (text := plain_text(text)).strip():
         raise CouncilError("BAD_INPUT", f"{name} is empty.", "Give a file that has text in it.")
-    if len(text.encode()) > MAX_MATERIAL_BYTES:
-        raise too_large(name)
+    if len(text.encode()) > limit:
+        raise too_large(name, limit)
     return File(name=name, text=text)

@@ -89,6 +89,7 @@ def run_stats(state: RunState, *, as_first_paid: bool = False) -> list[RunStat]:
                 wave_id=state.stages[leg.start.stage].wave_id,
                 resolved_model=end.resolved_model if end else None,
                 seat=seat if aliases.get(seat, seat) != seat else None,
+                part=outcome.portion,
                 status="complete" if attempt and attempt.answered else "error",
                 duration_ms=end.duration_ms if end else None,
                 ttft_ms=end.ttft_ms if end else None,

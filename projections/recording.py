@@ -64,11 +64,17 @@ def _write_off_calls(writer: Writer, end: LegTerminal | RunTerminal) -> list[Eve
 def _inherit_decisions(writer: Writer, rest: ApprovalRequested | RunTerminal) -> list[Event]:
     """Not when that event comes again, by when people may have decided otherwise."""
     request = request_of(writer, writer.run_id)
-    if not (request and request.ancestors) or writer.event(writer.run_id, rest.id):
+    if not request or writer.event(writer.run_id, rest.id):
         return []
-    from council.projections.review.inherited_decisions import inherited_decisions
+    if not (request.ancestors or getattr(request.spec, "round", None)):
+        return []
+    from council.projections.review.inherited_decisions import (
+        carried_decisions,
+        inherited_decisions,
+    )
 
-    return writer.append(inherited_decisions(writer, request, rest.ts))
+    carried = writer.append(carried_decisions(writer, request, rest.ts))
+    return carried + writer.append(inherited_decisions(writer, request, rest.ts))
 
 
 def _closing(writer: Writer, end: RunTerminal) -> list[Event]:

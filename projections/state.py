@@ -65,6 +65,7 @@ class RunState:
     losses: list[Loss] = field(default_factory=list)
     artifacts: dict[str, TextHash] = field(default_factory=dict)
     decisions: dict[str, DecisionEntry] = field(default_factory=dict)
+    deciders: dict[str, str | None] = field(default_factory=dict)
     requests: list[e.ApprovalRequested] = field(default_factory=list)
     answers: list[e.ApprovalAnswered] = field(default_factory=list)
     aborting: bool = False
@@ -203,6 +204,7 @@ def _apply(state: RunState, event: e.Event) -> None:
             state.decisions.pop(event.decision.id, None)
         case e.FindingDecided():
             state.decisions[event.decision.id] = event.decision
+            state.deciders[event.decision.id] = event.by
         case e.ApprovalRequested():
             state.requests.append(event)
         case e.ApprovalAnswered():

@@ -154,12 +154,12 @@ class RunView:
         own = {}
         with self.tolerantly():  # the manifest is what reports that loss
             own = self.own_facts()
+        own.setdefault("exit_code", end.exit_code if end else Exit.WAITING if state.gate else None)
         return RunDocument(
             run_id=request.run_id,
             protocol=request.spec.protocol,
             title=self.title,
             status=state.status,
-            exit_code=end.exit_code if end else Exit.WAITING if state.gate else None,
             verdict=end.verdict if end else None,
             error=end.error if end else None,
             degrades=state.losses,
@@ -199,7 +199,7 @@ class RunView:
 
     def packet(self, name: str, leg: LegState) -> Page:
         """Exactly what a leg was sent."""
-        parts = self.request.opening, leg.start.prompt
+        parts = leg.start.opening or self.request.opening, leg.start.prompt
         return Page(
             _in_round(name, leg), lambda: "".join(map(self.context.text, parts)), settled=True
         )

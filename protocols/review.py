@@ -7,7 +7,18 @@ from typing import TYPE_CHECKING
 from council.projections.review.view import ReviewView
 from council.rules.losses.leg_losses import LossPolicy
 from council.rules.protocols import Protocol
-from council.rules.review import bench, chair, contracts, debate, judging, stages
+from council.rules.review import (
+    bench,
+    chair,
+    contracts,
+    counting,
+    debate,
+    judging,
+    rechecks,
+    stages,
+)
+from council.rules.review.part_size import suggest_split
+from council.rules.scoring.gate import gate_fails
 from council.rules.stages import Stage
 from council.schemas.limits import MIN_SEATS
 from council.schemas.requests import Request, ReviewSpec
@@ -26,6 +37,10 @@ REVIEWS = Stage(
 )
 JUDGING = Stage(
     stages.JUDGING, LossPolicy("ballot", "stage2-judge", "Its votes and ranking are missing.")
+)
+RECHECK = Stage(
+    stages.RECHECK,
+    LossPolicy("recheck", "recheck-lost", "A finding that too few seats call fixed stays open."),
 )
 DEFENCE = Stage(
     stages.DEFENCE,
@@ -49,15 +64,19 @@ CHAIR = Stage(
 
 
 async def _review(sitting: Sitting) -> None:
-    await sitting.essential_wave(REVIEWS, judging.brief_seats, MIN_SEATS)
-    await sitting.essential_wave(JUDGING, judging.brief_judges, 0)
-    if sitting.request.settings(ReviewSpec).debate:
-        await sitting.step(stages.PROVISIONAL_TALLY, judging.count)
+    spec = sitting.request.settings(ReviewSpec)
+    if not spec.is_unchanged:
+        await sitting.essential_wave(REVIEWS, judging.brief_seats, MIN_SEATS)
+        await sitting.essential_wave(JUDGING, judging.brief_judges, 0)
+    if any(part.rechecks for part in spec.parts):
+        await sitting.wave(RECHECK, rechecks.brief_checkers)
+    if spec.debate and not spec.is_unchanged:
+        await sitting.step(stages.PROVISIONAL_TALLY, counting.count)
         await sitting.wave(DEFENCE, debate.brief_raisers)
         await sitting.wave(REVOTE, debate.brief_disputers)
         await sitting.step(stages.FINAL_TALLY, debate.recount)
     else:
-        await sitting.step(stages.TALLY, judging.count)
+        await sitting.step(stages.TALLY, counting.count)
 
 
 async def _rule(sitting: Sitting) -> str | None:
@@ -66,7 +85,7 @@ async def _rule(sitting: Sitting) -> str | None:
 
 
 def _fails_gate(request: Request, verdict: str | None) -> bool:
-    return chair.gate_fails(request.settings(ReviewSpec).fail_on, verdict)
+    return gate_fails(request.settings(ReviewSpec).fail_on, verdict)
 
 
 def _check_retry(retry: Request, _was_answered: bool) -> None:
@@ -78,7 +97,7 @@ PROTOCOL = Protocol(
     prelude=_review,
     flow=_rule,
     steps=[
-        *(judging.brief_seats, judging.brief_judges, judging.count),
+        *(judging.brief_seats, judging.brief_judges, rechecks.brief_checkers, counting.count),
         *(debate.brief_raisers, debate.brief_disputers, debate.recount),
         *(chair.brief_chair, chair.conclude),
     ],
@@ -89,4 +108,6 @@ PROTOCOL = Protocol(
     fails_gate=_fails_gate,
     check_routes=bench.check_chairs,
     check_retry=_check_retry,
+    when_too_large=suggest_split,
+    why_no_calls="Nothing has changed since the earlier review, whose verdict stands.",
 )

@@ -49,6 +49,8 @@ class Protocol:
     """Refuses a bench once its names are resolved, or drops a stand-in's route."""
     check_retry: Callable[[Request, bool], None] | None = None
     """Refuses a retry, given its request and whether a person answered the original's gate."""
+    when_too_large: Callable[[Request, dict[str, Route]], str] | None = None
+    """What to suggest first when the material does not fit a model's context."""
     why_no_calls: str = ""
     """What a dry run says when the forecast is empty."""
 

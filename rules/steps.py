@@ -8,7 +8,7 @@ import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 from weakref import WeakValueDictionary
 
 from pydantic import BaseModel
@@ -18,7 +18,7 @@ from council.rules.replies.contract import Contract, R
 from council.rules.repository.files import Files
 from council.rules.text.hashing import text_hash
 from council.rules.text.printable import one_line
-from council.schemas.asks import LegOutcome, LegPlan, Terms
+from council.schemas.asks import LegOutcome, LegPlan, Terms, leg_name
 from council.schemas.base import TextHash
 from council.schemas.legs import Seat
 from council.schemas.losses import Loss
@@ -40,6 +40,13 @@ def base_name(name: str) -> str:
     return name.partition(".")[0]
 
 
+class Portion(NamedTuple):
+    """One part of split material, which has an opening of its own."""
+
+    number: int
+    opening: TextHash
+
+
 class StepContext:
     def __init__(
         self, snapshot: RunSnapshot, read: Callable[[TextHash], str], stage: str = ""
@@ -50,6 +57,7 @@ class StepContext:
         self.written: dict[TextHash, str] = {}
         self.figures: dict[str, float] = {}
         self.verdict: str | None = None
+        self.fails_gate: bool | None = None
         self._snapshot = snapshot
         self._read = read
         self._legs: list[LegPlan] = []
@@ -121,12 +129,12 @@ class StepContext:
     def lose(self, loss: Loss) -> None:
         self._losses.append(loss)
 
-    def model_of(self, seat: Seat) -> str:
+    def model_of(self, seat: Seat, portion: Portion | None = None) -> str:
         """The model that holds the seat now: a stand-in stays once it has taken over."""
-        held = [
-            o.model for legs in self._snapshot.outcomes.values() for o in legs if o.seat == seat.id
-        ]
-        return next((model for model in held if model != seat.alias), seat.alias)
+        legs = (o for legs in self._snapshot.outcomes.values() for o in legs if o.seat == seat.id)
+        held = (o for o in legs if o.model != seat.alias)
+        number = portion.number if portion else None
+        return next((o.model for o in held if o.portion == number), seat.alias)
 
     def ask_seat(
         self,
@@ -137,13 +145,15 @@ class StepContext:
         *,
         role: str | None = None,
         part: int = 1,
+        portion: Portion | None = None,
     ) -> None:
         fallbacks = self.request.options.fallbacks
-        models = [self.model_of(seat), fallbacks.get(seat.id) or fallbacks.get(seat.alias)]
+        models = [self.model_of(seat, portion), fallbacks.get(seat.id) or fallbacks.get(seat.alias)]
         if not self.request.chair:
             prompt += self._revision(seat.id)
-        leg = seat.id if part == 1 else f"{seat.id} ({part})"
-        self.ask(leg, seat.id, role or seat.role, models, prompt, contract, terms)
+        number, opening = portion or (None, None)
+        leg = leg_name(seat.id, number, part)
+        self.ask(leg, seat.id, role or seat.role, models, prompt, contract, terms, opening)
 
     def ask_chair(
         self, prompt: str, contract: Contract[Any], terms: Terms | None = None, role: str = CHAIR
@@ -164,6 +174,7 @@ class StepContext:
         prompt: str,
         contract: Contract[Any],
         terms: Terms | None = None,
+        opening: TextHash | None = None,
     ) -> None:
         """Plans a leg. The first of `models` is asked, and the others stand in."""
         if any(planned.leg == leg for planned in self._legs):
@@ -179,6 +190,7 @@ class StepContext:
                 prompt=self._put(prompt),
                 contract=contract.name,
                 terms=self._put(json.dumps(terms or {})),
+                opening=opening,
             )
         )
 
@@ -202,6 +214,7 @@ class StepContext:
             losses=self._losses,
             figures=self.figures,
             verdict=self.verdict and one_line(self.verdict, VERDICT_CHARS),
+            fails_gate=self.fails_gate,
         )
 
     def _put(self, text: str) -> TextHash:

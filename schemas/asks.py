@@ -1,5 +1,7 @@
 """Legs and asks, as workflows and activities pass them to each other."""
 
+import re
+
 from council.schemas.base import Model, Omitted, TextHash
 from council.schemas.calls import Fault, Route
 from council.schemas.legs import LegStatus
@@ -9,6 +11,14 @@ from council.schemas.scales import Conformance
 
 Terms = dict[str, list[str]]
 """The labels and ids that a reply may use, by the name of their list."""
+
+
+_LEG_NUMBERS = re.compile(r" \((?:part (\d+)(?:, )?)?(\d*)\)")
+
+
+def leg_name(seat: str, portion: int | None, part: int) -> str:
+    numbers = [f"part {portion}"] * bool(portion) + [str(part)] * (part != 1)
+    return f"{seat} ({', '.join(numbers)})" if numbers else seat
 
 
 class LegPlan(Model):
@@ -23,6 +33,8 @@ class LegPlan(Model):
     contract: str
     terms: TextHash
     """As JSON. A large bench has too many for a payload."""
+    opening: Omitted[TextHash] = None
+    """In place of the run's, for a leg on one part of split material."""
 
 
 class LegOutcome(Model):
@@ -48,7 +60,16 @@ class LegOutcome(Model):
     @property
     def part(self) -> int:
         """Which of its seat's legs in the wave it is."""
-        return int(self.leg.removeprefix(self.seat).strip(" ()") or 1)
+        return int(self._numbers()[1] or 1)
+
+    @property
+    def portion(self) -> int | None:
+        """Which part of split material it worked on."""
+        return int(self._numbers()[0] or 0) or None
+
+    def _numbers(self) -> tuple[str | None, ...]:
+        found = _LEG_NUMBERS.fullmatch(self.leg.removeprefix(self.seat))
+        return found.groups() if found else (None, None)
 
 
 class AskKey(Model):

@@ -10,6 +10,9 @@ T = TypeVar("T")
 Omitted: TypeAlias = Annotated[T | None, Field(exclude_if=lambda value: value is None)]
 """An optional field that is left out of the JSON, rather than written as null."""
 
+Sparse: TypeAlias = Annotated[T, Field(exclude_if=lambda value: not value)]
+"""A field that is left out of the JSON while it is empty or false."""
+
 TextHash: TypeAlias = str
 """The SHA-256 of a text in the store. Texts travel by hash, so that history holds no prose."""
 

@@ -1,6 +1,6 @@
 """The reviews of a run, once they are labelled and their quotes looked up."""
 
-from council.schemas.base import Model
+from council.schemas.base import Model, Omitted
 from council.schemas.tally import RaisedFinding
 
 
@@ -13,8 +13,14 @@ class Entry(Model):
     findings: list[RaisedFinding]
     structured: bool
     cut: bool
+    part: Omitted[int] = None
+    """Of a split review."""
+
+    @property
+    def title(self) -> str:
+        return f"{self.label}, part {self.part}" if self.part else self.label
 
 
 class Dossier(Model):
     entries: list[Entry]
-    """In the order of their labels."""
+    """Part by part, in the order of their labels."""

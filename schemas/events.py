@@ -93,6 +93,8 @@ class LegStarted(BaseEvent):
     role: str
     model: str
     prompt: TextHash
+    opening: Omitted[TextHash] = None
+    """In place of the run's."""
 
 
 class LegFallback(BaseEvent):
@@ -231,6 +233,9 @@ class FindingDecided(BaseEvent):
     outcome: Outcome | None
     taken_back: Omitted[Literal[True]] = None
     """The finding is undecided again, and `decision` is the one that was taken back."""
+    by: Omitted[str] = None
+    carried: Omitted[Literal[True]] = None
+    """It was made on an earlier round, whose event is the one that teaches."""
 
 
 class PrecedentRecorded(BaseEvent):

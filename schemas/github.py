@@ -1,37 +1,32 @@
-"""The pull-request gate: its settings, and what it reports."""
+"""What the pull-request gate remembers, and what it reports."""
 
 from typing import Literal
 
-from pydantic import Field
-
-from council.schemas.base import Document, Section
+from council.schemas.base import Document, Model, TextHash
 from council.schemas.errors import Problem
-from council.schemas.limits import MAX_TURNS
-from council.schemas.requests import FailOn, Positive
+from council.schemas.events import Event
+from council.schemas.requests import FailOn
+from council.schemas.team import TeamSettings
 
 Conclusion = Literal["success", "failure", "neutral"]
 
 
-class GateSettings(Section):
-    """The keys of .github/council.toml. None of them can hold an address or a credential."""
+GateSettings = TeamSettings  # its name in the first release
 
-    models: list[str] = []
-    council: str | None = None
-    chair: str | None = None
-    fallback_chair: str | None = None
-    critic: str | None = None
-    lenses: list[str] = []
-    debate: bool = False
-    repo: bool = False
-    exclude: list[str] = []
-    max_turns: int | None = Field(default=None, ge=1, le=MAX_TURNS)
-    prompt: str | None = None
-    fail_on: FailOn = "rethink"
-    secrets: Literal["refuse", "redact", "allow"] = "refuse"
-    max_cost: Positive | None = None
-    max_output_tokens: int | None = Field(default=None, ge=16)
-    timeout: float | None = Field(default=None, gt=0, le=1e5)
-    """Minutes for one call."""
+
+class GateState(Model):
+    """What one job of a pull request leaves for the next."""
+
+    head: str = ""
+    settings: str = ""
+    """With `head`, a hash of what the latest run was asked."""
+    events: dict[str, list[Event]] = {}
+    texts: dict[str, list[TextHash]] = {}
+    """Both by run."""
+    obeyed: list[str] = []
+    """The comments whose commands have been carried out."""
+    fixed: list[str] = []
+    """The keys of the findings that any round found fixed."""
 
 
 class GateDocument(Document):

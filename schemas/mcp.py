@@ -88,7 +88,7 @@ class FindingRow(Model):
     tier: Tier
     votes: Basis | None
     must_fix: bool = False
-    stands: bool = Field(default=True, description="False once it is withdrawn or denied.")
+    stands: bool = Field(default=True, description="False once it is withdrawn, denied or fixed.")
     text: Fenced
 
 
@@ -97,11 +97,19 @@ class FindingsPage(ToolResult):
     status: RunStatus | None = Field(description="Null when only a tally is known.")
     verdict: OverallVerdict | None
     must_fix: list[str] = Field(default=[], description="Ids, on any page: one for each point.")
+    round: str | None = Field(default=None, description="What became of the earlier findings.")
+    gate_passed: bool | None = Field(default=None, description="Null if the run has no gate.")
     synthesis: Fenced | None
     total_findings: int
     next_offset: int | None
     findings: list[FindingRow]
     written: str | None
+
+
+class AppliedFixes(ToolResult):
+    run_id: str
+    written: bool
+    changes: Fenced
 
 
 class StatsRows(ToolResult):

@@ -1,13 +1,13 @@
 """What models must answer with."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 from pydantic import BeforeValidator, Field
 from pydantic.json_schema import SkipJsonSchema
 
 from council.schemas.base import Model
 from council.schemas.limits import MAX_FINDINGS
-from council.schemas.scales import Severity, Vote
+from council.schemas.scales import FixVote, Recheck, Severity, Vote
 
 MAX_QUESTIONS = 3
 TERMS = "x-terms"
@@ -15,6 +15,7 @@ TERMS = "x-terms"
 NEEDS = "x-needs"
 """Marks a field that is asked for only where the ask has that list of terms."""
 CITABLE = "citable"
+FIXABLE = "fixable"
 
 
 def term(name: str) -> Any:
@@ -53,6 +54,14 @@ Citations = Annotated[
 ]
 
 
+T = TypeVar("T")
+OfFix = Annotated[
+    T | None,
+    BeforeValidator(lambda given: given if isinstance(given, str) else None),
+    Field(json_schema_extra={NEEDS: FIXABLE}, exclude_if=lambda given: given is None),
+]
+
+
 class Reply(Model):
     prose: SkipJsonSchema[str] = ""
     """What stood around the JSON."""
@@ -65,6 +74,7 @@ class Finding(Model):
     location: Text
     rationale: Text
     quote: str | None = None
+    fix: OfFix[str] = None
     evidence: Citations = []
 
 
@@ -84,6 +94,7 @@ class Adjudication(Model):
     verdict: Vote
     reason: str = ""
     duplicate_of: KnownId | None = None
+    fix: OfFix[FixVote] = None
     evidence: Citations = []
 
 
@@ -113,6 +124,17 @@ class Revote(Model):
 
 class Revotes(Reply):
     revotes: list[Revote]
+
+
+class Check(Model):
+    id: DueId
+    verdict: Recheck
+    reason: str = ""
+    evidence: Citations = []
+
+
+class Checks(Reply):
+    checks: list[Check]
 
 
 class Duplicate(Model):

@@ -2,7 +2,7 @@
 
 from typing import Literal, NamedTuple
 
-from council.schemas.base import Model, Omitted, TextHash
+from council.schemas.base import Model, Omitted, Sparse, TextHash
 
 Side = Literal["new", "old"]
 """The reviewed state of a file, or its state before the change."""
@@ -47,6 +47,8 @@ class Toolset(Model):
     research: bool = False
     evidence: Omitted[TextHash] = None
     """Local files for `research` to search, as material."""
+    of_material: Sparse[bool] = False
+    """The snapshot holds the material itself, of which a later round shows only what is new."""
 
 
 class ToolTurn(Model):

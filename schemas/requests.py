@@ -15,7 +15,7 @@ from pydantic import (
 )
 
 from council.schemas.approval import Approval
-from council.schemas.base import Model, Omitted, Section, TextHash
+from council.schemas.base import Model, Omitted, Section, Sparse, TextHash
 from council.schemas.legs import Seat
 from council.schemas.limits import MAX_TURNS
 from council.schemas.losses import Loss
@@ -85,6 +85,28 @@ class Options(Model):
         return given
 
 
+class Part(Model):
+    """What the seats of a split review, or of a later round, are given at one time."""
+
+    contents: TextHash
+    opening: TextHash
+    opening_bytes: int
+    rechecks: int = 0
+    """How many earlier findings its seats check again."""
+
+
+class Round(Model):
+    """A review that goes on from an earlier one."""
+
+    number: int
+    since: str
+    carried: TextHash
+    has_ruling: bool
+    """The earlier one has a chair's."""
+    models: list[str] = []
+    """Those that the carried findings name."""
+
+
 class ReviewSpec(Model):
     protocol: Literal["review"] = "review"
     intent: Intent = "review"
@@ -93,6 +115,23 @@ class ReviewSpec(Model):
     fail_on: FailOn = "none"
     weights: dict[str, float] = {}
     """The judges' weights when the run began, kept so that rebuilds never change."""
+    fixes: Sparse[bool] = False
+    """Seats may offer them."""
+    parts: Sparse[list[Part]] = []
+    """Several if it is split. A round that is not has one, or none if nothing has changed."""
+    round: Omitted[Round] = None
+    branch: Omitted[str] = None
+    """A hash of what is reviewed, by which `--since last` finds the run."""
+    source: Omitted[TextHash] = None
+    """Where the material was read from."""
+
+    @property
+    def is_split(self) -> bool:
+        return len(self.parts) > 1
+
+    @property
+    def is_unchanged(self) -> bool:
+        return bool(self.round and not self.parts)
 
 
 class StressSpec(Model):
@@ -170,7 +209,7 @@ class Request(Model):
     title: TextHash
     material: TextHash
     opening: TextHash
-    """The bytes that every prompt of the run opens with."""
+    """The bytes that every prompt of the run opens with, but those on one part of a split."""
     opening_bytes: int
     file_count: int = 0
     """Of the material, for a forecast."""
@@ -209,6 +248,10 @@ class Request(Model):
     @property
     def snapshot(self) -> TextHash | None:
         return self.tools.snapshot if self.tools else None
+
+    @property
+    def reads_repository(self) -> bool:
+        return bool(self.tools and self.tools.snapshot and not self.tools.of_material)
 
     def settings(self, kind: type[S]) -> S:
         """Returns the protocol's own settings as `kind`."""

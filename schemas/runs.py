@@ -15,6 +15,7 @@ from council.schemas.losses import Loss
 from council.schemas.requests import Options, Origin
 from council.schemas.tally import TalliedFinding
 from council.schemas.usage import Spend
+from council.schemas.verdict import GateResult, RoundFacts
 
 RunStatus = Literal["running", "paused", "waiting", RunEnd]
 ChairOutcome = Literal["completed", "error", "timeout", "no-output"]
@@ -100,6 +101,9 @@ class RunDocument(Document):
     critic_seat: str | None = None
     lenses: list[str] | None = None
     debate: Omitted[DebateSummary] = None
+    round: Omitted[RoundFacts] = None
+    gate: Omitted[GateResult] = None
+    """As it stands, with people's decisions. `exit_code` follows it."""
     stuck: Omitted[Problem] = None
     """Why an unfinished run is making no progress. Only `status` knows every cause."""
 
@@ -198,6 +202,8 @@ class DryRun(Document):
     routes: list[Route]
     material_tokens: int
     """An estimate."""
+    parts: Omitted[int] = None
+    """Of a split review."""
     stages: list[PlannedCalls]
     min_calls: int
     max_calls: int

@@ -11,6 +11,12 @@ TIERS: tuple[Tier, ...] = get_args(Tier)
 
 Vote = Literal["agree", "dispute", "neutral"]
 VOTES: tuple[Vote, ...] = get_args(Vote)
+FixVote = Literal["sound", "unsound"]
+Recheck = Literal["fixed", "open", "unsure"]
+RECHECKS: tuple[Recheck, ...] = get_args(Recheck)
+Progress = Literal["new", "open", "fixed", "dismissed"]
+"""What has become of a finding, in a later round."""
+
 Decision = Literal["accepted", "denied", "modified", "deferred"]
 Conformance = Literal["clean", "repaired", "unstructured"]
 

@@ -3,7 +3,7 @@
 from pydantic import FiniteFloat
 
 from council.schemas.asks import Job, LegOutcome, LegPlan
-from council.schemas.base import Model, TextHash
+from council.schemas.base import Model, Omitted, TextHash
 from council.schemas.calls import Route
 from council.schemas.losses import Loss
 from council.schemas.requests import Request
@@ -43,3 +43,5 @@ class StepResult(Model):
     figures: dict[str, FiniteFloat] = {}
     """Counts and rates that the workflow branches on."""
     verdict: str | None = None
+    fails_gate: Omitted[bool] = None
+    """Set where the gate depends on more than the verdict."""

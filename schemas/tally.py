@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, get_args
 
 from pydantic import BeforeValidator, Field
 
-from council.schemas.base import Document, Model, Omitted
+from council.schemas.base import Document, Model, Omitted, Sparse
 from council.schemas.legs import Seat
 from council.schemas.scales import Intent, Tier
 from council.schemas.usage import CostSource, Usage
@@ -64,6 +64,8 @@ class RunStat(Model):
     wave_id: Omitted[str] = None
     resolved_model: Omitted[str] = None
     seat: Omitted[str] = None
+    part: Omitted[int] = None
+    """Of a split review."""
     status: Omitted[str] = None
     duration_ms: int | Number | None = None
     ttft_ms: Omitted[int | Number] = None
@@ -111,6 +113,55 @@ class Debate(Model):
     previous_tier: str | None = None
 
 
+class JudgeVote(Model):
+    judge: str | None = None
+    """An alias."""
+    seat: Omitted[str] = None
+    verdict: str | None = None
+    """`agree`, `dispute` or `neutral`. Any other word is kept, and counts for nothing."""
+    reason: Omitted[str] = None
+    citations: Omitted[list[Citation]] = None
+    duplicate_of: Omitted[str] = None
+    fix: Omitted[str] = None
+    """`sound` or `unsound`."""
+    previous_verdict: Omitted[str] = None
+    """Set by a re-vote."""
+    previous_reason: Omitted[str] = None
+    """The objection that went with `previous_verdict`."""
+    previous_citations: Omitted[list[Citation]] = None
+
+
+class Fix(Model):
+    """A replacement for whole lines of a file."""
+
+    problem: Omitted[str] = None
+    """Why it does not apply. It then has no lines."""
+    file: str = ""
+    in_repository: bool = False
+    """`file` starts at the repository's top, and not at the folder that the review ran in."""
+    line: int = 0
+    above: list[str] = []
+    before: list[str] = []
+    after: list[str] = []
+    below: list[str] = []
+
+
+class Earlier(Model):
+    """What is known of a finding that an earlier round raised."""
+
+    run_id: str
+    round: int
+    fingerprint: str
+    subject: str
+    """What decisions on it are filed under."""
+    must_fix: bool = False
+    reopened: Sparse[bool] = False
+    """A person denied it, and its code has changed since."""
+    fixed: bool = False
+    checks: list[JudgeVote] = []
+    """This round's, each `fixed`, `open` or `unsure`."""
+
+
 class RaisedFinding(Model):
     id: str
     raiser: str | None = None
@@ -130,22 +181,10 @@ class RaisedFinding(Model):
     debate_citations: Omitted[list[Citation]] = None
     original_claim: Omitted[str] = None
     """What the claim was before its raiser amended it."""
-
-
-class JudgeVote(Model):
-    judge: str | None = None
-    """An alias."""
-    seat: Omitted[str] = None
-    verdict: str | None = None
-    """`agree`, `dispute` or `neutral`. Any other word is kept, and counts for nothing."""
-    reason: Omitted[str] = None
-    citations: Omitted[list[Citation]] = None
-    duplicate_of: Omitted[str] = None
-    previous_verdict: Omitted[str] = None
-    """Set by a re-vote."""
-    previous_reason: Omitted[str] = None
-    """The objection that went with `previous_verdict`."""
-    previous_citations: Omitted[list[Citation]] = None
+    fix: Omitted[Fix] = None
+    earlier: Omitted[Earlier] = None
+    same_as: Omitted[str] = None
+    """A finding that it is known to repeat, whatever the judges say."""
 
 
 class Adjudication(JudgeVote):

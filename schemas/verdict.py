@@ -6,12 +6,13 @@ from typing import Literal
 from pydantic import ValidationInfo, field_validator
 
 from council.schemas.approval import ApprovalRow
-from council.schemas.base import Document, Model, Omitted
+from council.schemas.base import Document, Model, Omitted, Sparse
 from council.schemas.errors import Problem
 from council.schemas.legs import LegRow, Seat
 from council.schemas.losses import Loss
 from council.schemas.replies import Duplicate
-from council.schemas.scales import SCALES, Decision, Intent, OverallVerdict
+from council.schemas.requests import FailOn
+from council.schemas.scales import SCALES, Decision, Intent, OverallVerdict, Progress
 from council.schemas.tally import (
     Basis,
     Confidence,
@@ -50,6 +51,35 @@ class ChairReport(Model):
     questions: list[str] = []
 
 
+class Coverage(Model):
+    """Who reviewed some files."""
+
+    files: list[str]
+    part: Omitted[int] = None
+    round: int = 1
+    reviewers: list[str]
+    judges: list[str]
+    whole: bool
+    """Every review and ballot came in complete."""
+    lost: bool = False
+    """It had fewer than two reviews, or no cross-review."""
+
+
+class RoundFacts(Model):
+    number: int
+    since: str
+    unchanged: bool
+
+
+class GateResult(Model):
+    fail_on: FailOn
+    passed: bool
+    why: str = ""
+    """Given where the verdict alone does not explain it."""
+    overridden_by: list[str] = []
+    """The people who denied everything that had to be fixed."""
+
+
 class RunFacts(Model):
     """What only a live run knows."""
 
@@ -73,6 +103,12 @@ class RunFacts(Model):
     ended_at: datetime | None = None
     retry_of: str | None = None
     approvals: list[ApprovalRow] = []
+    fail_on: Omitted[FailOn] = None
+    round: Omitted[RoundFacts] = None
+    coverage: Sparse[list[Coverage]] = []
+    """Of a split review or a later round."""
+    deciders: Sparse[dict[str, str]] = {}
+    """From a finding's id to who made the decision on it."""
 
 
 class VerdictFinding(JudgedFinding):
@@ -83,6 +119,10 @@ class VerdictFinding(JudgedFinding):
     decision: str | None
     applied: bool
     note: Omitted[str] = None
+    decided_by: Omitted[str] = None
+    fingerprint: Omitted[str] = None
+    """It stays the same from round to round, wherever the code moves."""
+    progress: Omitted[Progress] = None
 
 
 class SeatsReviewed(Model):
@@ -121,6 +161,7 @@ class Verdict(Document):
     seat_loss: Omitted[SeatLoss] = None
     degrades: Omitted[list[Loss]] = None
     weights: Omitted[Weights] = None
+    gate: Omitted[GateResult] = None
     run: Omitted[RunFacts] = None
     """Carried whole, so that a report is a function of the verdict alone."""
 

@@ -146,6 +146,10 @@ class Reader:
         found = {name: body.encode() if isinstance(body, str) else body for name, body in rows}
         return {name: body for name, body in found.items() if sha256(body).hexdigest() == name}
 
+    def names_of_texts(self, run_id: str) -> list[TextHash]:
+        uses = tables.text_uses.c
+        return list(self.connection.scalars(select(uses.hash).where(uses.run_id == run_id)))
+
     def leases(self, run_id: str) -> dict[str, Lease]:
         rows = self.connection.execute(_LEASES, {"run_id": run_id})
         return {row.attempt_id: Lease(row.owner, row.beat, row.ttft_ms, row.chars) for row in rows}

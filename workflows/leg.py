@@ -62,7 +62,7 @@ class Leg:
             LegStarted(
                 **self._journal.stamp("leg", self._stage.name, plan.leg, "start"),
                 stage=self._stage.name,
-                **plan.model_dump(include={"leg", "seat", "role", "model", "prompt"}),
+                **plan.model_dump(include={"leg", "seat", "role", "model", "prompt", "opening"}),
             )
         )
 
@@ -185,7 +185,7 @@ class Leg:
             store_id=request.store_id,
             key=AskKey(stage=self._stage.name, leg=plan.leg, ask=number),
             route=route,
-            opening=request.opening,
+            opening=plan.opening or request.opening,
             prompt=plan.prompt,
             contract=plan.contract,
             terms=plan.terms,

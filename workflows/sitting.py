@@ -49,6 +49,7 @@ class Sitting:
         self._journal = Journal(request)
         self._gate = Gate(self._journal, request.answers)
         self._routes: dict[str, Route] = {}
+        self._fails_gate: bool | None = None
         self._rounds = Counter[str]()
         self._outcomes: dict[str, list[LegOutcome]] = {}
         self._artifacts: dict[str, TextHash] = {}
@@ -61,7 +62,9 @@ class Sitting:
             if protocol.prelude:
                 await protocol.prelude(self)
             verdict = await self._approved_verdict()
-            gate_failed = protocol.fails_gate and protocol.fails_gate(self.request, verdict)
+            gate_failed = self._fails_gate
+            if gate_failed is None and protocol.fails_gate:
+                gate_failed = protocol.fails_gate(self.request, verdict)
         except ENDINGS as error:
             if is_cancelled_exception(error):
                 await self._close("aborted", Exit.FAILED, error=ABORTED)
@@ -195,6 +198,8 @@ class Sitting:
     def _absorb(self, stage: str, derived: StepResult) -> StepResult:
         self._artifacts |= derived.artifacts
         self.figures |= derived.figures
+        if derived.fails_gate is not None:
+            self._fails_gate = derived.fails_gate
         for name, text in derived.artifacts.items():
             when = self._journal.stamp("artifact", stage, name)
             self._journal.emit(e.ArtifactStored(**when, name=name, text=text))

@@ -1,18 +1,16 @@
 """Sends a person's answer to a run that waits for one."""
 
 import asyncio
-import getpass
-from contextlib import suppress
 
 from temporalio.client import WorkflowUpdateFailedError, WorkflowUpdateRPCTimeoutOrCancelledError
 from temporalio.service import RPCError, RPCStatusCode
 
+from council.clients.api.people import person
 from council.clients.hosting.deployments import deployment_of
 from council.clients.hosting.history import rpc_problem
 from council.clients.orders.base import words_without_secrets
 from council.clients.session import Session
 from council.rules.text.hashing import text_hash
-from council.rules.text.printable import one_line
 from council.schemas.approval import APPROVE, Approval, ApprovalWord
 from council.schemas.errors import CouncilError
 from council.schemas.requests import Request
@@ -36,9 +34,7 @@ def prepare(
     by = words_without_secrets(by, "the name") if by else None
     with session.store.write(run_id) as writer:
         writer.put_texts({name: note} if name else {})
-    with suppress(OSError, KeyError):
-        by = by or getpass.getuser()
-    return Approval(round=round_, answer=answer, by=one_line(by or "", 200) or "unknown", note=name)
+    return Approval(round=round_, answer=answer, by=person(by), note=name)
 
 
 async def send(session: Session, request: Request, approval: Approval) -> None:

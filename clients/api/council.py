@@ -21,6 +21,7 @@ from council.worker.config.settings import Settings
 if TYPE_CHECKING:
     from council.clients.api.requests import Submission
     from council.clients.orders import Order
+    from council.clients.orders.base import Sources
     from council.rules.secrets import Policy
     from council.schemas.ledger import Stats
     from council.schemas.precedents import Precedent
@@ -57,10 +58,9 @@ class Council:
 
     async def dry_run(self, order: "Order") -> DryRun:
         """The bench, routes, calls and cost of an order. It calls no model and stores no run."""
-        from council.rules.money.estimate import estimate
+        from council.clients.api.submitting import dry_run_of
 
-        request = (await self._submission(order)).request
-        return estimate(request, await deployment_of(self.session, request).preview(request))
+        return await dry_run_of(self.session, (await self._submission(order)).request)
 
     async def retry(
         self,
@@ -100,23 +100,40 @@ class Council:
         run: Run,
         prompt: str,
         *,
+        context: "Sources" = (),
         fold: bool = False,
         options: Options | None = None,
         secrets: "Policy" = "refuse",
         out_dir: str | Path | None = None,
         detach: bool = False,
     ) -> Run:
-        """Asks a run's chair, or else the models that answered it, a question of their answer."""
+        """Asks a run's chair, or else the models that answered it, a question of their answer.
+        `context` adds files or a git change to what they have seen."""
         from council.clients.api.requests import from_order
         from council.clients.orders.answers import FollowUp
 
         kept = run.request.options.model_copy(update={"require_approval": False})
         unseated: dict[str, object] = {"fallbacks": {}, "fallback_chair": None, "quorum": None}
-        order = FollowUp(earlier=run.id, prompt=prompt, fold=fold, secrets=secrets, out_dir=out_dir)
+        order = FollowUp(
+            earlier=run.id,
+            prompt=prompt,
+            context=context,
+            fold=fold,
+            secrets=secrets,
+            out_dir=out_dir,
+        )
         order = replace(
             order, options=(options or kept).model_copy(update=unseated), tag=run.request.tag
         )
         return await self._launch(await asyncio.to_thread(from_order, self.session, order), detach)
+
+    async def next_round(self, run: Run, *, detach: bool = False) -> Run:
+        """Reads a review's files or git change again, and holds the next round with its bench."""
+        from council.clients.api.next_round import order_after
+
+        return await self.start(
+            await asyncio.to_thread(order_after, await run.view()), detach=detach
+        )
 
     async def attach(self, run: str) -> Run:
         """By id, unique prefix, or `last`."""
@@ -228,11 +245,9 @@ class Council:
         return await self.attach(run), restored
 
     async def _submission(self, order: "Order") -> "Submission":
-        from council.clients.api.requests import from_order
-        from council.clients.models.bench import choose_bench
+        from council.clients.api.submitting import submission_of
 
-        order = await choose_bench(self.session, order)
-        return await asyncio.to_thread(from_order, self.session, order)
+        return await submission_of(self.session, order)
 
     async def _launch(self, submission: "Submission", detach: bool) -> Run:
         from council.clients.api.requests import check_same, store_new

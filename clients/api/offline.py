@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from council.clients.api.documents import parse_document, read_document, read_document_text
+from council.clients.api.people import person
 from council.inputs.material import name_of, read_text
 from council.projections.folder import owner_of
 from council.projections.review import learning
@@ -47,9 +48,9 @@ def judge(store: Store, path: str | Path, decisions: Sequence[DecisionEntry]) ->
     counted = read_document(path, Tally, "a tally")
     verdict.build_verdict(counted, decisions)  # refuses bad ones before any is stored
     if own := _own_run(store, counted):
-        own.triage(store, decisions, _now())
-        decided = list(open_view(store, own.request.run_id).state.decisions.values())
-        return verdict.build_verdict(counted, decided, own.verdict.run)
+        own.triage(store, decisions, _now(), by=person())
+        own = _own_run(store, counted) or own
+        return verdict.build_verdict(counted, list(own.state.decisions.values()), own.verdict.run)
     facts = _facts_beside(Path(path).parent, counted)
     result = verdict.build_verdict(counted, decisions, facts)
     learning.record_decisions(

@@ -34,8 +34,8 @@ _SHARED = (
     "gateway",
     "max_turns",
 )
-_OPTIONS = (*_SHARED, "fallback", "require_approval", "tag", "repo", "exclude")
-_REVIEW_OPTIONS = ("debate", "intent", "fail_on", "fallback_chair")
+_OPTIONS = (*_SHARED, "fallback", "require_approval", "tag", "repo", "exclude", "include")
+_REVIEW_OPTIONS = ("debate", "intent", "fail_on", "fallback_chair", "split")
 _RIVALS = (("models", "council"), ("critic", "lenses"))
 
 
@@ -123,9 +123,10 @@ def _check_reading(name: str, flags: Flags) -> None:
         raise CouncilError(
             "BAD_INPUT", message, "Save a bare --repo, and name the folder as you run."
         )
-    if not isinstance(flags.get("exclude") or [], list):
-        message = f"The pack {name} has an `exclude` that is no list."
-        raise CouncilError("BAD_INPUT", message, "Give a list of globs.")
+    for key in ("exclude", "include"):
+        if not isinstance(flags.get(key) or [], list):
+            message = f"The pack {name} has an `{key}` that is no list."
+            raise CouncilError("BAD_INPUT", message, "Give a list of globs.")
 
 
 def pack_of(name: str, version: str, kind: PackKind, description: str | None, flags: Flags) -> Pack:
@@ -186,7 +187,7 @@ def flags_of_run(request: Request) -> tuple[PackKind, Flags]:
         "grace": changed("grace_seconds"),
         "fallback": [f"{seat}={model}" for seat, model in options.fallbacks.items()],
         "require_approval": options.require_approval,
-        "repo": bool(request.snapshot),
+        "repo": request.reads_repository,
         "template": request.template and request.template.name,
     }
     if isinstance(spec, AnswersSpec):
@@ -197,6 +198,7 @@ def flags_of_run(request: Request) -> tuple[PackKind, Flags]:
         "critic": next((seat.id for seat in request.seats if seat.role == "critic"), None),
         "lenses": [seat.lens for seat in request.seats if seat.lens],
         "debate": spec.debate,
+        "split": spec.is_split,
         "intent": "task" if spec.intent == "task" else None,
         "fail_on": None if spec.fail_on == "none" else spec.fail_on,
     }

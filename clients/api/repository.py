@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 from council.activities.snapshots import Snapshots
@@ -13,6 +14,7 @@ from council.inputs import snapshots
 from council.inputs.changes import understood
 from council.inputs.git import top_of
 from council.inputs.sources import GitChange, name_of
+from council.rules.change.pieces import by_path, pieces_of
 from council.rules.losses.reading_losses import DAMAGED
 from council.rules.prompts import render
 from council.rules.repository.files import Files
@@ -25,7 +27,8 @@ from council.schemas.config import Config
 from council.schemas.errors import CouncilError
 from council.schemas.events import LossRecorded, RunStarted, ToolsRan
 from council.schemas.losses import Loss
-from council.schemas.repository import Snapshot, Toolset
+from council.schemas.repository import Snapshot, StoredFile, Toolset
+from council.schemas.requests import Material
 from council.store.store import MissingText, Store
 
 _RECENT_RUNS = 500
@@ -35,13 +38,17 @@ _DIFF_ALONE = "The council sees only the diff. With --repo it can read the repos
 @dataclass
 class Equipment:
     tools: Toolset | None = None
-    opening: str = ""
+    openings: list[str] = field(default_factory=list)
+    """What tells of the tools, beside each of the materials that it was asked for."""
     texts: dict[TextHash, str] = field(default_factory=dict)
     notes: list[Loss] = field(default_factory=list)
 
 
-def equip(session: Session, config: Config, order: Order, draft: Draft) -> Equipment:
-    given, snapshot, found = Equipment(draft.tools), None, list[str]()
+def equip(
+    session: Session, config: Config, order: Order, draft: Draft, shown: Sequence[Material]
+) -> Equipment:
+    given, snapshot = Equipment(draft.tools, [""] * len(shown)), None
+    found: list[list[str]] = [[] for _ in shown]
     if draft.tools and draft.tools.snapshot:
         return given  # it goes on from a run whose opening tells of them
     if folder := _folder(session, config, order, draft):
@@ -50,30 +57,43 @@ def equip(session: Session, config: Config, order: Order, draft: Draft) -> Equip
         origin = text_hash(
             f"{folder}\n{order.encoding}\n{scan_version()}".encode(errors="replace").decode()
         )
+        take = partial(_take, session.store, order, shown, folder, change)
         try:
-            taken, found = _take(
-                session.store, order, draft, folder, change, _latest(session.store, origin)
-            )
+            taken, found = take(_latest(session.store, origin))
         except MissingText:  # the store has lost some of the earlier one
-            taken, found = _take(session.store, order, draft, folder, change, None)
+            taken, found = take(None)
+        toolset = (draft.tools or Toolset()).model_copy(update={"origin": origin})
+    elif draft.briefs and draft.briefs.has_reviewed_rest:
+        taken, toolset = _of_material(draft.material), Toolset(of_material=True)
+    else:
+        taken = None
+    if taken:
         snapshot, listing = taken.snapshot, taken.snapshot.model_dump_json()
-        own = {"snapshot": text_hash(listing), "origin": origin}
-        given.tools = (draft.tools or Toolset()).model_copy(update=own)
+        given.tools = toolset.model_copy(update={"snapshot": text_hash(listing)})
         given.texts, given.notes = taken.texts | {text_hash(listing): listing}, taken.notes
     if given.tools and (snapshot or isinstance(order, Review)):
         most = order.options.max_turns
-        given.opening = (
-            render(
-                "repository/opening",
-                snapshot=snapshot,
-                research=given.tools.research,
-                leads=found,
-                turns=seat_turns(most),
-                judge_turns=judge_turns(most),
-            )
-            + "\n"
+        told = partial(
+            render,
+            "repository/opening",
+            snapshot=snapshot,
+            of_material=given.tools.of_material,
+            research=given.tools.research,
+            turns=seat_turns(most),
+            judge_turns=judge_turns(most),
         )
+        given.openings = [told(leads=each) + "\n" for each in found]
     return given
+
+
+def _of_material(material: Material) -> snapshots.Taken:
+    """Each file's patch, or the file itself, as the first round was sent it."""
+    texts = {
+        path + ".diff" * bool(pieces[0].diff): "".join(piece.text for piece in pieces)
+        for path, pieces in by_path(pieces_of(material)).items()
+    }
+    files = {path: StoredFile(text_hash(text), "", False) for path, text in texts.items()}
+    return snapshots.Taken(Snapshot(files=files), {text_hash(t): t for t in texts.values()})
 
 
 def _folder(session: Session, config: Config, order: Order, draft: Draft) -> Path | None:
@@ -107,11 +127,11 @@ def _top(change: GitChange) -> Path | None:
 def _take(
     store: Store,
     order: Order,
-    draft: Draft,
+    shown: Sequence[Material],
     folder: Path,
     change: GitChange | None,
     earlier: Snapshot | None,
-) -> tuple[snapshots.Taken, list[str]]:
+) -> tuple[snapshots.Taken, list[list[str]]]:
     change = change and understood(change)
     taken = snapshots.take(folder, change, order.exclude, order.encoding, earlier, store.text)
     stored = Snapshots(store)
@@ -120,7 +140,8 @@ def _take(
         kept = stored.load([name for name in names if name not in taken.texts])
         return (taken.texts[n].encode() if n in taken.texts else next(kept) for n in names)
 
-    return taken, leads(draft.material, Files(taken.snapshot, load))
+    files = Files(taken.snapshot, load)
+    return taken, [leads(material, files) for material in shown]
 
 
 def _latest(store: Store, origin: str) -> Snapshot | None:

@@ -10,9 +10,9 @@ from typing import Annotated, Any
 
 from pydantic import ConfigDict, Field, TypeAdapter, ValidationError
 
-from council.clients.api.repository import equip
+from council.clients.api.repository import Equipment, equip
 from council.clients.hosting.deployments import deployment_for
-from council.clients.orders import Order
+from council.clients.orders import Draft, Order
 from council.clients.session import Session
 from council.projections.family import lock_family
 from council.projections.folder import check_folder, default_folder, owner_of
@@ -23,13 +23,15 @@ from council.projections.view import SNAPSHOT
 from council.rules.models.seats import check_bench
 from council.rules.prompts import opening
 from council.rules.protocols import Protocol, load, protocol_of
+from council.rules.review.part_size import check_size
 from council.rules.text.hashing import text_hash
 from council.rules.text.printable import one_line, printable
 from council.schemas.base import TextHash
+from council.schemas.config import Config
 from council.schemas.errors import CouncilError
 from council.schemas.events import RunStarted
 from council.schemas.repository import Snapshot, Toolset
-from council.schemas.requests import Options, Request
+from council.schemas.requests import Options, Part, Request, ReviewSpec, Spec
 from council.store.store import Writer
 
 _TAKEOVER: TypeAdapter[float | None] = TypeAdapter(
@@ -53,9 +55,7 @@ def from_order(session: Session, order: Order) -> Submission:
     check_bench(draft.seats, draft.chair, options)
     tag = one_line(draft.intake.words(order.tag, "the tag"), 200) if order.tag else None
     material = draft.material.model_dump_json()
-    prefix = opening(draft.material) if draft.opening is None else draft.opening
-    given = equip(session, config, order, draft)
-    prefix += given.opening
+    spec, prefix, given = _opened(session, config, order, draft)
     request = Request(
         **_afresh(
             session,
@@ -65,7 +65,7 @@ def from_order(session: Session, order: Order) -> Submission:
             folder=order.write_folder,
             scripted=draft.scripted,
         ),
-        spec=draft.spec,
+        spec=spec,
         title=text_hash(draft.title),
         material=text_hash(material),
         opening=text_hash(prefix),
@@ -84,10 +84,35 @@ def from_order(session: Session, order: Order) -> Submission:
         scripted=draft.scripted,
         notes=list(dict.fromkeys([*draft.intake.notes, *given.notes])),
     )
+    if isinstance(spec, ReviewSpec):
+        check_size(request)
     if request.out_dir and given.texts:
         check_folder(Path(request.out_dir), run_id, [SNAPSHOT])
     texts = {request.title: draft.title, request.material: material, request.opening: prefix}
     return Submission(request, texts | draft.intake.texts | given.texts)
+
+
+def _opened(
+    session: Session, config: Config, order: Order, draft: Draft
+) -> tuple[Spec, str, Equipment]:
+    """The run's opening, and in the spec those of a review's parts. Each tells of the tools."""
+    if not (briefed := draft.briefs):
+        given = equip(session, config, order, draft, [draft.material])
+        prefix = opening(draft.material) if draft.opening is None else draft.opening
+        return draft.spec, prefix + given.openings[0], given
+    briefs = briefed.parts if len(briefed.parts) == 1 else [briefed.whole, *briefed.parts]
+    given = equip(session, config, order, draft, [brief.material for brief in briefs])
+    texts = [brief.opening + tools for brief, tools in zip(briefs, given.openings, strict=True)]
+    parts = [
+        Part(
+            contents=draft.intake.attach(brief.contents),
+            opening=draft.intake.attach(text),
+            opening_bytes=len(text.encode()),
+            rechecks=len(brief.contents.rechecks),
+        )
+        for brief, text in zip(briefed.parts, texts[len(texts) - len(briefed.parts) :], strict=True)
+    ]
+    return draft.spec.model_copy(update={"parts": parts}), texts[0], given
 
 
 def from_run(
@@ -167,7 +192,8 @@ def _check_new(session: Session, writer: Writer, request: Request) -> None:
 
 def check_same(session: Session, stored: Request, given: Request) -> None:
     """A repeated submission joins its run, but an id may not be used again for other work."""
-    learnt = {"weights", "precedents", "reuse"}  # these move with the store, not with the order
+    # These move with the store, the folder or the release, and not with the order.
+    learnt = {"weights", "precedents", "reuse", "fixes", "parts", "round", "branch", "source"}
     same = (stored.material, stored.seats, stored.chair) == (
         given.material,
         given.seats,
@@ -187,6 +213,7 @@ def check_same(session: Session, stored: Request, given: Request) -> None:
 
 def _same_tools(stored: Toolset | None, given: Toolset | None) -> bool:
     """The folder may have changed since, or the same files may lie in another."""
+    stored, given = (None if tools and tools.of_material else tools for tools in (stored, given))
     if not (stored and given):
         return stored is given
     return stored.origin == given.origin or stored.snapshot == given.snapshot

@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from filelock import BaseFileLock
 
     from council.projections.review.view import ReviewView
+    from council.schemas.fixes import Applied
 
 _POLL_SECONDS = 0.1
 _QUIET_SECONDS = 3
@@ -241,14 +242,32 @@ class Run:
         view = await self._review()
         return await asyncio.to_thread(lambda: view.verdict)
 
-    async def triage(self, decisions: Sequence[DecisionEntry], *, undo: Sequence[str] = ()) -> int:
+    async def triage(
+        self, decisions: Sequence[DecisionEntry], *, undo: Sequence[str] = (), by: str | None = None
+    ) -> int:
         """Records a person's decisions on a review's findings, and takes back those on the
-        findings in `undo`. Says how many of either changed something."""
-        view, store = await self._review(), self._session.store
-        changed = await asyncio.to_thread(view.triage, store, decisions, datetime.now(UTC), undo)
+        findings in `undo`. Says how many of either changed something. `by` is by default the
+        user's login name."""
+        from council.clients.api.people import person
+
+        view, store, now = await self._review(), self._session.store, datetime.now(UTC)
+        changed = await asyncio.to_thread(view.triage, store, decisions, now, undo, person(by))
         await self._feed.refresh()
         await self._folder_writer.update()
         return changed
+
+    async def apply(
+        self, ids: Sequence[str] = (), *, folder: str | Path | None = None, dry_run: bool = False
+    ) -> "Applied":
+        """Writes the fixes of these findings, or of the accepted ones: all of them, or none.
+        `folder` is another copy of the reviewed tree."""
+        from council.clients.api.applying import apply
+
+        view, root = await self._review(), None if folder is None else Path(folder)
+        applied, decisions = await asyncio.to_thread(apply, view, ids, root, dry_run=dry_run)
+        if not dry_run:
+            await self.triage(decisions)
+        return applied
 
     async def _review(self) -> "ReviewView":
         from council.projections.review.view import ReviewView

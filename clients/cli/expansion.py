@@ -74,8 +74,9 @@ def _with_pack(words: list[str], name: str) -> Expanded:
     for key, value in flags.items():
         if key == "repo" and key not in typed:
             supplied.append(f"--repo={THIS_REPO}")
-        elif key == "exclude":  # typed ones add to these, and a glob may hold a comma
-            supplied += [f"--exclude={glob}" for glob in value]
+        elif key == "exclude" or (key == "include" and key not in typed):
+            # Typed exclusions add to these. A glob may hold a comma.
+            supplied += [f"--{key}={glob}" for glob in value]
         elif key not in typed:
             text = ",".join(map(str, value)) if isinstance(value, list) else str(value)
             supplied.append(f"--{key.replace('_', '-')}{'' if value is True else f'={text}'}")

@@ -209,7 +209,9 @@ class BenchFlags(RunFlags, Secrets):
     no_repo: bool = False
     """Do not, whatever the config or a pack says."""
     exclude: Annotated[list[str] | None, Parameter(metavar="GLOB")] = None
-    """Keep these paths out of the repository, folders and git changes. May be repeated."""
+    """Keep these paths out of the repository, folders and diffs. May be repeated."""
+    include: Annotated[list[str] | None, Parameter(metavar="GLOB")] = None
+    """Take only these paths from folders and diffs. May be repeated."""
     tag: str | None = None
     """A label of your own, kept with the run."""
     run_id: Annotated[str | None, Parameter(metavar="ID")] = None
@@ -233,6 +235,7 @@ class BenchFlags(RunFlags, Secrets):
             "encoding": self.encoding,
             "repo": False if self.no_repo else True if self.repo == THIS_REPO else self.repo,
             "exclude": self.exclude or (),
+            "include": self.include or (),
         }
 
 

@@ -30,6 +30,7 @@ COMMANDS = {
         "rebuild": "Write a run's folder again from the store.",
         "approve": "Answer a run that waits for approval.",
         "triage": "Accept, deny, modify or defer a run's findings.",
+        "apply": "Write a review's fixes into the files.",
         "ui": "Open the web workspace.",
     },
     "Work on files, with no engine and no model": {
@@ -60,7 +61,7 @@ COMMANDS = {
         "engine": "Start, inspect or stop the embedded Temporal server.",
         "worker": "Serve runs from a Temporal service.",
         "mcp": "Serve councils to agents over MCP.",
-        "init": "Register the MCP server with Claude Code and Claude Desktop.",
+        "init": "Register the MCP server with Claude apps, or start a team's file.",
         "github": "Review a pull request from a GitHub Action.",
     },
 }

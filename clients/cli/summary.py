@@ -42,7 +42,12 @@ def show_ending(document: RunDocument, view: RunView, run: Run) -> None:
         show(headline + (" (degraded run)" if document.status == "degraded" else ""), "bold")
         if document.exit_code == Exit.GATE_FAILED:
             flag = "--fail-on " * (document.protocol == "review")
-            show(f"The {flag}gate failed.", "red")
+            show(
+                f"The {flag}gate failed. {document.gate.why if document.gate else ''}".strip(),
+                "red",
+            )
+        elif document.gate and document.gate.why:
+            show(f"The gate is overridden. {document.gate.why}", "yellow")
     for line in highlights if document.status != "discarded" else ():
         show(f"  {line}")
     show("")
@@ -96,6 +101,8 @@ def show_status(document: RunDocument) -> None:
     _show_approvals(document, say)
     if document.completed_at and not document.error and (document.chair or document.verdict):
         say(f"{'Answer' if document.intent else 'Verdict'}: {document.verdict or 'none'}")
+    if gate := document.gate:
+        say(f"Gate ({gate.fail_on}): {'passed' if gate.passed else 'failed'}. {gate.why}".strip())
     say(f"Cost: {_cost(document)}")
     if document.out_dir:
         say(f"Folder: {document.out_dir}")
@@ -125,12 +132,13 @@ def show_dry_run(plan: DryRun) -> None:
         rows.append([name, role, f"{route.provider}: {route.model_id}", rates(route.price)])
     table(["Model", "Role", "Route", RATES], rows)
     say()
-    say(f"Material: about {plan.material_tokens:,} tokens")
+    parts = f", in {plan.parts} parts" if plan.parts else ""
+    say(f"Material: about {plan.material_tokens:,} tokens{parts}")
     most = f" to {plan.max_calls}" if plan.max_calls > plan.min_calls else ""
     say(f"Calls: {plan.min_calls}{most}, before any repair or retry")
     if turns := {stage_name(each.stage): each.turns for each in plan.stages if each.turns}:
         say(f"Turns: up to {', '.join(f'{most} in {stage}' for stage, most in turns.items())}")
-    if not plan.max_calls:
+    if not plan.min_calls:
         say(load(plan.protocol).why_no_calls)
     without = f", not counting {', '.join(plan.unpriced)}" if plan.unpriced else ""
     low, high = format_dollars(plan.cost_low), format_dollars(plan.cost_high)

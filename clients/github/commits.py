@@ -7,10 +7,12 @@ imported, or read as configuration.
 import os
 from base64 import b64encode
 from pathlib import Path
+from typing import Any
 
 from council.clients.github.job import ActionJob
 from council.inputs.git import ABSENT, Repository, git_failed, run_git
 from council.inputs.sources import GitChange
+from council.inputs.team import read_settings
 from council.rules.text.printable import one_line
 from council.schemas.errors import CouncilError
 
@@ -57,10 +59,8 @@ class Commits:
     def change(self) -> GitChange:
         return GitChange(base=self._base, head=self._head, repo=self._folder)
 
-    def at_base(self, path: str) -> bytes | None:
-        if not self._git("--literal-pathspecs", "ls-tree", self._base, "--", path):
-            return None
-        return self._git("show", "--no-textconv", f"{self._base}:{path}")
+    def settings(self, path: str) -> dict[str, Any] | None:
+        return read_settings(Repository(self._folder), self._base, path)
 
     def changed_files(self) -> frozenset[str]:
         """Those that the head still has, so that a line of theirs can be marked."""

@@ -1,17 +1,18 @@
 """Turns a review's result into the check's conclusion and the job's exit code."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from functools import cached_property
 
 from council.projections.reports.notices import Notice, loss_notices
 from council.projections.reports.points import Point, points
 from council.projections.reports.review_notices import contradictions, notices
-from council.rules.review.chair import gate_fails
+from council.rules.scoring.gate import gate_fails
 from council.schemas.errors import CouncilError, Exit
 from council.schemas.github import Conclusion
 from council.schemas.requests import FailOn
 from council.schemas.runs import RunDocument
-from council.schemas.verdict import Verdict
+from council.schemas.verdict import GateResult, Verdict
 
 
 @dataclass
@@ -24,6 +25,8 @@ class GateOutcome:
     error: CouncilError | None = None
     files: frozenset[str] = frozenset()
     """Those whose lines can be marked."""
+    fixed: Collection[str] = ()
+    """The keys of the findings that earlier rounds found fixed."""
     undelivered: list[str] = field(default_factory=list)
 
     @property
@@ -32,7 +35,11 @@ class GateOutcome:
 
     @property
     def passed(self) -> bool:
-        return not gate_fails(self.fail_on, self.verdict)
+        return self.gate.passed if self.gate else not gate_fails(self.fail_on, self.verdict)
+
+    @property
+    def gate(self) -> GateResult | None:
+        return self.report.gate if self.report and self.verdict else None
 
     @property
     def degraded(self) -> bool:
@@ -60,6 +67,11 @@ class GateOutcome:
         marks = {
             self.error.code if self.error else "": self.error,
             "degraded run": self.degraded,
+            "gate overridden": self.gate and self.gate.overridden_by,
+            "earlier findings still open": self.gate
+            and self.gate.why
+            and not self.degraded
+            and not self.passed,
             "at odds with the findings": self.doubtful,
             "some files not read": any(loss.channel == "input-omitted" for loss in losses),
         }

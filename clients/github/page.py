@@ -4,6 +4,8 @@ Text that is not ours appears only as code. Escaping would not do: GitHub finds 
 numbers, commits and a repository's own autolinks in the rendered text, everywhere but in code.
 """
 
+import re
+from collections.abc import Iterator
 from textwrap import wrap
 from urllib.parse import quote
 
@@ -12,12 +14,17 @@ from council.clients.github.outcome import GateOutcome
 from council.projections.reports.markdown import code_span, fenced
 from council.projections.reports.notices import Notice
 from council.projections.reports.points import Place, Point
+from council.projections.reports.rounds import progress_summary
 from council.rules.money.spend import format_spend
 from council.rules.places.place import lacks_its_quote, show_place
+from council.rules.review.fixes import diff_of
+from council.rules.scoring.standing import grouped
 from council.rules.text.printable import one_line, plural, printable
+from council.schemas.tally import Fix
 
 _WIDTH = 100
 _BLOCK_CHARS = 3000
+_FIX_CHARS = 20_000
 _RESERVE_BYTES = 300
 _PLACES = 3
 
@@ -29,6 +36,7 @@ def render(job: ActionJob, outcome: GateOutcome, max_bytes: int) -> str:
         f"## Council: {outcome.title}",
         f"Commit `{job.pull.head.sha[:12]}` **{gate}** the gate (`fail_on: {outcome.fail_on}`).",
     ]
+    head += [f"{said}."] if outcome.report and (said := progress_summary(outcome.report)) else []
     parts = [("notice", _notice(notice)) for notice in outcome.notices]
     chair = outcome.report.run.chair if outcome.report and outcome.report.run else None
     if chair and chair.synthesis.strip():
@@ -36,6 +44,7 @@ def render(job: ActionJob, outcome: GateOutcome, max_bytes: int) -> str:
     for index, point in enumerate(outcome.points):
         heading = "" if index else f"### {plural(len(outcome.points), 'finding')}\n\n"
         parts.append(("finding", heading + _point(job, point)))
+    parts += [("notice", text) for text in _settled(outcome)]
     foot = _foot(job, outcome)
     room = max_bytes - _RESERVE_BYTES - sum(len(text.encode()) for text in (*head, foot))
     body = []
@@ -47,6 +56,28 @@ def render(job: ActionJob, outcome: GateOutcome, max_bytes: int) -> str:
         counts = " and ".join(plural(rest.count(kind), kind) for kind in dict.fromkeys(rest))
         body.append(f"**{counts} did not fit here.** The run's `report.html` has everything.")
     return "\n\n".join([*head, *body, foot]) + "\n"
+
+
+def inline(point: Point, fix: Fix | None, *, is_on_its_lines: bool = False) -> str:
+    """A review comment. A suggestion cannot be made inert, so what a bot might obey is a diff."""
+    parts = [
+        f"**{point.label.removesuffix(', new').removesuffix(', still open')}**",
+        _block(point.text),
+    ]
+    if fix and len(text := "\n".join(fix.after)) + len("".join(fix.before)) <= _FIX_CHARS:
+        if is_on_its_lines and not re.search(r"(?m)^\s*/\w|@\w", text) and text == text.rstrip():
+            parts.append(fenced(text, "suggestion"))
+        else:
+            parts.append(fenced(_unaddressed(diff_of(fix).partition("\n")[2]), "diff"))
+    return "\n\n".join([*parts, "<sub>To dismiss this, reply `/council deny` with a reason.</sub>"])
+
+
+def _settled(outcome: GateOutcome) -> Iterator[str]:
+    leads = [group.lead for group in grouped(outcome.report)] if outcome.report else []
+    for word in ("fixed", "dismissed"):
+        if found := [finding for finding in leads if finding.progress == word]:
+            lines = (f"{finding.id}: {one_line(finding.claim or '', 200)}" for finding in found)
+            yield f"### {word.capitalize()}\n\n" + _block("\n".join(lines))
 
 
 def shortened(text: str, limit: int = _BLOCK_CHARS) -> str:

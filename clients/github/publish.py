@@ -1,4 +1,4 @@
-"""Tells GitHub: the check, the comment, the summary and the step's outputs."""
+"""Tells GitHub: the check, the comments, the summary and the step's outputs."""
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -9,8 +9,9 @@ from urllib.parse import quote
 from council.clients.github import page
 from council.clients.github.job import ActionJob
 from council.clients.github.outcome import GateOutcome
-from council.clients.github.rest import ATTEMPTS, Rest, Undelivered, Unsure
+from council.clients.github.rest import ATTEMPTS, Rest, Undelivered, Unsure, is_by
 from council.clients.github.runner import Kind, Runner
+from council.clients.github.threads import Threads
 from council.projections.reports.points import Place, Point
 from council.projections.review.sarif import render_sarif
 from council.rules.text.printable import one_line, plural
@@ -29,7 +30,7 @@ def publish(job: ActionJob, runner: Runner, outcome: GateOutcome, name: str) -> 
     """Each part is tried whatever became of the others. What needs no network goes first."""
     folder = outcome.run.out_dir if outcome.run else None
     folder = folder if folder and Path(folder).is_dir() else None
-    sarif, annotated = None, False
+    sarif, annotated, is_latest = None, False, False
     if folder and outcome.report and outcome.verdict:  # an empty file would close earlier alerts
         with _trying("The SARIF file", outcome):
             path = Path(folder) / "report.sarif"
@@ -51,10 +52,19 @@ def publish(job: ActionJob, runner: Runner, outcome: GateOutcome, name: str) -> 
             _post_check(rest, job, outcome, name)
             annotated = True
         with _trying("The comment", outcome):
-            if rest.call("GET", f"pulls/{job.pull.number}")["head"]["sha"] == job.pull.head.sha:
+            head = rest.call("GET", f"pulls/{job.pull.number}")["head"]["sha"]
+            if is_latest := head == job.pull.head.sha:
                 _post_comment(rest, job, outcome, name)
             else:
                 runner.log("The pull request has a newer commit, so its comment is left alone.")
+        if is_latest and outcome.report and not outcome.error:
+            with _trying("The review comments", outcome):
+                threads = Threads(rest, job, name)
+                if not threads.settle(outcome.report, outcome.fixed):
+                    runner.log(
+                        "Settled threads are marked. To resolve them takes `contents: write`."
+                    )
+                threads.post(outcome.points)
     _announce(runner, outcome, name, with_findings=not annotated)
     return GateDocument(
         pull_request=job.pull.number,
@@ -132,7 +142,7 @@ def _post_comment(rest: Rest, job: ActionJob, outcome: GateOutcome, name: str) -
     for attempt in range(1, ATTEMPTS + 1):
         marked = [old for old in rest.pages(path) if (old["body"] or "").startswith(marker)]
         login = rest.login() if marked else ""
-        if ours := [old for old in marked if _is_by(old["user"], login)]:
+        if ours := [old for old in marked if is_by(old["user"], login)]:
             rest.call("PATCH", f"issues/comments/{int(ours[0]['id'])}", comment)
             return
         try:
@@ -141,11 +151,6 @@ def _post_comment(rest: Rest, job: ActionJob, outcome: GateOutcome, name: str) -
         except Unsure:  # it may be there after all, so look before posting another
             if attempt == ATTEMPTS:
                 raise
-
-
-def _is_by(user: dict[str, str] | None, login: str) -> bool:
-    """GraphQL may name an app without REST's suffix. A deleted account has no user."""
-    return user is not None and user["login"] in (login, f"{login}[bot]")
 
 
 def _announce(runner: Runner, outcome: GateOutcome, name: str, *, with_findings: bool) -> None:

@@ -19,6 +19,10 @@ _ACTIONS_BOT = "github-actions[bot]"
 class Undelivered(Exception):
     """GitHub did not take a request. The gate does not depend on it."""
 
+    def __init__(self, message: str, status: int | None = None) -> None:
+        super().__init__(message)
+        self.status = status
+
 
 class Unsure(Undelivered):
     """The request may have taken effect all the same."""
@@ -29,6 +33,7 @@ class Rest:
         self._job = job
         self._waited = 0.0
         self._has_written = False
+        self._login = ""
         self._limited: Undelivered | None = None
         headers = {
             "Accept": "application/vnd.github+json",
@@ -56,11 +61,21 @@ class Rest:
 
     def login(self) -> str:
         """Whose token this is. REST's /user refuses the tokens of apps, and so of workflows."""
+        if not self._login:
+            self._login = _ACTIONS_BOT
+            with suppress(Undelivered, LookupError, TypeError):
+                self._login = str(self.graphql("{viewer{login}}")["viewer"]["login"])
+        return self._login
+
+    def graphql(self, query: str, **variables: object) -> Any:
+        """The answer's data, or None if the token may not do that."""
         url = f"{self._job.api_url.removesuffix('/v3')}/graphql"
-        with suppress(Undelivered, LookupError, TypeError):
-            answer = self._send("POST", url, {"query": "{viewer{login}}"}).json()
-            return str(answer["data"]["viewer"]["login"])
-        return _ACTIONS_BOT
+        answer = self._send("POST", url, {"query": query, "variables": variables}).json()
+        if not (errors := answer.get("errors")):
+            return answer["data"]
+        if errors[0].get("type") == "FORBIDDEN":
+            return None
+        raise Undelivered(f"GitHub answered: {one_line(str(errors[0].get('message')), 200)}")
 
     def _url(self, path: str) -> str:
         return f"{self._job.api_url}/repos/{self._job.repository}/{path}"
@@ -87,7 +102,7 @@ class Rest:
             if response.is_success:
                 return response
             if (wait := _rate_limit(response, attempt)) is None:
-                raise Undelivered(self._said(response))
+                raise Undelivered(self._said(response), response.status_code)
             self._waited += wait
             if attempt >= ATTEMPTS or self._waited > _PATIENCE_SECONDS:
                 self._limited = Undelivered(f"GitHub's rate limit holds for {wait:.0f} s more.")
@@ -115,6 +130,11 @@ class Rest:
                 " which a fork does not get under `pull_request`."
             )
         return said
+
+
+def is_by(user: dict[str, str] | None, login: str) -> bool:
+    """GraphQL may name an app without REST's suffix. A deleted account has no user."""
+    return user is not None and user["login"] in (login, f"{login}[bot]")
 
 
 def _rate_limit(response: httpx.Response, attempt: int) -> float | None:

@@ -1,18 +1,16 @@
 """The gate's settings: the action's inputs, over a file in the base commit."""
 
+import posixpath
 import re
-import tomllib
 from collections.abc import Mapping
 from typing import Any, get_args
 
-from pydantic import ValidationError
-
 from council.clients.github.commits import Commits
-from council.rules.secrets import holds_secret
+from council.inputs.team import checked_settings
 from council.rules.text.printable import one_line
 from council.schemas.errors import CouncilError
-from council.schemas.github import GateSettings
 from council.schemas.requests import FailOn
+from council.schemas.team import TEAM_FILE, TeamSettings
 
 DEFAULT_FILE = ".github/council.toml"
 _LISTS = ("models", "lenses")
@@ -27,49 +25,23 @@ def read_inputs(given: Mapping[str, str]) -> dict[str, Any]:
 
 
 def read_file(commits: Commits, path: str) -> dict[str, Any]:
-    data, name = commits.at_base(path or DEFAULT_FILE), one_line(path or DEFAULT_FILE, 200)
-    if data is None and path:
-        message = f"The base commit has no {name}."
+    """The team's file has rules even if it lists none, which brings the rule files in."""
+    for name in [posixpath.normpath(path)] if path else [TEAM_FILE, DEFAULT_FILE]:
+        if (values := commits.settings(name)) is not None:
+            return {"rules": [], **values} if name == TEAM_FILE else values
+    if path:
+        message = f"The base commit has no {one_line(path, 200)}."
         raise CouncilError("BAD_CONFIG", message, "Merge it first: the head's copy is never read.")
-    where, hint = f"{name} in the base commit", "Correct it on the base branch."
-    try:
-        text = (data or b"").decode("utf-8-sig")
-        values = tomllib.loads(text)
-    except (ValueError, RecursionError) as error:
-        message = f"{where} is not TOML: {one_line(str(error), 200)}."
-        raise CouncilError("BAD_CONFIG", message, hint) from None
-    if holds_secret(text):
-        hint = "Revoke it, and give keys to the job as secrets."
-        raise CouncilError("BAD_CONFIG", f"{where} holds a key or token.", hint)
-    _checked(values, where, hint)
-    return values
+    return {}
 
 
-def merge(file: dict[str, Any], inputs: dict[str, Any]) -> GateSettings:
+def merge(file: dict[str, Any], inputs: dict[str, Any]) -> TeamSettings:
     if inputs.keys() & {"models", "council"}:  # two ways to name one bench
         file = {key: value for key, value in file.items() if key not in ("models", "council")}
-    return _checked(file | inputs, "The action's inputs", "Correct the workflow.")
+    return checked_settings(file | inputs, "The action's inputs", "Correct the workflow.")
 
 
 def fail_on_of(values: dict[str, Any]) -> FailOn:
     """Even when the other settings are wrong. A misspelt one never opens the gate."""
     known = (word for word in get_args(FailOn) if word == values.get("fail_on"))
-    return next(known, GateSettings().fail_on)
-
-
-def _checked(values: dict[str, Any], where: str, hint: str) -> GateSettings:
-    try:
-        settings = GateSettings.model_validate(values)
-    except ValidationError as error:
-        faults = [
-            f"{fault['loc'][0]}: "
-            + ("there is no such setting" if fault["type"] == "extra_forbidden" else fault["msg"])
-            for fault in error.errors()
-        ]
-        message = f"{where}: {one_line('; '.join(faults), 600)}."
-        known = ", ".join(GateSettings.model_fields)
-        raise CouncilError("BAD_CONFIG", message, f"{hint} The settings are {known}.") from None
-    for key, value in settings:
-        if key != "prompt" and "://" in str(value):
-            raise CouncilError("BAD_CONFIG", f"{where}: {key} cannot hold a URL.", hint)
-    return settings
+    return next(known, TeamSettings().fail_on)

@@ -10,8 +10,10 @@ from council.clients.mcp.reporting import warn_of_draft
 from council.clients.mcp.shaping import BODY_CHARACTERS, label, untrusted
 from council.clients.mcp.tool import Offset, RunName, Tool, ToolCall
 from council.projections.reports.review_notices import doubts
+from council.projections.reports.rounds import PROGRESS, progress_summary
 from council.projections.view import as_json
 from council.rules.places.place import place_of, show_whereabouts
+from council.rules.review.fixes import diff_of, fix_votes, usable_fix
 from council.rules.scoring.exchanges import exchange
 from council.rules.scoring.standing import Group, gravest_first, is_standing, must_fix
 from council.rules.scoring.verdict import build_verdict
@@ -21,6 +23,7 @@ from council.schemas import verdict as verdicts
 from council.schemas.errors import CouncilError
 
 _FIELD_CHARACTERS = 600
+_FIX_CHARACTERS = 1500
 _JUDGES_HEARD = 4
 _MUST_FIX_IDS = 50
 _WHOLE = "`out` writes the whole document."
@@ -55,6 +58,8 @@ class _Findings(Tool):
             status=verdict.run.status if verdict.run else None,
             verdict=chair.verdict if chair else None,
             must_fix=[label(name) for name in urgent[:_MUST_FIX_IDS]],
+            round=progress_summary(verdict) or None,
+            gate_passed=verdict.gate.passed if verdict.gate else None,
             synthesis=synthesis,
             total_findings=len(listed),
             next_offset=end if end < len(listed) else None,
@@ -70,6 +75,7 @@ def _row(finding: verdicts.VerdictFinding, group: Group, urgent: bool) -> result
     facts = [
         ("Id", finding.id),
         ("Severity", finding.severity),
+        ("In this round", finding.progress and PROGRESS[finding.progress]),
         ("Must fix", urgent and "so the chair says"),
         ("Claim", finding.claim),
         ("Where", place),
@@ -84,6 +90,10 @@ def _row(finding: verdicts.VerdictFinding, group: Group, urgent: bool) -> result
         ("Their note", finding.note),
     ]
     lines = [f"{name}: {one_line(fact, _FIELD_CHARACTERS)}" for name, fact in facts if fact]
+    if fix := usable_fix(finding):
+        shown = diff_of(fix)
+        rest = f"\n… {_WHOLE}" * (len(shown) > _FIX_CHARACTERS)
+        lines.append(f"Fix (judges: {fix_votes(finding)}):\n{shown[:_FIX_CHARACTERS]}{rest}")
     return results.FindingRow(
         tier=finding.tier,
         votes=finding.basis,

@@ -91,5 +91,7 @@ def warn_of_draft(state: RunState, remarks: Remarks) -> None:
 def _result(view: RunView) -> str:
     with view.tolerantly():
         if not view.fault:
-            return view.answer() or "\n".join([view.headline(), *view.highlights()])
+            gate = view.manifest().gate
+            told = [f"The gate {'passes' if gate.passed else 'fails'}. {gate.why}"] if gate else []
+            return view.answer() or "\n".join([view.headline(), *told, *view.highlights()])
     return str(view.fault or "The store has lost the texts of this result.")

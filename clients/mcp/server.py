@@ -13,7 +13,7 @@ from mcp.server.stdio import stdio_server
 from pydantic import ValidationError
 
 from council.clients.api.council import Council
-from council.clients.mcp import findings, following, records, starting
+from council.clients.mcp import applying, findings, following, records, starting
 from council.clients.mcp.shaping import Remarks, shown_problem
 from council.clients.mcp.tool import Tool, ToolCall
 from council.rules.text.printable import one_line
@@ -38,6 +38,7 @@ _OFFERED: list[type[Tool]] = [
     following.AbortTool,
     findings.TallyTool,
     findings.VerdictTool,
+    applying.ApplyTool,
     records.StatsTool,
     records.SpendTool,
     records.GuideTool,

@@ -56,6 +56,8 @@ class _Start(_Sending):
     faults outside a diff, sends what they read to their providers, and costs several times more."""
     exclude: Texts = []
     """Globs of paths to keep from the models."""
+    include: Texts = []
+    """Globs of the only paths to take from folders and diffs."""
     max_turns: Annotated[int, Field(ge=1, le=MAX_TURNS)] | None = None
     """With `repo`, the most turns of a seat (12)."""
     tag: str | None = None
@@ -85,6 +87,7 @@ class _Start(_Sending):
             encoding=self.encoding,
             repo=None if self.repo is None else input_path(self.repo),
             exclude=self.exclude,
+            include=self.include,
             tag=self.tag,
             run_id=self.run_id,
             secrets=self.secrets,
@@ -116,7 +119,23 @@ class _Chaired(_Bench):
     """The model that has the last word."""
 
 
-class ReviewTool(_Start, _Chaired, _Material):
+class _Change(_Material):
+    diff_repo: str | None = None
+    """A git repository, whose uncommitted change is added to the material."""
+    diff_base: str | None = None
+    """Add everything since this branch or commit."""
+    staged: bool = False
+    """Add the staged change."""
+
+    def with_change(self, repo: str | None = None) -> list[Source]:
+        if not (self.diff_repo is not None or self.diff_base or self.staged):
+            return self.sources()
+        folder = repo if self.diff_repo is None else self.diff_repo
+        top = None if folder is None else input_path(folder)
+        return [*self.sources(), GitChange(self.diff_base or None, self.staged, top)]
+
+
+class ReviewTool(_Start, _Chaired, _Change):
     """Have several models review a plan, a diff or any text, judge each other blind, and give a
     verdict. It costs money and takes minutes: it returns a run id for council_wait."""
 
@@ -124,14 +143,15 @@ class ReviewTool(_Start, _Chaired, _Material):
 
     prompt: str | None = None
     """What to look at; with intent `task`, the work to do."""
-    diff_repo: str | None = None
-    """A git repository, whose uncommitted change is added to the material."""
-    diff_base: str | None = None
-    """Add everything since this branch or commit."""
-    staged: bool = False
-    """Add the staged change."""
+    since: RunName | None = None
+    """An earlier review, or `last` for the last one of this branch. Only what has changed since
+    is reviewed and paid for, and its findings are followed up. Use it after every fix."""
+    full: bool = False
+    """With `since`, review every file again."""
+    split: bool | None = None
+    """Review material that is too large for one reader in parts. It costs in proportion."""
     intent: Intent = "review"
-    debate: bool = False
+    debate: bool | None = None
     """Disputed findings go back to their raisers for one round."""
     critic: str | None = None
     """The one model of the bench that gets an adversarial brief."""
@@ -141,13 +161,11 @@ class ReviewTool(_Start, _Chaired, _Material):
     """With intent `task`, the seats can search the web."""
 
     def order(self, **shared: Any) -> orders.Order:
-        sources = self.sources()
-        if self.diff_repo is not None or self.diff_base or self.staged:
-            folder = self.repo if self.diff_repo is None else self.diff_repo
-            repo = None if folder is None else input_path(folder)
-            sources.append(GitChange(base=self.diff_base or None, staged=self.staged, repo=repo))
         own = {"models", "chair", "prompt", "intent", "debate", "critic", "lenses", "research"}
-        return orders.Review(files=sources, **self.model_dump(include=own), **shared)
+        own |= {"since", "full", "split"}
+        return orders.Review(
+            files=self.with_change(self.repo), **self.model_dump(include=own), **shared
+        )
 
 
 class StressTestTool(_Start, _Chaired):
@@ -241,7 +259,7 @@ class AskTool(_Start, _Material, _Question):
         )
 
 
-class ContinueTool(_Sending, _Question):
+class ContinueTool(_Sending, _Change, _Question):
     """Ask a follow-up of an ended run's chair, or of the models that answered it. It costs money,
     and returns a new run id for council_wait."""
 
@@ -262,6 +280,7 @@ class ContinueTool(_Sending, _Question):
         run = await call.council.follow_up(
             earlier,
             self.prompt,
+            context=self.with_change(),
             fold=self.fold,
             options=kept.model_copy(update={"max_cost": max_cost, "require_approval": False}),
             secrets=self.secrets,

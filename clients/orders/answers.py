@@ -14,7 +14,7 @@ from council.schemas.config import Config
 from council.schemas.errors import CouncilError
 from council.schemas.events import RunStarted
 from council.schemas.legs import Seat
-from council.schemas.requests import AnswersSpec, Material
+from council.schemas.requests import AnswersSpec
 from council.schemas.verdict import DecisionEntry
 from council.store.store import Store
 
@@ -62,12 +62,13 @@ class FollowUp(Order):
     repo: bool = False
     """It keeps any snapshot of the earlier run, and takes none."""
     prompt: str
+    context: Sources = ()
     fold: bool = False
     write_folder: bool = False
 
     def draft(self, store: Store | None, config: Config) -> Draft:
         assert store
-        view, intake = open_view(store, self.earlier), Intake(self.secrets)
+        view, intake = open_view(store, self.earlier), self.intake()
         request, text = view.request, view.context.text
         if request.scripted or not view.state.end or view.state.end.error:
             why = (
@@ -107,9 +108,11 @@ class FollowUp(Order):
             decisions=told,
         )
         bench = [Seat(id=seat, alias=seats[seat], position=n) for n, seat in enumerate(threads, 1)]
-        material = Material(files=[], prompt=intake.words(self.prompt, "the follow-up"))
+        material = intake.material(self.context, self.prompt, "the follow-up")
+        prefix, subject = text(request.opening), title_of_prompt(material)
+        prefix += render("answers/added", material=material) + "\n" if material.files else ""
         return Draft(
-            spec, bench, "", material, intake, opening=text(request.opening), tools=request.tools
+            spec, bench, "", material, intake, opening=prefix, subject=subject, tools=request.tools
         )
 
 

@@ -9,6 +9,7 @@ from typing import Literal
 from pydantic import BaseModel
 
 from council.inputs.material import GitChange, Source, gather, title_of
+from council.rules.review.briefs import Briefs
 from council.rules.secrets import Policy, plain_text, screen
 from council.rules.text.hashing import text_hash
 from council.rules.text.printable import one_line, printable
@@ -25,21 +26,29 @@ from council.store.store import Store
 Sources = Sequence[Source] | Source
 
 
+def listed(sources: Sources) -> Sequence[Source]:
+    return [sources] if isinstance(sources, Source) else sources
+
+
 class Intake:
     """Everything of the user's passes through here, so nothing is stored or sent unscanned."""
 
     def __init__(
-        self, policy: Policy, encoding: str | None = None, exclude: Sequence[str] = ()
+        self,
+        policy: Policy,
+        encoding: str | None = None,
+        exclude: Sequence[str] = (),
+        include: Sequence[str] = (),
     ) -> None:
         self.changes: list[GitChange] = []
         self.notes: list[Loss] = []
         self.texts: dict[TextHash, str] = {}
-        self._policy, self._encoding, self._exclude = policy, encoding, exclude
+        self.limit = MAX_MATERIAL_BYTES
+        self._policy, self._encoding, self._globs = policy, encoding, (exclude, include)
 
     def files(self, sources: Sources) -> list[File]:
-        gathered = gather(sources, self._encoding, self._exclude)
-        given = [sources] if isinstance(sources, Source) else sources
-        self.changes += [source for source in given if isinstance(source, GitChange)]
+        gathered = gather(sources, self._encoding, *self._globs, self.limit)
+        self.changes += [source for source in listed(sources) if isinstance(source, GitChange)]
         screened = screen(gathered.material.files, self._policy)
         self.notes += [*gathered.notes, *screened.notes]
         return screened.files
@@ -96,6 +105,8 @@ class Draft:
     """In place of the title that the material gives."""
     tools: Toolset | None = None
     """Those that it has before any snapshot is taken."""
+    briefs: Briefs | None = None
+    """A review's openings."""
 
     @property
     def title(self) -> str:
@@ -125,7 +136,9 @@ class Order(ABC):
     repo: bool | str | Path | None = None
     """A folder that the models may read, or True for this repository. By default, as configured."""
     exclude: Sequence[str] = ()
-    """Globs of the paths to keep out of the snapshot, and out of folders and changes."""
+    """Globs of the paths to keep out of the snapshot, and out of folders and diffs."""
+    include: Sequence[str] = ()
+    """Globs of the only paths to take from folders and diffs. The snapshot keeps the others."""
     run_id: str | None = None
     """Starting the same order again under this id joins the run that it began."""
     pack: Origin | None = None
@@ -133,13 +146,13 @@ class Order(ABC):
     """These two only record where the command line got its flags and prompt."""
 
     def __post_init__(self) -> None:
-        for name in ("models", "lenses", "specialists", "exclude"):
+        for name in ("models", "lenses", "specialists", "exclude", "include"):
             if isinstance(getattr(self, name, ()), str):
                 message = f"`{name}` is one string, which would be read letter by letter."
                 raise CouncilError("BAD_ARGS", message, "Give a list of names.")
 
     def intake(self) -> Intake:
-        return Intake(self.secrets, self.encoding, self.exclude)
+        return Intake(self.secrets, self.encoding, self.exclude, self.include)
 
     def wants_repo(self, config: Config) -> bool:
         return config.repo if self.repo is None else self.repo is not False

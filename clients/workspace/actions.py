@@ -1,5 +1,6 @@
 """Handles the buttons, by passing each form to the Python API."""
 
+import asyncio
 import re
 from collections.abc import Mapping
 from typing import cast, get_args
@@ -10,10 +11,11 @@ from council.clients.api.council import Council
 from council.clients.api.run import Run
 from council.clients.workspace.results import card_of
 from council.clients.workspace.run_page import RunPage
+from council.projections.review.earlier import runs_of_branch
 from council.schemas.approval import ApprovalWord
 from council.schemas.errors import CouncilError
 from council.schemas.events import FindingDecided
-from council.schemas.requests import Options
+from council.schemas.requests import Options, ReviewSpec
 from council.schemas.scales import Decision
 from council.schemas.verdict import DecisionEntry
 
@@ -30,6 +32,8 @@ async def act(council: Council, page: RunPage, action: str, form: Form) -> str:
     run = page.look.run
     if action in TRIAGE:
         await _triage(page, action, form)
+    elif action == "apply":
+        await run.apply()
     elif action == "abort":
         await run.abort()
     else:
@@ -52,6 +56,8 @@ async def _go_on(council: Council, run: Run, action: str, form: Form) -> str:
             await run.resume(detach=True, max_cost=raised.max_cost if raised else None)
         case "retry":
             return (await _retry(council, run, form)).id
+        case "round":
+            return (await _next_round(council, run)).id
         case "approve":
             answer, draft = form.get("answer"), form.get("round", "")
             if answer not in get_args(ApprovalWord) or not re.fullmatch("[0-9]{1,6}", draft):
@@ -73,6 +79,18 @@ async def _retry(council: Council, run: Run, form: Form) -> Run:
         if same and not earlier.is_at_rest:
             return earlier
     return await council.retry(run, chair=chair, options=options, beside=True, detach=True)
+
+
+async def _next_round(council: Council, run: Run) -> Run:
+    """While one is under way, a second press leads to it."""
+    branch = getattr(run.request.spec, "branch", None) or ""
+    for other in await asyncio.to_thread(runs_of_branch, council.session.store, branch):
+        later = other.settings(ReviewSpec).round
+        if later and later.since == run.id:
+            if not (started := await council.attach(other.run_id)).is_at_rest:
+                return started
+            break
+    return await council.next_round(run, detach=True)
 
 
 def _options(run: Run, form: Form) -> Options | None:

@@ -58,7 +58,8 @@ class NameHider(Names):
             key=lambda name: hashlib.sha256(f"{request.seed}:{name}".encode()).digest(),
         )
         named = named_models(request.seats, request.chair, request.options)
-        models = dict.fromkeys([*bench, *named, *state.routes])
+        later = getattr(request.spec, "round", None)  # its findings name the earlier benches
+        models = dict.fromkeys([*bench, *named, *state.routes, *(later.models if later else ())])
         self._pseudonyms = {name: f"Model {n}" for n, name in enumerate(models, 1)}
         others = {
             *models,

@@ -39,6 +39,14 @@ def review_of(folded: FoldedRun, names: Names) -> ReviewReport | None:
                     seats=sorted(
                         review.seats, key=lambda s: (s.cred.peers_only or 99, names.order(s.name))
                     ),
+                    coverage=[
+                        replace(
+                            row,
+                            reviewers=sorted(row.reviewers, key=names.order),
+                            judges=sorted(row.judges, key=names.order),
+                        )
+                        for row in review.coverage
+                    ],
                     weights={},  # `council stats` tells whose each is
                 )
         return None
@@ -100,4 +108,8 @@ def _blinded_section(section: Section, names: Names) -> Section:
 def _blinded(finding: VerdictFinding, names: Names) -> VerdictFinding:
     words = {key: names.quoted(text) for key in _WORDS if (text := getattr(finding, key))}
     votes = sorted(finding.adjudications, key=lambda v: names.order(judge_of(v) or ""))
-    return finding.model_copy(update={**words, "adjudications": votes})
+    earlier = finding.earlier
+    if earlier:
+        checks = sorted(earlier.checks, key=lambda v: names.order(judge_of(v) or ""))
+        earlier = earlier.model_copy(update={"checks": checks})
+    return finding.model_copy(update={**words, "adjudications": votes, "earlier": earlier})

@@ -78,6 +78,25 @@ class RunPage:
         return {entry.anchor for card in cards for entry in card.members}
 
     @cached_property
+    def has_next_round(self) -> bool:
+        view = self.view
+        if not (isinstance(view, ReviewView) and self.can_triage) or view.request.scripted:
+            return False
+        with view.tolerantly():
+            return bool(view.source and view.source.is_complete and not self.document.intent)
+        return False
+
+    @property
+    def accepted_fixes(self) -> int:
+        """How many points have an accepted fix that is not yet written."""
+        sections = self.review.sections.values() if self.review and self.can_triage else ()
+        return sum(
+            any(e.fix and e.standing and e.decision == "accepted" for e in card.members)
+            for cards in sections
+            for card in cards
+        )
+
+    @cached_property
     def rail(self) -> list[seats.Stop]:
         return seats.rail(self.look, self.names)
 
@@ -150,7 +169,8 @@ class RunPage:
         leg, opening = self._leg(anchor), ""
         text = self.text(f"{anchor}-packet" if is_packet else anchor)
         if is_packet:
-            opening = self.names.quoted(self.view.context.text(self.view.request.opening))
+            name = leg.start.opening or self.view.request.opening
+            opening = self.names.quoted(self.view.context.text(name))
             opening, text = (
                 (opening, text[len(opening) :]) if text.startswith(opening) else ("", text)
             )

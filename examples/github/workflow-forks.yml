@@ -24,6 +24,8 @@ jobs:
     timeout-minutes: 60
     # Give this environment required reviewers, or any stranger can spend your money.
     environment: council
+    # So that it may keep its state, which it signs, from push to push.
+    cache-mode: write
     steps:
       - uses: OWNER/durable-council@COMMIT
         with:

@@ -1,4 +1,4 @@
-# Copy this to .github/workflows/council.yml, and council.toml to .github/.
+# Copy this to .github/workflows/council.yml, and council.toml to .council.toml.
 name: Council
 
 on:
@@ -6,7 +6,7 @@ on:
     branches: [main]
 
 permissions:
-  contents: read
+  contents: read # with write, the threads of settled findings are resolved too
   checks: write
   pull-requests: write
 

@@ -45,7 +45,7 @@ def _markdown_environment() -> Environment:
         value if isinstance(value, Markup) else Markup(markdown.escape(str(value)))
     )
     environment.filters["prose"] = prose.to_markdown
-    environment.filters["fenced"] = lambda text: Markup(markdown.fenced(text))
+    environment.filters["fenced"] = lambda *text: Markup(markdown.fenced(*text))
     return environment
 
 

@@ -28,9 +28,9 @@ def escape_span(text: str) -> str:
     return _NUMBERED.sub(r"\1\\\2", _MEANINGFUL.sub(r"\\\g<0>", text))
 
 
-def fenced(text: str) -> str:
+def fenced(text: str, language: str = "") -> str:
     fence = _backticks(text, least=3)
-    return f"{fence}\n{printable(text).rstrip()}\n{fence}"
+    return f"{fence}{language}\n{printable(text).rstrip()}\n{fence}"
 
 
 def code_span(text: str) -> str:

@@ -2,14 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from math import inf
 from typing import Literal
 
-from council.rules.places.place import lacks_its_quote
+from council.projections.reports.rounds import PROGRESS
+from council.rules.places.place import missing_quote
 from council.rules.scoring.evidence import evidence_mark
 from council.rules.scoring.standing import gravest_first, is_standing, must_fix
 from council.rules.text.printable import printable
 from council.schemas.scales import SEVERITIES
-from council.schemas.tally import Grounding
 from council.schemas.verdict import Verdict, VerdictFinding
 
 Level = Literal["error", "warning", "note"]
@@ -24,6 +25,8 @@ class Place:
     file: str
     line: int
     end_line: int
+    finding: VerdictFinding
+    """The one of its group that stands here: the oldest, so that its fingerprint lasts."""
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,7 @@ class Point:
     places: list[Place]
     """Its own and its duplicates', each once. Empty if none is on a line that a file has now."""
     must_fix: bool
+    members: tuple[VerdictFinding, ...]
 
     @property
     def rule(self) -> str:
@@ -50,8 +54,9 @@ class Point:
         votes = self.finding.basis
         peers = f" ({votes.a} agree, {votes.d} dispute)" if votes else ""
         doubt = ", unverified" if self.finding.unverified else ""
-        doubt += ", quote not found" * lacks_its_quote(self.finding)
+        doubt += f", {lack}" if (lack := missing_quote(self.finding)) else ""
         doubt += f", {mark}" if (mark := evidence_mark(self.finding)) else ""
+        doubt += f", {PROGRESS[self.finding.progress]}" if self.finding.progress else ""
         return f"{self.rule}, {self.finding.tier}{peers}{doubt}{', must fix' * self.must_fix}"
 
     @property
@@ -64,22 +69,24 @@ def level_of(severity: str) -> Level:
 
 
 def points(verdict: Verdict, is_file: IsFile) -> list[Point]:
-    """Gravest first. What was withdrawn or denied is left out."""
+    """Gravest first. What was withdrawn, denied or fixed is left out."""
     found, urgent = [], {group.lead.id for group in must_fix(verdict)}
     for group in gravest_first(verdict):
         if is_standing(group.lead):
             places: dict[tuple[str, int], Place] = {}
-            for member in filter(is_standing, group.members):
-                if (place := _in_final_file(member.grounding)) and is_file(place.file):
+            members = tuple(filter(is_standing, group.members))
+            for member in sorted(members, key=lambda f: f.earlier.round if f.earlier else inf):
+                if (place := _in_final_file(member)) and is_file(place.file):
                     places.setdefault((place.file, place.line), place)
-            found.append(Point(group.lead, list(places.values()), group.lead.id in urgent))
+            found.append(Point(group.lead, list(places.values()), group.lead.id in urgent, members))
     return found
 
 
-def _in_final_file(at: Grounding | None) -> Place | None:
+def _in_final_file(finding: VerdictFinding) -> Place | None:
     """Removed code is on no line of it: the old number now belongs to something else."""
+    at = finding.grounding
     if not (at and at.file and at.line) or at.side == "old":
         return None
     line = at.line if at.final_line is None else at.final_line
     end = line + max(0, (at.end_line or 0) - at.line)
-    return Place(at.final_file or at.file, line, end) if line > 0 else None
+    return Place(at.final_file or at.file, line, end, finding) if line > 0 else None

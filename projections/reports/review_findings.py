@@ -1,8 +1,11 @@
 """A verdict's findings and votes, made ready for both formats of the report."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
-from council.rules.places.place import lacks_its_quote, show_place, show_whereabouts
+from council.projections.reports.rounds import PROGRESS
+from council.rules.places.place import lacks_its_quote, place_of, show_place, show_whereabouts
+from council.rules.review.fixes import diff_of, fix_votes, usable_fix
 from council.rules.scoring.evidence import evidence_mark
 from council.rules.scoring.exchanges import Turn, exchange, took_part
 from council.rules.scoring.run_stats import is_bench
@@ -50,6 +53,9 @@ class Entry:
     history: list[tuple[str, str]]
     votes: list[Cast]
     debate: list[Turn]
+    fix: str
+    """As a diff, if it has one that applies."""
+    fix_remark: str
 
     @property
     def by_judge(self) -> dict[str, list[Cast]]:
@@ -112,7 +118,11 @@ def sections(verdict: Verdict, *, agreeing: bool = True) -> dict[str, list[Card]
 
 def _entry(finding: VerdictFinding, anchor: str, seat_unverified: bool, agreeing: bool) -> Entry:
     debate = exchange(finding)
+    fix = usable_fix(finding)
     marks = {
+        PROGRESS[finding.progress or "new"]: finding.progress not in (None, "dismissed"),
+        "reopened": finding.earlier and finding.earlier.reopened and is_standing(finding),
+        "has a fix": fix and is_standing(finding),
         "unverified": finding.unverified or seat_unverified,
         evidence_mark(finding) or "": finding.checked_evidence,
         "thin": finding.confidence == "thin" and finding.tier != "Singleton",
@@ -128,18 +138,30 @@ def _entry(finding: VerdictFinding, anchor: str, seat_unverified: bool, agreeing
         support=support_of(finding),
         peers=f"{basis.a} agree, {basis.d} dispute, {basis.n} neutral" if basis else "",
         marks=[mark for mark, applies in marks.items() if applies],
-        decision=f"{finding.decision or ''}{' (applied)' if finding.applied else ''}".strip(),
+        decision="dismissed"
+        if finding.progress == "dismissed"
+        else f"{finding.decision or ''}{' (applied)' if finding.applied else ''}".strip(),
         place=show_whereabouts(finding),
         source=_source(finding),
         lacks_quote=lacks_its_quote(finding),
         history=_history(finding),
         debate=debate,
+        fix=diff_of(fix) if fix else "",
+        fix_remark=_fix_remark(finding),
         votes=[
             _cast(vote, finding, f"{anchor}v{index}")
             for index, vote in enumerate(finding.adjudications, 1)
             if agreeing or vote.verdict != "agree"
         ],
     )
+
+
+def _fix_remark(finding: VerdictFinding) -> str:
+    if not (fix := finding.fix):
+        return ""
+    if fix.problem:
+        return f"A fix was offered that does not apply: {fix.problem}."
+    return f"A fix for {fix.file}. Judges: {fix_votes(finding)}."
 
 
 def _source(finding: VerdictFinding) -> str:
@@ -157,6 +179,8 @@ def _source(finding: VerdictFinding) -> str:
     where = ", ".join(filter(None, (place.file, lines)))
     if place.found:
         return where + ", in the repository" * bool(place.outside) or "found in the material"
+    if finding.earlier and finding.quote:
+        return "as it was then; those words are no longer" + (f" at {where}" if where else " there")
     if lacks_its_quote(finding):
         return "quote not found in the material" + (f"; its location is {where}" if where else "")
     return f"no quote; its location is {where}"
@@ -174,8 +198,23 @@ def _history(finding: VerdictFinding) -> list[tuple[str, str]]:
         "First claimed": finding.original_claim,
         "Tier overridden": moved,
         "Decision note": finding.note,
+        "Decided by": finding.decided_by,
     }
-    return [(label, text) for label, text in lines.items() if text]
+    return [*((label, text) for label, text in lines.items() if text), *_rounds(finding)]
+
+
+def _rounds(finding: VerdictFinding) -> Iterator[tuple[str, str]]:
+    if not (earlier := finding.earlier):
+        return
+    yield "First raised", f"in round {earlier.round}, run {earlier.run_id}"
+    if earlier.reopened:
+        yield "Reopened", "It was denied, and its code has changed since."
+    for vote in earlier.checks:
+        places = [place_of(citation) for citation in vote.citations or () if not citation.problem]
+        said = f"{judge_of(vote)} ({vote.verdict}): {vote.reason or 'no reason given'}"
+        yield "Checked again", said + f" Cited: {'; '.join(places)}." * bool(places)
+    if not earlier.checks and is_standing(finding):
+        yield "Checked again", "Not in this run, so it stays open."
 
 
 def _cast(vote: JudgeVote, finding: VerdictFinding, anchor: str) -> Cast:

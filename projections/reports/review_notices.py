@@ -37,12 +37,31 @@ def notices(verdict: Verdict) -> list[Notice]:
     ending = status_notices(run.status, run.error) if run else []
     losses = [*_unrecorded_losses(verdict), *_recorded_losses(verdict)]
     answers = approval_notices(run.approvals) if run else []
-    return [*contradictions(verdict), *ending, *losses, *_cautions(verdict), *answers]
+    return [
+        *contradictions(verdict),
+        *ending,
+        *losses,
+        *_gate(verdict),
+        *_cautions(verdict),
+        *answers,
+    ]
 
 
 def doubts(verdict: Verdict) -> list[Notice]:
     """The notices that neither the run's status nor its record of losses gives."""
-    return [*contradictions(verdict), *_unrecorded_losses(verdict), *_cautions(verdict)]
+    return [
+        *contradictions(verdict),
+        *_unrecorded_losses(verdict),
+        *_gate(verdict),
+        *_cautions(verdict),
+    ]
+
+
+def _gate(verdict: Verdict) -> list[Notice]:
+    if not (gate := verdict.gate) or not gate.why:
+        return []
+    label = "Gate overridden" if gate.passed else "Gate failed"
+    return [Notice("caution", label, gate.why, effect="The chair's verdict is unchanged.")]
 
 
 def contradictions(verdict: Verdict) -> list[Notice]:
@@ -57,6 +76,8 @@ def contradictions(verdict: Verdict) -> list[Notice]:
         if names := [group.name for group in urgent]:
             return [_alarm(f"{said}, and also that these must be fixed: {some(names)}.")]
         return []
+    if verdict.gate and verdict.gate.overridden_by:
+        return []
     if not (chair := verdict.run and verdict.run.chair):  # the file does not say what it named
         return []
     if any(_is_credible(finding) for group in urgent for finding in group.members):
@@ -65,6 +86,7 @@ def contradictions(verdict: Verdict) -> list[Notice]:
         gap = "the judges dispute all that it wants fixed"
     elif chair.must_fix:
         gap = "all that it wanted fixed is withdrawn or denied"
+        gap += ", or fixed" * bool(verdict.run and verdict.run.round)
     else:
         gap = "named nothing that must be fixed"
     if not any(_is_credible(f) and f.severity in ("blocker", "major") for f in verdict.findings):

@@ -8,6 +8,7 @@ from council.projections.reports.filters import in_utc
 from council.projections.reports.notices import Notice, Tone, earned
 from council.projections.reports.review_findings import Card, Entry, sections
 from council.projections.reports.review_notices import blocking, census, notices
+from council.projections.reports.rounds import CoverageRow, coverage_rows, progress_summary
 from council.projections.reports.timeline import Timeline, elapsed_ms, timeline
 from council.rules.money.spend import total
 from council.rules.scoring.run_stats import is_bench, usage_of
@@ -100,6 +101,8 @@ class ReviewReport:
     calls: list[tuple[RunStat, Spend]]
     """Only without a timeline, which tells the same and more."""
     bill: Bill
+    progress: str
+    coverage: list[CoverageRow]
 
     @property
     def merged(self) -> int:
@@ -161,6 +164,8 @@ def review_view(verdict: Verdict, *, agreeing: bool = True) -> ReviewReport:
         timeline=timeline(legs),
         calls=calls,
         bill=bill(spent, whole, run.max_cost if run else None),
+        progress=progress_summary(verdict),
+        coverage=coverage_rows(verdict),
     )
 
 
@@ -196,6 +201,7 @@ def _byline(verdict: Verdict) -> list[str]:
         verdict.run_type,
         f"run {verdict.run_id}",
         f"{in_utc(started):%Y-%m-%d %H:%M} UTC" if started else verdict.date,
+        f"round {run.round.number}, since {run.round.since}" if run and run.round else None,
         f"retry of {run.retry_of}" if run and run.retry_of else None,
     ]
     return [part for part in parts if part]
@@ -214,8 +220,9 @@ def _seats(verdict: Verdict) -> list[SeatRow]:
     run = verdict.run
     labels = {seat: label for label, seat in run.label_map.items()} if run else {}
     bench = {row.seat or row.model: row for row in verdict.run_stats if is_bench(row)}
-    raised = Counter(map(raiser_of, verdict.findings))
-    confirmed = Counter(raiser_of(f) for f in verdict.findings if f.tier == "Confirmed")
+    own = [finding for finding in verdict.findings if not finding.earlier]
+    raised = Counter(map(raiser_of, own))
+    confirmed = Counter(raiser_of(f) for f in own if f.tier == "Confirmed")
     rows = []
     for cred in verdict.street_cred:
         name = cred.seat or cred.model

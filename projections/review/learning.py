@@ -29,7 +29,9 @@ def ledger(store: Store, newest: int | None = None) -> list[LedgerRow]:
 
 def outcomes(store: Store) -> list[Outcome]:
     decided = (event for event in store.events(None, FindingDecided))
-    latest = {e.subject: e.outcome for e in decided if isinstance(e, FindingDecided)}
+    latest = {
+        e.subject: e.outcome for e in decided if isinstance(e, FindingDecided) and not e.carried
+    }
     return [outcome for outcome in latest.values() if outcome]
 
 
@@ -55,6 +57,7 @@ def record_decisions(
     teaches: bool = True,
     judges: Mapping[str, str] = {},
     raisers: Mapping[str, str] = {},
+    by: str | None = None,
 ) -> int:
     """Stores those that change something, and says how many did.
 
@@ -75,6 +78,7 @@ def record_decisions(
                 decision=entry,
                 subject=subject_of(finding, lineage or run_id),
                 outcome=_credited(outcome, judges, raisers) if outcome and teaches else None,
+                by=by,
             )
             writer.append([event])
     return len(changed)
@@ -82,6 +86,8 @@ def record_decisions(
 
 def subject_of(finding: RaisedFinding, lineage: str) -> str:
     """A retry may deal the same finding another letter, so its id cannot name it."""
+    if finding.earlier:
+        return finding.earlier.subject
     place = finding.id.lstrip(ascii_uppercase) if finding.claim else finding.id
     claim = finding.original_claim or finding.claim
     return text_hash(f"{lineage}\n{raiser_of(finding)}\n{place}\n{claim}")
@@ -96,7 +102,7 @@ def take_back(store: Store, run_id: str, findings: Sequence[str], now: datetime)
         latest = {event.decision.id: event for event in earlier}
         standing = [e for name, e in latest.items() if name in findings and not e.taken_back]
         for number, event in enumerate(standing, len(earlier)):
-            undone = {"taken_back": True, "outcome": None}
+            undone = {"taken_back": True, "outcome": None, "carried": None}
             writer.append(
                 [event.model_copy(update=undone | stamp(run_id, now, "decision", number))]
             )

@@ -11,8 +11,11 @@ from council.projections.reports.notices import Notice
 from council.projections.reports.points import IsFile, Place, Point, level_of, points
 from council.projections.reports.review_notices import notices
 from council.rules.places.place import show_place
+from council.rules.review.fixes import fix_support, usable_fix
+from council.rules.scoring.fingerprints import fingerprints
 from council.rules.text.printable import printable
 from council.schemas.scales import SEVERITIES
+from council.schemas.tally import Fix
 from council.schemas.verdict import Verdict
 
 _SCHEMA = (
@@ -24,6 +27,7 @@ _RULES = [*SEVERITIES, "other"]
 
 def render_sarif(verdict: Verdict, is_file: IsFile) -> str:
     found, told = points(verdict, is_file), notices(verdict)
+    prints = fingerprints(verdict.findings)
     ended = verdict.run is None or verdict.run.status == "complete"
     # Code scanning refuses a whole file for one result with no location.
     unplaced = [{"level": p.level, "message": _said(p)} for p in found if not p.places]
@@ -41,7 +45,11 @@ def render_sarif(verdict: Verdict, is_file: IsFile) -> str:
                 "toolExecutionNotifications": [*map(_notification, told), *unplaced],
             }
         ],
-        "results": [_result(point, place) for point in found for place in point.places],
+        "results": [
+            _result(point, place, prints[place.finding.id])
+            for point in found
+            for place in point.places
+        ],
         "properties": {"runId": verdict.run_id, "verdict": verdict.overall_verdict},
     }
     return json.dumps({"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]}, indent=2) + "\n"
@@ -58,8 +66,13 @@ def _rule(name: str) -> dict[str, Any]:
     }
 
 
-def _result(point: Point, place: Place) -> dict[str, Any]:
+def _result(point: Point, place: Place, fingerprint: str) -> dict[str, Any]:
     region = {"startLine": place.line, "endLine": place.end_line}
+    more: dict[str, Any] = {}
+    if progress := point.finding.progress:
+        more["baselineState"] = "new" if progress == "new" else "unchanged"
+    if (fix := usable_fix(place.finding)) and fix_support(place.finding) >= 0:
+        more["fixes"] = [_fix(fix)]
     return {
         "ruleId": f"council/{point.rule}",
         "ruleIndex": _RULES.index(point.rule),
@@ -68,12 +81,25 @@ def _result(point: Point, place: Place) -> dict[str, Any]:
         "locations": [
             {"physicalLocation": {"artifactLocation": {"uri": _uri(place.file)}, "region": region}}
         ],
+        # Code scanning reads only the second, and would otherwise hash the lines around.
+        "partialFingerprints": {"council/v1": fingerprint, "primaryLocationLineHash": fingerprint},
+        **more,
         "properties": {
             "id": point.finding.id,
             "tier": point.finding.tier,
             "mustFix": point.must_fix,
         },
     }
+
+
+def _fix(fix: Fix) -> dict[str, Any]:
+    """A region of lines alone ends before its last line's end."""
+    replacement = {
+        "deletedRegion": {"startLine": fix.line, "endLine": fix.line + len(fix.before) - 1},
+        "insertedContent": {"text": "\n".join(fix.after)},
+    }
+    change = {"artifactLocation": {"uri": _uri(fix.file)}, "replacements": [replacement]}
+    return {"artifactChanges": [change]}
 
 
 def _notification(notice: Notice) -> dict[str, Any]:

@@ -8,13 +8,16 @@ from typing import Any
 from council.projections.family import original_of
 from council.projections.legs import leg_rows, run_stats
 from council.projections.reports.review_notices import contradictions
+from council.projections.reports.rounds import PROGRESS, progress_summary
 from council.projections.review import learning
 from council.projections.view import REPORT, Page, RunView, as_json
 from council.rules.models.seats import slug
 from council.rules.places.place import show_whereabouts
 from council.rules.review import stages
+from council.rules.review.chair import gate_facts, round_facts
+from council.rules.review.counting import meta_of
 from council.rules.review.debate import latest_tally, summarise_debate
-from council.rules.review.judging import meta_of
+from council.rules.review.fixes import usable_fix
 from council.rules.scoring.evidence import evidence_mark
 from council.rules.scoring.ledger import ledger_rows
 from council.rules.scoring.standing import gravest_first, is_standing, must_fix
@@ -22,14 +25,14 @@ from council.rules.scoring.tally import tally
 from council.rules.scoring.verdict import build_verdict
 from council.rules.text.printable import one_line, some
 from council.schemas.dossier import Dossier
-from council.schemas.errors import CouncilError
+from council.schemas.errors import CouncilError, Exit
 from council.schemas.events import Event, LedgerRecorded, stamp
-from council.schemas.replies import Ruling
 from council.schemas.requests import ReviewSpec
+from council.schemas.rounds import ReviewSource
 from council.schemas.runs import DebateDocument
 from council.schemas.scales import SCALES
 from council.schemas.tally import Tally, TallyInput
-from council.schemas.verdict import ChairReport, DecisionEntry, RunFacts, Verdict
+from council.schemas.verdict import DecisionEntry, RunFacts, Verdict
 from council.store.store import Store
 
 _TOP_FINDINGS = 5
@@ -39,15 +42,18 @@ class ReviewView(RunView):
     FILES = (
         *("tally*.json", "debate.json", "verdict.json", "briefing-*.md", "review-*.md"),
         *("bundle-*.md", "judge-*.md", "rebuttal-*.md", "revote-*.md", "chair-*.md"),
+        "recheck-*.md",
     )
 
     def own_pages(self) -> Iterator[Page]:
         context, state = self.context, self.state
         briefed = state.legs_of(stages.REVIEWS)
         plain = next((leg for leg in briefed if leg.start.role == "seat"), None)
+        first = (plain or briefed[0]).start.seat if briefed else None
         for leg in briefed:
-            if leg is (plain or briefed[0]):
-                yield self.packet("briefing-stage1.md", leg)
+            if leg.start.seat == first:
+                part = slug(leg.start.leg.removeprefix(first))
+                yield self.packet(f"briefing-stage1{'-' * bool(part)}{part}.md", leg)
             if leg.start.role != "seat":
                 yield self.packet(f"briefing-stage1-{slug(leg.start.leg)}.md", leg)
         yield from self.transcripts(stages.REVIEWS, "review-{}.md")
@@ -56,6 +62,7 @@ class ReviewView(RunView):
                 "bundle-stage2.md", lambda: context.artifact_text(stages.BUNDLE) + "\n", True
             )
         yield from self.transcripts(stages.JUDGING, "judge-{}.md")
+        yield from self.transcripts(stages.RECHECK, "recheck-{}.md")
         yield from self.transcripts(stages.DEFENCE, "rebuttal-{}.md")
         yield from self.transcripts(stages.REVOTE, "revote-{}.md")
         if context.has(stages.PROVISIONAL_TALLY):
@@ -86,10 +93,22 @@ class ReviewView(RunView):
             "critic_seat": critic and critic.id,
             "lenses": [seat.lens for seat in seats if seat.lens] or None,
             "debate": summarise_debate(self.context) if spec.debate else None,
+            "round": round_facts(spec),
+            **(self._gate_facts() if spec.fail_on != "none" else {}),
         }
+
+    def _gate_facts(self) -> dict[str, Any]:
+        """People's decisions can open or close the gate after the run has ended."""
+        end = self.state.end
+        if not (end and not end.error and self.is_tallied and (gate := self.verdict.gate)):
+            return {}
+        passed = Exit.DEGRADED if end.status == "degraded" else Exit.COMPLETE
+        return {"gate": gate, "exit_code": passed if gate.passed else Exit.GATE_FAILED}
 
     def closing_events(self) -> list[Event]:
         if not (self.state.end and self.is_tallied) or self.request.scripted:
+            return []
+        if self.context.settings(ReviewSpec).is_unchanged:
             return []
         paid = run_stats(self.state, as_first_paid=True)
         stood_in = self.stand_ins(stages.REVIEWS)
@@ -109,6 +128,7 @@ class ReviewView(RunView):
             return []
         verdict = self.verdict
         lines = [f"Beware: {n.what}" for n in contradictions(verdict) if n.level == "alarm"]
+        lines += [summary] if (summary := progress_summary(verdict)) else []
         urgent = {group.lead.id for group in must_fix(verdict)}
         groups = [group for group in gravest_first(verdict) if is_standing(group.lead)]
         for group in groups[:_TOP_FINDINGS]:
@@ -116,6 +136,8 @@ class ReviewView(RunView):
             marks = f"{lead.severity}, {lead.tier}{', unverified' * bool(lead.unverified)}"
             marks += f", {mark}" if (mark := evidence_mark(lead)) else ""
             marks += ", must fix" * (lead.id in urgent)
+            marks += f", {PROGRESS[lead.progress]}" if lead.progress else ""
+            marks += ", has a fix" * any(map(usable_fix, group.members))
             where = f" ({place})" if place else ""
             lines.append(f"{group.name} [{marks}] {one_line(lead.claim or '', 200)}{where}")
         if rest := groups[_TOP_FINDINGS:]:
@@ -130,6 +152,7 @@ class ReviewView(RunView):
         decisions: Sequence[DecisionEntry],
         now: datetime,
         undo: Sequence[str] = (),
+        by: str | None = None,
     ) -> int:
         """Stores a person's decisions, and says how many changed anything."""
         if not (self.is_tallied and self.state.end):
@@ -152,12 +175,18 @@ class ReviewView(RunView):
             teaches=not self.request.scripted,
             judges=self.stand_ins(stages.JUDGING),
             raisers=self.stand_ins(stages.REVIEWS),
+            by=by,
         )
 
     @property
     def lineage(self) -> str:
         """A retry goes on with the run that it retries, so the two count once."""
         return original_of(self.request)
+
+    @cached_property
+    def source(self) -> ReviewSource | None:
+        name = self.context.settings(ReviewSpec).source
+        return ReviewSource.model_validate_json(self.context.text(name)) if name else None
 
     @property
     def is_tallied(self) -> bool:
@@ -184,11 +213,10 @@ class ReviewView(RunView):
     @cached_property
     def verdict(self) -> Verdict:
         state, request, end = self.state, self.request, self.state.end
-        chair = None
-        for outcome, ruling in self.context.replies(stages.CHAIR, Ruling):
-            said = ruling.model_dump(exclude={"prose"})
-            said |= {"verdict": None} if state.status == "discarded" else {}
-            chair = ChairReport.model_validate({"model": outcome.model, **said})
+        known = gate_facts(self.context)
+        chair = known.chair
+        if chair and state.status == "discarded":
+            chair = chair.model_copy(update={"verdict": None})
         facts = RunFacts(
             title=self.title,
             status=self.shown_status,
@@ -200,13 +228,19 @@ class ReviewView(RunView):
             seats=request.seats,
             critic=next((seat.id for seat in request.seats if seat.role == "critic"), None),
             label_map={entry.label: entry.author for entry in self._dossier.entries},
-            overalls={entry.author: entry.overall for entry in self._dossier.entries},
+            overalls={
+                entry.author: entry.overall for entry in self._dossier.entries if not entry.part
+            },
             legs=leg_rows(state),
             usage=state.spend,
             max_cost=request.options.max_cost,
             started_at=request.created_at,
             ended_at=end.ts if end else None,
             retry_of=next(iter(request.ancestors), None),
+            fail_on=known.fail_on if end else None,
+            round=known.round,
+            coverage=known.coverage if self.is_tallied else [],
+            deciders={name: by for name in state.decisions if (by := state.deciders.get(name))},
         )
         return build_verdict(self.tally, list(state.decisions.values()), facts)
 

@@ -11,6 +11,7 @@ from council.schemas.calls import Fault
 from council.schemas.errors import CouncilError
 from council.schemas.losses import Loss
 
+INHERITED = "earlier-run-degraded"
 RUN_ENDED = Fault(kind="cancelled", message="the run was ended", remedy="Retry the run.")
 
 
@@ -110,7 +111,7 @@ def inherited(whose: str, lost: Sequence[str], remedy: str | None = None) -> Los
     """What rests on a degraded run is no more whole than that was."""
     return Loss(
         kind="degrade",
-        channel="earlier-run-degraded",
+        channel=INHERITED,
         what=f"{whose} was degraded",
         why="; ".join(lost),
         effect="Its losses are this result's too.",

@@ -43,9 +43,17 @@ class Forecast:
     """The most times that its stage is held."""
     turns: int = 1
     """The most that it may take with tools. It is set for the protocol."""
+    opening_bytes: int | None = None
+    """Set if its prompt does not open as the run's do."""
+    shortens: bool = False
+    """Its prompt holds only as much of the replies as fits."""
+
+    def opening_size(self, request: Request) -> int:
+        return self.opening_bytes or request.opening_bytes
 
     def prompt_size(self, request: Request, reply_bytes: float = TYPICAL_REPLY_BYTES) -> int:
-        return int(request.opening_bytes + _INSTRUCTION_BYTES + self.replies_read * reply_bytes)
+        replies = self.replies_read * reply_bytes
+        return int(self.opening_size(request) + _INSTRUCTION_BYTES + replies)
 
 
 def cost_of(price: Price, input_tokens: int, output_tokens: int) -> float:

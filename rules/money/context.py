@@ -16,6 +16,18 @@ TIGHT = "context-tight"
 _SHORTEST_REPLY_BYTES = 600
 
 
+def check_material(tokens: Mapping[str, int], routes: Mapping[str, Route]) -> None:
+    """`tokens` gives the most material that each model is sent at once."""
+    for model, route in routes.items():
+        if route.context and tokens[model] > route.context:
+            raise CouncilError(
+                "BAD_INPUT",
+                f"The material is about {tokens[model]:,} tokens, and {model} takes "
+                f"{route.context:,}.",
+                "Choose a model with a larger context, or send less. Material is never cut.",
+            )
+
+
 def check_contexts(
     calls: Sequence[Forecast], request: Request, routes: Mapping[str, Route]
 ) -> list[Loss]:
@@ -34,9 +46,8 @@ def check_contexts(
         remedy = "Choose a model with a larger context, seat fewer, or send less."
         is_sure = _tokens(call, request, route, _SHORTEST_REPLY_BYTES) > route.context
         # A retry has its earlier replies already, and they may be shorter than usual.
-        is_likely = (
-            not request.ancestors and 2 * likely_tokens(request.opening_bytes) > route.context
-        )
+        opening = likely_tokens(call.opening_size(request))
+        is_likely = not request.ancestors and 2 * opening > route.context
         if is_sure or (paid and is_likely):
             message = f"{what}, and {why}. Nothing was spent."
             raise CouncilError("BAD_INPUT", message, f"{remedy} Material is never cut.")
@@ -59,6 +70,7 @@ def _with_stand_ins(calls: Sequence[Forecast], request: Request) -> list[Forecas
     """The calls that a result needs and that read earlier replies."""
     options = request.options
     needed = [call for call in calls if call.replies_read and not call.optional]
+    needed = [replace(call, replies_read=1) if call.shortens else call for call in needed]
     stand_ins = [(bench_model(seat), model) for seat, model in options.fallbacks.items()]
     stand_ins += [(request.chair, options.fallback_chair)] if options.fallback_chair else []
     return needed + [

@@ -1,6 +1,7 @@
 """Estimates a run's calls and cost, for a dry run."""
 
-from collections import Counter
+from collections import defaultdict
+from dataclasses import replace
 from math import fsum
 
 from council.rules.money.budget import (
@@ -24,20 +25,30 @@ _LONG_REPLY_BYTES = 16_000
 
 def estimate(request: Request, bench: Bench) -> DryRun:
     """From short replies and no optional stage, to every call running to its output cap."""
+    calls, alike = forecast(request), defaultdict(list)
+    for call in calls:
+        alike[replace(call, opening_bytes=None)].append(call.opening_size(request))
     stages = [
-        _planned(request, call, count * call.rounds, bench.routes[call.model])
-        for call, count in Counter(forecast(request)).items()
+        _planned(
+            request,
+            replace(call, opening_bytes=sum(sizes) // len(sizes)),
+            len(sizes) * call.rounds,
+            bench.routes[call.model],
+        )
+        for call, sizes in alike.items()
         if call.rounds
     ]
+    openings = [part.opening_bytes for part in getattr(request.spec, "parts", ())]
     high = fsum(stage.high or 0 for stage in stages)
-    needed = [call for call in forecast(request) if not call.optional]
+    needed = [call for call in calls if not call.optional]
     likely = fsum(_likely(request, call, bench.routes[call.model]) for call in needed)
     return DryRun(
         protocol=request.spec.protocol,
         seats=request.seats,
         chair=request.chair,
         routes=list(bench.routes.values()),
-        material_tokens=likely_tokens(request.opening_bytes),
+        material_tokens=likely_tokens(sum(openings) or request.opening_bytes),
+        parts=len(openings) if len(openings) > 1 else None,
         stages=stages,
         min_calls=sum(stage.calls for stage in stages if not stage.optional),
         max_calls=sum(stage.calls * (stage.turns or 1) for stage in stages),

@@ -47,6 +47,14 @@ class Header:
             self._patch = Patch(new, old, before, after) if new else None
         return self._patch
 
+    def paths(self) -> tuple[str, str]:
+        """The old and the new, also where no hunk follows, as for a change of mode."""
+        fields = self._fields
+        if not {"---", "+++"} & fields.keys() and (both := fields.get("diff --git")):
+            fields = fields | {"---": both[: len(both) // 2], "+++": both[len(both) // 2 :]}
+        old, new = _paths(fields)
+        return _legible(old), _legible(new)
+
 
 def unquote(path: str) -> str:
     """Git quotes as C does, with bytes outside ASCII in octal."""

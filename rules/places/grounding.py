@@ -7,6 +7,7 @@ from functools import cached_property
 from itertools import islice
 from typing import NamedTuple
 
+from council.rules.places.diffs import Line
 from council.rules.places.locations import Lines, Location, LocationReader, Mention, Span
 from council.rules.places.material_lines import Match, MaterialLines, Section
 from council.rules.places.outline import Outline, Part
@@ -67,6 +68,10 @@ class Grounder:
             place = hit and self._place(hit.section, hit.span, old=hit.sign == "-", found=True)
             self._known[quote, location] = place or self._locate(mentions, said)
         return self._known[quote, location]
+
+    def lines_of(self, file: str) -> dict[int, Line]:
+        """By number, those that the material shows of a file as it ends up."""
+        return self._series.final_lines(self._material.of_file.get(file, ()))
 
     def _in_changed_files(self, mention: Mention) -> Iterator[Mention]:
         """`change.diff:57` means whichever line that row of the diff shows."""

@@ -22,9 +22,14 @@ def lacks_its_quote(finding: RaisedFinding) -> bool:
     return bool(place and not place.found and (finding.quote or not place.file))
 
 
+def missing_quote(finding: RaisedFinding) -> str:
+    words = "quote has changed since" if finding.earlier else "quote not found"
+    return words * lacks_its_quote(finding)
+
+
 def show_whereabouts(finding: RaisedFinding) -> str | None:
     """Its place in a few words, which never pass off a missing quote as a found one."""
-    parts = show_place(finding.grounding), "quote not found" * lacks_its_quote(finding)
+    parts = show_place(finding.grounding), missing_quote(finding)
     return "; ".join(filter(None, parts)) or None
 
 

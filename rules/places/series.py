@@ -6,6 +6,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from council.rules.places.diff_headers import unquote
+from council.rules.places.diffs import Line
 from council.rules.places.material_lines import OLD_NUMBER, MaterialLines, Section
 
 
@@ -35,6 +36,11 @@ class Series:
 
     def is_superseded(self, section: Section) -> bool:
         return section in self._next
+
+    def final_lines(self, sections: Iterable[Section]) -> dict[int, Line]:
+        last = (s.lines for s in sections if not (s.is_frame or self.is_superseded(s)))
+        lines = (line for at in last for line in self._lines[at.start : at.stop])
+        return {line.number: line for line in lines if line.side != "-"}
 
     def final_number(self, section: Section, number: int) -> int:
         """Its number after the last commit, or 0 if one removes it."""

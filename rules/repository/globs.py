@@ -24,6 +24,9 @@ class Globs:
         """With `anywhere`, so does every one that has no leading slash."""
         self._regex = regex("|".join(_whole(glob, anywhere) for glob in globs)) if globs else None
 
+    def __bool__(self) -> bool:
+        return self._regex is not None
+
     def match(self, path: str) -> bool:
         return bool(
             self._regex and self._regex.fullmatch(path.replace("\n", " ").encode(errors="replace"))

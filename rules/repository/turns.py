@@ -53,9 +53,9 @@ def with_turns(calls: list[Forecast], request: Request) -> list[Forecast]:
 
 
 def turns_in(stage: str, calls: Sequence[Forecast], plans: Sequence[LegPlan]) -> int:
-    """For each leg of a wave. A seat's legs share its turns, which keeps history small."""
+    """For each leg of a wave. To keep history small, a seat's legs on one part share its turns."""
     turns = max((call.turns for call in calls if call.stage == stage), default=1)
-    legs = max(Counter(plan.seat for plan in plans).values(), default=1)
+    legs = max(Counter((plan.seat, plan.opening) for plan in plans).values(), default=1)
     return max(min(turns, 2), turns // legs)
 
 

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from council.rules.models.seats import named_models, seat_models, slug
 from council.rules.money.budget import Forecast
 from council.rules.review import stages
+from council.rules.review.chair import MOST_REPLIES_READ
+from council.rules.review.rechecks import CHECKS_PER_CALL
 from council.rules.text.printable import one_line, plural
 from council.schemas.calls import Route
 from council.schemas.errors import CouncilError
@@ -108,12 +110,23 @@ def _one_model(route: Route) -> Loss:
 
 def forecast(request: Request) -> list[Forecast]:
     spec, models = request.settings(ReviewSpec), [seat.alias for seat in request.seats]
+    if spec.round and spec.is_unchanged:
+        return [Forecast(stages.CHAIR, request.chair, 2, optional=spec.round.has_ruling)]
     reviews = len(models) + bool(spec.extra_review)
-    calls = [Forecast(stages.REVIEWS, model) for model in models]
-    calls += [Forecast(stages.JUDGING, model, reviews - 1) for model in models]
+    sizes: list[int | None] = [part.opening_bytes for part in spec.parts] or [None]
+    checked = [p.opening_bytes for p in spec.parts for _ in range(0, p.rechecks, CHECKS_PER_CALL)]
+
+    def each(
+        stage: str, read: int, of: Sequence[int | None], optional: bool = False
+    ) -> list[Forecast]:
+        return [Forecast(stage, m, read, optional, opening_bytes=n) for n in of for m in models]
+
+    calls = each(stages.REVIEWS, 0, sizes) + each(stages.JUDGING, reviews - 1, sizes)
+    calls += each(stages.RECHECK, 1, checked)
     for stage in (stages.DEFENCE, stages.REVOTE) if spec.debate else ():
-        calls += [Forecast(stage, model, 1, optional=True) for model in models]
-    return [*calls, Forecast(stages.CHAIR, request.chair, 2 * reviews)]
+        calls += each(stage, 1, sizes, optional=True)
+    read = min(2 * reviews * len(sizes), MOST_REPLIES_READ) if spec.is_split else 2 * reviews
+    return [*calls, Forecast(stages.CHAIR, request.chair, read, shortens=spec.is_split)]
 
 
 def _refusal(message: str, hint: str) -> CouncilError:

@@ -1,4 +1,4 @@
-"""The replies of a review: findings, ballots, rebuttals, re-votes and the chair's ruling."""
+"""The replies of a review: findings, ballots, rebuttals, re-votes, rechecks and the ruling."""
 
 import re
 from collections import Counter
@@ -14,6 +14,8 @@ from council.schemas.asks import Terms
 from council.schemas.replies import (
     Adjudication,
     Ballot,
+    Check,
+    Checks,
     Finding,
     Rebuttal,
     Review,
@@ -94,7 +96,9 @@ def ranked_labels(ballot: Ballot) -> list[str]:
     return [x for place in ballot.ranking for x in ([place] if isinstance(place, str) else place)]
 
 
-def _vote_errors(path: str, votes: Sequence[Adjudication | Revote], terms: Terms) -> list[str]:
+def _vote_errors(
+    path: str, votes: Sequence[Adjudication | Revote | Check], terms: Terms
+) -> list[str]:
     if terms["due"] and not votes:
         return [f"{path}: there is no vote on any of the findings that were put to you"]
     cast = Counter(finding for finding, _ in {(vote.id, vote.verdict) for vote in votes})
@@ -114,6 +118,11 @@ class RebuttalContract(Contract[Rebuttal]):
 class RevotesContract(Contract[Revotes]):
     def check(self, reply: Revotes, terms: Terms) -> list[str]:
         return _vote_errors("revotes", reply.revotes, terms)
+
+
+class ChecksContract(Contract[Checks]):
+    def check(self, reply: Checks, terms: Terms) -> list[str]:
+        return _vote_errors("checks", reply.checks, terms)
 
 
 class RulingContract(Contract[Ruling]):
@@ -172,5 +181,6 @@ WORK = FindingsContract("work", Work)
 BALLOT = BallotContract("ballot", Ballot)
 REBUTTAL = RebuttalContract("rebuttal", Rebuttal)
 REVOTES = RevotesContract("revotes", Revotes)
+CHECKS = ChecksContract("checks", Checks)
 RULING = RulingContract("ruling", Ruling)
-CONTRACTS: list[Contract[Any]] = [REVIEW, WORK, BALLOT, REBUTTAL, REVOTES, RULING]
+CONTRACTS: list[Contract[Any]] = [REVIEW, WORK, BALLOT, REBUTTAL, REVOTES, CHECKS, RULING]

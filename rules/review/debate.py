@@ -1,14 +1,17 @@
 """One round of debate: raisers answer their critics, and the critics vote again."""
 
 from collections.abc import Iterator
+from itertools import product
 
 from council.rules.prompts import render
 from council.rules.repository.citations import show_citations
 from council.rules.review import stages
 from council.rules.review.contracts import REBUTTAL, REVOTES
+from council.rules.review.counting import keep_tally
 from council.rules.review.dossier import scrubber, show_finding
 from council.rules.review.evidence import Evidence, citable, citing
-from council.rules.review.judging import is_task, keep_tally
+from council.rules.review.judging import is_task
+from council.rules.review.parts import scopes
 from council.rules.scoring.votes import judge_of, raiser_of
 from council.rules.steps import StepContext, step
 from council.rules.text.printable import plural, some
@@ -35,7 +38,7 @@ _ACTIONS: dict[str, DebateAction] = {
 
 def _at_issue(context: StepContext) -> list[TalliedFinding]:
     findings = context.artifact(stages.PROVISIONAL_TALLY, Tally).findings
-    return [finding for finding in findings if finding.tier in ("Contested", "Disputed")]
+    return [f for f in findings if f.tier in ("Contested", "Disputed") and not f.earlier]
 
 
 def _disputes(finding: TalliedFinding) -> Iterator[JudgeVote]:
@@ -70,9 +73,9 @@ def _objection(vote: JudgeVote, label: str = "Objection") -> Iterator[str]:
 @step("review.brief-raisers")
 def brief_raisers(context: StepContext) -> None:
     scrub, at_issue, cites = scrubber(context), _at_issue(context), citable(context)
-    for seat in context.request.seats:
+    for scope, seat in product(scopes(context), context.request.seats):
         cases = []
-        for finding in at_issue:
+        for finding in filter(scope.raised, at_issue):
             if raiser_of(finding) == seat.id:
                 reasons = [line for vote in _disputes(finding) for line in _objection(vote)]
                 cases.append((finding.id, scrub("\n".join([show_finding(finding), *reasons]))))
@@ -81,7 +84,9 @@ def brief_raisers(context: StepContext) -> None:
             prompt = render(
                 "review/defence", task=is_task(context), cases=cases, cites=citing(context), **terms
             )
-            context.ask_seat(seat, prompt, REBUTTAL, terms | cites, role="rebuttal")
+            context.ask_seat(
+                seat, prompt, REBUTTAL, terms | cites, role="rebuttal", portion=scope.portion
+            )
 
 
 @step("review.brief-disputers")
@@ -91,9 +96,9 @@ def brief_disputers(context: StepContext) -> None:
     upheld = [
         f for f in _at_issue(context) if f.id in defences and defences[f.id].action != "withdraw"
     ]
-    for seat in context.request.seats:
+    for scope, seat in product(scopes(context), context.request.seats):
         cases = []
-        for finding in upheld:
+        for finding in filter(scope.raised, upheld):
             for vote in _disputes(finding):
                 if judge_of(vote) == seat.id:
                     defence = defences[finding.id]
@@ -115,7 +120,9 @@ def brief_disputers(context: StepContext) -> None:
                 cites=citing(context),
                 **terms,
             )
-            context.ask_seat(seat, prompt, REVOTES, terms | cites, role="revote")
+            context.ask_seat(
+                seat, prompt, REVOTES, terms | cites, role="revote", portion=scope.portion
+            )
 
 
 @step("review.recount")

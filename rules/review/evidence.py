@@ -13,7 +13,7 @@ from council.schemas.tally import Citation, Grounding
 
 def citable(context: StepContext) -> Terms:
     """The terms that let a reply cite evidence."""
-    return {CITABLE: ["snapshot"]} if context.request.snapshot else {}
+    return {CITABLE: ["snapshot"]} if context.request.reads_repository else {}
 
 
 def citing(context: StepContext) -> dict[str, int]:
@@ -26,7 +26,8 @@ class Evidence:
 
     def __init__(self, context: StepContext) -> None:
         self._context = context
-        self._checker = Checker(context.repository) if context.repository else None
+        self._files = context.repository if citable(context) else None
+        self._checker = Checker(self._files) if self._files else None
 
     def check(self, cited: Sequence[str]) -> list[Citation] | None:
         try:
@@ -54,6 +55,16 @@ class Evidence:
             and f":{other.line}" in location
         )
         return other if is_named else in_material
+
+    def lines_of(self, path: str) -> dict[int, str]:
+        files = self._files
+        try:
+            return (
+                dict(enumerate(files.lines(path), 1)) if files and path in files.on("new") else {}
+            )
+        except CouncilError as error:
+            self._lose(error)
+            return {}
 
     def _lose(self, error: CouncilError) -> None:
         if error.code != "NOT_FOUND":

@@ -2,6 +2,7 @@
 
 REVIEWS = "stage1"
 JUDGING = "stage2"
+RECHECK = "recheck"
 PROVISIONAL_TALLY = "tally-provisional"
 DEFENCE = "debate-defense"
 REVOTE = "debate-revote"

@@ -4,8 +4,15 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import TypeVar
 
-from council.rules.scoring.votes import id_order, is_withdrawn, judge_of, severity_order, tier_order
-from council.schemas.tally import JudgedFinding
+from council.rules.scoring.votes import (
+    id_order,
+    is_fixed,
+    is_withdrawn,
+    judge_of,
+    severity_order,
+    tier_order,
+)
+from council.schemas.tally import JudgedFinding, RaisedFinding
 
 F = TypeVar("F", bound=JudgedFinding)
 Link = tuple[str, str]
@@ -16,7 +23,7 @@ def duplicate_leads(findings: Sequence[JudgedFinding], links: Iterable[Link]) ->
     leads: dict[str, str] = {}
     for group in connected(findings, links):
         if standing := [finding for finding in group if not is_withdrawn(finding)]:
-            lead = min(standing, key=strength)
+            lead = min(standing, key=lambda finding: (is_fixed(finding), strength(finding)))
             leads.update({other.id: lead.id for other in group if other is not lead})
     return leads
 
@@ -61,8 +68,26 @@ def agreed_links(findings: Sequence[JudgedFinding]) -> list[Link]:
                 voters[finding.id].add(judge)
                 if other := vote.duplicate_of:
                     markers[min(finding.id, other), max(finding.id, other)].add(judge)
-    return [
-        (one, other)
-        for (one, other), marked in markers.items()
-        if (both := voters[one] & voters[other]) and 2 * len(marked & both) >= len(both)
-    ]
+    earlier = {finding.id for finding in findings if finding.earlier}
+    links = [(finding.id, finding.same_as) for finding in findings if finding.same_as]
+    for pair, marked in markers.items():
+        # Those who voted on an earlier round's finding may not be this round's judges.
+        of_this_round = [voters[name] for name in pair if name not in earlier]
+        both = set.intersection(*of_this_round) if of_this_round else set()
+        links += [pair] * bool(both and 2 * len(marked & both) >= len(both))
+    return links
+
+
+def with_repeats_marked(findings: Sequence[RaisedFinding]) -> list[RaisedFinding]:
+    """Links each to an earlier one with the same claim on the same words, which no one judge may
+    have seen beside it."""
+    firsts: dict[tuple[str, ...], str] = {}
+    marked = []
+    for finding in findings:
+        said = (finding.claim, finding.quote or finding.location)
+        first = firsts.setdefault(
+            tuple(" ".join((s or "").casefold().split()) for s in said), finding.id
+        )
+        is_repeat = first != finding.id and not finding.earlier
+        marked.append(finding.model_copy(update={"same_as": first}) if is_repeat else finding)
+    return marked

@@ -13,7 +13,7 @@ from council.schemas.scales import SEVERITIES, Decision, Tier
 from council.schemas.tally import RunStat, Tally
 
 _WORSE = {"clean": 0, "repaired": 1, "unstructured": 2}
-_ANSWER_ROLES = ("judge", "rebuttal", "revote")
+_ANSWER_ROLES = ("judge", "rebuttal", "revote", "recheck")
 _CHAIR_ROLES = ("chair", "chair-attempt")
 
 
@@ -53,6 +53,7 @@ def _row(
 ) -> LedgerRow:
     leading = [row for row in joined if is_bench(row)] or joined
     raised = [finding for finding in tally.findings if first and finding.raiser == alias]
+    raised = [finding for finding in raised if not finding.earlier]
     creds = [cred for cred in tally.street_cred if tally.judged and cred.model == alias]
     seats = {row.seat for row in joined if row.seat}
     creds = [cred for cred in creds if cred.seat in seats] or creds

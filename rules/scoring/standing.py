@@ -7,6 +7,7 @@ from council.rules.scoring.duplicates import connected, strength
 from council.rules.scoring.evidence import evidence_order
 from council.rules.scoring.votes import (
     id_order,
+    is_closed,
     is_withdrawn,
     raiser_of,
     require_unique_ids,
@@ -20,11 +21,11 @@ from council.schemas.verdict import (
 
 
 def is_standing(finding: VerdictFinding) -> bool:
-    return not is_withdrawn(finding) and finding.decision != "denied"
+    return not is_closed(finding) and finding.decision != "denied"
 
 
 def blockers(verdict: Verdict) -> list[VerdictFinding]:
-    """The Confirmed blockers that were neither withdrawn nor denied, duplicates included."""
+    """The Confirmed blockers that were not withdrawn, denied or fixed, duplicates included."""
     return ordered(
         finding
         for finding in verdict.findings
@@ -80,12 +81,21 @@ def grouped(verdict: Verdict) -> list[Group]:
     return sorted(groups, key=lambda group: _display_order(group.lead))
 
 
-def must_fix(verdict: Verdict) -> list[Group]:
-    """What the chair said must be fixed and still stands, each point once, gravest first."""
+def demanded(verdict: Verdict) -> set[str]:
+    """The ids that the chair, of this round or an earlier one, said must be fixed."""
     chair = verdict.run.chair if verdict.run else None
-    named = {f.id for f in verdict.findings if not is_withdrawn(f)} & {
-        *(chair.must_fix if chair else ())
+    named = {*(chair.must_fix if chair else ())}
+    return {
+        finding.id
+        for finding in verdict.findings
+        if not is_withdrawn(finding)
+        and (finding.id in named or (finding.earlier and finding.earlier.must_fix))
     }
+
+
+def must_fix(verdict: Verdict) -> list[Group]:
+    """What must be fixed and still stands, each point once, gravest first."""
+    named = demanded(verdict)
     return [
         group
         for group in (grouped(verdict) if named else ())

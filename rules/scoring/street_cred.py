@@ -63,6 +63,9 @@ def _cred(alias: str, seat: str | None, ballots: Sequence[_Ballot]) -> StreetCre
         if (place := ballot.places.get(seat or alias) or ballot.places.get(alias))
     ]
     peers = [(ballot, place) for ballot, place in given if not ballot.is_own(alias, seat)]
+    by_judge = defaultdict(list)  # in a split review, a judge ranks once for each part
+    for ballot, place in given:
+        by_judge[ballot.ranking.seat or ballot.ranking.judge].append(place)
     return StreetCred(
         model=alias,
         seat=seat,
@@ -70,7 +73,5 @@ def _cred(alias: str, seat: str | None, ballots: Sequence[_Ballot]) -> StreetCre
         peers_only=mean(place for _, place in peers),
         # A ranking of one review compares nothing.
         normalised_rank=mean((place - 1) / (b.size - 1) for b, place in peers if b.size > 1),
-        per_judge_rank={
-            judge: place for b, place in given if (judge := b.ranking.seat or b.ranking.judge)
-        },
+        per_judge_rank={judge: fmean(places) for judge, places in by_judge.items() if judge},
     )

@@ -4,6 +4,9 @@ from collections.abc import Iterable, Sequence
 
 from council.rules.money.spend import total
 from council.rules.scoring.duplicates import duplicate_leads
+from council.rules.scoring.fingerprints import fingerprints
+from council.rules.scoring.gate import gate_of
+from council.rules.scoring.progress import with_progress
 from council.rules.scoring.run_stats import is_bench, usage_of
 from council.rules.scoring.votes import (
     require_unique_ids,
@@ -38,7 +41,8 @@ def build_verdict(
             "Check that the tally and the verdict come from the same run.",
         )
     leads = _leads(tally, chair)
-    return Verdict(
+    findings = [_merge(f, decided.get(f.id), leads.get(f.id)) for f in tally.findings]
+    verdict = Verdict(
         run_id=meta.run_id,
         run_type=meta.run_type,
         date=meta.date,
@@ -48,7 +52,7 @@ def build_verdict(
         seats=meta.seats,
         intent="task" if intent == "task" else None,
         overall_verdict=chair.verdict if chair else None,
-        findings=[_merge(f, decided.get(f.id), leads.get(f.id)) for f in tally.findings],
+        findings=_with_facts(findings, facts) if facts and facts.started_at else findings,
         street_cred=[Cred.model_validate(vars(row)) for row in tally.street_cred],
         run_stats=tally.run_stats,
         tier_counts={str(tier): count for tier, count in tally.tier_counts.items()},
@@ -58,6 +62,23 @@ def build_verdict(
         weights=tally.weights,
         run=facts,
     )
+    if facts and facts.fail_on:
+        return verdict.model_copy(update={"gate": gate_of(verdict, facts.fail_on)})
+    return verdict
+
+
+def _with_facts(findings: list[VerdictFinding], facts: RunFacts) -> list[VerdictFinding]:
+    prints = fingerprints(findings)
+    findings = [
+        finding.model_copy(
+            update={
+                "fingerprint": prints[finding.id],
+                "decided_by": facts.deciders.get(finding.id) if finding.decision else None,
+            }
+        )
+        for finding in findings
+    ]
+    return with_progress(findings) if facts.round else findings
 
 
 def facts_of(verdict: Verdict) -> RunFacts | None:
@@ -141,8 +162,14 @@ def _merge(
 
 
 def _bench(run_stats: Iterable[RunStat]) -> list[RunStat]:
-    """A row that states no status tells of neither a review nor a death."""
-    return [row for row in run_stats if is_bench(row) and row.status]
+    """A row that states no status tells of neither a review nor a death. Of a seat's rows in a
+    split review, the worst stands for all."""
+    rows = [row for row in run_stats if is_bench(row) and row.status]
+    best_first = sorted(
+        rows, key=lambda row: (row.status != "complete", bool(row.findings_unverified))
+    )
+    worst = {row.seat or row.model: row for row in best_first if row.part}
+    return [row for row in rows if not row.part] + list(worst.values())
 
 
 def _seat_loss(run_stats: Iterable[RunStat], facts: RunFacts | None) -> SeatLoss | None:

@@ -29,6 +29,15 @@ def is_withdrawn(finding: RaisedFinding) -> bool:
     return finding.debate is not None and finding.debate.action == "withdrawn"
 
 
+def is_fixed(finding: RaisedFinding) -> bool:
+    return bool(finding.earlier and finding.earlier.fixed)
+
+
+def is_closed(finding: RaisedFinding) -> bool:
+    """The council itself has done with it, so it needs no decision."""
+    return is_withdrawn(finding) or is_fixed(finding)
+
+
 def severity_order(finding: RaisedFinding) -> int:
     """A severity that we do not know comes last."""
     return next((i for i, s in enumerate(SEVERITIES) if s == finding.severity), len(SEVERITIES))

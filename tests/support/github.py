@@ -10,6 +10,9 @@ from base64 import b64encode
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs, urlsplit
 
+from tests.support.github_reviews import Reviews, now
+
+NOT_FOUND = 404, {"message": "Not Found"}, {}
 TOKEN = "a-job-token"
 BOT = "github-actions[bot]"
 FORBIDDEN = 403, {"message": "Resource not accessible by integration"}, {}
@@ -22,6 +25,7 @@ class GitHub:
         self.root = root
         self.checks, self.comments, self.requests, self.faults = [], [], [], []
         self.head, self.login, self.read_only = None, BOT, False
+        self.reviews = Reviews(self)
         self.slept = 0
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
         self._server.github = self
@@ -48,7 +52,9 @@ class GitHub:
 
     def comment(self, body, login):
         user = login and {"login": login}
-        self.comments.append({"id": len(self.comments) + 1, "body": body, "user": user})
+        self.comments.append(
+            {"id": len(self.comments) + 1, "body": body, "user": user, "created_at": now()}
+        )
         return self.comments[-1]
 
     def answer(self, method, url, body):
@@ -66,19 +72,18 @@ class GitHub:
 
     def _route(self, request, query, body):
         if request == "POST /api/graphql":
-            return 200, {"data": {"viewer": {"login": self.login}}}, {}
+            return 200, self.reviews.graphql(body["query"], body.get("variables", {})), {}
+        if found := re.fullmatch("GET collaborators/(.+)/permission", request):
+            permission = self.reviews.permissions.get(found[1])
+            return (200, {"permission": permission}, {}) if permission else NOT_FOUND
         if request == "GET pulls/7":
             return 200, {"head": {"sha": self.head}}, {}
         if request == "GET issues/7/comments":
-            size, page = (
-                min(int(query.get("per_page", [30])[0]), 100),
-                int(query.get("page", [1])[0]),
-            )
-            more = (
-                f"{self.pages_at}/api/repos/o/r/issues/7/comments?per_page={size}&page={page + 1}"
-            )
-            link = {"Link": f'<{more}>; rel="next"'} if page * size < len(self.comments) else {}
-            return 200, self.comments[(page - 1) * size : page * size], link
+            return self._page(request, query, self.comments)
+        if request == "GET pulls/7/comments":
+            return self._page(request, query, self.reviews.comments)
+        if request == "GET pulls/7/files":
+            return self._page(request, query, self.reviews.files()[:3000])
         if self.read_only:
             return FORBIDDEN
         if request == "POST check-runs":
@@ -91,12 +96,26 @@ class GitHub:
             check["annotations"] += _output(body["output"])["annotations"]
             return 200, check, {}
         assert len(body["body"]) <= 65536
+        if request == "POST pulls/7/reviews":
+            return 200, self.reviews.review(body), {}
+        if request == "POST pulls/7/comments":
+            return 201, self.reviews.add(self.reviews.checked(body, body["commit_id"])), {}
+        if found := re.fullmatch(r"PATCH pulls/comments/(\d+)", request):
+            assert list(body) == ["body"]
+            self.reviews.comments[int(found[1]) - 1] |= body
+            return 200, {}, {}
         if request == "POST issues/7/comments":
             return 201, self.comment(body["body"], self.login), {}
         if found := re.fullmatch(r"PATCH issues/comments/(\d+)", request):
             self.comments[int(found[1]) - 1] |= body  # a token that writes can edit anyone's
             return 200, {}, {}
-        return 404, {"message": "Not Found"}, {}
+        return NOT_FOUND
+
+    def _page(self, request, query, items):
+        size, page = min(int(query.get("per_page", [30])[0]), 100), int(query.get("page", [1])[0])
+        more = f"{self.pages_at}/api/repos/o/r/{request[4:]}?per_page={size}&page={page + 1}"
+        link = {"Link": f'<{more}>; rel="next"'} if page * size < len(items) else {}
+        return 200, items[(page - 1) * size : page * size], link
 
 
 def _output(output):

@@ -7,10 +7,10 @@ from tests.support.panel import usual
 from tests.support.world import BENCH, wait_for
 
 
-def held(world, model, stage):
+def held(world, model, stage, reply=usual):
     """Holds a model's next reply in mid-stream, until the event that this returns is set."""
     gate = threading.Event()
-    world.panel.once(model, stage, lambda request: Answer(usual(request), hold=gate))
+    world.panel.once(model, stage, lambda request: Answer(reply(request), hold=gate))
     return gate
 
 

@@ -18,6 +18,7 @@ _STAGES = {
     "do the task": "review",
     "judge the other": "judge",
     "answer your critics": "defence",
+    "check the earlier findings": "recheck",
     "vote again": "revote",
     "chair the council": "chair",
     "stress-test the advice": "advisor",
@@ -57,7 +58,9 @@ def review(*claims):
 def due(request):
     """The ids that the prompt asks about."""
     job = request.prompt.rpartition("# Your job: ")[2]
-    listed = re.search(r"(?:every one:|for each of|on each of) ((?:[A-Z]\d+(?:, )?)+)", job)
+    listed = re.search(
+        r"(?:every one:|for each of|on each of) ((?:(?:R\d+)?[A-Z]\d+(?:, )?)+)", job
+    )
     return listed[1].split(", ") if listed else []
 
 
@@ -66,7 +69,7 @@ def labels(request):
 
 
 def claims(request):
-    return dict(re.findall(r"^([A-Z]\d+) \[\w+\] (.*)", request.prompt, re.MULTILINE))
+    return dict(re.findall(r"^((?:R\d+)?[A-Z]\d+) \[\w+\] (.*)", request.prompt, re.MULTILINE))
 
 
 def ballot(request, vote=lambda claim: "agree"):

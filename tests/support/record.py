@@ -8,7 +8,7 @@ import sqlite3
 import sys
 import tempfile
 import threading
-from contextlib import closing
+from contextlib import chdir, closing
 from pathlib import Path
 
 from council import (
@@ -25,6 +25,7 @@ from council import (
 from council.clients.hosting.deployments import deployment_of
 from council.clients.scripted.server import Answer, ScriptedServer
 from council.worker.engine.embedded import EmbeddedEngine
+from tests.support.branch import bug_hunters, module
 from tests.support.panel import PLAN, Panel, ballot, fenced, refusal, synthesis, usual
 from tests.support.repository import reading, shop
 from tests.support.world import MODELS, environment
@@ -57,7 +58,7 @@ async def hold_runs(api, panel, server, tree):
         await run.result()
         await run.approve(answer, "Be brief.", "lead")
     await run.result()
-    await run.triage([DecisionEntry(id="A1", decision="accepted")])
+    await run.triage([DecisionEntry(id="A1", decision="accepted")], by="lead")
 
     panel.once("cyd", "judge", hang)
     options = Options(quorum=2, grace_seconds=2)
@@ -97,6 +98,20 @@ async def hold_runs(api, panel, server, tree):
     read = {"files": GitChange(repo=tree), "repo": True, "options": Options(max_turns=3)}
     await (await api.start(Review(run_id="reading", **read, **TWO))).result()
 
+    panel.usual, texts = bug_hunters, {"a.py": module("a", line3="a_3 = BUG"), "b.py": module("b")}
+    rounds = {"split": texts, "round": texts | {"a.py": module("a")}}
+    for name, now in (rounds | {"unchanged": rounds["round"]}).items():
+        files = [File(name=path, text=text) for path, text in now.items()]
+        later = {
+            "since": "last",
+            "branch": "topic",
+            "split": True,
+            "part_size": 2,
+            "fail_on": "fix",
+        }
+        await (await api.start(Review(files=files, run_id=name, **later, **TWO))).result()
+    panel.usual = usual
+
     panel.once("dee", "answer", hang)
     run = await api.start(
         Fanout(prompt="Name it.", models=["p/ada", "p/dee"], run_id="aborted", write_folder=False)
@@ -134,5 +149,5 @@ def _anonymous(text):
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
+    with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
         asyncio.run(record(RECORDINGS / sys.argv[1], Path(scratch)))

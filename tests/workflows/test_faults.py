@@ -217,7 +217,7 @@ def test_a_fallback_takes_a_dead_seat_for_the_rest_of_the_run(world):
 
 def test_a_bug_in_our_own_step_ends_the_run_and_keeps_what_was_paid(world, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr("council.rules.review.judging.tally", lambda _: 1 / 0)
+        patch.setattr("council.rules.review.counting.tally", lambda _: 1 / 0)
         result = world.review()
     assert (result.code, result.json["error"]["code"]) == (1, "INTERNAL")
     assert "ZeroDivisionError" in world.cli("status").out

@@ -48,7 +48,7 @@ async def test_recorded_histories_replay(folder):
 
 
 async def test_the_replay_notices_a_changed_workflow(monkeypatch):
-    monkeypatch.setattr(review.judging, "count", review.debate.recount)
+    monkeypatch.setattr(review.counting, "count", review.debate.recount)
     with pytest.raises(workflow.NondeterminismError):
         await replay(FOLDERS[-1], "task")
 

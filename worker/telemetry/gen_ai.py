@@ -60,7 +60,8 @@ def messages(
 ) -> dict[str, Any]:
     found = {}
     if not start.repair:  # a repair's prompt is composed for the call, and not stored
-        prompt = [run_trace.request.opening, run_trace.legs[start.key.stage, start.key.leg].prompt]
+        leg = run_trace.legs[start.key.stage, start.key.leg]
+        prompt = [leg.opening or run_trace.request.opening, leg.prompt]
         asked = {"role": "user", "parts": [_part(text(name)) for name in prompt]}
         found["gen_ai.input.messages"] = json.dumps([asked], ensure_ascii=False)
     if end.text:

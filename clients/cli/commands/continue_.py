@@ -1,6 +1,7 @@
 from typing import TYPE_CHECKING
 
-from council.clients.cli.flags import Calling, RunId, Secrets
+from council.clients.cli.briefing import Diff, changes
+from council.clients.cli.flags import Calling, Files, RunId, Secrets, paths
 
 if TYPE_CHECKING:
     from council.clients.api.council import Council
@@ -12,6 +13,9 @@ def command(
     question: str,
     /,
     *,
+    context: Files = None,
+    diff: Diff = None,
+    staged: bool = False,
     fold: bool = False,
     flags: Calling = Calling(),
     secrets: Secrets = Secrets(),
@@ -24,6 +28,12 @@ def command(
     ----------
     question
         The follow-up. The model also sees what it was asked before, and its answer.
+    context
+        A new file or folder to add. May be repeated.
+    diff
+        Add the uncommitted git change or, with BASE, everything since it.
+    staged
+        Add the staged git change.
     fold
         Print a short summary, and not the whole answer.
     """
@@ -35,6 +45,7 @@ def command(
         return await council.follow_up(
             earlier,
             question,
+            context=[*paths(*context or ()), *changes(diff, staged, None)],
             fold=fold,
             options=flags.options(kept),
             secrets=secrets.policy(),

@@ -2,6 +2,7 @@ import logging
 import os
 import sys
 from dataclasses import asdict, dataclass
+from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter
@@ -30,6 +31,8 @@ class Inputs:
     """Whether disputed findings go back to their raisers (false)."""
     repo: Annotated[str, Parameter(metavar="true|false")] = ""
     """Whether the models can read the whole repository (false)."""
+    split: Annotated[str, Parameter(metavar="true|false")] = ""
+    """Whether a change that is too large for one reader is reviewed in parts (false)."""
     secrets: Annotated[str, Parameter(metavar="refuse|redact|allow")] = ""
     """What to do if the change holds a token or key (refuse)."""
     prompt: Annotated[str, Parameter(metavar="TEXT")] = ""
@@ -42,6 +45,7 @@ def command(
     config: Annotated[str, Parameter(metavar="PATH")] = "",
     name: Annotated[str, Parameter(metavar="TEXT")] = "",
     out_dir: Folder | None = None,
+    state: Annotated[str, Parameter(metavar="FOLDER")] = "",
     gate_only: bool = False,
     json: Json = False,
 ) -> int:
@@ -52,11 +56,13 @@ def command(
     Parameters
     ----------
     config
-        The settings file in the base commit (.github/council.toml, if it is there).
+        The settings file in the base commit (.council.toml, or else .github/council.toml).
     name
         The check's name (Council). Each name has a comment of its own.
     out_dir
         The run folder (./council-<run id>).
+    state
+        A folder that is carried from job to job. With it, a push is a round.
     gate_only
         Exit 0 whenever the gate passes, so that the exit code can be the job's.
     """
@@ -70,8 +76,9 @@ def command(
     runner = Runner(os.environ, sys.stderr if json else sys.stdout)
     logging.basicConfig(handlers=[runner], force=True)
     try:
-        outcome = review(job, runner, asdict(inputs), config, out_dir)
-        document = publish(job, runner, outcome, one_line(name, 100) or "Council")
+        name, kept = one_line(name, 100) or "Council", Path(state) if state else None
+        outcome = review(job, runner, asdict(inputs), config, out_dir, name, kept)
+        document = publish(job, runner, outcome, name)
     finally:
         logging.getLogger().removeHandler(runner)
     if isinstance(outcome.error, Interrupted):

@@ -32,6 +32,7 @@ def save(
     critic: Annotated[str | None, Parameter(metavar="MODEL")] = None,
     lenses: Annotated[list[str] | None, Parameter(metavar="A,B,C")] = None,
     fail_on: FailOn | None = None,
+    in_parts: Annotated[bool, Parameter(name="--split")] = False,
     flags: Packable = Packable(),
 ) -> None:
     """Save the seats and limits given here, or those of an earlier run, under a name.
@@ -61,7 +62,7 @@ def save(
     typed |= {"repo": True if flags.repo == THIS_REPO else flags.repo, "no_repo": False}
     kept |= {"repo": False} if flags.no_repo else {}
     typed |= {"intent": intent, "debate": debate, "critic": critic, "fail_on": fail_on}
-    typed["template"] = template
+    typed |= {"template": template, "split": in_parts}
     named = template or kept.get("template")
     if named and named not in {each.name for each in templates.all_templates(settings)}:
         message = f"A pack names its template, and none is saved as '{one_line(named, 60)}'."

@@ -12,11 +12,16 @@ def command(
     *files: Path,
     briefing: BriefingFlags = BriefingFlags(),
     intent: Intent = "review",
-    debate: Annotated[bool, Parameter(negative="--no-debate")] = False,
+    debate: Annotated[bool | None, Parameter(negative="--no-debate")] = None,
     critic: Annotated[str | None, Parameter(metavar="MODEL")] = None,
     lenses: Annotated[list[str] | None, Parameter(metavar="A,B,C")] = None,
     extra_review: Annotated[File | None, Parameter(alias="--claude-review", metavar="FILE")] = None,
-    fail_on: FailOn = "none",
+    fail_on: FailOn | None = None,
+    since: Annotated[str | None, Parameter(metavar="RUN")] = None,
+    full: bool = False,
+    in_parts: Annotated[bool | None, Parameter(name="--split", negative="--no-split")] = None,
+    part_size: Annotated[int | None, Parameter(metavar="KB")] = None,
+    no_team: bool = False,
     research: bool = False,
     evidence: Files = None,
     flags: BenchFlags = BenchFlags(),
@@ -41,6 +46,17 @@ def command(
         A review of your own, which is judged with the rest.
     fail_on
         Exit 3 on `Fundamental rethink`; with `fix`, on `Fix these first` too.
+    since
+        Review only what has changed since that run, and follow its findings up. `last` is the
+        last review of this branch.
+    full
+        With --since, review every file again.
+    in_parts
+        Review material that is too large for one reader in parts, under one chair.
+    part_size
+        With --split, the most material in a part (200, or less for a small context).
+    no_team
+        Ignore the repository's .council.toml and rule files.
     research
         A task's seats can search the web, through your SearXNG server, and any --evidence.
     evidence
@@ -58,6 +74,11 @@ def command(
         lenses=split(lenses),
         extra_review=extra_review,
         fail_on=fail_on,
+        since=since,
+        full=full,
+        split=True if in_parts is None and part_size else in_parts,
+        part_size=part_size,
+        team=not no_team,
         research=research,
         evidence=paths(*evidence or ()),
         **asked,

@@ -1,5 +1,6 @@
 import sys
 from collections.abc import Sequence
+from textwrap import indent
 from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
@@ -43,7 +44,7 @@ def command(
         Also walk the findings that are already decided.
     """
     from council.clients.api.offline import read_decisions
-    from council.rules.scoring.votes import is_withdrawn
+    from council.rules.scoring.votes import is_closed
 
     entries = read_decisions(decisions) if decisions else []
     # Duplicates are shown as A1+B2, and may be named so.
@@ -60,8 +61,11 @@ def command(
     if json:
         return emit(triage.verdict)
     done = f"{'Took back' if ids else 'Recorded'} {plural(triage.changed, 'decision')}"
-    left = sum(not (f.decision or is_withdrawn(f)) for f in triage.verdict.findings)
-    return say(f"{done}; {plural(left, 'finding')} undecided.")
+    left = sum(not (f.decision or is_closed(f)) for f in triage.verdict.findings)
+    say(f"{done}; {plural(left, 'finding')} undecided.")
+    if gate := triage.verdict.gate:
+        say(f"The gate {'passes' if gate.passed else 'fails'}. {gate.why}".strip())
+    return None
 
 
 class _Triage:
@@ -88,13 +92,13 @@ class _Triage:
 
 def _walk(triage: _Triage, *, every: bool) -> None:
     from council.rules.scoring.standing import gravest_first, must_fix
-    from council.rules.scoring.votes import is_withdrawn
+    from council.rules.scoring.votes import is_closed
 
     if not sys.stdin.isatty():
         raise CouncilError("BAD_ARGS", "There is no terminal to ask in.", "Give --decisions FILE.")
     urgent = {group.lead.id for group in must_fix(triage.verdict)}
     groups = gravest_first(triage.verdict)
-    due = [g for g in groups if every or not (g.lead.decision or is_withdrawn(g.lead))]
+    due = [g for g in groups if every or not (g.lead.decision or is_closed(g.lead))]
     for number, group in enumerate(due, 1):
         _show(group, f"{number} of {len(due)}", urgent=group.lead.id in urgent)
         if (chosen := _ask(group)) is None:
@@ -104,6 +108,7 @@ def _walk(triage: _Triage, *, every: bool) -> None:
 
 def _show(group: "Group", count: str, *, urgent: bool) -> None:
     from council.rules.places.place import show_whereabouts
+    from council.rules.review.fixes import diff_of, fix_votes, usable_fix
     from council.rules.scoring.exchanges import exchange, took_part
 
     note("")
@@ -123,6 +128,9 @@ def _show(group: "Group", count: str, *, urgent: bool) -> None:
                 note(f"  {vote.verdict}: {one_line(vote.reason or '')}", style="dim")
         for turn in exchange(finding):
             note(f"  {turn.kind} ({turn.stance}): {one_line(turn.text)}", style="dim")
+        if fix := usable_fix(finding):
+            note(f"  Its fix (judges: {fix_votes(finding)}):")
+            note(indent(diff_of(fix), "    "), style="dim")
         if finding.note:
             note(f"  Note: {one_line(finding.note)}")
 

@@ -55,6 +55,14 @@ class Pull:
         pull |= {"base": {"sha": base}, "head": {"sha": self.github.head}}
         (self.world.path / "event.json").write_text(json.dumps({"pull_request": pull}))
 
+    def push(self, files):
+        git("-C", self.repo, "switch", "topic")
+        self.github.head = self.commit(files)
+        git("-C", self.repo, "switch", "main")
+        event = json.loads((path := self.world.path / "event.json").read_text())
+        event["pull_request"]["head"]["sha"] = self.github.head
+        path.write_text(json.dumps(event))
+
     def gate(self, *flags):
         return self.world.cli("github", *flags)
 

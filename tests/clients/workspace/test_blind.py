@@ -12,7 +12,11 @@ from council.schemas.requests import Options
 
 def blindfold(*models, seed=1, **options):
     request = SimpleNamespace(
-        seats=seat_models(models), chair="local/chair", options=Options(**options), seed=seed
+        seats=seat_models(models),
+        chair="local/chair",
+        options=Options(**options),
+        seed=seed,
+        spec=None,
     )
     served = SimpleNamespace(end=SimpleNamespace(resolved_model="zephyr-7b-2026"))
     return NameHider(SimpleNamespace(request=request, routes={}, attempts=[served]))

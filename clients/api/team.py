@@ -1,0 +1,134 @@
+"""Fills in, from the team's file, what a review's order leaves unsaid."""
+
+from dataclasses import replace
+from typing import Any
+
+from council.activities.providers.hosted import HOSTED
+from council.activities.providers.local import LOCAL, is_nearby
+from council.clients.orders import Review
+from council.clients.orders.home import Home
+from council.clients.session import Session
+from council.inputs.team import read_settings
+from council.rules.models.aliases import GGUF, followed
+from council.rules.models.presets import EMBEDDED
+from council.rules.text.printable import one_line
+from council.schemas.config import Config
+from council.schemas.errors import CouncilError
+from council.schemas.losses import Loss
+from council.schemas.team import TEAM_FILE, TeamSettings
+
+_BENCH = ("models", "council", "chair", "fallback_chair", "critic", "lenses")
+_LIMITS = ("max_cost", "max_output_tokens", "max_turns", "fallback_chair")
+_FLAGS_WIN = "Flags outrank it, and --no-team ignores it."
+
+
+def with_team_file(session: Session, order: Review) -> Review:
+    home = Home.of(order.files, order.repo)
+    if not (order.team and home.top):
+        return order
+    is_on_disk = (home.top / TEAM_FILE).is_file()
+    if not (home.change or is_on_disk):  # which spares most reviews of files a call of git
+        return order
+    if (values := read_settings(home.repository, home.base, TEAM_FILE)) is None:
+        if is_on_disk:
+            session.notify(f"{TEAM_FILE} is not used, since the base commit does not have it yet.")
+        return order
+    team, config = TeamSettings.model_validate(values), session.settings.config()
+    if any(name.lower().startswith(GGUF) for name in _named(team)):
+        message = f"{TEAM_FILE} names a model's file, which only a user may."
+        raise CouncilError("BAD_CONFIG", message, "Correct it, or add --no-team.")
+    refused = _refused(session, config, order, team)
+    used = {
+        key: getattr(team, key) for key in values if key not in {*refused, *_given(order, config)}
+    }
+    if ceiling := used.get("max_cost"):
+        used["max_cost"] = min(ceiling, config.max_cost or ceiling)
+    note = _note(used, {key: why for key, why in refused.items() if key in values})
+    session.notify(f"{note.what}. {note.effect}".removesuffix(f" {_FLAGS_WIN}"))
+    order = settled(order, used)
+    return replace(order, rules=[*team.rules, *(order.rules or ())], notes=[*order.notes, note])
+
+
+def settled(order: Review, settings: dict[str, Any]) -> Review:
+    """The order with these of a team's settings in it."""
+    limits = {key: settings[key] for key in _LIMITS if settings.get(key)}
+    limits |= {"timeout_seconds": settings["timeout"] * 60} if settings.get("timeout") else {}
+    own = {key: v for key, v in settings.items() if key not in (*_LIMITS, "timeout", "rules")}
+    own["exclude"] = [*order.exclude, *own.get("exclude", ())]
+    return replace(order, options=order.options.model_copy(update=limits), **own)
+
+
+def _given(order: Review, config: Config) -> set[str]:
+    """The settings that the order has made for itself."""
+    options = order.options
+    has = {
+        **{key: getattr(order, key) is not None for key in ("debate", "split", "repo", "fail_on")},
+        **{key: getattr(order, key) for key in ("chair", "prompt", "include", "part_size")},
+        **{key: getattr(options, key) for key in _LIMITS},
+        "max_cost": options.max_cost not in (None, config.max_cost),
+        "timeout": "timeout_seconds" in options.model_fields_set,
+        "secrets": order.secrets != "refuse",
+        "critic": order.critic or order.lenses,
+        "lenses": order.critic or order.lenses,
+    }
+    given = {key for key, value in has.items() if value}
+    given |= {*_BENCH} if order.models or order.council else set()
+    return given | (
+        {"fail_on", "split", "part_size", "prompt"} if order.intent == "task" else set()
+    )
+
+
+def _refused(session: Session, config: Config, order: Review, team: TeamSettings) -> dict[str, str]:
+    refused = {"secrets": "only you can allow them"} if team.secrets == "allow" else {}
+    stays = all(_is_local(name, config) for name in _named(team))
+    stays = stays and (not team.council or _is_local_preset(team.council, config))
+    if not (order.models or order.council or stays) and _has_local_default(session, config):
+        refused |= dict.fromkeys(_BENCH, "your own bench is local")
+    return refused
+
+
+def _named(team: TeamSettings) -> list[str]:
+    return list(filter(None, [*team.models, team.chair, team.fallback_chair, team.critic]))
+
+
+def _has_local_default(session: Session, config: Config) -> bool:
+    if config.council not in (None, "auto"):
+        return _is_local_preset(config.council or "", config)
+    env = session.settings.env  # with no key of a hosted provider, `auto` finds only servers
+    has_key = any(env.get(name) for hosted in HOSTED.values() for name in hosted.key_envs)
+    is_far = any(not is_nearby(provider.url) for provider in config.providers.values())
+    return not (has_key or is_far or env.get("TEMPORAL_ADDRESS"))
+
+
+def _is_local_preset(name: str, config: Config) -> bool:
+    if saved := config.presets.get(name):
+        return all(_is_local(model, config) for model in filter(None, [*saved.models, saved.chair]))
+    return name in ("local", "embedded")
+
+
+def _is_local(model: str, config: Config) -> bool:
+    target = followed(model.partition("#")[0], EMBEDDED | config.aliases)
+    provider = target.partition("/")[0]
+    added = config.providers.get(provider)
+    is_near = is_nearby(added.url) if added else provider in LOCAL
+    # Ollama lists some models as its own, and sends their prompts away.
+    return target.startswith(GGUF) or (is_near and not target.endswith((":cloud", "-cloud")))
+
+
+def _note(used: dict[str, Any], refused: dict[str, str]) -> Loss:
+    def shown(key: str, value: Any) -> str:
+        if key in ("prompt", "rules"):
+            return key
+        text = ", ".join(value) if isinstance(value, list) else str(value)
+        return f"{key} = {one_line(text.lower() if isinstance(value, bool) else text, 200)}"
+
+    by_cause = {why: [key for key in refused if refused[key] == why] for why in refused.values()}
+    passed = [f"Its {', '.join(keys)} did not count: {why}." for why, keys in by_cause.items()]
+    said = "; ".join(shown(*pair) for pair in used.items())
+    return Loss(
+        kind="info",
+        channel="team-settings",
+        what=f"{TEAM_FILE} sets {said or 'nothing here'}",
+        why="the base commit has that file",
+        effect=" ".join([*passed, _FLAGS_WIN]),
+    )

@@ -1,0 +1,139 @@
+"""Carries a pull request's runs from one job's store to the next, in a folder that is signed.
+
+Whoever can write to the cache can replace that folder. Only a job with the repository's secrets,
+which a fork's never has, can sign one.
+"""
+
+import hmac
+from collections.abc import Iterable
+from datetime import UTC, datetime
+from pathlib import Path
+
+from council.activities.providers.hosted import HOSTED
+from council.projections.recording import record
+from council.projections.review.earlier import last_review, runs_of_branch
+from council.projections.run_list import refresh_row
+from council.projections.state import fold
+from council.rules.text.hashing import text_hash
+from council.schemas.errors import ABORTED, Exit
+from council.schemas.events import RUN_END, RunStarted, RunTerminal, stamp
+from council.schemas.github import GateState
+from council.schemas.repository import Snapshot
+from council.store.atomic import replacing
+from council.store.store import Reader, Store
+from council.worker.config.settings import Settings
+
+KEY_VARIABLE = "COUNCIL_STATE_KEY"
+_SHORTEST_KEY = 16
+_STATE = "state.json"
+
+
+class Forgotten(Exception):
+    """Says why there is no state to go on from."""
+
+
+class Memory:
+    def __init__(self, folder: Path, settings: Settings, branch: str) -> None:
+        """`branch` is that of the pull request's runs, and a state is signed for it alone."""
+        self.state = GateState()
+        self._folder, self._branch = folder, branch
+        self._sound: set[str] = set()
+        """The texts that the folder is known to hold."""
+        own = [provider.key_env for provider in settings.config().providers.values()]
+        names = [KEY_VARIABLE, *(name for each in HOSTED.values() for name in each.key_envs), *own]
+        keys = (settings.env.get(name or "", "").strip() for name in names)
+        self._key = next((key for key in keys if len(key) >= _SHORTEST_KEY), None)
+
+    def restore(self, store: Store) -> None:
+        if not self._key:
+            raise Forgotten("this job has no secret to check or sign a state with")
+        try:
+            signature, _, body = (self._folder / _STATE).read_bytes().partition(b"\n")
+            if not hmac.compare_digest(signature, self._signature(body)):
+                raise Forgotten(
+                    "the state was not signed for this pull request with this job's key"
+                )
+            state = GateState.model_validate_json(body)
+            texts = {name: self._text(name) for names in state.texts.values() for name in names}
+        except FileNotFoundError as error:
+            is_first = error.filename == str(self._folder / _STATE)
+            raise Forgotten(
+                "no earlier job left a state" if is_first else "the state is incomplete"
+            ) from None
+        except (OSError, ValueError):
+            raise Forgotten("the state cannot be read") from None
+        for run_id, events in state.events.items():
+            with store.write(run_id) as writer:
+                if writer.removed:
+                    continue
+                is_known = bool(writer.events(run_id, RunStarted))
+                writer.put_texts({name: texts[name] for name in state.texts[run_id]})
+                writer.append(events)
+                refresh_row(writer, run := fold(writer.events(run_id)))
+                if not (run.end or is_known):  # its engine went with its job
+                    when = stamp(run_id, datetime.now(UTC), *RUN_END)
+                    end = RunTerminal(
+                        **when, status="aborted", exit_code=Exit.FAILED, error=ABORTED
+                    )
+                    record(writer, [end])
+        self.state = state
+
+    def note(self, **facts: object) -> None:
+        self.state = self.state.model_copy(update=facts)
+
+    def save(self, store: Store) -> None:
+        """The latest run with those that it retries, and the review that a round would follow."""
+        if not self._key:
+            return
+        latest, fit = (
+            next(runs_of_branch(store, self._branch), None),
+            last_review(store, self._branch),
+        )
+        runs = [*([latest.run_id, *latest.ancestors] if latest else [])]
+        runs += [fit.request.run_id] if fit else []
+        (self._folder / "texts").mkdir(parents=True, exist_ok=True)
+        with store.read() as reader:
+            events = {
+                run: found
+                for run in runs
+                if not reader.removal(run) and (found := reader.events(run))
+            }
+            texts = {run: sorted(_needed(reader, run)) for run in events}
+            names = {name for each in texts.values() for name in each}
+            self._write_texts(reader, names)
+        body = (
+            self.state.model_copy(update={"events": events, "texts": texts})
+            .model_dump_json()
+            .encode()
+        )
+        with replacing(self._folder / _STATE) as draft:
+            draft.write_bytes(self._signature(body) + b"\n" + body)
+        for stale in (
+            path for path in (self._folder / "texts").iterdir() if path.name not in names
+        ):
+            stale.unlink()
+
+    def _write_texts(self, reader: Reader, names: Iterable[str]) -> None:
+        for name in set(names) - self._sound:
+            with replacing(self._folder / "texts" / name, sync=False) as draft:
+                draft.write_bytes(reader.text(name).encode())
+        self._sound = set(names)
+
+    def _text(self, name: str) -> str:
+        if text_hash(text := (self._folder / "texts" / name).read_bytes().decode()) != name:
+            raise Forgotten("the state has been altered")
+        self._sound.add(name)
+        return text
+
+    def _signature(self, body: bytes) -> bytes:
+        key = hmac.digest((self._key or "").encode(), f"council {self._branch}".encode(), "sha256")
+        return hmac.digest(key, body, "sha256").hex().encode()
+
+
+def _needed(reader: Reader, run_id: str) -> set[str]:
+    """Only a retry reads a snapshot's files again, and a complete run needs none."""
+    names, state = set(reader.names_of_texts(run_id)), fold(reader.events(run_id))
+    if state.status == "complete" and state.request.reads_repository:
+        listing = reader.text(state.request.snapshot or "")
+        names -= Snapshot.model_validate_json(listing).texts - {*state.request.attachments}
+    return names

@@ -1,0 +1,156 @@
+"""Holds a job's council: the next round, or a retry where the same commit's run lost something."""
+
+import asyncio
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
+from pathlib import Path
+
+from council.clients.api.council import Council
+from council.clients.api.milestones import Milestones
+from council.clients.api.run import Run
+from council.clients.github.commands import Command, commands
+from council.clients.github.job import ActionJob
+from council.clients.github.memory import Forgotten, Memory
+from council.clients.github.outcome import GateOutcome
+from council.clients.github.rest import Rest, Undelivered
+from council.clients.github.runner import Runner
+from council.clients.github.threads import Threads, key_of
+from council.clients.orders import Review
+from council.clients.orders.review import branch_key
+from council.clients.orders.rounds import first_round
+from council.projections.review.earlier import last_review, runs_of_branch
+from council.projections.review.view import ReviewView
+from council.projections.run_list import LAST
+from council.projections.views import open_view
+from council.rules.losses.leg_losses import INHERITED
+from council.schemas.errors import CouncilError
+from council.schemas.events import AttemptTerminal
+from council.schemas.verdict import DecisionEntry
+from council.store.store import Store
+
+
+@dataclass
+class PullRequestRound:
+    job: ActionJob
+    rest: Rest
+    runner: Runner
+    outcome: GateOutcome
+    name: str
+    _memory: Memory | None = None
+    _commands: list[Command] = field(default_factory=list)
+
+    async def hold(self, order: Review, asked: str, folder: Path | None) -> None:
+        """`asked` is a hash of the settings. With no `folder`, nothing is remembered."""
+        async with Council(notify=self.runner.log) as council:
+            if folder:
+                self._memory = Memory(
+                    folder, council.session.settings, branch_key(order.branch) or ""
+                )
+            try:
+                await self._follow(council, await self._begin(council, order, asked))
+            finally:
+                self._save(council.session.store)
+
+    async def _begin(self, council: Council, order: Review, asked: str) -> Run:
+        if not (memory := self._memory):
+            return await council.start(order)
+        store, branch, notes = council.session.store, branch_key(order.branch) or "", []
+        try:
+            await asyncio.to_thread(memory.restore, store)
+        except Forgotten as why:
+            notes.append(first_round(str(why)))
+        with self._reading():
+            threads = Threads(self.rest, self.job, self.name)
+            self._commands = commands(self.rest, threads, memory.state.obeyed)
+        latest, earlier = next(runs_of_branch(store, branch), None), last_review(store, branch)
+        is_rerun = (memory.state.head, memory.state.settings) == (self.job.pull.head.sha, asked)
+        state = open_view(store, latest.run_id).state if latest and is_rerun else None
+        lost = {loss.channel for loss in state.losses if loss.kind == "degrade"} if state else set()
+        if state and (not state.end or state.end.error or lost - {INHERITED}):
+            run = await council.attach(state.request.run_id)
+            if not state.end:  # on a runner that keeps its store
+                await run.resume()
+                return run
+            if state.status != "refused":
+                self._obey(store, run.id)
+                limits = {"max_cost": order.options.max_cost or state.request.options.max_cost}
+                limits["timeout_seconds"] = order.options.timeout_seconds
+                options = state.request.options.model_copy(update=limits)
+                return await council.retry(run, options=options, out_dir=order.out_dir)
+        if earlier:
+            self._obey(store, earlier.request.run_id)
+            order = replace(order, since=LAST, full=INHERITED in lost)
+        else:
+            order = replace(order, notes=notes or [first_round("no earlier run has findings")])
+        run = await council.start(order)
+        memory.note(head=self.job.pull.head.sha, settings=asked)
+        return run
+
+    async def _follow(self, council: Council, run: Run) -> None:
+        outcome, store = self.outcome, council.session.store
+        try:
+            milestones, saved_at = Milestones(run.request), run.request.created_at
+            async for event in run.events():
+                for line in milestones.lines(event):
+                    self.runner.log(line)
+                # A job that is killed outright keeps what it had paid for by its last save.
+                if isinstance(event, AttemptTerminal) and event.ts > saved_at:
+                    saved_at = datetime.now(UTC)
+                    await asyncio.to_thread(self._save, store)
+            outcome.run = await run.result()
+            if self._obey(store, run.id):  # replies to findings that were raised afresh
+                await run.rebuild()
+                outcome.run = await run.status()
+        finally:
+            with suppress(CouncilError):  # a run that was cut short still has a folder and a cost
+                outcome.run = outcome.run or await run.status()
+        if run.folder_error:
+            outcome.undelivered.append(run.folder_error.message)
+        if outcome.run and outcome.run.error:
+            outcome.error = CouncilError.of(outcome.run.error)
+        try:
+            outcome.report = await run.verdict()
+        except CouncilError:
+            if not outcome.error:
+                raise
+        if self._memory and outcome.report:
+            fixed = [key_of(f) for f in outcome.report.findings if f.progress == "fixed"]
+            outcome.fixed = sorted({*self._memory.state.fixed, *fixed})
+            self._memory.note(fixed=outcome.fixed)
+
+    def _obey(self, store: Store, run_id: str) -> bool:
+        """Each command once, so that a denial that has lapsed with its code is not made again."""
+        before = len(self._commands)
+        for command in list(self._commands):
+            view = open_view(store, run_id)
+            if not (isinstance(view, ReviewView) and view.is_tallied and view.state.end):
+                break
+            if not (ids := command.findings_in(view.verdict)):
+                continue
+            denials = [DecisionEntry(id=name, decision="denied", note=command.note) for name in ids]
+            made, undone = (denials, []) if command.denies else ([], ids)
+            view.triage(store, made, datetime.now(UTC), undone, by=command.by)
+            self.runner.log(f"{command.by} {'denies' if made else 'reopens'} {'+'.join(ids)}.")
+            self._commands.remove(command)
+            if self._memory:
+                self._memory.note(obeyed=[*self._memory.state.obeyed, command.comment])
+        return len(self._commands) < before
+
+    def _save(self, store: Store) -> None:
+        try:
+            if self._memory:
+                self._memory.save(store)
+        except (OSError, CouncilError) as error:
+            why = f"The state could not be kept: {getattr(error, 'strerror', error)}."
+            self.outcome.undelivered += [why] * (why not in self.outcome.undelivered)
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        try:
+            yield
+        except Undelivered as error:
+            self.outcome.undelivered.append(f"The replies could not be read. {error}")
+        except (ValueError, LookupError, TypeError):
+            self.outcome.undelivered.append("The replies could not be read. It was not GitHub.")

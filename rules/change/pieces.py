@@ -1,0 +1,86 @@
+"""Takes material apart into one piece for each file, and puts pieces together again."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import pairwise, takewhile
+
+from council.rules.places.diff_headers import Header
+from council.rules.places.diffs import rows_of
+from council.schemas.requests import ASIDE, File, Material
+
+_DIFF = re.compile(r"\s*+(?:diff |--- \S|Index: |From \S+ |(?:commit )?[0-9a-f]{7,64}\s)")
+_DIFF_NAME = re.compile(r"(?i).+\.(?:diff|patch|eml|mbox)|stdin|text")
+
+
+@dataclass(frozen=True)
+class Piece:
+    """A whole file, or one file's patch."""
+
+    path: str
+    text: str
+    diff: str | None = None
+    """The name of the diff that a patch is from."""
+    old_path: str | None = None
+    """Of a patch: the file's path before the change."""
+
+    @property
+    def size(self) -> int:
+        return len(self.text.encode())
+
+
+def pieces_of(material: Material) -> list[Piece]:
+    """Without the asides."""
+    files = (file for file in material.files if not file.name.startswith(ASIDE))
+    return [piece for file in files for piece in patches_of(file) or [Piece(file.name, file.text)]]
+
+
+def asides_of(material: Material) -> list[File]:
+    return [file for file in material.files if file.name.startswith(ASIDE)]
+
+
+def by_path(pieces: Iterable[Piece]) -> dict[str, list[Piece]]:
+    """A series of commits has several for one file."""
+    found = defaultdict(list)
+    for piece in pieces:
+        found[piece.path].append(piece)
+    return dict(found)
+
+
+def files_of(pieces: Iterable[Piece]) -> list[File]:
+    diffs, files = defaultdict(list), []
+    for piece in pieces:
+        if piece.diff:
+            diffs[piece.diff].append(piece.text)
+        else:
+            files.append(File(name=piece.path, text=piece.text))
+    return [*(File(name=name, text="".join(texts)) for name, texts in diffs.items()), *files]
+
+
+def patches_of(file: File) -> list[Piece]:
+    """None, unless the file is a diff. A commit's message goes with its first patch."""
+    if not (_DIFF.match(file.text) or _DIFF_NAME.fullmatch(file.name)):
+        return []
+    rows = file.text.removesuffix("\n").split("\n")
+    patches = []
+    for start, end in pairwise([*_starts(file.name, rows), len(rows)]):
+        header = Header()
+        for row in takewhile(lambda row: not row.startswith("@@"), rows[start:end]):
+            header.read(row)
+        old, new = header.paths()
+        patches.append(Piece(new or file.name, "\n".join(rows[start:end]) + "\n", file.name, old))
+    return patches
+
+
+def _starts(name: str, rows: list[str]) -> Iterator[int]:
+    is_open, hunks_end = False, 0
+    for at, line in enumerate(rows_of(name, "\n".join(rows))):
+        if line is None or line.hunk:
+            hunks_end = at + 1
+        elif line.text.startswith("diff -") or (
+            (hunks_end or not is_open)
+            and [row[:4] for row in rows[at : at + 2]] == ["--- ", "+++ "]
+        ):
+            yield (hunks_end or at) if is_open else 0
+            is_open, hunks_end = True, 0

@@ -1,0 +1,170 @@
+"""Writes the openings of a review: for all of the material, for what is new in it, or for parts."""
+
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass, field
+
+from council.rules.change.outline import outline
+from council.rules.change.pieces import Piece, asides_of, files_of, pieces_of
+from council.rules.change.splitting import nearest, split
+from council.rules.places.place import show_place
+from council.rules.prompts import opening, render
+from council.rules.scoring.votes import severity_order
+from council.rules.text.printable import one_line, plural, some
+from council.schemas.losses import Loss
+from council.schemas.requests import File, Material
+from council.schemas.rounds import Carried, PartContents
+from council.schemas.tally import RaisedFinding
+
+OUTLINE_BYTES = 8000
+_MOST_TOLD = 60
+_CLAIM_CHARS = 300
+
+
+@dataclass(frozen=True)
+class Rule:
+    """One of the team's."""
+
+    name: str
+    text: str
+    paths: Collection[str] | None = None
+    """The material's files that it holds for. None means all."""
+
+
+@dataclass(frozen=True)
+class Later:
+    """What a later round shows in place of the whole material."""
+
+    number: int
+    pieces: list[Piece]
+    asides: list[File]
+    carried: Carried
+    is_full: bool
+    """It shows all of the material again."""
+    scrub: Callable[[str], str]
+    out_of_sight: Collection[str] = ()
+    """The ids of findings on files that are now left out."""
+
+
+@dataclass(frozen=True)
+class Brief:
+    material: Material
+    opening: str
+    contents: PartContents
+
+
+@dataclass
+class Briefs:
+    whole: Brief
+    """With the run's own opening: that of the only part, or else the chair's."""
+    parts: list[Brief] = field(default_factory=list)
+    notes: list[Loss] = field(default_factory=list)
+    has_reviewed_rest: bool = False
+    """It is a round that leaves some of the material out."""
+
+
+def briefs(
+    material: Material, rules: Sequence[Rule], later: Later | None, part_bytes: int | None
+) -> Briefs:
+    is_small = not part_bytes or sum(len(f.text.encode()) for f in material.files) <= part_bytes
+    if is_small and not (later or rules):
+        return Briefs(Brief(material, opening(material), PartContents(paths=[])))
+    whole = pieces_of(material)
+    shown, asides = (later.pieces, later.asides) if later else (whole, asides_of(material))
+    size = part_bytes or 0
+    size -= min(sum(len(aside.text.encode()) for aside in asides), size // 6)
+    groups = split(shown, size) if part_bytes else [shown] * bool(shown)
+    numbers = defaultdict(list)
+    for number, group in enumerate(groups if len(groups) > 1 else (), 1):
+        for path in dict.fromkeys(piece.path for piece in group):
+            numbers[path].append(number)
+    notes: list[Loss] = []
+    if numbers:
+        asides, notes = _shortened(asides, size // 5)
+    has_rest = numbers or (later and not later.is_full)
+    most = min(OUTLINE_BYTES, size // 8 or OUTLINE_BYTES)
+    outlined = outline(whole, numbers, most) if has_rest else ""
+    told = _dealt(later, groups) if later else [[] for _ in groups]
+
+    def brief(pieces: list[Piece], earlier: list[RaisedFinding], number: int | None) -> Brief:
+        paths = list(dict.fromkeys(piece.path for piece in pieces))
+        own = Material(files=[*files_of(pieces), *asides], prompt=material.prompt)
+        own = own if later or numbers else material
+        carried = later.carried if later else Carried()
+        text = render(
+            "review/surroundings",
+            number=number,
+            parts=len(groups),
+            later=later,
+            has_files=bool(pieces),
+            outline=outlined,
+            earlier=[later.scrub(_digest(f, carried)) for f in earlier[:_MOST_TOLD] if later],
+            rules=[r for r in rules if r.paths is None or any(p in r.paths for p in paths)],
+        )
+        contents = PartContents(
+            paths=paths,
+            told=[finding.id for finding in earlier[:_MOST_TOLD]],
+            rechecks=[finding.id for finding in earlier if not _is_denied(finding, carried)],
+            delta=Material(files=files_of(pieces)) if later and not later.is_full else None,
+        )
+        return Brief(own, f"{opening(own)}{text}\n", contents)
+
+    is_partial = bool(later and shown and not {*whole} <= {*shown})
+    if numbers:
+        parts = [brief(group, told[n], n + 1) for n, group in enumerate(groups)]
+        return Briefs(brief([], [], None), parts, notes, is_partial)
+    only = brief(shown, told[0] if told else [], None)
+    return Briefs(only, [only] if later and shown else [], [], is_partial)
+
+
+def _dealt(later: Later, groups: list[list[Piece]]) -> list[list[RaisedFinding]]:
+    """Each earlier point goes to the part that is nearest its file, the dismissed ones first."""
+    homes = {piece.path: at for at, group in reversed([*enumerate(groups)]) for piece in group}
+    paths, dealt = list(homes), [list[RaisedFinding]() for _ in groups]
+    for finding in _leads(later) if groups else ():
+        file = (finding.grounding and finding.grounding.file) or ""
+        dealt[homes[file if file in homes else nearest(file, paths)]].append(finding)
+    return dealt
+
+
+def _leads(later: Later) -> Iterator[RaisedFinding]:
+    leads = (f for f in later.carried.findings if not (f.same_as or f.id in later.out_of_sight))
+    yield from sorted(leads, key=lambda f: (not _is_denied(f, later.carried), severity_order(f)))
+
+
+def _is_denied(lead: RaisedFinding, carried: Carried) -> bool:
+    """With all its duplicates."""
+    group = (f.id for f in carried.findings if lead.id in (f.id, f.same_as))
+    decisions = map(carried.decisions.get, group)
+    return lead.id in carried.decisions and all(d and d.decision == "denied" for d in decisions)
+
+
+def _digest(finding: RaisedFinding, carried: Carried) -> str:
+    place = show_place(finding.grounding) or one_line(finding.location or "", 100)
+    claim = one_line(finding.claim or "", _CLAIM_CHARS)
+    return f"{finding.id} ({finding.severity}; {place}): {claim} {carried.accounts[finding.id]}"
+
+
+def _shortened(asides: list[File], size: int) -> tuple[list[File], list[Loss]]:
+    """Every part gets them, so they share a bounded room, of which the smallest need least."""
+    kept, cut = {}, []
+    for left, aside in zip(
+        range(len(asides), 0, -1), sorted(asides, key=lambda a: len(a.text)), strict=True
+    ):
+        data = aside.text.encode()
+        text = data[: size // left].decode(errors="ignore")
+        if text != aside.text:
+            text = text.rpartition("\n")[0]
+            rest = aside.text.count("\n") - text.count("\n")
+            text += f"\n… and {plural(rest, 'more line')}, for which a part has no room.\n"
+            cut.append(aside.name)
+        kept[aside.name] = File(name=aside.name, text=text)
+        size = max(size - len(text.encode()), 0)
+    note = Loss(
+        kind="info",
+        channel="context-shortened",
+        what=f"Each part has only the start of: {some(cut)}",
+        why="every part gets them beside its files",
+        effect="Every file under review was sent whole.",
+    )
+    return [kept[aside.name] for aside in asides], [note] * bool(cut)

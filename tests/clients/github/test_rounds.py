@@ -1,0 +1,164 @@
+"""A pull request from push to push, each job on a runner that has only the cached state."""
+
+import shutil
+import uuid
+
+import pytest
+
+from tests.support.branch import bug_hunters, module
+from tests.support.holding import held
+from tests.support.panel import refusal, stage_of
+from tests.support.world import wait_for
+
+A = module("a", line10="a_10 = BUG", line30="a_30 = BUG")
+JOB = ("github", "--state", "state", "--json")
+
+
+@pytest.fixture
+def pull(pull, world):
+    world.panel.usual = bug_hunters
+    world.set(COUNCIL_STATE_KEY="a-secret-of-the-repository")
+    pull.open({"a.py": A}, 'fail_on = "fix"')
+    return pull
+
+
+def fresh_runner(world):
+    world.store = world.path / f"{uuid.uuid4().hex}.db"
+    world.set(COUNCIL_STORE_URL=f"sqlite:///{world.store}")
+
+
+def job(pull, *flags):
+    """The result also has the `calls` that it made."""
+    fresh_runner(world := pull.world)
+    before = len(world.calls())
+    result = world.cli(*JOB, *flags)
+    result.calls = [(call.model, stage_of(call)) for call in world.calls()[before:]]
+    assert result.json["undelivered"] == [] or flags
+    return result
+
+
+def threads(github):
+    tops = (c for c in github.reviews.comments if "in_reply_to_id" not in c)
+    return {c["body"].split("```\n ")[1].split()[0]: c for c in tops}
+
+
+def test_findings_are_posted_once_resolved_when_fixed_and_a_rerun_is_free(pull, github):
+    assert job(pull).code == 3 and "no earlier job left a state" in github.comments[0]["body"]
+    first = threads(github)["a_10"]
+    assert (first["path"], first["line"]) == ("a.py", 10)
+    assert "```suggestion\na_10 = mended\n```" in first["body"]
+    again = job(pull)
+    assert (again.code, again.calls, len(github.reviews.comments)) == (3, [], 2)
+
+    pull.push({"a.py": "b_1 = BUG\n" + A.replace("a_10 = BUG", "a_10 = 0")})
+    assert job(pull).code == 3
+    assert (list(threads(github)), github.reviews.resolved) == (["a_10", "a_30", "b_1"], {1})
+    assert "**Fixed.**" in first["body"] and len(github.comments) == 1
+    assert "Round 2: 1 fixed, 1 still open, 0 dismissed, 1 new." in github.comments[0]["body"]
+
+    github.reviews.resolved.clear()  # by a person, who wants to discuss it
+    github.reviews.may_resolve = False
+    pull.push({"a.py": module("a")})
+    last = job(pull)
+    assert (last.code, github.reviews.resolved, github.reviews.count) == (0, set(), 2)
+    assert "contents: write" in last.err and "**Fixed.**" in threads(github)["b_1"]["body"]
+
+
+def test_a_writer_denies_by_replying_until_the_code_changes(pull, github, world):
+    job(pull)
+    reviews, (ten, thirty) = github.reviews, threads(github).values()
+    for login in ("visitor", "stranger"):
+        reviews.reply(ten, "/council deny", login)
+    reviews.reply(thirty, "/council deny It is meant.", "lead")
+    assert (job(pull).code, reviews.resolved) == (3, {thirty["id"]})
+    name = github.comments[0]["body"].partition("must fix")[0].split("`")[-2]
+    github.comment(f"/council deny {name}: so is this", "lead")
+    passed = job(pull)
+    assert (passed.code, passed.calls, passed.json["verdict"]) == (0, [], "Fix these first")
+    assert (passed.json["title"], github.checks[-1]["conclusion"]) == (
+        "Fix these first (gate overridden)",
+        "success",
+    )
+    assert "denied, by lead" in github.comments[0]["body"]
+
+    pull.push({"a.py": A.replace("a_30 = BUG", "a_30 = BUG * 2")})
+    assert job(pull).code == 3 == job(pull).code
+    assert "Their note: It is meant." in world.calls("ada", "review")[-1].prompt
+    reviews.reply(ten, "/council reopen", "lead")
+    job(pull)
+    assert ten["id"] not in reviews.resolved and "**Dismissed" not in ten["body"]
+
+
+@pytest.mark.parametrize("forgery", ["edited", "text", "another key", "another name", "no key"])
+def test_a_state_that_is_not_the_repositorys_own_is_not_believed(pull, github, world, forgery):
+    if forgery == "another key":
+        world.set(COUNCIL_STATE_KEY="what-a-fork-could-make-up")
+    job(pull, *["--name", "Other"] * (forgery == "another name"))
+    world.set(COUNCIL_STATE_KEY="" if forgery == "no key" else "a-secret-of-the-repository")
+    if forgery == "edited":
+        path = world.path / "state/state.json"
+        path.write_bytes(path.read_bytes().replace(b"Fix these first", b"Ship it"))
+    elif forgery == "text":
+        next((world.path / "state/texts").iterdir()).write_text("Other words.")
+    result = job(pull)
+    assert (result.code, len(result.calls)) == (3, 5)
+    assert "This is a review in full" in github.comments[-1]["body"]
+    assert len(github.reviews.comments) == 2 + 2 * (forgery == "another name")
+
+
+def test_a_killed_jobs_calls_are_not_paid_for_by_the_next(pull, world):
+    held(world, "chief", "chair")
+    fresh_runner(world)
+    process = world.spawn(*JOB)
+    state = world.path / "state/state.json"
+    wait_for(lambda: state.exists() and state.read_bytes().count(b'"attempt-terminal"') == 4)
+    wait_for(lambda: world.calls("chief"))
+    process.kill()
+    world.finish(process)
+    assert job(pull).calls == [("chief", "chair")]
+    assert job(pull).calls == []
+
+
+def test_a_rerun_mends_a_degraded_round_and_a_failed_one_forgets_nothing(pull, world, github):
+    world.panel.once("bob", "judge", refusal(403, "No."))
+    assert job(pull).json["degraded"]
+    mended = job(pull)
+    assert (mended.json["degraded"], mended.calls) == (
+        False,
+        [("bob", "judge"), ("chief", "chair")],
+    )
+    pull.push({"a.py": A + "more = 1\n"})
+    world.panel.once("bob", "review", refusal(403, "No."))
+    assert job(pull).code == 1
+    pull.push({"a.py": module("a")})
+    assert (job(pull).code, github.reviews.resolved) == (0, {1, 2})
+
+
+def test_with_its_state_lost_a_denial_is_read_from_its_thread_again(pull, github, world):
+    job(pull)
+    for thread in threads(github).values():
+        github.reviews.reply(thread, "/council deny", "lead")
+    shutil.rmtree(world.path / "state")
+    result = job(pull)
+    assert (result.code, len(result.calls), github.reviews.count) == (0, 5, 1)
+
+
+def test_a_comment_goes_only_where_github_takes_one_and_stays_inert(pull, github):
+    pull.push({"b.py": "@someone = BUG\n", "c.py": "c_1 = BUG\n"})
+    github.reviews.refused_paths.add("c.py")
+    result = job(pull, "--name", "Council")
+    assert "422" in result.json["undelivered"][0] and len(github.reviews.comments) == 3
+    (loud,) = (c["body"] for c in github.reviews.comments if c["path"] == "b.py")
+    assert "```diff" in loud and "suggestion" not in loud and "@someone" not in loud
+
+
+def test_the_teams_file_outranks_the_actions_and_brings_the_rules(pull, world):
+    pull.commit({"AGENTS.md": "Use tabs.\n"})
+    team = 'models = ["p/dee", "p/eve"]\nchair = "p/chief"\nsplit = true\npart_size = 2\n'
+    for files, models in (({}, {"ada", "bob"}), ({".council.toml": team}, {"dee", "eve"})):
+        event = (path := world.path / "event.json").read_text()
+        base = event.split('"sha": "')[1][:40]
+        path.write_text(event.replace(base, pull.commit(files)))
+        pull.push({"b.py": module(f"b{len(files)}")})
+        assert {model for model, _ in job(pull).calls} == {*models, "chief"}
+        assert ("Use tabs." in world.calls()[-1].prompt) == bool(files)
