@@ -3,7 +3,6 @@
 import asyncio
 import hashlib
 import time
-from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -12,7 +11,9 @@ from pydantic import Field
 from council.activities.providers.connections import Connections
 from council.activities.providers.endpoints import Endpoint
 from council.activities.providers.listing import Listing, fetch
+from council.activities.providers.masking import Masker
 from council.schemas.base import Model
+from council.schemas.errors import CouncilError
 from council.store.atomic import replacing
 
 FRESH_SECONDS = 300.0
@@ -26,12 +27,10 @@ class Copy(Model):
 
 
 class Catalogue:
-    def __init__(
-        self, connections: Connections, folder: Path | None, mask: Callable[[str], str]
-    ) -> None:
+    def __init__(self, connections: Connections, folder: Path | None, masker: Masker) -> None:
         self._connections = connections
         self._folder = folder
-        self._mask = mask
+        self._masker = masker
         self._copies: dict[str, Copy | None] = {}
         self._fetches: dict[str, asyncio.Task[Listing]] = {}
 
@@ -55,7 +54,10 @@ class Catalogue:
             task = self._fetches[endpoint.name] = asyncio.create_task(self._fetch(endpoint))
             # Every caller may have left by the time it fails.
             task.add_done_callback(lambda done: done.cancelled() or done.exception())
-        return await asyncio.shield(task)
+        try:
+            return await asyncio.shield(task)
+        except CouncilError as error:
+            raise self._masker.error(error) from None
 
     async def aclose(self) -> None:
         for task in self._fetches.values():
@@ -70,7 +72,7 @@ class Catalogue:
                 file.parent.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
                 file.parent.mkdir(exist_ok=True)
                 # A price that the list gave as unknown differs from one that it did not give.
-                kept = self._mask(copy.model_dump_json(exclude_unset=True))
+                kept = self._masker.known(copy.model_dump_json(exclude_unset=True))
                 with replacing(file, sync=False) as draft:
                     draft.write_bytes(kept.encode())
         return listing

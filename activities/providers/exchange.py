@@ -64,7 +64,7 @@ class HttpBackend:
         request = WIRES[wire][0](messages, tools, settings)
         request.optional |= optional
         request.size = size_of(messages, tools)
-        return await _Exchange(self, wire, request, settings, progress).run(self.connections)
+        return await _Exchange(self, wire, request, settings, progress).run()
 
 
 class _Exchange:
@@ -77,6 +77,7 @@ class _Exchange:
         progress: Progress,
     ) -> None:
         self._endpoint = backend.endpoint
+        self._connections = backend.connections
         self._masker = backend.masker
         self._at = backend.priced_at or datetime.now(UTC)
         self._wire = wire
@@ -85,22 +86,20 @@ class _Exchange:
         self._progress = progress
         self._decoder = WIRES[wire][1]()
         self._started = time.monotonic()
-        self._ttft_ms: int | None = None
-        self._chars = 0
         self._sent = False
         self._heard = False
         self._broke = False
         self._refusal: httpx.Response | None = None
         self._refusal_body = bytearray()
 
-    async def run(self, connections: Connections) -> Reply:
+    async def run(self) -> Reply:
         settings, mishap = self._settings, None
         try:
             async with (
                 countdown(settings.timeout_seconds) as whole,
                 countdown(settings.backstop_seconds) as silence,
             ):
-                await self._converse(connections, silence)
+                await self._converse(silence)
         except (httpx.RequestError, OSError) as error:  # of which TimeoutError is one
             late = whole.expired or silence.expired
             mishap = self._late(whole.expired) if late else self._broken(error)
@@ -112,7 +111,7 @@ class _Exchange:
         self._note_progress()
         self._infer_ending(stream)
         cut = stream.ending == "cut"
-        text = without_thinking(stream.text, had_channel=stream.reasoned, cut=cut)
+        text = without_thinking(stream.text, had_channel=bool(stream.reasoning), cut=cut)
         calls = self._decoder.tool_calls() if self._request.has_tools else []
         fault = self._fault(stream, text, bool(calls), mishap)
         if fault and whole.stall() > _LONG_STALL_SECONDS and self._hung_up(stream, fault):
@@ -135,7 +134,7 @@ class _Exchange:
             finish_reason=stream.finish and line(stream.finish, _NAME_CHARS),
             model=stream.model and line(stream.model, _NAME_CHARS),
             usage=usage,
-            ttft_ms=self._ttft_ms,
+            ttft_ms=self._progress.ttft_ms,
             duration_ms=self._elapsed_ms(),
         )
 
@@ -154,7 +153,7 @@ class _Exchange:
         masked = self._masker.known(written)
         return message if masked == written else Message.model_validate_json(masked)
 
-    async def _converse(self, connections: Connections, silence: Countdown) -> None:
+    async def _converse(self, silence: Countdown) -> None:
         backstop = self._settings.backstop_seconds
 
         def allow(seconds: float) -> None:
@@ -173,7 +172,7 @@ class _Exchange:
         headers = self._endpoint.headers() | {"content-type": "application/json"}
         body = orjson.dumps(self._request.body)
         stream = self._decoder.stream
-        async with connections.open(url, headers, body, note_sent) as response:
+        async with self._connections.open(url, headers, body, note_sent) as response:
             if not response.is_success:
                 self._refusal = response
                 allow(_TRAILER_SECONDS)
@@ -224,11 +223,11 @@ class _Exchange:
 
     def _note_progress(self) -> bool:
         chars = self._decoder.stream.chars
-        if chars == self._chars:
+        if chars == self._progress.chars:
             return False
-        if self._ttft_ms is None:
-            self._progress.ttft_ms = self._ttft_ms = self._elapsed_ms()
-        self._progress.chars = self._chars = chars
+        if self._progress.ttft_ms is None:
+            self._progress.ttft_ms = self._elapsed_ms()
+        self._progress.chars = chars
         return True
 
     def _fault(
@@ -283,7 +282,7 @@ class _Exchange:
 
     def _empty(self, stream: Stream) -> Fault:
         name = self._endpoint.name
-        what = "reasoning but no answer" if stream.reasoned or stream.text.strip() else "no answer"
+        what = "reasoning but no answer" if stream.reasoning or stream.text.strip() else "no answer"
         if stream.ending == "cut":
             why = f" ({stream.finish})" if stream.finish else ""
             message = f"{name} sent {what} before it ran out of output tokens{why}."
@@ -291,7 +290,8 @@ class _Exchange:
         return _passing("no-answer", f"{name} sent {what}.", self._silence_remedy())
 
     def _silence_remedy(self) -> str:
-        if self._endpoint.config and not self._chars:  # LM Studio answers an overflow this way
+        # LM Studio answers an overflow this way.
+        if self._endpoint.config and not self._progress.chars:
             return "Check the server's log, and that the prompt fits the model's loaded context."
         return "Try again, or use another model."
 
@@ -300,9 +300,8 @@ class _Exchange:
         if out_of_time:
             message = f"{name} did not finish within {format_seconds(settings.timeout_seconds)}."
             return _final("timeout", message, "Raise --timeout, or use a faster model.")
-        message = (
-            f"{name} sent no text or reasoning for {format_seconds(settings.backstop_seconds)}."
-        )
+        silence = format_seconds(settings.backstop_seconds)
+        message = f"{name} sent no text or reasoning for {silence}."
         return _passing("backstop", message, "Raise --backstop if the model is only slow.")
 
     def _broken(self, error: Exception) -> Fault:
@@ -313,7 +312,7 @@ class _Exchange:
                 return _final("connection", message, correction)
             remedy = f"Check that the server is up and can be reached. {endpoint.url_remedy}"
             return _passing("connection", message, remedy)
-        kind: FaultKind = "bad-stream" if self._chars else "connection"
+        kind: FaultKind = "bad-stream" if self._progress.chars else "connection"
         message = f"The connection to {endpoint.name} broke before the reply ended: {cause}"
         return _passing(kind, message, "Try again; if it recurs, check the network and the server.")
 

@@ -16,9 +16,7 @@ from council.activities.providers.exchange import HttpBackend
 from council.activities.providers.listing import Listing
 from council.activities.providers.local import is_nearby
 from council.activities.providers.masking import Masker
-from council.activities.providers.router import Lookup, Router, load_prices
-from council.rules.models.aliases import BUILT_IN, GGUF, expand
-from council.schemas import requests
+from council.activities.providers.router import Router, load_prices
 from council.schemas.calls import CallSettings, Fault, FaultKind, Reply, Route
 from council.schemas.config import ModelPrice, ProviderConfig
 from council.schemas.errors import CouncilError
@@ -26,10 +24,8 @@ from council.schemas.messages import Message, Tool
 from council.schemas.providers import Credit, ModelInfo, ProviderInfo, Shelf
 from council.schemas.usage import Usage
 
-__all__ = ["Gateway", "ModelInfo", "ProviderInfo"]
 
-
-class Gateway:
+class Gateway(Router):
     """Keys, base URLs and proxies come from `added` and `env` alone. Use it on one event loop."""
 
     def __init__(
@@ -39,47 +35,11 @@ class Gateway:
         own: own_models.OwnModels | None = None,
         prices: Mapping[str, ModelPrice] = {},
     ) -> None:
-        self._directory = Directory(added, env, prices)
-        self._masker = Masker(added, env)
+        masker = Masker(added, env)
         self._connections = Connections(env)
         folder = Path(kept) if (kept := env.get("COUNCIL_CATALOGUE_DIR")) else None
-        self._catalogue = Catalogue(self._connections, folder, self._masker.known)
-        self._router = Router(self._directory, self._catalogue, self._masker)
-        self._own = own
-
-    async def route(
-        self,
-        model: str,
-        *,
-        validate: bool = True,
-        via: requests.Gateway | None = None,
-        aliases: Mapping[str, str] | None = None,
-        afresh: bool = False,
-    ) -> Route:
-        """Without `validate` a list is fetched only for a family, so what it knows may be missing.
-
-        `afresh` passes over the list that is remembered.
-        """
-        if (target := expand(model, aliases or {})).startswith(GGUF):
-            return own_models.route_to(self._own, model, target.removeprefix(GGUF))
-        return await self._router.route(model, Lookup(aliases or {}, via, validate, afresh))
-
-    def unchecked(self, route: Route) -> str | None:
-        """Why `route` could not be checked against its provider's list, if it could not."""
-        return self._router.unchecked.get((route.provider, route.model_id))
-
-    def shadows(self, route: Route, aliases: Mapping[str, str]) -> bool:
-        """Whether an alias of the user's leads `route` away from the built-in one of its name."""
-        family = BUILT_IN.get(route.model)
-        if family is None or expand(route.model, aliases) == family:
-            return False
-        return not self._router.is_newest(route, family)
-
-    def newest(
-        self, alias: str, via: requests.Gateway | None = None, *, priced: bool = False
-    ) -> str | None:
-        """The full name of a built-in family's newest model, by the lists already fetched."""
-        return self._router.newest(BUILT_IN[alias], via, priced=priced)
+        catalogue = Catalogue(self._connections, folder, masker)
+        super().__init__(Directory(added, env, prices), catalogue, masker, own)
 
     def check(self, route: Route) -> None:
         """Refuses a recorded route that can no longer be called from here."""
@@ -89,7 +49,7 @@ class Gateway:
     async def models(self, provider: str) -> list[ModelInfo]:
         """Always fetched afresh, so that it also shows whether the provider answers."""
         endpoint = self._directory.named(provider)
-        return await self._described(endpoint, await self._router.fetched(endpoint))
+        return await self._models_in(endpoint, await self._catalogue.afresh(endpoint))
 
     async def shelves(
         self, *, refresh: bool = False, hosted: bool = True, only: set[str] | None = None
@@ -110,7 +70,7 @@ class Gateway:
         """Raises MISSING_KEY if the provider refuses it, and PROVIDER_FAILED if it does not say."""
         endpoint = self._directory.named(provider)
         if endpoint.vendor != "openrouter":
-            await self._router.fetched(endpoint)
+            await self._catalogue.afresh(endpoint)
         try:
             return await account.credit(endpoint, self._connections)
         except CouncilError as error:
@@ -171,7 +131,7 @@ class Gateway:
         try:
             endpoint.check()
             if refresh or not self._catalogue.remembered(endpoint):
-                await self._router.fetched(endpoint)
+                await self._catalogue.afresh(endpoint)
         except CouncilError as error:
             problem = error.problem
         copy = None if problem and endpoint.config else self._catalogue.copy(endpoint)
@@ -183,10 +143,10 @@ class Gateway:
             discovered=endpoint.presumed,
             fetched_at=datetime.fromtimestamp(copy.at, UTC) if copy else None,
             problem=problem,
-            models=await self._described(endpoint, copy.listing) if copy else [],
+            models=await self._models_in(endpoint, copy.listing) if copy else [],
         )
 
-    async def _described(self, endpoint: Endpoint, listing: Listing) -> list[ModelInfo]:
+    async def _models_in(self, endpoint: Endpoint, listing: Listing) -> list[ModelInfo]:
         await load_prices(endpoint)
         listed = (model for name, model in listing.items() if name == model.id)
-        return [self._router.described(endpoint, model) for model in listed]
+        return [self._described(endpoint, model) for model in listed]

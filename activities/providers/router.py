@@ -3,15 +3,14 @@
 import asyncio
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
 from difflib import get_close_matches
 
-from council.activities.providers import pricing
+from council.activities.providers import own_models, pricing
 from council.activities.providers.catalogue import Catalogue
 from council.activities.providers.endpoints import Directory, Endpoint
 from council.activities.providers.listing import Listing, find
 from council.activities.providers.masking import Masker
-from council.rules.models.aliases import Family, expand
+from council.rules.models.aliases import BUILT_IN, GGUF, Family, expand
 from council.rules.text.printable import one_line
 from council.schemas.calls import Route
 from council.schemas.errors import CouncilError
@@ -21,41 +20,55 @@ from council.schemas.requests import Gateway
 _SUGGESTIONS = 3
 
 
-@dataclass(frozen=True)
-class Lookup:
-    aliases: Mapping[str, str]
-    via: Gateway | None
-    validate: bool
-    afresh: bool
-
-
 class Router:
-    def __init__(self, directory: Directory, catalogue: Catalogue, masker: Masker) -> None:
+    """The half of the gateway that calls no model."""
+
+    def __init__(
+        self,
+        directory: Directory,
+        catalogue: Catalogue,
+        masker: Masker,
+        own: own_models.OwnModels | None,
+    ) -> None:
         self._directory = directory
         self._catalogue = catalogue
         self._masker = masker
-        self.unchecked: dict[tuple[str, str], str] = {}
+        self._own = own
+        self._unchecked: dict[tuple[str, str], str] = {}
 
-    async def route(self, model: str, lookup: Lookup) -> Route:
-        target = expand(model, lookup.aliases)
-        endpoint, model_id = self._directory.resolve(target, lookup.via)
+    async def route(
+        self,
+        model: str,
+        *,
+        validate: bool = True,
+        via: Gateway | None = None,
+        aliases: Mapping[str, str] | None = None,
+        afresh: bool = False,
+    ) -> Route:
+        """Without `validate` a list is fetched only for a family, so what it knows may be missing.
+
+        `afresh` passes over the list that is remembered.
+        """
+        if (target := expand(model, aliases or {})).startswith(GGUF):
+            return own_models.route_to(self._own, model, target.removeprefix(GGUF))
+        endpoint, model_id = self._directory.resolve(target, via)
         if endpoint.wire == "gemini":
             model_id = model_id.removeprefix("models/")
-        known = {} if lookup.afresh else self._catalogue.remembered(endpoint)
+        known = {} if afresh else self._catalogue.remembered(endpoint)
         listed: ModelInfo | None
         if family := Family.of(target):
             listed = await self._newest(endpoint, model, family, _prefix(family, model_id), known)
             model_id = listed.id
         else:
-            self.unchecked.pop((endpoint.name, model_id), None)
+            self._unchecked.pop((endpoint.name, model_id), None)
             listed = find(endpoint, known, model_id)
-            if lookup.validate and listed is None:
+            if validate and listed is None:
                 listed = await self._check(endpoint, model, target, model_id)
         await load_prices(endpoint)
         listed = listed or ModelInfo(id=model_id)
-        if (info := self.described(endpoint, listed)).price is None and lookup.validate:
+        if (info := self._described(endpoint, listed)).price is None and validate:
             await self._fetch_resale_prices(endpoint)
-            info = self.described(endpoint, listed)
+            info = self._described(endpoint, listed)
         return Route(
             model=model,
             provider=endpoint.name,
@@ -67,18 +80,16 @@ class Router:
             max_output=info.max_output,
         )
 
-    def described(self, endpoint: Endpoint, listed: ModelInfo) -> ModelInfo:
-        """With all that is known of its price and context. It fetches nothing."""
-        info = pricing.completed(endpoint, listed)
-        reseller = None if info.price else self._directory.reseller(endpoint)
-        if copy := reseller and self._catalogue.copy(reseller):
-            price = pricing.resale_price(endpoint.name, info.id, copy.listing)
-            return info.model_copy(update={"price": price})
-        return info
+    def unchecked(self, route: Route) -> str | None:
+        """Why `route` could not be checked against its provider's list, if it could not."""
+        return self._unchecked.get((route.provider, route.model_id))
 
-    def newest(self, target: str, via: Gateway | None, *, priced: bool = False) -> str | None:
-        """It fetches nothing, and gives None for a family that no key reaches."""
-        family = Family.of(target)
+    def newest(self, alias: str, via: Gateway | None = None, *, priced: bool = False) -> str | None:
+        """The full name of a built-in family's newest model, by the lists already fetched.
+
+        None for a family that no key reaches.
+        """
+        family = Family.of(target := BUILT_IN[alias])
         assert family, "only a family has a newest model"
         try:
             endpoint, model_id = self._directory.resolve(target, via)
@@ -88,47 +99,52 @@ class Router:
             raise
         prefix, copy = _prefix(family, model_id), self._catalogue.copy(endpoint)
         members = family.newest_first(copy.listing.values(), prefix) if copy else []
-        found = next((m for m in members if not priced or self.described(endpoint, m).price), None)
+        found = next((m for m in members if not priced or self._described(endpoint, m).price), None)
         return f"{family.provider}/{found.id.removeprefix(prefix)}" if found else None
 
-    def is_newest(self, route: Route, target: str) -> bool:
-        """Whether `route` leads where the family `target` would. It fetches nothing."""
+    def shadows(self, route: Route, aliases: Mapping[str, str]) -> bool:
+        """Whether an alias of the user's leads `route` away from the built-in one of its name."""
+        target = BUILT_IN.get(route.model)
+        if target is None or expand(route.model, aliases) == target:
+            return False
         family = Family.of(target)
         if not (family and route.hosted and route.provider in (family.provider, "openrouter")):
-            return False
+            return True
         endpoint = self._directory.named(route.provider, hosted=True)
         listing = self._catalogue.remembered(endpoint)
         prefix = f"{family.provider}/" if route.provider == "openrouter" else ""
         newest = family.newest(listing.values(), prefix)
-        return newest is not None and newest == find(endpoint, listing, route.model_id)
+        return newest is None or newest != find(endpoint, listing, route.model_id)
 
-    async def fetched(self, endpoint: Endpoint) -> Listing:
-        try:
-            return await self._catalogue.afresh(endpoint)
-        except CouncilError as error:
-            raise self._masker.error(error) from None
+    def _described(self, endpoint: Endpoint, listed: ModelInfo) -> ModelInfo:
+        """With all that is known of its price and context. It fetches nothing."""
+        info = pricing.completed(endpoint, listed)
+        reseller = None if info.price else self._directory.reseller(endpoint)
+        if copy := reseller and self._catalogue.copy(reseller):
+            price = pricing.resale_price(endpoint.name, info.id, copy.listing)
+            return info.model_copy(update={"price": price})
+        return info
 
     async def _fetch_resale_prices(self, endpoint: Endpoint) -> None:
         reseller = self._directory.reseller(endpoint)
         if reseller and not self._catalogue.remembered(reseller):
             with suppress(CouncilError):  # the price stays unknown, and the run says so
                 reseller.check()
-                await self.fetched(reseller)
+                await self._catalogue.afresh(reseller)
 
     async def _newest(
         self, endpoint: Endpoint, model: str, family: Family, prefix: str, known: Listing
     ) -> ModelInfo:
-        if newest := family.newest(known.values(), prefix):
-            self.unchecked.pop((endpoint.name, newest.id), None)
-            return newest
         try:
-            newest = family.newest((await self.fetched(endpoint)).values(), prefix)
+            newest = family.newest(known.values(), prefix)
+            if newest is None:
+                newest = family.newest((await self._catalogue.afresh(endpoint)).values(), prefix)
         except CouncilError as error:
             if error.code != "PROVIDER_FAILED":
                 raise
             old = self._catalogue.copy(endpoint)
             if old and (newest := family.newest(old.listing.values(), prefix)):
-                self.unchecked[endpoint.name, newest.id] = error.message
+                self._unchecked[endpoint.name, newest.id] = error.message
                 return newest
             raise CouncilError(
                 error.code,
@@ -141,18 +157,18 @@ class Router:
                 f"{model} follows {' or '.join(family.patterns)}, and {endpoint.name} lists none.",
                 f"Choose from `council models --search {family.provider}`.",
             )
-        self.unchecked.pop((endpoint.name, newest.id), None)
+        self._unchecked.pop((endpoint.name, newest.id), None)
         return newest
 
     async def _check(
         self, endpoint: Endpoint, model: str, target: str, model_id: str
     ) -> ModelInfo | None:
         try:
-            listing = await self.fetched(endpoint)
+            listing = await self._catalogue.afresh(endpoint)
         except CouncilError as error:
             if error.code != "PROVIDER_FAILED" or endpoint.presumed:
                 raise
-            self.unchecked[endpoint.name, model_id] = error.message
+            self._unchecked[endpoint.name, model_id] = error.message
             return None
         if listed := find(endpoint, listing, model_id):
             return listed

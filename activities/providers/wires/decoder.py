@@ -52,10 +52,6 @@ class Stream:
     def text(self) -> str:
         return loose.whole("".join(self.parts))
 
-    @property
-    def reasoned(self) -> bool:
-        return bool(self.reasoning)
-
 
 class Decoder(ABC):
     """Feed it bytes, in any chunking, and then close it."""
