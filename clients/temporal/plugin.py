@@ -1,33 +1,23 @@
 """The plugin that serves councils beside a user's own Worker."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
-from contextlib import AbstractAsyncContextManager
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import replace
-from typing import TypeVar
 
-from temporalio.client import Client, WorkflowHistory
-from temporalio.worker import (
-    Plugin,
-    Replayer,
-    ReplayerConfig,
-    Worker,
-    WorkerConfig,
-    WorkflowReplayResult,
-)
+from temporalio.client import Client
+from temporalio.plugin import SimplePlugin
+from temporalio.worker import Worker, WorkerConfig, WorkflowRunner
 from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner
 
-Replaying = AbstractAsyncContextManager[AsyncIterator[WorkflowReplayResult]]
-C = TypeVar("C", WorkerConfig, ReplayerConfig)
 
-
-class CouncilPlugin(Plugin):
+class CouncilPlugin(SimplePlugin):
     """Lets sandboxed workflows import `council`, and serves councils while the Worker runs.
 
     With `serve=False`, they are left to `council worker`. `env` replaces the process's environment.
     """
 
     def __init__(self, *, serve: bool = True, env: Mapping[str, str] | None = None) -> None:
+        super().__init__(f"{__name__}.CouncilPlugin", workflow_runner=_passing_council_through)
         self._serve = serve
         self._env = env
 
@@ -39,10 +29,7 @@ class CouncilPlugin(Plugin):
             message = f"The task queue '{queue}' is the councils' own."
             hint = "Give your Worker another, or set COUNCIL_TASK_QUEUE."
             raise CouncilError("BAD_CONFIG", message, hint)
-        return _passing_council_through(config)
-
-    def configure_replayer(self, config: ReplayerConfig) -> ReplayerConfig:
-        return _passing_council_through(config)
+        return super().configure_worker(config)
 
     async def run_worker(self, worker: Worker, next: Callable[[Worker], Awaitable[None]]) -> None:
         """Councils get a worker of their own, since they need their own converter and limits."""
@@ -56,9 +43,8 @@ class CouncilPlugin(Plugin):
         async with Council(self._env) as council:
             ours = FleetWorker(council.session, _our_client(worker.client))
             async with ours.running(drain.total_seconds() if drain else 0) as until_failure:
-                theirs, failure = (
-                    asyncio.ensure_future(x) for x in (next(worker), until_failure())
-                )
+                theirs = asyncio.ensure_future(next(worker))
+                failure = asyncio.ensure_future(until_failure())
                 try:
                     (await first_of(theirs, failure)).result()
                 finally:
@@ -66,20 +52,12 @@ class CouncilPlugin(Plugin):
                     theirs.cancel()
                     await asyncio.wait([theirs, failure])
 
-    def run_replayer(
-        self,
-        replayer: Replayer,
-        histories: AsyncIterator[WorkflowHistory],
-        next: Callable[[Replayer, AsyncIterator[WorkflowHistory]], Replaying],
-    ) -> Replaying:
-        return next(replayer, histories)
 
-
-def _passing_council_through(config: C) -> C:
-    if isinstance(runner := config.get("workflow_runner"), SandboxedWorkflowRunner):
-        restrictions = runner.restrictions.with_passthrough_modules("council")
-        config["workflow_runner"] = replace(runner, restrictions=restrictions)
-    return config
+def _passing_council_through(runner: WorkflowRunner | None) -> WorkflowRunner:
+    assert runner, "a Worker and a Replayer both have one by default"
+    if isinstance(runner, SandboxedWorkflowRunner):
+        return replace(runner, restrictions=runner.restrictions.with_passthrough_modules("council"))
+    return runner
 
 
 def _our_client(theirs: Client) -> Client:
