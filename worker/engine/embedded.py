@@ -4,7 +4,7 @@ import asyncio
 import math
 import time
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from contextlib import ExitStack, asynccontextmanager
 from pathlib import Path
 
 from council.rules.text.printable import plural
@@ -13,14 +13,7 @@ from council.schemas.errors import CouncilError
 from council.worker.config.settings import Settings
 from council.worker.engine import processes, server
 from council.worker.engine.failures import explained, failed_start, unavailable
-from council.worker.engine.folder import (
-    CONTROL_SECONDS,
-    HOST,
-    POLL_SECONDS,
-    EngineFolder,
-    EngineLease,
-    State,
-)
+from council.worker.engine.folder import CONTROL_SECONDS, HOST, POLL_SECONDS, EngineFolder, State
 from council.worker.engine.supervisor import ensure_supervisor
 from council.worker.locks import is_locked, try_lock
 from council.worker.programs.finding import temporal_binary
@@ -46,11 +39,11 @@ class EmbeddedEngine:
         If it is stopped by force or cannot be restarted, the block is cancelled and ends in a
         CouncilError, because clients and workers would otherwise wait for it for ever.
         """
-        async with self._leased() as lease:
-            state = await self._serve(lease)
+        async with self._leased() as epoch:
+            state = await self._serve(epoch)
             task = asyncio.current_task()
             assert task is not None
-            watch = asyncio.create_task(self._watch(lease, state, task))
+            watch = asyncio.create_task(self._watch(epoch, state, task))
             try:
                 yield state.address
             except asyncio.CancelledError:
@@ -64,14 +57,12 @@ class EmbeddedEngine:
 
     async def start(self, *, ui: bool = False) -> EngineStatus:
         """Starts the engine if need be, and keeps it running until `stop`."""
-        async with self._leased() as lease:
+        async with self._leased() as epoch:
             if ui:
-                async with self._control() as state:
-                    _check_not_stopped(state, lease)
+                async with self._control(epoch) as state:
                     self._ask_for_ui(state)
-            await self._serve(lease)
-            async with self._control() as state:
-                _check_not_stopped(state, lease)
+            await self._serve(epoch)
+            async with self._control(epoch) as state:
                 state.pinned = True
                 self._folder.write(state)
         return self.status()
@@ -113,8 +104,11 @@ class EmbeddedEngine:
         return self.status()
 
     @asynccontextmanager
-    async def _control(self) -> AsyncIterator[State]:
-        """Never await inside: `status` and `stop` wait for this lock without yielding."""
+    async def _control(self, epoch: int | None = None) -> AsyncIterator[State]:
+        """Never await inside: `status` and `stop` wait for this lock without yielding.
+
+        With the `epoch` of a lease, it refuses if the engine has been stopped since.
+        """
         deadline = time.monotonic() + CONTROL_SECONDS
         with explained(self._folder):
             while (lock := try_lock(self._folder.control_lock)) is None:
@@ -125,24 +119,27 @@ class EmbeddedEngine:
                     )
                 await asyncio.sleep(POLL_SECONDS)
             with lock:
-                yield self._folder.read()
+                state = self._folder.read()
+                if epoch not in (None, state.epoch):
+                    message = "The engine was stopped by `council engine stop --force`."
+                    raise unavailable(message, _RESUME)
+                yield state
 
     @asynccontextmanager
-    async def _leased(self) -> AsyncIterator[EngineLease]:
+    async def _leased(self) -> AsyncIterator[int]:
+        """Yields the epoch of its lease."""
         idle_seconds = _idle_seconds(self._settings)
         with explained(self._folder):
             self._folder.create()
-        async with self._control() as state:
-            if not self._is_alive(state) and not self._folder.count_users(state):
-                state.pinned, state.ui_port = False, None  # those ended with the last server
-            state.idle_seconds = idle_seconds
-            if state != self._folder.read():
-                self._folder.write(state)
-            lease = self._folder.lease(state)
-        try:
-            yield lease
-        finally:
-            lease.release()
+        with ExitStack() as stack:
+            async with self._control() as state:
+                if not self._is_alive(state) and not self._folder.count_users(state):
+                    state.pinned, state.ui_port = False, None  # those ended with the last server
+                state.idle_seconds = idle_seconds
+                if state != self._folder.read():
+                    self._folder.write(state)
+                stack.enter_context(self._folder.lease(state))
+            yield state.epoch
 
     def _is_alive(self, state: State) -> bool:
         return processes.server_with_pid(self._folder, state.pid) is not None
@@ -159,15 +156,14 @@ class EmbeddedEngine:
         state.ui_port = server.free_port(other_than=state.port)
         self._folder.write(state)
 
-    async def _serve(self, lease: EngineLease) -> State:
+    async def _serve(self, epoch: int) -> State:
         """Every user takes whichever step is next, so none depends on another's staying alive."""
         binary: Path | None = None
         obstacle: str | None = "it never opened its port"
         launches, since = 0, time.monotonic()
         env, supervised = self._settings.env, False
         while True:
-            async with self._control() as state:
-                _check_not_stopped(state, lease)
+            async with self._control(epoch) as state:
                 process = processes.server_with_pid(self._folder, state.pid)
                 if (process or binary) and not supervised:  # before a launch, so none is orphaned
                     ensure_supervisor(self._folder, env)
@@ -207,9 +203,7 @@ class EmbeddedEngine:
                 state.pid, state.ready = listening, True
                 self._folder.write(state)
 
-    async def _watch(
-        self, lease: EngineLease, state: State, user: asyncio.Task[object]
-    ) -> CouncilError:
+    async def _watch(self, epoch: int, state: State, user: asyncio.Task[object]) -> CouncilError:
         """Ends only when the engine is lost for good, which it tells `user` by cancelling it."""
         address = state.address
         try:
@@ -219,17 +213,12 @@ class EmbeddedEngine:
                 with explained(self._folder):
                     well = self._is_alive(state) and is_locked(self._folder.supervisor_lock)
                 if not well:
-                    state = await self._serve(lease)
+                    state = await self._serve(epoch)
             failure = unavailable(f"Another program took the engine's port, {address}.", _RESUME)
         except CouncilError as error:
             failure = error
         user.cancel()
         return failure
-
-
-def _check_not_stopped(state: State, lease: EngineLease) -> None:
-    if state.epoch != lease.epoch:
-        raise unavailable("The engine was stopped by `council engine stop --force`.", _RESUME)
 
 
 def _idle_seconds(settings: Settings) -> float:

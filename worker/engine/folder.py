@@ -11,7 +11,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import BinaryIO
 
 from council.store.atomic import replacing
 from council.worker.locks import is_locked, try_lock
@@ -36,20 +35,6 @@ class State:
     @property
     def address(self) -> str:
         return f"{HOST}:{self.port}"
-
-
-@dataclass(frozen=True)
-class EngineLease:
-    """One command's use of the engine."""
-
-    epoch: int
-    path: Path
-    file: BinaryIO
-
-    def release(self) -> None:
-        self.file.close()
-        with suppress(OSError):
-            self.path.unlink()
 
 
 class EngineFolder:
@@ -92,11 +77,18 @@ class EngineFolder:
         with replacing(self._state, sync=False) as draft:
             draft.write_text(json.dumps(asdict(state)))
 
-    def lease(self, state: State) -> EngineLease:
+    @contextmanager
+    def lease(self, state: State) -> Iterator[None]:
+        """One command's use of the engine."""
         path = self.leases / f"{state.epoch}-{os.getpid()}-{uuid.uuid4().hex}"
         file = try_lock(path)
         assert file is not None, "nobody else knows this name"
-        return EngineLease(state.epoch, path, file)
+        try:
+            yield
+        finally:
+            file.close()
+            with suppress(OSError):
+                path.unlink()
 
     def count_users(self, state: State) -> int:
         """Also clears away the leases of commands that were killed."""
