@@ -3,8 +3,6 @@
 import asyncio
 import os
 import socket
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
 from functools import cache
 from importlib.metadata import version
 
@@ -16,7 +14,6 @@ from temporalio.service import GrpcCompression
 from council.rules.text.printable import one_line
 from council.schemas.errors import CouncilError
 from council.worker.config.settings import Settings
-from council.worker.engine.embedded import EmbeddedEngine
 from council.worker.payloads import CONVERTER
 
 _CONNECT_SECONDS = 15
@@ -47,14 +44,6 @@ async def connect_to_engine(address: str) -> Client:
         runtime=_runtime(),
         grpc_compression=GrpcCompression.NONE,
     )
-
-
-@asynccontextmanager
-async def embedded_client(
-    settings: Settings, notify: Callable[[str], None]
-) -> AsyncIterator[Client]:
-    async with EmbeddedEngine(settings, notify).use() as address:
-        yield await connect_to_engine(address)
 
 
 async def connect_to_service(settings: Settings) -> Client:

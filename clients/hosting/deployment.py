@@ -45,13 +45,13 @@ class Deployment(ABC):
     @abstractmethod
     def _connect(self) -> "AbstractAsyncContextManager[Client]": ...
 
-    @abstractmethod
     async def client_if_running(self) -> "Client | None":
         """Never starts a server just to ask it something."""
+        return await self.client()
 
-    @abstractmethod
     async def client_with_history(self) -> "Client":
         """Refuses if the histories of earlier runs cannot be here."""
+        return await self.client()
 
     @property
     @abstractmethod

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator
-from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from typing import TYPE_CHECKING
 
 from council.clients.hosting import own_keys
@@ -27,10 +27,13 @@ class Embedded(Deployment):
     WHEN_LEFT = "is paused"
     TASK_TIMEOUT_SECONDS = 3
 
-    def _connect(self) -> "AbstractAsyncContextManager[Client]":
-        from council.worker.temporal import embedded_client
+    @asynccontextmanager
+    async def _connect(self) -> AsyncIterator["Client"]:
+        from council.worker.engine.embedded import EmbeddedEngine
+        from council.worker.temporal import connect_to_engine
 
-        return embedded_client(self.session.settings, self.session.notify)
+        async with EmbeddedEngine(self.session.settings, self.session.notify).use() as address:
+            yield await connect_to_engine(address)
 
     async def client_if_running(self) -> "Client | None":
         from council.worker.engine.embedded import EmbeddedEngine

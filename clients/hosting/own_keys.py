@@ -1,7 +1,7 @@
 """Reaches models with this process's own keys, as a run on the embedded engine does."""
 
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import aclosing, asynccontextmanager
 from contextvars import ContextVar
 from typing import TYPE_CHECKING
 
@@ -91,11 +91,8 @@ async def gateway_for(session: Session, request: Request) -> AsyncIterator["Gate
     from council.clients.scripted.demo import demo_providers
 
     with demo_providers() as providers:
-        gateway = Gateway(providers, {"COUNCIL_DISCOVER": "0"})
-        try:
+        async with aclosing(Gateway(providers, {"COUNCIL_DISCOVER": "0"})) as gateway:
             yield gateway
-        finally:
-            await gateway.aclose()
 
 
 def _estimate(request: Request, bench: Bench) -> str:

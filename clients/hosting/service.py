@@ -5,6 +5,7 @@ import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, nullcontext
 from datetime import timedelta
+from importlib.metadata import version
 from typing import TYPE_CHECKING
 
 from council.clients.hosting.deployment import Deployment, Hosting
@@ -37,12 +38,6 @@ class Service(Deployment):
         from council.worker.temporal import connect_to_service
 
         yield await connect_to_service(self.session.settings)
-
-    async def client_if_running(self) -> "Client":
-        return await self.client()
-
-    async def client_with_history(self) -> "Client":
-        return await self.client()
 
     @property
     def shared_queue(self) -> str:
@@ -122,8 +117,6 @@ class Service(Deployment):
 
 
 def _workers(identities: list[str], queue: str, served: bool) -> Check:
-    from importlib.metadata import version
-
     if not identities:
         what = f"No worker is serving the task queue '{queue}'."
         return Check(area="workers", status="fail", what=what, remedy="Start `council worker`.")

@@ -8,7 +8,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import AsyncIterator, Mapping
-from contextlib import asynccontextmanager, suppress
+from contextlib import aclosing, asynccontextmanager, suppress
 from pathlib import Path
 
 import httpx
@@ -64,13 +64,8 @@ class Llamas:
         context, file, port = self.context(source), self.files[source], _free_port()
         url, key = f"http://127.0.0.1:{port}/v1", secrets.token_hex(16)
         endpoint = Endpoint("llama.cpp", "openai", url, key, None, ProviderConfig(url=url))
-        command: list[object] = [
-            self.binary,
-            "--model",
-            file,
-            "--alias",
-            file.stem.replace(",", " "),
-        ]
+        alias = file.stem.replace(",", " ")
+        command: list[object] = [self.binary, "--model", file, "--alias", alias]
         command += ["--host", "127.0.0.1", "--port", port, "--ctx-size", context, "--parallel", 1]
         with tempfile.TemporaryFile("a+b") as log:
             self._keeper = keeper = subprocess.Popen(
@@ -102,8 +97,8 @@ class Llamas:
 
 async def _served_context(endpoint: Endpoint, keeper: "subprocess.Popen[bytes]") -> int | None:
     """Once the server is ready: 0 if it gives no context, and None if it ended instead."""
-    connections, health = Connections({}), endpoint.url("").copy_with(path="/health")
-    try:
+    health = endpoint.url("").copy_with(path="/health")
+    async with aclosing(Connections({})) as connections:
         while keeper.poll() is None:
             with suppress(CouncilError, httpx.RequestError):
                 async with connections.open(health, {}) as response:
@@ -112,9 +107,7 @@ async def _served_context(endpoint: Endpoint, keeper: "subprocess.Popen[bytes]")
                     listing = await fetch(endpoint, connections)
                     return max((model.context or 0 for model in listing.values()), default=0)
             await asyncio.sleep(_POLL_SECONDS)
-        return None
-    finally:
-        await connections.aclose()
+    return None
 
 
 def _cause(log: str) -> str:
