@@ -13,7 +13,7 @@ from council.activities.providers.masking import Masker
 from council.schemas import events as e
 from council.store.store import Store
 from council.worker.config.settings import Settings
-from council.worker.telemetry.follower import follow
+from council.worker.telemetry.follower import Follower
 from council.worker.telemetry.run_trace import RunTrace
 
 log = logging.getLogger("council.events")
@@ -28,7 +28,7 @@ def log_as_json(store: Store) -> None:
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
     logging.getLogger("council").setLevel(logging.INFO)
     logging.captureWarnings(True)
-    follow(store, _EventLines())
+    store.listeners.append(Follower(store, _log_event))
 
 
 class JsonLines(logging.Formatter):
@@ -63,22 +63,18 @@ def _run_of(record: logging.LogRecord) -> str | None:
     return about.get("workflow_id")
 
 
-class _EventLines:
-    def take(self, run_trace: RunTrace, event: e.Event) -> None:
-        if not (notable := _notable(run_trace, event)):
-            return
-        opening, went_wrong, details = notable
-        fields = {
-            "ts": event.ts.isoformat(),
-            "run_id": event.run_id,
-            "trace_id": f"{run_trace.trace_id:032x}",
-            "span_id": f"{run_trace.span_id(opening):016x}",
-        }
-        level = logging.WARNING if went_wrong else logging.INFO
-        log.log(level, event.event, extra={"fields": fields | details})
-
-    def close(self) -> None:
-        """Each line was written as it came."""
+def _log_event(run_trace: RunTrace, event: e.Event) -> None:
+    if not (notable := _notable(run_trace, event)):
+        return
+    opening, went_wrong, details = notable
+    fields = {
+        "ts": event.ts.isoformat(),
+        "run_id": event.run_id,
+        "trace_id": f"{run_trace.trace_id:032x}",
+        "span_id": f"{run_trace.span_id(opening):016x}",
+    }
+    level = logging.WARNING if went_wrong else logging.INFO
+    log.log(level, event.event, extra={"fields": fields | details})
 
 
 def _notable(

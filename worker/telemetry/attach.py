@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from council.schemas.events import Event
 from council.store.store import Store
-from council.worker.telemetry.follower import follow
+from council.worker.telemetry.follower import Follower
 from council.worker.telemetry.run_trace import RunTrace
 from council.worker.telemetry.signals import is_wanted
 
@@ -18,7 +18,8 @@ log = logging.getLogger("council.telemetry")
 
 def attach_telemetry(store: Store) -> None:
     if is_wanted():
-        follow(store, _OnFirstEvent(store))
+        export = _OnFirstEvent(store)
+        store.listeners.append(Follower(store, export.take, export.close))
 
 
 class _OnFirstEvent:

@@ -3,9 +3,8 @@
 import logging
 import queue
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Protocol
 
 from council.schemas.events import Event, RunStarted, StageTerminal
 from council.store.database import StoreUnavailable
@@ -16,19 +15,16 @@ log = logging.getLogger("council.telemetry")
 _BACKLOG = 20_000
 _CATCH_UP_SECONDS = 3
 _GATHER_SECONDS = 0.25
-
-
-class Sink(Protocol):
-    def take(self, run_trace: RunTrace, event: Event) -> None: ...
-
-    def close(self) -> None:
-        """Delivers what it can, soon."""
+Sink = Callable[[RunTrace, Event], None]
 
 
 class Follower:
-    def __init__(self, store: Store, sink: Sink) -> None:
+    """A listener for the store. `flush` delivers what it can of what the sink holds, soon."""
+
+    def __init__(self, store: Store, sink: Sink, flush: Callable[[], None] = lambda: None) -> None:
         self._store = store
         self._sink = sink
+        self._flush = flush
         self._queue: queue.SimpleQueue[Sequence[Event]] = queue.SimpleQueue()
         self._closing = threading.Event()
         self._thread = threading.Thread(target=self._follow, name="council-telemetry", daemon=True)
@@ -42,7 +38,7 @@ class Follower:
         self._closing.set()
         self._queue.put(())
         self._thread.join(_CATCH_UP_SECONDS)
-        self._sink.close()
+        self._flush()
 
     def _follow(self) -> None:
         while not (self._closing.is_set() and self._queue.empty()):
@@ -62,7 +58,7 @@ class Follower:
             for event in events:
                 if event in run_trace:  # unless it has been pruned since
                     with _never_failing():
-                        self._sink.take(run_trace, event)
+                        self._sink(run_trace, event)
 
     def _read(self, run_id: str) -> list[Event]:
         while True:
@@ -84,10 +80,6 @@ def _never_failing() -> Iterator[None]:
 def _is_restored(events: Sequence[Event]) -> bool:
     """A run that arrives with stages already over comes from history, and was reported then."""
     return {RunStarted, StageTerminal} <= {type(event) for event in events}
-
-
-def follow(store: Store, sink: Sink) -> None:
-    store.listeners.append(Follower(store, sink))
 
 
 def stop_following(store: Store) -> None:

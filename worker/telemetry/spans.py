@@ -146,10 +146,8 @@ def _leg(run_trace: RunTrace, start: e.LegStarted, end: e.LegTerminal | e.RunTer
 def _attempt(
     run_trace: RunTrace, end: e.AttemptTerminal, text: Callable[[TextHash], str] | None
 ) -> Span:
-    start, leg = (
-        run_trace.attempts[end.key, end.attempt],
-        run_trace.legs[end.key.stage, end.key.leg],
-    )
+    start = run_trace.attempts[end.key, end.attempt]
+    leg = run_trace.legs[end.key.stage, end.key.leg]
     own = _place(leg) | {
         "council.model": start.model,
         "council.ask": end.key.ask,
