@@ -1,12 +1,13 @@
-"""The whole checkup, and the user's own files."""
+"""The whole checkup, the user's own files, and the services that hold runs."""
 
 import asyncio
 import os
 import stat
 from collections.abc import Iterator
 
-from council.clients.doctor import models, services
+from council.clients.doctor import models
 from council.clients.doctor.findings import failed
+from council.clients.hosting.deployments import deployment_of
 from council.clients.session import Session
 from council.rules.entry_points import is_built_in, protocol_entry_points
 from council.rules.protocols import load
@@ -21,7 +22,7 @@ async def checkup(session: Session, *, fix: bool = False) -> Checkup:
     checks = [*_config(session.settings), *_key_file(session.settings, fix)]
     readable = all(check.status != "fail" for check in checks)
     parts = [models.check(session, fix=fix)] if readable else []
-    for found in await asyncio.gather(*parts, services.check(session, fix=fix)):
+    for found in await asyncio.gather(*parts, _services(session, fix=fix)):
         checks += found
     checks += await asyncio.to_thread(lambda: list(_plugins()))
     if not readable:
@@ -75,3 +76,22 @@ def _key_file(settings: Settings, fix: bool) -> Iterator[Check]:
             yield Check(area="keys", status="fixed", what=f"{path} is now for you alone.")
             return
     yield Check(area="keys", status="warn", what=what, remedy=remedy)
+
+
+async def _services(session: Session, *, fix: bool) -> list[Check]:
+    """The store, the engine or Temporal service, and its workers."""
+    store = await asyncio.to_thread(_store, session)
+    try:
+        checks = deployment_of(session).checks(fix=fix, has_store=store.status == "ok")
+        return [store, *await checks]
+    except CouncilError as error:
+        return [store, failed("engine", error)]
+
+
+def _store(session: Session) -> Check:
+    try:
+        with session.store.transaction("doctor"):
+            what = f"The store {session.store.id} is open, and up to date."
+            return Check(area="store", status="ok", what=what)
+    except CouncilError as error:
+        return failed("store", error)

@@ -76,12 +76,12 @@ async def outcome_of(case: Case) -> Outcome:
     def is_whole(leg: LegState) -> bool:
         return bool(leg.outcome and leg.outcome.status == "complete" and not leg.outcome.cut)
 
-    whole = [
-        leg.start.seat
-        for leg in state.legs_of(stages.REVIEWS)
-        # An empty list that only a repair gave says nothing of what the seat found.
-        if is_whole(leg) and (leg.start.seat in raisers or not _is_unverified(leg))
-    ]
+    def is_scored(leg: LegState) -> bool:
+        """An empty list that only a repair gave says nothing of what the seat found."""
+        unverified = leg.outcome and leg.outcome.unverified
+        return is_whole(leg) and (leg.start.seat in raisers or not unverified)
+
+    whole = [leg.start.seat for leg in state.legs_of(stages.REVIEWS) if is_scored(leg)]
     reviews = {
         seat: [u for leg in paid(stages.REVIEWS) if leg.start.seat == seat for u in leg.usages]
         for seat in whole
@@ -91,13 +91,8 @@ async def outcome_of(case: Case) -> Outcome:
     is_skipped = debate and debate.outcome == "skipped-cost-ceiling"
     if len(whole) < len(state.request.seats) or not all(map(is_whole, ballots)) or is_skipped:
         return Outcome(case.item.brief, findings, reviews)
-    return Outcome(
-        case.item.brief, findings, reviews, [u for x in paid(*_JUDGING) for u in x.usages]
-    )
-
-
-def _is_unverified(leg: LegState) -> bool:
-    return bool(leg.outcome and leg.outcome.unverified)
+    judging = [usage for leg in paid(*_JUDGING) for usage in leg.usages]
+    return Outcome(case.item.brief, findings, reviews, judging)
 
 
 def result_of(case: Case, outcome: Outcome, seats: Sequence[str]) -> BriefResult:

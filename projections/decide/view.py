@@ -9,7 +9,7 @@ from council.projections.sheet_view import SheetView
 from council.projections.view import Page
 from council.rules.decide import record
 from council.rules.text.printable import one_line, plural
-from council.schemas.decide import CONFIDENCES, DecideResult, Decision, Tie, Voiced
+from council.schemas.decide import CONFIDENCES, Agreement, DecideResult, Decision, Tie, Voiced
 from council.schemas.events import Event, PrecedentRecorded, stamp
 from council.schemas.precedents import Confidence, Precedent
 from council.schemas.requests import DecideSpec
@@ -95,15 +95,8 @@ class DecideView(SheetView):
         decided = result.decision or Decision(
             recommendation="", main_trade_off="", open_risk="", confidence="Low"
         )
-        alone = [
-            Item(
-                p.point, [("one voice only", "warn")], facts=[("Held by", ", ".join(p.specialists))]
-            )
-            for p in decided.lone_points
-        ]
-        agreed = [
-            Item(p.point, facts=[("Held by", ", ".join(p.specialists))]) for p in decided.agreements
-        ]
+        agreed = [_held(point) for point in decided.agreements]
+        alone = [_held(point, ("one voice only", "warn")) for point in decided.lone_points]
         disputes = [
             Item(
                 p.point,
@@ -198,6 +191,10 @@ class DecideView(SheetView):
             audit=audit.faults if audit else None,
             corrected=bool(audit and audit.faults and corrections and corrections[-1].value),
         )
+
+
+def _held(point: Agreement, *badges: tuple[str, Tone]) -> Item:
+    return Item(point.point, badges, facts=[("Held by", ", ".join(point.specialists))])
 
 
 def _tie(tie: Tie) -> Item:

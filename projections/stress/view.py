@@ -182,10 +182,8 @@ class StressView(SheetView):
 
     @cached_property
     def _advisors(self) -> list[Advisor]:
-        heard, labels = (
-            steps.assessments(self.context),
-            {seat: x for x, seat in self._labels.items()},
-        )
+        heard = steps.assessments(self.context)
+        labels = {seat: label for label, seat in self._labels.items()}
         reviews = {o.seat: review for o, review in self.context.replies(steps.PEERS, PeerReview)}
         return [
             Advisor(

@@ -138,13 +138,18 @@ def _resolved(context: StepContext, said: Resolution) -> StressSynthesis:
     zones = [Zone(point=z.point, lenses=list(dict.fromkeys(z.lenses))) for z in said.convergence]
     confidence, note = _confidence(context, said)
     return StressSynthesis(
-        **{name: getattr(said, name) for name in _AS_SAID},
         ratified=False,
         input_status=status,
         convergence=[zone for zone in zones if len(zone.lenses) >= MIN_LENSES],
         minority=[zone for zone in zones if len(zone.lenses) < MIN_LENSES],
+        disagreements=said.disagreements,
+        blind_spots=said.blind_spots,
+        recommendation=said.recommendation,
         confidence=confidence,
         confidence_note=note,
+        falsification=said.falsification,
+        delta=said.delta,
+        delta_reason=said.delta_reason,
     )
 
 
@@ -162,14 +167,6 @@ def _confidence(context: StepContext, said: Resolution) -> tuple[Evidence, str]:
     return said.confidence, "The passage that it cites is not in the inputs." if place else ""
 
 
-_AS_SAID = (
-    "disagreements",
-    "blind_spots",
-    "recommendation",
-    "falsification",
-    "delta",
-    "delta_reason",
-)
 _RATIFICATION = StressSynthesis.model_construct(
     ratified=True,
     input_status="Ratified with no model call, so nothing was tested. The advice has no "

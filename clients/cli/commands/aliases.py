@@ -18,7 +18,10 @@ def list_(*, json: Json = False) -> None:
 
     Example: council aliases list
     """
-    rows = _rows()
+    from council.clients.cli.council import with_council
+    from council.clients.models.naming import alias_rows
+
+    rows = with_council(lambda council: alias_rows(council.session))
     if json:
         return emit(AliasList(aliases=rows))
     return table(
@@ -69,13 +72,6 @@ def remove(name: str, /, *, json: Json = False) -> None:
     hint = "A built-in alias cannot be removed, but `council aliases set` can shadow it."
     remove_entry(Settings.load().config_path, "aliases", name, "alias", hint)
     return list_(json=True) if json else say(f"Removed {name}.")
-
-
-def _rows() -> list[Alias]:
-    from council.clients.cli.council import with_council
-    from council.clients.models.naming import alias_rows
-
-    return with_council(lambda council: alias_rows(council.session))
 
 
 def _whose(row: Alias) -> str:

@@ -1,25 +1,23 @@
 from collections import Counter
 from functools import cache
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from cyclopts import Parameter, validators
 
 from council.clients.cli.flags import BenchFlags, Folder, Secrets, split
 from council.clients.cli.output import Json, confirm, emit, note, say, show_warnings, table
+from council.rules.money.spend import format_dollars, format_spend
 from council.rules.text.printable import one_line, plural
 from council.schemas.errors import CouncilError, Exit
+from council.schemas.evaluation import (
+    BriefResult,
+    Comparison,
+    ComparisonPlan,
+    EvaluationPlan,
+    EvaluationReport,
+    Score,
+)
 from council.schemas.requests import Gateway
-
-if TYPE_CHECKING:
-    from council.clients.evaluation.suite import Suite
-    from council.schemas.evaluation import (
-        BriefResult,
-        Comparison,
-        ComparisonPlan,
-        EvaluationPlan,
-        EvaluationReport,
-        Score,
-    )
 
 Count = Annotated[int, Parameter(metavar="N", validator=validators.Number(gte=1))]
 Model = Annotated[str | None, Parameter(metavar="MODEL")]
@@ -85,9 +83,8 @@ def command(
     from council.clients.api.council import Council
     from council.clients.evaluation.cases import Trial
     from council.clients.evaluation.running import Evaluation
-    from council.clients.evaluation.suite import open_suite
+    from council.clients.evaluation.suite import Suite, open_suite
     from council.clients.hosting.process import Interrupted, run_to_end
-    from council.schemas.evaluation import ComparisonPlan, EvaluationPlan
 
     if repo and compare_repo:
         raise CouncilError("BAD_ARGS", "--repo and --compare-repo exclude each other.", "Drop one.")
@@ -113,8 +110,8 @@ def command(
     sides = [False, True] if compare_repo else [repo]
 
     async def work(
-        loaded: "Suite",
-    ) -> "EvaluationPlan | ComparisonPlan | EvaluationReport | Comparison":
+        loaded: Suite,
+    ) -> EvaluationPlan | ComparisonPlan | EvaluationReport | Comparison:
         # Every run would give the same notices about the bench.
         async with Council(notify=cache(note), confirm=confirm) as client:
             evaluation = await Evaluation.prepare(client, loaded, order, trial, sides)
@@ -140,9 +137,8 @@ def command(
     return _EXITS[result.status]
 
 
-def _show_plan(plan: "EvaluationPlan | ComparisonPlan") -> None:
+def _show_plan(plan: EvaluationPlan | ComparisonPlan) -> None:
     from council.clients.cli.summary import show_dry_run
-    from council.rules.money.spend import format_dollars
 
     sides = [plan] if plan.type == "council-eval-dry-run" else [plan.without_repo, plan.with_repo]
     for side in sides:
@@ -161,9 +157,7 @@ def _show_plan(plan: "EvaluationPlan | ComparisonPlan") -> None:
     show_dry_run(plan.total)
 
 
-def _show_result(result: "EvaluationReport | Comparison") -> None:
-    from council.rules.money.spend import format_spend
-
+def _show_result(result: EvaluationReport | Comparison) -> None:
     sides = [result] if result.type == "council-eval" else [result.without_repo, result.with_repo]
     first, is_pair = sides[0], len(sides) > 1
     if result.status != "complete":
@@ -191,10 +185,8 @@ def _show_result(result: "EvaluationReport | Comparison") -> None:
         say(f"Runs{f' {_SIDES[side.repo]}' * is_pair}: council list --tag {side.evaluation_id}")
 
 
-def _show_pairs(plain: "EvaluationReport", reading: "EvaluationReport") -> None:
-    from council.rules.money.spend import format_spend
-
-    def cells(score: "Score") -> list[str]:
+def _show_pairs(plain: EvaluationReport, reading: EvaluationReport) -> None:
+    def cells(score: Score) -> list[str]:
         recall, usage = _share(score, score.recall, score.defects), score.usage
         clean = f"{score.clean_passed}/{score.clean_briefs}"
         return [recall, str(score.false_alarms), clean, str(usage.calls), format_spend(usage)]
@@ -207,7 +199,7 @@ def _show_pairs(plain: "EvaluationReport", reading: "EvaluationReport") -> None:
     table([*header, "Calls", "Cost"], rows)
 
 
-def _show_reading(report: "EvaluationReport") -> None:
+def _show_reading(report: EvaluationReport) -> None:
     """These lose nothing, but a score with them says less about what reading is worth."""
     notes = Counter(
         one_line(f"{loss.what}: {loss.why}. {loss.remedy or ''}")
@@ -220,7 +212,7 @@ def _show_reading(report: "EvaluationReport") -> None:
         say()
 
 
-def _show_losses(brief: "BriefResult", bench: list[str], side: str) -> None:
+def _show_losses(brief: BriefResult, bench: list[str], side: str) -> None:
     if brief.status == "complete" and brief.judging_scored:
         return
     unscored = [*brief.unscored_seats, *([] if brief.judging_scored else ["the judging"])]
@@ -234,11 +226,11 @@ def _show_losses(brief: "BriefResult", bench: list[str], side: str) -> None:
         say(f"  {one_line(cause, 300)}")
 
 
-def _share(score: "Score", value: float | None, whole: int) -> str:
+def _share(score: Score, value: float | None, whole: int) -> str:
     return "–" if value is None else f"{value:.0%} ({score.found}/{whole})"
 
 
-def _cells(score: "Score", briefs: int) -> list[str]:
+def _cells(score: Score, briefs: int) -> list[str]:
     return [
         score.seat or score.scope,
         f"{score.briefs}/{briefs}",

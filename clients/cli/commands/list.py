@@ -3,6 +3,8 @@ from typing import Annotated
 from cyclopts import Parameter, validators
 
 from council.clients.cli.output import Json, emit, say, table
+from council.rules.money.spend import format_spend
+from council.rules.text.printable import one_line, plural
 from council.schemas.runs import RunList, RunStatus, RunSummary
 
 
@@ -35,22 +37,14 @@ def command(
         Show all of them.
     """
     from council.clients.cli.council import with_council
-    from council.rules.money.spend import format_spend
-    from council.rules.text.printable import one_line
 
-    runs = with_council(
-        lambda council: council.runs(
-            None if every else limit, search=search, status=status, tag=tag
-        )
-    )
+    most = None if every else limit
+    runs = with_council(lambda council: council.runs(most, search=search, status=status, tag=tag))
     if json:
         return emit(RunList(runs=runs))
     if not runs:
-        return say(
-            "No run matches."
-            if search or status or tag
-            else "There are no runs yet. Try `council demo`."
-        )
+        narrowed = search or status or tag
+        return say("No run matches." if narrowed else "There are no runs yet. Try `council demo`.")
     table(
         ["Run", "Started", "Status", "Verdict", "Cost", "Subject"],
         [
@@ -72,8 +66,6 @@ def command(
 
 
 def _status(run: RunSummary) -> str:
-    from council.rules.text.printable import plural
-
     marks = {
         plural(run.losses, "loss"): run.losses,
         "held up": run.stuck,

@@ -9,7 +9,7 @@ from council.rules.text.printable import plural
 from council.schemas.calls import Wire
 from council.schemas.config import ProviderConfig
 from council.schemas.errors import CouncilError
-from council.schemas.providers import ProviderList, ProviderTest
+from council.schemas.providers import ProviderInfo, ProviderList, ProviderTest
 from council.worker.config.editing import add_provider, remove_provider
 from council.worker.config.settings import Settings
 
@@ -106,20 +106,13 @@ def list_(*, json: Json = False) -> None:
     listed = with_council(providers)
     if json:
         return emit(listed)
-    return table(
-        ["Name", "Wire", "Key", "URL"],
-        [
-            [
-                each.name,
-                each.wire,
-                f"{each.key_env} ({'set' if each.key_set else 'not set'})"
-                if each.key_env
-                else "none",
-                each.url,
-            ]
-            for each in listed.providers
-        ],
-    )
+    rows = [[each.name, each.wire, _key_of(each), each.url] for each in listed.providers]
+    return table(["Name", "Wire", "Key", "URL"], rows)
+
+
+def _key_of(provider: ProviderInfo) -> str:
+    state = "set" if provider.key_set else "not set"
+    return f"{provider.key_env} ({state})" if provider.key_env else "none"
 
 
 @command.command
