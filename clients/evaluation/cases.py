@@ -27,6 +27,7 @@ class Trial(Review):
     """A review that draws on no ledger, so that every bench is judged with equal weights."""
 
     write_folder: bool = False
+    team: bool = False
     subject: str | None = None
     """The run's title, which no model sees."""
 

@@ -24,8 +24,9 @@ jobs:
     timeout-minutes: 60
     # Give this environment required reviewers, or any stranger can spend your money.
     environment: council
-    # So that it may keep its state, which it signs, from push to push.
-    cache-mode: write
+    # Without this, every push is reviewed in full. With it, the job may write to the base
+    # branch's cache, so add it only while no step runs anything of the pull request's.
+    # cache-mode: write
     steps:
       - uses: OWNER/durable-council@COMMIT
         with:

@@ -73,7 +73,7 @@ def briefs(
     shown, asides = (later.pieces, later.asides) if later else (whole, asides_of(material))
     size = part_bytes or 0
     size -= min(sum(len(aside.text.encode()) for aside in asides), size // 6)
-    groups = split(shown, size) if part_bytes else [shown] * bool(shown)
+    groups = split(shown, size) if part_bytes and shown else [shown] * bool(shown)
     numbers = defaultdict(list)
     for number, group in enumerate(groups if len(groups) > 1 else (), 1):
         for path in dict.fromkeys(piece.path for piece in group):

@@ -10,7 +10,7 @@ from council.rules.review.judged import show_claim, show_judged
 from council.rules.review.parts import Scope
 from council.rules.scoring.duplicates import strength
 from council.rules.scoring.votes import is_closed, is_fixed, is_withdrawn
-from council.rules.text.printable import one_line, plural
+from council.rules.text.printable import one_line, plural, some
 from council.schemas.dossier import Entry
 from council.schemas.rounds import Carried
 from council.schemas.tally import TalliedFinding
@@ -38,8 +38,22 @@ class Overview:
         carried: Carried,
     ) -> None:
         self._entries, self._scopes, self._carried = entries, scopes, carried
-        self._findings = sorted(findings, key=lambda f: (not self._is_grave(f), strength(f)))
-        self._grave = sum(map(self._is_grave, findings))
+        self._repeats = defaultdict(list)
+        leads = []
+        for finding in findings:
+            lead = self._folded_into(finding)
+            (self._repeats[lead] if lead else leads).append(finding)
+        self._findings = sorted(leads, key=lambda f: (not self._is_grave(f), strength(f)))
+        self._grave = sum(map(self._is_grave, leads))
+
+    def _folded_into(self, finding: TalliedFinding) -> str | None:
+        """Among many parts, and for what is old, one finding speaks for its duplicates."""
+        if not finding.earlier:
+            return finding.duplicate_of if len(self._scopes) > 1 else None
+        decided = [
+            self._carried.decisions.get(name or "") for name in (finding.id, finding.same_as)
+        ]
+        return finding.same_as if len({d and d.decision for d in decided}) == 1 else None
 
     def forms(self) -> Iterator[Form]:
         brief = partial(show_judged, agreeing=False)
@@ -62,7 +76,8 @@ class Overview:
         if is_closed(finding) or (decision and decision.decision == "denied"):
             return False
         is_grave = finding.severity in ("blocker", "major") and finding.tier != "Disputed"
-        return is_grave or bool(finding.earlier and finding.earlier.must_fix)
+        group = (finding, *self._repeats[finding.id])
+        return is_grave or any(each.earlier and each.earlier.must_fix for each in group)
 
     def _form(
         self,
@@ -84,13 +99,21 @@ class Overview:
                     said = one_line(said, _OVERALL_CHARS) if entry.part else said
                     sections[name].append(f"{entry.label}, overall: {said}")
             for finding in filter(scope.raised, shown):
-                sections[name].append((grave if self._is_grave(finding) else lesser)(finding))
+                show = grave if self._is_grave(finding) else lesser
+                sections[name].append(show(finding) + self._also(finding))
         for finding in (finding for finding in shown if finding.earlier):
             sections["Earlier rounds"].append(self._earlier(finding, reasons=not is_bare))
         if rest := Counter(f"{f.severity} and {f.tier}" for f in self._findings[count:]):
             sections["Not shown"].append("\n".join(f"{n} {kind}" for kind, n in rest.items()))
         texts = [(name, "\n\n".join(lines)) for name, lines in sections.items()]
         return Form(texts, [finding.id for finding in shown], left_out, is_bare)
+
+    def _also(self, finding: TalliedFinding) -> str:
+        places = [show_place(f.grounding) or "no line" for f in self._repeats[finding.id]]
+        said = (
+            f"\n  Raised {plural(len(places), 'more time')}, at: {some([*dict.fromkeys(places)])}"
+        )
+        return said * bool(places)
 
     def _earlier(self, finding: TalliedFinding, *, reasons: bool) -> str:
         assert finding.earlier

@@ -101,6 +101,7 @@ def test_the_round_after_a_lost_part_reviews_it_with_what_is_new(world, branch):
     rows = second.file("verdict.json")["run"]["coverage"]
     again = sorted(file for row in rows if row["round"] == 2 for file in row["files"])
     assert again == ["p0/m0.py", "p1/m0.py", "p1/m1.py", "p1/m2.py", "p2/m0.py"]
+    assert branch.round(*SPLIT).calls == []
     assert len({row.get("part") for row in rows}) > 2 and len(world.calls("ada", "recheck")) == 2
 
 
