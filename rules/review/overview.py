@@ -38,8 +38,8 @@ class Overview:
         carried: Carried,
     ) -> None:
         self._entries, self._scopes, self._carried = entries, scopes, carried
-        self._repeats = defaultdict(list)
-        leads = []
+        self._repeats: dict[str, list[TalliedFinding]] = defaultdict(list)
+        leads: list[TalliedFinding] = []
         for finding in findings:
             lead = self._folded_into(finding)
             (self._repeats[lead] if lead else leads).append(finding)

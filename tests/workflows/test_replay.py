@@ -109,7 +109,8 @@ def test_a_recorded_store_opens_whole_and_its_unfinished_runs_go_on(lone_world, 
     world = lone_world
     world.store.write_bytes(gzip.decompress((folder / "store.db.gz").read_bytes()))
     runs = {run["runId"]: run["status"] for run in world.cli("list", "--json").json["runs"]}
-    assert runs == {
+    later = ["reading", "split", "round", "unchanged"] * (folder.name != "format-1")
+    assert runs == dict.fromkeys(later, "complete") | {
         "review": "complete",
         "task": "degraded",
         "stress": "complete",
@@ -129,3 +130,6 @@ def test_a_recorded_store_opens_whole_and_its_unfinished_runs_go_on(lone_world, 
     assert world.cli("stats", "--json").json["weights"]
     assert (world.cli("resume", "in-flight").code, len(world.calls())) == (0, 1)
     assert (world.cli("approve", "waiting", "--as", "approve").code, len(world.calls())) == (0, 1)
+    again = world.review("--since", "in-flight")
+    assert (again.code, again.json["round"]["unchanged"], len(world.calls())) == (0, True, 1)
+    assert (world.cli("retry", "in-flight").code, len(world.calls())) == (0, 1)
