@@ -12,7 +12,7 @@ from council.rules.text.printable import one_line, plural, some
 from council.schemas.errors import CouncilError
 from council.schemas.limits import MAX_MATERIAL_BYTES
 from council.schemas.losses import Loss
-from council.schemas.requests import ASIDE, File
+from council.schemas.requests import LEFT_OUT, File
 
 _NAMED_IN_NOTE = 20
 _NAMED_IN_MATERIAL = 200
@@ -150,7 +150,7 @@ class Reading:
             opening = (
                 "These exist but are not shown. Do not take them for absent, or guess at them."
             )
-            files.append(File(name=f"{ASIDE}left out", text="\n".join([opening, *listing, ""])))
+            files.append(File(name=LEFT_OUT, text="\n".join([opening, *listing, ""])))
         return files, notes
 
 

@@ -1,5 +1,6 @@
 """What the pull-request gate remembers, and what it reports."""
 
+from datetime import datetime
 from typing import Literal
 
 from council.schemas.base import Document, Model, TextHash
@@ -12,6 +13,14 @@ Conclusion = Literal["success", "failure", "neutral"]
 
 
 GateSettings = TeamSettings  # its name in the first release
+
+
+class Summary(Model):
+    """A comment that the gate posted."""
+
+    at: datetime
+    keys: dict[str, str]
+    """Of its findings, by id."""
 
 
 class GateState(Model):
@@ -27,6 +36,8 @@ class GateState(Model):
     """The comments whose commands have been carried out."""
     fixed: list[str] = []
     """The keys of the findings that any round found fixed."""
+    summaries: list[Summary] = []
+    """The last few, oldest first."""
 
 
 class GateDocument(Document):

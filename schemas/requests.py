@@ -29,6 +29,7 @@ Positive = Annotated[float, Field(gt=0, le=1e7, allow_inf_nan=False)]
 
 ASIDE = "(context) "
 """Opens the name of a file that we add to the user's own."""
+LEFT_OUT = f"{ASIDE}left out"
 
 
 class File(Model):

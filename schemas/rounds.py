@@ -11,7 +11,7 @@ class PartContents(Model):
     told: list[str] = []
     """The earlier findings that its opening lists."""
     rechecks: list[str] = []
-    """Those that its seats check again. Each stands for its duplicates too."""
+    """Those that its seats check again. Each stands for its duplicates at that place too."""
     delta: Omitted[Material] = None
     """What a round shows in place of those files."""
 
@@ -55,3 +55,4 @@ class ReviewSource(Model):
     part_size: int | None = None
     redacts: bool = False
     team: bool = True
+    prompt_is_teams: bool = False

@@ -157,6 +157,8 @@ class Earlier(Model):
     must_fix: bool = False
     reopened: Sparse[bool] = False
     """A person denied it, and its code has changed since."""
+    changed_in: Sparse[int] = 0
+    """The last round that found its own lines changed."""
     fixed: bool = False
     checks: list[JudgeVote] = []
     """This round's, each `fixed`, `open` or `unsure`."""

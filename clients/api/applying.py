@@ -20,6 +20,7 @@ from council.schemas.tally import Fix
 from council.schemas.verdict import DecisionEntry, VerdictFinding
 from council.store.atomic import replacing
 
+_GONE = "If the file was renamed, hold another round. If the tree has moved, name it with --in."
 # These keep a byte-order mark as a character, so that it is written back as it was.
 _MARKED = {
     codecs.BOM_UTF32_LE: "utf-32-le",
@@ -62,7 +63,7 @@ def apply(
                 line=edit.spot.start + 1,
                 was_there=edit.spot.is_done,
                 votes=fix_votes(edit.finding),
-                diff=diff_of(edit.fix.model_copy(update={"line": edit.spot.start + 1})),
+                diff=diff_of(text.at(edit.spot, edit.fix)),
             )
             for edit in edits
         ]
@@ -89,7 +90,11 @@ def _chosen(
     if unknown := [name for name in ids if name not in findings]:
         message = f"Run {run_id} has no finding {one_line(unknown[0], 60)!r}."
         raise CouncilError("BAD_ARGS", message, "Use the ids in this run's report.")
-    accepted = [f.id for f in findings.values() if f.decision == "accepted" and not is_closed(f)]
+    accepted = [
+        f.id
+        for f in findings.values()
+        if f.decision == "accepted" and not is_closed(f) and (usable_fix(f) or not f.applied)
+    ]
     wanted, chosen, passed_over = {*(ids or accepted)}, [], {}
     for group in grouped(view.verdict):
         members = [finding for finding in group.members if finding.id in wanted]
@@ -127,7 +132,7 @@ def _path(view: ReviewView, fix: Fix, folder: Path | None) -> Path:
 def _read(path: Path, named: str | None) -> tuple[bytes, str, Text]:
     try:
         if not path.is_file():
-            raise _refusal(f"There is no file {path}.", "If the tree has moved, name it with --in.")
+            raise _refusal(f"There is no file {path}.", _GONE)
         data = path.read_bytes()
         encoding = next((name for mark, name in _MARKED.items() if data.startswith(mark)), None)
         encoding = encoding or Decoder(named).encoding_of(data, str(path))

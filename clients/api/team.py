@@ -18,6 +18,7 @@ from council.schemas.losses import Loss
 from council.schemas.team import TEAM_FILE, TeamSettings
 
 _BENCH = ("models", "council", "chair", "fallback_chair", "critic", "lenses")
+_NAME_MODELS = ("models", "chair", "fallback_chair", "critic")
 _LIMITS = ("max_cost", "max_output_tokens", "max_turns", "fallback_chair")
 _FLAGS_WIN = "Flags outrank it, and --no-team ignores it."
 
@@ -26,11 +27,8 @@ def with_team_file(session: Session, order: Review) -> Review:
     home = Home.of(order.files, order.repo)
     if not (order.team and home.top):
         return order
-    is_on_disk = (home.top / TEAM_FILE).is_file()
-    if not (home.change or is_on_disk):  # which spares most reviews of files a call of git
-        return order
     if (values := read_settings(home.repository, home.base, TEAM_FILE)) is None:
-        if is_on_disk:
+        if (home.top / TEAM_FILE).is_file():
             session.notify(f"{TEAM_FILE} is not used, since the base commit does not have it yet.")
         return order
     team, config = TeamSettings.model_validate(values), session.settings.config()
@@ -43,9 +41,9 @@ def with_team_file(session: Session, order: Review) -> Review:
     }
     if ceiling := used.get("max_cost"):
         used["max_cost"] = min(ceiling, config.max_cost or ceiling)
-    note = _note(used, {key: why for key, why in refused.items() if key in values})
+    note = settings_note(TEAM_FILE, used, {key: refused[key] for key in refused if key in values})
     session.notify(f"{note.what}. {note.effect}".removesuffix(f" {_FLAGS_WIN}"))
-    order = settled(order, used)
+    order = replace(settled(order, used), prompt_is_teams="prompt" in used)
     return replace(order, rules=[*team.rules, *(order.rules or ())], notes=[*order.notes, note])
 
 
@@ -115,9 +113,9 @@ def _is_local(model: str, config: Config) -> bool:
     return target.startswith(GGUF) or (is_near and not target.endswith((":cloud", "-cloud")))
 
 
-def _note(used: dict[str, Any], refused: dict[str, str]) -> Loss:
+def settings_note(name: str, used: dict[str, Any], refused: dict[str, str]) -> Loss:
     def shown(key: str, value: Any) -> str:
-        if key in ("prompt", "rules"):
+        if key in ("prompt", "rules", *_NAME_MODELS):  # their order would undo a blind view
             return key
         text = ", ".join(value) if isinstance(value, list) else str(value)
         return f"{key} = {one_line(text.lower() if isinstance(value, bool) else text, 200)}"
@@ -128,7 +126,7 @@ def _note(used: dict[str, Any], refused: dict[str, str]) -> Loss:
     return Loss(
         kind="info",
         channel="team-settings",
-        what=f"{TEAM_FILE} sets {said or 'nothing here'}",
+        what=f"{name} sets {said or 'nothing here'}",
         why="the base commit has that file",
         effect=" ".join([*passed, _FLAGS_WIN]),
     )

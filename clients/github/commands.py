@@ -1,7 +1,7 @@
 """Reads `/council deny` and `/council reopen` from the comments of those who may write."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cache
@@ -13,6 +13,7 @@ from council.clients.github.threads import Threads, key_of
 from council.rules.scoring.standing import grouped
 from council.rules.secrets import redact
 from council.rules.text.printable import one_line
+from council.schemas.github import Summary
 from council.schemas.verdict import Verdict
 
 _COMMAND = re.compile(r"\s*/council\s+(deny|reopen)\b[\s:,]*(.*)", re.DOTALL | re.IGNORECASE)
@@ -31,14 +32,14 @@ class Command:
     ids: Collection[str] = ()
     """Those that a comment in the conversation names."""
 
-    def findings_in(self, verdict: Verdict) -> list[str]:
-        """With their duplicates. An id means only what a run that had ended by then gave it to."""
-        ended = verdict.run and verdict.run.ended_at
-        ids = self.ids if ended and self.at >= ended.replace(microsecond=0) else ()
+    def findings_in(self, verdict: Verdict, summaries: Sequence[Summary]) -> list[str]:
+        """With their duplicates. An id means what it did in the summary that was then shown."""
+        shown = next((s.keys for s in reversed(summaries) if s.at <= self.at), {})
+        keys = {self.key, *map(shown.get, self.ids)}
         return [
             finding.id
             for group in grouped(verdict)
-            if any(member.id in ids or key_of(member) == self.key for member in group.members)
+            if any(key_of(member) in keys for member in group.members)
             for finding in group.members
         ]
 
@@ -66,8 +67,9 @@ def _given(rest: Rest, threads: Threads) -> Iterator[Command]:
         if (key := keys.get(comment.get("in_reply_to_id"))) and (said := _said(comment)):
             yield _command(comment, "reply", said[1], said[2], key=key)
     for comment in rest.pages(f"issues/{threads.job.pull.number}/comments"):
-        if (said := _said(comment)) and (named := _IDS.match(said[2])):
-            yield _command(comment, "comment", said[1], named[2], ids=re.findall(r"\w+", named[1]))
+        if said := _said(comment):
+            ids, note = named.groups() if (named := _IDS.match(said[2])) else ("", "")
+            yield _command(comment, "comment", said[1], note, ids=re.findall(r"\w+", ids))
 
 
 def _said(comment: dict[str, Any]) -> re.Match[str] | None:

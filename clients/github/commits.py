@@ -59,6 +59,10 @@ class Commits:
     def change(self) -> GitChange:
         return GitChange(base=self._base, head=self._head, repo=self._folder)
 
+    @property
+    def merge_base(self) -> str:
+        return Repository(self._folder).span(self.change).base
+
     def settings(self, path: str) -> dict[str, Any] | None:
         return read_settings(Repository(self._folder), self._base, path)
 

@@ -69,7 +69,7 @@ class GateOutcome:
             "degraded run": self.degraded,
             "gate overridden": self.gate and self.gate.overridden_by,
             "earlier findings still open": self.gate
-            and self.gate.why
+            and not gate_fails(self.fail_on, self.verdict)
             and not self.degraded
             and not self.passed,
             "at odds with the findings": self.doubtful,

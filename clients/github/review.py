@@ -1,12 +1,13 @@
 """Puts a pull request before the council."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
-from council.clients.api.team import settled
+from council.clients.api.team import settings_note, settled
 from council.clients.github import settings
 from council.clients.github.commits import Commits
 from council.clients.github.job import ActionJob, PullRequest
@@ -19,6 +20,7 @@ from council.clients.orders import Review
 from council.rules.text.hashing import text_hash
 from council.rules.text.printable import one_line
 from council.schemas.errors import CouncilError
+from council.schemas.losses import Loss
 from council.schemas.requests import ASIDE, File
 from council.schemas.team import TeamSettings
 
@@ -44,12 +46,15 @@ def review(
         with TemporaryDirectory(prefix="council-pull-") as folder, closing(Rest(job)) as rest:
             commits = Commits(job, Path(folder))
             commits.fetch()
-            file = settings.read_file(commits, config.strip())
-            outcome.fail_on = settings.fail_on_of(file | inputs)
-            chosen = settings.merge(file, inputs)
-            order = _order(job, commits, chosen, out_dir, name)
+            files = settings.read_files(commits, config.strip())
+            values = settings.layered(files, inputs)
+            outcome.fail_on = settings.fail_on_of(values)
+            chosen = settings.checked(values)
+            notes = list(_notes(files, values, inputs))
+            order = replace(_order(job, commits, chosen, out_dir, name), notes=notes)
             outcome.files = commits.changed_files()
-            asked = text_hash(chosen.model_dump_json(exclude={"max_cost", "timeout"}))
+            asked = chosen.model_dump_json(exclude={"max_cost", "timeout"})
+            asked = text_hash(commits.merge_base + asked)  # a new target makes another change
             held = PullRequestRound(job, rest, runner, outcome, name)
             run_to_end(held.hold(order, asked, state))
     except CouncilError as error:
@@ -57,6 +62,15 @@ def review(
     except Exception as error:
         outcome.error = CouncilError.internal(one_line(f"{type(error).__name__}: {error}", 300))
     return outcome
+
+
+def _notes(
+    files: dict[str, dict[str, Any]], values: dict[str, Any], inputs: dict[str, Any]
+) -> Iterator[Loss]:
+    for name, own in files.items():
+        used = {key: v for key, v in own.items() if key not in inputs and values.get(key) == v}
+        effect = {"effect": "The workflow's inputs outrank it."}
+        yield settings_note(name, used, {}).model_copy(update=effect)
 
 
 def _order(

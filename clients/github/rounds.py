@@ -27,8 +27,11 @@ from council.projections.views import open_view
 from council.rules.losses.leg_losses import INHERITED
 from council.schemas.errors import CouncilError
 from council.schemas.events import AttemptTerminal
-from council.schemas.verdict import DecisionEntry
+from council.schemas.github import Summary
+from council.schemas.verdict import DecisionEntry, Verdict
 from council.store.store import Store
+
+_SUMMARIES = 5
 
 
 @dataclass
@@ -39,6 +42,8 @@ class PullRequestRound:
     outcome: GateOutcome
     name: str
     _memory: Memory | None = None
+    _is_stale: bool = False
+    """An older commit's job was run again. What it finds must not replace the later state."""
     _commands: list[Command] = field(default_factory=list)
 
     async def hold(self, order: Review, asked: str, folder: Path | None) -> None:
@@ -62,6 +67,7 @@ class PullRequestRound:
         except Forgotten as why:
             notes.append(first_round(str(why)))
         with self._reading():
+            self._is_stale = not self._is_at_head()
             threads = Threads(self.rest, self.job, self.name)
             self._commands = commands(self.rest, threads, memory.state.obeyed)
         latest, earlier = next(runs_of_branch(store, branch), None), last_review(store, branch)
@@ -83,7 +89,8 @@ class PullRequestRound:
             self._obey(store, earlier.request.run_id)
             order = replace(order, since=LAST, full=INHERITED in lost)
         else:
-            order = replace(order, notes=notes or [first_round("no earlier run has findings")])
+            notes = notes or [first_round("no earlier run has findings")]
+            order = replace(order, notes=[*order.notes, *notes])
         run = await council.start(order)
         memory.note(head=self.job.pull.head.sha, settings=asked)
         return run
@@ -119,6 +126,23 @@ class PullRequestRound:
             fixed = [key_of(f) for f in outcome.report.findings if f.progress == "fixed"]
             outcome.fixed = sorted({*self._memory.state.fixed, *fixed})
             self._memory.note(fixed=outcome.fixed)
+            self._note_summary(self._memory, outcome.report)
+
+    def _is_at_head(self) -> bool:
+        pull = self.rest.call("GET", f"pulls/{self.job.pull.number}")
+        return bool(pull["head"]["sha"] == self.job.pull.head.sha)
+
+    def _note_summary(self, memory: Memory, report: Verdict) -> None:
+        """Also gives up on the commands in the conversation that name no finding."""
+        for command in (command for command in self._commands if not command.key):
+            said = f"The /council command of {command.by} names no finding of the summary."
+            self.runner.annotate("warning", f"{said} Give its id, or reply to it.", title=self.name)
+            memory.note(obeyed=[*memory.state.obeyed, command.comment])
+        with suppress(Undelivered, ValueError, LookupError, TypeError):  # the posting will say so
+            if self._is_at_head():
+                keys = {finding.id: key_of(finding) for finding in report.findings}
+                summary = Summary(at=datetime.now(UTC).replace(microsecond=0), keys=keys)
+                memory.note(summaries=[*memory.state.summaries[-_SUMMARIES:], summary])
 
     def _obey(self, store: Store, run_id: str) -> bool:
         """Each command once, so that a denial that has lapsed with its code is not made again."""
@@ -127,7 +151,8 @@ class PullRequestRound:
             view = open_view(store, run_id)
             if not (isinstance(view, ReviewView) and view.is_tallied and view.state.end):
                 break
-            if not (ids := command.findings_in(view.verdict)):
+            summaries = self._memory.state.summaries if self._memory else []
+            if not (ids := command.findings_in(view.verdict, summaries)):
                 continue
             denials = [DecisionEntry(id=name, decision="denied", note=command.note) for name in ids]
             made, undone = (denials, []) if command.denies else ([], ids)
@@ -140,7 +165,7 @@ class PullRequestRound:
 
     def _save(self, store: Store) -> None:
         try:
-            if self._memory:
+            if self._memory and not self._is_stale:
                 self._memory.save(store)
         except (OSError, CouncilError) as error:
             why = f"The state could not be kept: {getattr(error, 'strerror', error)}."

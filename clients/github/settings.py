@@ -24,21 +24,27 @@ def read_inputs(given: Mapping[str, str]) -> dict[str, Any]:
     return values
 
 
-def read_file(commits: Commits, path: str) -> dict[str, Any]:
-    """The team's file has rules even if it lists none, which brings the rule files in."""
-    for name in [posixpath.normpath(path)] if path else [TEAM_FILE, DEFAULT_FILE]:
-        if (values := commits.settings(name)) is not None:
-            return {"rules": [], **values} if name == TEAM_FILE else values
-    if path:
+def read_files(commits: Commits, path: str) -> dict[str, dict[str, Any]]:
+    """By name, the weaker first. The team's file always has rules, which bring the rule files."""
+    names = [posixpath.normpath(path)] if path else [DEFAULT_FILE, TEAM_FILE]
+    files = {name: values for name in names if (values := commits.settings(name)) is not None}
+    if path and not files:
         message = f"The base commit has no {one_line(path, 200)}."
         raise CouncilError("BAD_CONFIG", message, "Merge it first: the head's copy is never read.")
-    return {}
+    return files
 
 
-def merge(file: dict[str, Any], inputs: dict[str, Any]) -> TeamSettings:
-    if inputs.keys() & {"models", "council"}:  # two ways to name one bench
-        file = {key: value for key, value in file.items() if key not in ("models", "council")}
-    return checked_settings(file | inputs, "The action's inputs", "Correct the workflow.")
+def layered(files: dict[str, dict[str, Any]], inputs: dict[str, Any]) -> dict[str, Any]:
+    values: dict[str, Any] = {"rules": []} if TEAM_FILE in files else {}
+    for layer in (*files.values(), inputs):
+        if layer.keys() & {"models", "council"}:  # two ways to name one bench
+            values = {key: v for key, v in values.items() if key not in ("models", "council")}
+        values |= layer
+    return values
+
+
+def checked(values: dict[str, Any]) -> TeamSettings:
+    return checked_settings(values, "The action's inputs", "Correct the workflow.")
 
 
 def fail_on_of(values: dict[str, Any]) -> FailOn:

@@ -105,6 +105,7 @@ class Home:
         for piece in pieces_of(material):
             if piece.diff:
                 yield piece.path, piece.path
+                yield piece.old_path or piece.path, piece.path  # a move sheds no rule
             elif self.top and (path := Path(os.path.realpath(piece.path))).is_relative_to(self.top):
                 yield path.relative_to(self.top).as_posix(), piece.path
 

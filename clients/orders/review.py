@@ -63,6 +63,8 @@ class Review(Order):
     """Whether the repository's .council.toml and rule files count."""
     rules: Sequence[PathRule] | None = None
     """Given any, or an empty list, the repository's rule files are read even without `repo`."""
+    prompt_is_teams: bool = False
+    """Then a round keeps an earlier prompt that a person gave."""
     notes: Sequence[Loss] = ()
     """To keep with the run."""
 
@@ -82,7 +84,7 @@ class Review(Order):
             raise CouncilError("BAD_ARGS", "The council has no chair.", hint)
         extra = self.extra_review and _readable(intake.files(self.extra_review))
         branch = branch_key(self.branch or home.branch)
-        later, since = None, None
+        later, since, prompt = None, None, material.prompt
         if self.since and store:
             material, later, since = go_on(self, store, branch, material, intake)
         rules: list[Rule] = []
@@ -95,7 +97,7 @@ class Review(Order):
         if extra and len(briefed.parts) > 1:
             message = "A split review takes no --extra-review."
             raise CouncilError("BAD_ARGS", message, "Drop it, or narrow the material.")
-        source = self._source(home, self.wants_repo(config))
+        source = self._source(home, self.wants_repo(config), material.prompt == prompt)
         spec = ReviewSpec(
             intent=self.intent,
             debate=bool(self.debate),
@@ -128,7 +130,7 @@ class Review(Order):
         for message in filter(wrong.get, wrong):
             raise CouncilError("BAD_ARGS", message, "See `council run --help`.")
 
-    def _source(self, home: Home, wants_repo: bool) -> ReviewSource | None:
+    def _source(self, home: Home, wants_repo: bool, has_own_prompt: bool) -> ReviewSource | None:
         """None where a path is not plain text, or holds a token."""
         given, change = listed(self.files), home.change
         repo = str(Path(self.repo).absolute()) if isinstance(self.repo, str | Path) else self.repo
@@ -147,6 +149,7 @@ class Review(Order):
             part_size=self.part_size,
             redacts=self.secrets != "refuse",
             team=self.team,
+            prompt_is_teams=self.prompt_is_teams and has_own_prompt,
         )
         words = [source.folder, source.top, str(repo), *source.paths, *self.include, *self.exclude]
         words += [change.base, change.head] if change else []

@@ -10,8 +10,9 @@ from council.rules.repository.globs import Globs
 from council.rules.review.briefs import Later
 from council.rules.review.next_round import EarlierRound, next_round
 from council.rules.secrets import redact
+from council.schemas.errors import CouncilError
 from council.schemas.losses import Loss
-from council.schemas.requests import File, Material, Round
+from council.schemas.requests import File, Material, ReviewSpec, Round
 from council.store.store import Store
 
 if TYPE_CHECKING:
@@ -25,6 +26,9 @@ def go_on(
     order: "Review", store: Store, branch: str | None, material: Material, intake: Intake
 ) -> tuple[Material, Later | None, Round | None]:
     """The material keeps the earlier prompt, unless it has one of its own."""
+    if not material.files:
+        message = "A round follows files or a change, and this is only a prompt."
+        raise CouncilError("BAD_ARGS", message, "Drop --since, or use `council continue`.")
     if order.since != LAST:
         view = named_review(store, order.since or "")
     elif not (found := branch and last_review(store, branch, but=order.run_id)):
@@ -35,14 +39,21 @@ def go_on(
     earlier = earlier_round(store, view)
     if order.secrets != "allow":  # what a person let through then is not thereby allowed now
         earlier = _redacted(earlier)
-    material = material.model_copy(update={"prompt": material.prompt or earlier.material.prompt})
+    was_teams = bool(view.source and view.source.prompt_is_teams)
+    if earlier.material.prompt and (
+        not material.prompt or (order.prompt_is_teams and not was_teams)
+    ):
+        material = material.model_copy(update={"prompt": earlier.material.prompt})
     exclude, include = (Globs(globs, anywhere=True) for globs in (order.exclude, order.include))
 
-    def is_left_out(path: str) -> bool:
+    def is_excluded(path: str) -> bool:
         return bool(path) and (exclude.match(path) or bool(include and not include.match(path)))
 
     models = [*order.models, order.chair or ""]
-    later, notes = next_round(earlier, material, models, is_left_out, is_full=order.full)
+    is_same = bool(branch) and branch == view.request.settings(ReviewSpec).branch
+    later, notes = next_round(
+        earlier, material, models, is_excluded, is_full=order.full, is_same_branch=is_same
+    )
     intake.notes += notes
     since = Round(
         number=later.number,

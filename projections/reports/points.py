@@ -75,7 +75,7 @@ def points(verdict: Verdict, is_file: IsFile) -> list[Point]:
         if is_standing(group.lead):
             places: dict[tuple[str, int], Place] = {}
             members = tuple(filter(is_standing, group.members))
-            for member in sorted(members, key=lambda f: f.earlier.round if f.earlier else inf):
+            for member in sorted(members, key=_age):
                 if (place := _in_final_file(member)) and is_file(place.file):
                     places.setdefault((place.file, place.line), place)
             found.append(Point(group.lead, list(places.values()), group.lead.id in urgent, members))
@@ -90,3 +90,9 @@ def _in_final_file(finding: VerdictFinding) -> Place | None:
     line = at.line if at.final_line is None else at.final_line
     end = line + max(0, (at.end_line or 0) - at.line)
     return Place(at.final_file or at.file, line, end, finding) if line > 0 else None
+
+
+def _age(finding: VerdictFinding) -> tuple[float, int, str]:
+    """By nothing that changes from round to round."""
+    fingerprint = finding.fingerprint or ""
+    return finding.earlier.round if finding.earlier else inf, len(fingerprint), fingerprint

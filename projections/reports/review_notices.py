@@ -74,7 +74,9 @@ def contradictions(verdict: Verdict) -> list[Notice]:
         if ids := blocking(verdict):
             return [_alarm(f"{said} over {plural(len(ids), 'Confirmed blocker')}: {some(ids)}.")]
         if names := [group.name for group in urgent]:
-            return [_alarm(f"{said}, and also that these must be fixed: {some(names)}.")]
+            is_old = all(any(f.earlier for f in group.members) for group in urgent)
+            who = "but it was ruled" if is_old else "and also"
+            return [_alarm(f"{said}, {who} that these must be fixed: {some(names)}.")]
         return []
     if verdict.gate and verdict.gate.overridden_by:
         return []

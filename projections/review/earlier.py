@@ -1,6 +1,7 @@
 """Finds the review that a round goes on from, and reads what that one left."""
 
 from collections.abc import Iterator
+from datetime import datetime
 
 from council.projections.review.learning import subject_of
 from council.projections.review.view import ReviewView
@@ -18,12 +19,16 @@ _RECENT_RUNS = 20_000
 
 
 def runs_of_branch(store: Store, branch: str) -> Iterator[Request]:
-    """Newest first."""
+    """Newest first, where a retry is as old as the run that it retries."""
     with store.read() as reader:
         starts = reader.newest(RunStarted, f'"branch":"{branch}"', among=_RECENT_RUNS)
         kept = [start for start in starts if not reader.removal(start.run_id)]
     requests = (start.request for start in kept if isinstance(start, RunStarted))
-    return iter(sorted(requests, key=lambda request: request.created_at, reverse=True))
+    return iter(sorted(requests, key=lambda each: (_asked_at(each), each.created_at), reverse=True))
+
+
+def _asked_at(request: Request) -> datetime:
+    return request.first_asked_at or request.created_at
 
 
 def last_review(store: Store, branch: str, but: str | None = None) -> ReviewView | None:
@@ -67,10 +72,13 @@ def earlier_round(store: Store, view: ReviewView) -> EarlierRound:
     decisions, facts = dict(view.state.decisions), view.verdict.run
     assert facts
     deciders = dict(facts.deciders)
+    changed_in = {f.id: f.earlier.changed_in for f in view.tally.findings if f.earlier}
     for event in store.events(None, FindingDecided):
         assert isinstance(event, FindingDecided)
         name = ids.get(event.subject)
-        if name and event.ts > view.request.created_at and not event.carried:
+        if name and event.ts > _asked_at(view.request) and not event.carried:
+            if _has_lapsed(store, event, changed_in.get(name, 0)):
+                continue
             own = {} if event.run_id == view.request.run_id else {"duplicate_of": None}
             decisions[name] = event.decision.model_copy(update={"id": name, **own})
             deciders[name] = event.by or ""
@@ -86,3 +94,12 @@ def earlier_round(store: Store, view: ReviewView) -> EarlierRound:
         subjects=subjects,
         models=list(dict.fromkeys([*(later.models if later else ()), *models])),
     )
+
+
+def _has_lapsed(store: Store, event: FindingDecided, changed_in: int) -> bool:
+    """It denies the code as a round saw it, which has changed since."""
+    if not changed_in or event.taken_back or event.decision.decision != "denied":
+        return False
+    starts = store.events(event.run_id, RunStarted)
+    rounds = (s.request.settings(ReviewSpec).round for s in starts if isinstance(s, RunStarted))
+    return next((later.number for later in rounds if later), 1) < changed_in

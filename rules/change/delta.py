@@ -20,6 +20,9 @@ _CONTEXT_LINES = 10
 _UNDONE_LINES = 60
 _ALIKE = 0.5
 """The share of their lines that two files have in common, if one is the other renamed."""
+_NEAR_LINES = 10
+_SAME_SURROUNDINGS = 0.75
+"""The share of the lines around it that an edit keeps, if it is the same one at another place."""
 _MODE = re.compile(r"^(?:new (?:file )?mode (?!100644)|deleted file mode )\d+", re.MULTILINE)
 
 
@@ -43,6 +46,7 @@ class _Edit(NamedTuple):
     removed: list[str]
     added: list[str]
     below: list[str]
+    around: list[str]
 
     @property
     def rows(self) -> list[str]:
@@ -115,26 +119,25 @@ def _edits(hunk: Hunk) -> Iterator[_Edit]:
         end = at + len(run.old)
         if not is_context:
             above, below = old[max(at - _ANCHOR_LINES, 0) : at], old[end : end + _ANCHOR_LINES]
-            yield _Edit(hunk.old_start + at, above, run.old, run.new, below)
+            around = old[max(at - _CONTEXT_LINES, 0) : at] + old[end : end + _CONTEXT_LINES]
+            yield _Edit(hunk.old_start + at, above, run.old, run.new, below, around)
         at = end
 
 
 def _compare(then: list[Hunk], now: list[Hunk]) -> tuple[list[Hunk], list[_Edit]]:
     """The hunks from then to now, and the earlier edits that have no place in today's."""
-    bases, undone = [hunk.old for hunk in now], []
+    bases, unplaced = [hunk.old for hunk in now], []
     redone: list[list[tuple[int, _Edit]]] = [[] for _ in now]
-    still_made = {(*e.removed, None, *e.added) for hunk in now for e in _edits(hunk)}
     free, drift = (0, 0), 0
     for edit in (edit for hunk in then for edit in _edits(hunk)):
-        if places := [place for place in _places(edit, edit.removed, bases) if place >= free]:
-            off = {(n, at): now[n].old_start + at - edit.line for n, at in places}
-            _, (index, at) = min((abs(off[place] - drift), place) for place in places)
+        expected = edit.line + drift
+        if places := _places(edit, edit.removed, now, bases, expected, free):
+            index, at = places[0]
             redone[index].append((at, edit))
-            free, drift = (index, at + max(len(edit.removed), 1)), off[index, at]
-        elif (*edit.removed, None, *edit.added) not in still_made and not (
-            edit.added and _places(edit, edit.added, bases)  # the base has it by now
-        ):
-            undone.append(edit)
+            free = index, at + max(len(edit.removed), 1)
+            drift = now[index].old_start + at - edit.line
+        elif not (edit.added and _places(edit, edit.added, now, bases, expected)):  # in the base
+            unplaced.append((expected, edit))
     hunks, grown = list[Hunk](), 0
     for hunk, base, edits in zip(now, bases, redone, strict=True):
         earlier = list(base)
@@ -143,13 +146,46 @@ def _compare(then: list[Hunk], now: list[Hunk]) -> tuple[list[Hunk], list[_Edit]
         start = hunk.new_start - grown
         hunks += _between(earlier, hunk, start) if edits else [hunk._replace(old_start=start)]
         grown += len(hunk.new) - len(earlier)
-    return hunks, undone
+    return hunks, [edit for line, edit in unplaced if not _is_shown(edit, line, now, redone)]
 
 
-def _places(edit: _Edit, lines: list[str], bases: list[list[str]]) -> list[tuple[int, int]]:
-    """Where these lines stand between the edit's neighbours, or failing that beside some."""
+def _is_shown(
+    edit: _Edit, line: int, now: list[Hunk], redone: list[list[tuple[int, _Edit]]]
+) -> bool:
+    """As after a conflict: a new edit nearby adds the same lines."""
+    return bool(edit.added) and any(
+        new.added == edit.added and abs(new.line - line) <= _NEAR_LINES
+        for hunk, old in zip(now, redone, strict=True)
+        if hunk.old_start - _NEAR_LINES <= line <= hunk.old_start + len(hunk.rows) + _NEAR_LINES
+        for new in _edits(hunk)
+        if new.line not in {hunk.old_start + at for at, _ in old}
+    )
+
+
+def _places(
+    edit: _Edit,
+    lines: list[str],
+    now: list[Hunk],
+    bases: list[list[str]],
+    expected: int,
+    free: tuple[int, int] = (0, 0),
+) -> list[tuple[int, int]]:
+    """Where these lines stand between the edit's neighbours, or failing that beside some.
+    The nearest to the `expected` line comes first."""
     if not (edit.above or lines or edit.below):  # it added a file
-        return [(index, 0) for index, base in enumerate(bases) if not base]
+        return [(index, 0) for index, base in enumerate(bases) if not base and (index, 0) >= free]
+
+    def distance(place: tuple[int, int]) -> int:
+        return abs(now[place[0]].old_start + place[1] - expected)
+
+    def is_credible(place: tuple[int, int]) -> bool:
+        """Far off, the same lines may be another function's."""
+        if distance(place) <= _ANCHOR_LINES:
+            return True
+        index, at = place
+        there = {*bases[index][max(at - 2 * _NEAR_LINES, 0) : at + len(lines) + 2 * _NEAR_LINES]}
+        return sum(line in there for line in edit.around) >= _SAME_SURROUNDINGS * len(edit.around)
+
     for above, below in (edit.above, edit.below), (edit.above, []), ([], edit.below), ([], []):
         wanted = [*above, *lines, *below]
         if (above, below) != (edit.above, edit.below) and not re.search(r"\w", "".join(wanted)):
@@ -161,7 +197,7 @@ def _places(edit: _Edit, lines: list[str], bases: list[list[str]]) -> list[tuple
             if line == wanted[0] and base[at : at + len(wanted)] == wanted
         ]
         if found and (above or below or len(found) == 1 or not (edit.above or edit.below)):
-            return found
+            return sorted((p for p in found if p >= free and is_credible(p)), key=distance)
     return []
 
 

@@ -11,6 +11,12 @@ from council.rules.places.diffs import rows_of
 from council.schemas.requests import ASIDE, File, Material
 
 _DIFF = re.compile(r"\s*+(?:diff |--- \S|Index: |From \S+ |(?:commit )?[0-9a-f]{7,64}\s)")
+_COMMITS = re.compile(r"\s*+(?:From:? \S|(?:commit )?[0-9a-f]{7,64}\s)")
+_HEADER_ROW = re.compile(
+    r"diff |[iI]ndex|--- |\+\+\+ |===|(?:old|new|deleted) (?:file )?mode |(?:rename|copy) "
+    r"(?:from|to) |(?:dis)?similarity index |Binary files |Only in |\s*$"
+)
+_SIGNATURE_ROWS = 3
 _DIFF_NAME = re.compile(r"(?i).+\.(?:diff|patch|eml|mbox)|stdin|text")
 
 
@@ -33,7 +39,19 @@ class Piece:
 def pieces_of(material: Material) -> list[Piece]:
     """Without the asides."""
     files = (file for file in material.files if not file.name.startswith(ASIDE))
-    return [piece for file in files for piece in patches_of(file) or [Piece(file.name, file.text)]]
+    return [piece for file in files for piece in _pieces(file)]
+
+
+def _pieces(file: File) -> list[Piece]:
+    """A text with patches in it stays one piece, since only a patch's hunks are compared or cut."""
+    patches = patches_of(file)
+    if _COMMITS.match(file.text):  # each message is in the header of its first patch
+        rows = list(rows_of(file.name, patches[-1].text)) if patches else []
+        loose = list(takewhile(lambda line: line and not line.hunk, reversed(rows)))
+    else:
+        loose = list(rows_of(file.name, file.text)) if patches else []
+    prose = sum(bool(row and not row.hunk and not _HEADER_ROW.match(row.text)) for row in loose)
+    return patches if patches and prose <= _SIGNATURE_ROWS else [Piece(file.name, file.text)]
 
 
 def asides_of(material: Material) -> list[File]:

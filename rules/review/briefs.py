@@ -1,7 +1,7 @@
 """Writes the openings of a review: for all of the material, for what is new in it, or for parts."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from council.rules.change.outline import outline
@@ -9,6 +9,7 @@ from council.rules.change.pieces import Piece, asides_of, files_of, pieces_of
 from council.rules.change.splitting import nearest, split
 from council.rules.places.place import show_place
 from council.rules.prompts import opening, render
+from council.rules.scoring.duplicates import place_leads
 from council.rules.scoring.votes import severity_order
 from council.rules.text.printable import one_line, plural, some
 from council.schemas.losses import Loss
@@ -84,10 +85,13 @@ def briefs(
     has_rest = numbers or (later and not later.is_full)
     most = min(OUTLINE_BYTES, size // 8 or OUTLINE_BYTES)
     outlined = outline(whole, numbers, most) if has_rest else ""
-    told = _dealt(later, groups) if later else [[] for _ in groups]
+    told = _dealt(_leads(later) if later else [], groups)
+    due = _dealt(_to_check(later) if later else [], groups)
 
-    def brief(pieces: list[Piece], earlier: list[RaisedFinding], number: int | None) -> Brief:
+    def brief(pieces: list[Piece], at: int | None = None) -> Brief:
+        """`at` is the index of its group. The chair's alone has none."""
         paths = list(dict.fromkeys(piece.path for piece in pieces))
+        earlier, number = ([], None) if at is None else (told[at], at + 1 if numbers else None)
         own = Material(files=[*files_of(pieces), *asides], prompt=material.prompt)
         own = own if later or numbers else material
         carried = later.carried if later else Carried()
@@ -96,38 +100,64 @@ def briefs(
             number=number,
             parts=len(groups),
             later=later,
-            has_files=bool(pieces),
+            has_files=bool(pieces and shown),
             outline=outlined,
             earlier=[later.scrub(_digest(f, carried)) for f in earlier[:_MOST_TOLD] if later],
-            rules=[r for r in rules if r.paths is None or any(p in r.paths for p in paths)],
+            rules=_rules_for(paths, rules) if at is not None else _for_chair(rules, part_bytes),
         )
         contents = PartContents(
             paths=paths,
             told=[finding.id for finding in earlier[:_MOST_TOLD]],
-            rechecks=[finding.id for finding in earlier if not _is_denied(finding, carried)],
+            rechecks=[] if at is None else [finding.id for finding in due[at]],
             delta=Material(files=files_of(pieces)) if later and not later.is_full else None,
         )
         return Brief(own, f"{opening(own)}{text}\n", contents)
 
     is_partial = bool(later and shown and not {*whole} <= {*shown})
     if numbers:
-        parts = [brief(group, told[n], n + 1) for n, group in enumerate(groups)]
-        return Briefs(brief([], [], None), parts, notes, is_partial)
-    only = brief(shown, told[0] if told else [], None)
-    return Briefs(only, [only] if later and shown else [], [], is_partial)
+        parts = [brief(group, at) for at, group in enumerate(groups)]
+        return Briefs(brief([]), parts, notes, is_partial)
+    if not shown:  # a chair that has still to rule needs the material
+        return Briefs(brief(whole if is_small and later and not later.carried.chair else []))
+    only = brief(shown, 0)
+    return Briefs(only, [only] if later else [], [], is_partial)
 
 
-def _dealt(later: Later, groups: list[list[Piece]]) -> list[list[RaisedFinding]]:
-    """Each earlier point goes to the part that is nearest its file, the dismissed ones first."""
+def _rules_for(paths: Sequence[str], rules: Sequence[Rule]) -> list[Rule]:
+    return [r for r in rules if r.paths is None or any(path in r.paths for path in paths)]
+
+
+def _for_chair(rules: Sequence[Rule], part_bytes: int | None) -> Sequence[Rule]:
+    """All of them, unless they would crowd the findings out."""
+    fit = not part_bytes or sum(len(rule.text.encode()) for rule in rules) <= part_bytes // 2
+    return rules if fit else _rules_for([], rules)
+
+
+def _dealt(
+    findings: Iterable[RaisedFinding], groups: list[list[Piece]]
+) -> list[list[RaisedFinding]]:
+    """Each earlier point goes to the part that is nearest its file."""
     homes = {piece.path: at for at, group in reversed([*enumerate(groups)]) for piece in group}
     paths, dealt = list(homes), [list[RaisedFinding]() for _ in groups]
-    for finding in _leads(later) if groups else ():
+    for finding in findings if groups else ():
         file = (finding.grounding and finding.grounding.file) or ""
         dealt[homes[file if file in homes else nearest(file, paths)]].append(finding)
     return dealt
 
 
+def _to_check(later: Later) -> list[RaisedFinding]:
+    """One for each place of each point, since to mend one copy of a fault mends no other."""
+    findings, decisions = later.carried.findings, later.carried.decisions
+    leads, denied = (
+        place_leads(findings),
+        {d.id for d in decisions.values() if d.decision == "denied"},
+    )
+    due = {leads[f.id] for f in findings if f.id not in denied} - {*later.out_of_sight}
+    return sorted((finding for finding in findings if finding.id in due), key=severity_order)
+
+
 def _leads(later: Later) -> Iterator[RaisedFinding]:
+    """The dismissed ones first."""
     leads = (f for f in later.carried.findings if not (f.same_as or f.id in later.out_of_sight))
     yield from sorted(leads, key=lambda f: (not _is_denied(f, later.carried), severity_order(f)))
 

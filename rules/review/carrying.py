@@ -36,6 +36,8 @@ def carry(
         kept = [
             f for f in group.members if not is_withdrawn(f) and (is_unchanged or not is_fixed(f))
         ]
+        kept.sort(key=lambda f: f.earlier.round if f.earlier else number)  # the oldest leads
+        is_urgent = any(finding.id in urgent and finding.decision != "denied" for finding in kept)
         for finding in kept:
             name, (place, fix, has_changed) = ids[finding.id], follower.follow(finding)
             lapses = has_changed and finding.decision == "denied"
@@ -46,7 +48,8 @@ def carry(
                 subject=subjects[finding.id],
             )
             history = {
-                "must_fix": finding.id in urgent,
+                "must_fix": is_urgent or finding.id in urgent,
+                "changed_in": number + 1 if has_changed else earlier.changed_in,
                 "reopened": lapses or (earlier.reopened and not finding.decision),
                 "checks": earlier.checks if is_unchanged else [],
             }
@@ -66,9 +69,11 @@ def carry(
                 )
                 carried.decisions[name] = DecisionEntry(id=name, **kept_too)
                 carried.deciders.update({name: finding.decided_by} if finding.decided_by else {})
-    chair = facts.chair if facts else None
+    # The ruling of a run that was aborted at its approval is only a draft.
+    chair = facts.chair if facts and not facts.error else None
     if chair:
-        must_fix = [f.id for f in carried.findings if f.earlier and f.earlier.must_fix]
+        named = {ids.get(name) for name in chair.must_fix}
+        must_fix = [finding.id for finding in carried.findings if finding.id in named]
         chair = chair.model_copy(update={"must_fix": must_fix, "duplicates": []})
     return carried.model_copy(update={"chair": chair})
 

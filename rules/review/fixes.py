@@ -3,13 +3,14 @@
 import re
 from collections.abc import Mapping
 from difflib import unified_diff
-from itertools import takewhile
+from itertools import pairwise, takewhile
 
 from council.rules.places.quotes import squeeze
 from council.schemas.tally import Fix, Grounding, JudgedFinding, RaisedFinding
 
 _NEIGHBOURS = 3
 _NOTHING = ("", "null", "none", "n/a")
+_BLOCKS = ("if", "elif", "for", "while", "try", "except", "finally", "with", "def", "class")
 _FENCED = re.compile(r"(`{3,})[\w+-]*\n(.*?)\n?\1", re.DOTALL)
 _NOT_PLAIN = re.compile(r"(?i)(?:\.(?:ipynb|pdf|docx)| \(cells\))$")
 _STAND_IN = re.compile(r"\[redacted |\ufffd|\N{SYMBOL FOR CARRIAGE RETURN}")
@@ -36,6 +37,8 @@ def checked_fix(
         return Fix(problem="its quote is not one whole passage of those lines")
     if after == before:
         return Fix(problem="it changes nothing")
+    if _is_misindented(before, after):
+        return Fix(problem="its lines are not indented as the file's are")
     if _STAND_IN.search(before + after):
         return Fix(problem="a marker stands in those lines for what the council was not shown")
     fix_of_lines = Fix(
@@ -62,6 +65,8 @@ def _replaced(text: str, quote: str, fix: str) -> str | None:
         quote = _unsigned(fenced[2] if (fenced := _FENCED.fullmatch(quote)) else quote)
         is_signed = fix.startswith(("+", "-")) and not re.search(r"\n[^-+ \n]", fix)
         fix = _unsigned(fix) if is_signed else fix
+    elif fix.startswith("-") and "\n+" in fix and not quote.startswith("-"):  # written as a diff
+        fix = _unsigned(fix)
     found = list(re.finditer(r"\s*".join(map(re.escape, "".join(quote.split()))), text))
     if len(found) != 1:
         return None
@@ -70,6 +75,17 @@ def _replaced(text: str, quote: str, fix: str) -> str | None:
     shift = real.removesuffix(quoted) if "\n" in quote and real.endswith(quoted) else ""
     fix = re.sub(r"\n(?=.)", lambda _: f"\n{shift}", fix)
     return text[: found[0].start()] + fix + text[found[0].end() :]
+
+
+def _is_misindented(before: str, after: str) -> bool:
+    """As when a model writes its later lines from the margin."""
+    old, new = (re.findall(r"(?m)^([ \t]*)(\S.*)", text) for text in (before, after))
+    margin = min((indent for indent, _ in old), key=len, default="")
+    opens_nothing = (
+        line.endswith(":") and line.split()[0].rstrip(":") in _BLOCKS and len(inner) <= len(indent)
+        for (indent, line), (inner, _) in pairwise(new)
+    )
+    return any(opens_nothing) or any(not indent.startswith(margin) for indent, _ in new)
 
 
 def _unsigned(text: str) -> str:

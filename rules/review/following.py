@@ -50,9 +50,9 @@ class Follower:
         if moved.found and moved.file and moved.line and not moved.side:
             there = self._lines(self._now, moved.file)
             was_there = squeeze("".join(self._lines(self._then, moved.file).values()))
-            is_whole = [squeeze(there.get(moved.line + n, "")) for n in range(len(text))]
+            lines = [there.get(moved.line + n, "").rstrip() for n in range(len(text))]
             copies = was_there.count(squeeze("".join(text))) - (moved.file == file)
-            if is_whole == list(map(squeeze, text)) and copies <= 0:
+            if lines == [line.rstrip() for line in text] and copies <= 0:
                 return self._at(finding, moved.file, moved.line, len(text))
         quoted = self._grounder((path,)).ground(finding.quote or "", f"{path}:{line or first}")
         if quoted.found and not quoted.side and abs((quoted.line or 0) - (line or 0)) <= len(text):

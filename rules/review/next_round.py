@@ -1,5 +1,6 @@
 """Works out what a later round shows, and what it takes over from the round before."""
 
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -7,17 +8,21 @@ from council.rules.anonymise import Scrubber, text_of
 from council.rules.change.delta import delta_of
 from council.rules.change.pieces import Piece, asides_of, pieces_of
 from council.rules.losses.leg_losses import INHERITED, inherited
+from council.rules.losses.reading_losses import DAMAGED
 from council.rules.review.briefs import Later
 from council.rules.review.carrying import carry
 from council.rules.review.following import Follower
 from council.rules.review.parts import WholeMaterial
 from council.rules.text.printable import one_line, plural, some
+from council.schemas.errors import CouncilError
 from council.schemas.losses import Loss
-from council.schemas.requests import ASIDE, File, Material
+from council.schemas.requests import ASIDE, LEFT_OUT, File, Material
 from council.schemas.verdict import Coverage, Verdict
 
 _UNDONE = f"{ASIDE}edits that are no longer in the change: taken back, or merged into its base"
 _SHORT_ASIDE_CHARS = 2000
+_OF_NO_ONE_PART = ("prompt-cut", DAMAGED, "unverified-repair", "store-incomplete")
+"""The losses that no row of the coverage shows."""
 _MENDED_BY_A_RULING = ("chair-failed", "chair-skipped-cost-ceiling")
 
 
@@ -40,14 +45,27 @@ def next_round(
     earlier: EarlierRound,
     material: Material,
     models: Sequence[str],
-    is_left_out: Callable[[str], bool],
+    is_excluded: Callable[[str], bool],
     *,
     is_full: bool,
+    is_same_branch: bool = True,
 ) -> tuple[Later, list[Loss]]:
-    """`models` are this round's. A file that `is_left_out` now has not been dropped."""
+    """`models` are this round's."""
     now = pieces_of(material)
+    present, omitted = {piece.path for piece in now}, _omitted_names(material)
+
+    def is_left_out(path: str) -> bool:
+        """Such a file has not been dropped. It may have moved to where nothing is read."""
+        return path not in present and (is_excluded(path) or path.rpartition("/")[2] in omitted)
+
     then = [piece for piece in pieces_of(earlier.material) if not is_left_out(piece.path)]
     delta = delta_of(then, now, f"changes since round {earlier.number}")
+    if not (is_same_branch or is_full) and 2 * len(delta.paths) < len({p.path for p in then}):
+        raise CouncilError(
+            "BAD_ARGS",
+            f"Run {earlier.verdict.run_id} reviewed other work: most of its files are not in this.",
+            "Name another run, or add --full to carry its findings over all the same.",
+        )
     is_asked_anew = material.prompt != earlier.material.prompt
     is_full = is_full or is_asked_anew
     lost = {delta.paths.get(path) for row in earlier.coverage if row.lost for path in row.files}
@@ -56,12 +74,17 @@ def next_round(
     shown += [Piece(path, f"{path}\n{text}\n\n", _UNDONE) for path, text in delta.undone.items()]
     whole = {piece.path for piece in now if is_full or piece.path in lost}
     changed = {piece.path for piece in shown}
+    is_in_doubt = any(
+        loss.kind == "degrade" and loss.channel in _OF_NO_ONE_PART
+        for loss in earlier.verdict.degrades or ()
+    )
 
     def still_covered(row: Coverage) -> Coverage:
         """What an incomplete review missed is made good only by one of the whole file."""
         paths = filter(None, map(delta.paths.get, row.files))
-        again = changed if row.whole else whole
-        return row.model_copy(update={"files": [p for p in paths if p not in again], "part": None})
+        is_whole = row.whole and not (is_in_doubt and row.round == earlier.number)
+        files = [path for path in paths if path not in (changed if is_whole else whole)]
+        return row.model_copy(update={"files": files, "part": None, "whole": is_whole})
 
     coverage = [row for row in map(still_covered, earlier.coverage) if row.files and not row.lost]
     follower = Follower(WholeMaterial(earlier.material), WholeMaterial(material), delta)
@@ -77,8 +100,14 @@ def next_round(
         scrub=scrub,
         out_of_sight=hidden,
     )
-    note = _note(earlier, later, len({piece.path for piece in now}), is_asked_anew)
+    note = _note(earlier, later, len(present), is_asked_anew)
     return later, [note, *_inherited(earlier.verdict, later)]
+
+
+def _omitted_names(material: Material) -> set[str]:
+    """Without their folders."""
+    listed = "".join(file.text for file in material.files if file.name == LEFT_OUT)
+    return set(re.findall(r"(?m)^- (?:[^(\n]*/)?(.+?)(?: \(.*\))?$", listed))
 
 
 def _news(then: Material, now: Material) -> Iterator[File]:
@@ -97,11 +126,13 @@ def _news(then: Material, now: Material) -> Iterator[File]:
 def _note(earlier: EarlierRound, later: Later, files: int, is_asked_anew: bool) -> Loss:
     since, changed = earlier.verdict.run_id, list(dict.fromkeys(p.path for p in later.pieces))
     what = f"Round {later.number} reviews {plural(len(changed), 'file')}"
-    why = f"since run {since}, there is news of {one_line(some(changed, 5), 400)}"
+    why = f"run {since} did not review {one_line(some(changed, 5), 400)} as it now stands"
     effect = f"The verdict covers the whole change, of {plural(files, 'file')}."
     if not changed:
         what, why = f"Nothing has changed since run {since}", "every edit is as it was"
-        effect = "Its findings and its verdict stand."
+        effect = (
+            "Its findings and its verdict stand. To go by a new bench or new rules, add --full."
+        )
     elif later.is_full:
         why = f"the prompt is not that of run {since}" if is_asked_anew else "that was asked for"
     return Loss(kind="info", channel="round", what=what, why=why, effect=effect)

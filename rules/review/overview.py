@@ -39,6 +39,8 @@ class Overview:
     ) -> None:
         self._entries, self._scopes, self._carried = entries, scopes, carried
         self._repeats: dict[str, list[TalliedFinding]] = defaultdict(list)
+        self._fixed = {finding.id for finding in findings if is_fixed(finding)}
+        self._new_leads = {f.id: f.id for f in findings if not f.earlier}
         leads: list[TalliedFinding] = []
         for finding in findings:
             lead = self._folded_into(finding)
@@ -49,11 +51,15 @@ class Overview:
     def _folded_into(self, finding: TalliedFinding) -> str | None:
         """Among many parts, and for what is old, one finding speaks for its duplicates."""
         if not finding.earlier:
-            return finding.duplicate_of if len(self._scopes) > 1 else None
-        decided = [
-            self._carried.decisions.get(name or "") for name in (finding.id, finding.same_as)
-        ]
-        return finding.same_as if len({d and d.decision for d in decided}) == 1 else None
+            if not (finding.duplicate_of and len(self._scopes) > 1):
+                return None
+            # What is new never hides behind an earlier finding, which may be dismissed.
+            lead = self._new_leads.setdefault(finding.duplicate_of, finding.id)
+            return None if lead == finding.id else lead
+        names = finding.id, finding.same_as or ""
+        decided = map(self._carried.decisions.get, names)
+        fates = {(d and d.decision, n in self._fixed) for d, n in zip(decided, names, strict=True)}
+        return finding.same_as if len(fates) == 1 else None
 
     def forms(self) -> Iterator[Form]:
         brief = partial(show_judged, agreeing=False)
@@ -120,7 +126,7 @@ class Overview:
         checks, account = finding.earlier.checks, self._carried.accounts[finding.id]
         lines = [_placed_claim(finding), f"  {account}"]
         if finding.same_as:
-            return "\n".join([*lines, f"  It is the same point as {finding.same_as}."])
+            lines.append(f"  It was raised together with {finding.same_as}.")
         if is_fixed(finding) or checks:
             lines.append(f"  The judges find it {'FIXED' if is_fixed(finding) else 'STILL OPEN'}.")
         if reasons:

@@ -13,6 +13,7 @@ from council.rules.review.contracts import CHECKS
 from council.rules.review.dossier import identity, scrubber
 from council.rules.review.evidence import Evidence, citable, citing
 from council.rules.review.parts import WholeMaterial, carried_by, scopes
+from council.rules.scoring.duplicates import place_leads
 from council.rules.steps import StepContext, step
 from council.schemas.limits import MIN_SEATS
 from council.schemas.replies import Checks
@@ -30,8 +31,9 @@ _MOST_DUPLICATES = 4
 def brief_checkers(context: StepContext) -> None:
     carried, scrub, whole = carried_by(context), scrubber(context), WholeMaterial(context.material)
     groups, evidence = defaultdict(list), Evidence(context)
+    leads = place_leads(carried.findings)
     for finding in carried.findings:
-        groups[finding.same_as or finding.id].append(finding)
+        groups[leads[finding.id]].append(finding)
 
     @cache
     def lines_of(path: str) -> dict[int, str]:
@@ -96,8 +98,9 @@ def rechecked(context: StepContext, carried: Carried) -> Iterator[RaisedFinding]
                 citations=evidence.check(check.evidence),
             )
             checks[check.id].append(vote)
+    leads = place_leads(carried.findings)
     for finding in carried.findings:
-        votes = checks.get(finding.same_as or finding.id)
+        votes = checks.get(leads[finding.id])
         if votes and finding.earlier:
             words = [vote.verdict for vote in votes]
             fixed = words.count("fixed") >= max(MIN_SEATS, words.count("open") + 1)

@@ -16,6 +16,7 @@ from council.schemas.tally import JudgedFinding, RaisedFinding
 
 F = TypeVar("F", bound=JudgedFinding)
 Link = tuple[str, str]
+_SAME_PLACE_LINES = 5
 
 
 def duplicate_leads(findings: Sequence[JudgedFinding], links: Iterable[Link]) -> dict[str, str]:
@@ -91,3 +92,26 @@ def with_repeats_marked(findings: Sequence[RaisedFinding]) -> list[RaisedFinding
         is_repeat = first != finding.id and not finding.earlier
         marked.append(finding.model_copy(update={"same_as": first}) if is_repeat else finding)
     return marked
+
+
+def is_at_same_place(one: RaisedFinding, other: RaisedFinding) -> bool:
+    """Or within a few lines of it. What has no place may be at any."""
+    a, b = one.grounding, other.grounding
+    if not (a and a.file and b and b.file):
+        return True
+    if a.file != b.file or not (a.line and b.line):
+        return a.file == b.file
+    last = min(a.end_line or a.line, b.end_line or b.line)
+    return max(a.line, b.line) - last <= _SAME_PLACE_LINES
+
+
+def place_leads(findings: Sequence[RaisedFinding]) -> dict[str, str]:
+    """By id, the first of a finding's duplicates that is at its place, which may be itself."""
+    firsts: dict[str, list[RaisedFinding]] = defaultdict(list)
+    leads = {}
+    for finding in sorted(findings, key=lambda f: not (f.grounding and f.grounding.file)):
+        known = firsts[finding.same_as or finding.id]
+        lead = next((first for first in known if is_at_same_place(finding, first)), finding)
+        known += [finding] * (lead is finding)
+        leads[finding.id] = lead.id
+    return leads

@@ -32,17 +32,20 @@ def gate_of(verdict: Verdict, fail_on: FailOn) -> GateResult:
             return failed(f"What an earlier round said must be fixed is still open: {some(left)}.")
         return GateResult(fail_on=fail_on, passed=True)
     if not (people := _overriders(verdict) if verdict.overall_verdict else []):
-        return failed()
+        return failed(_half_denied(verdict))
     why = f"Everything that had to be fixed was denied, by {some(people)}."
     return GateResult(fail_on=fail_on, passed=True, why=why, overridden_by=people)
 
 
 def _overriders(verdict: Verdict) -> list[str]:
     """If the chair named nothing that is left, every grave finding must have been denied."""
-    findings = {finding.id: finding for finding in verdict.findings}
-    needed = {name for name in demanded(verdict) if not is_closed(findings[name])} or {
+    chair = verdict.run.chair if verdict.run else None
+    named = {
+        f.id for f in verdict.findings if chair and f.id in chair.must_fix and not is_closed(f)
+    }
+    needed = demanded(verdict) | {
         finding.id
-        for finding in verdict.findings
+        for finding in (() if named else verdict.findings)
         if finding.severity in ("blocker", "major") and finding.tier != "Disputed"
     }
     groups = [g for g in grouped(verdict) if any(member.id in needed for member in g.members)]
@@ -50,3 +53,15 @@ def _overriders(verdict: Verdict) -> list[str]:
         return []
     denied = [member for group in groups for member in group.members if member.decision == "denied"]
     return sorted({finding.decided_by or "a person" for finding in denied})
+
+
+def _half_denied(verdict: Verdict) -> str:
+    left = [
+        member.id
+        for group in must_fix(verdict)
+        if any(member.decision == "denied" for member in group.members)
+        for member in filter(is_standing, group.members)
+    ]
+    return f"These repeat a denied finding, and are not denied themselves: {some(left)}." * bool(
+        left
+    )

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from council.rules.scoring.duplicates import connected
+from council.rules.scoring.duplicates import connected, is_at_same_place
 from council.rules.scoring.votes import is_fixed
 from council.schemas.scales import Progress
 from council.schemas.verdict import VerdictFinding
@@ -24,14 +24,10 @@ def with_progress(findings: Sequence[VerdictFinding]) -> list[VerdictFinding]:
 
 
 def _denial_of(finding: VerdictFinding, earlier: list[VerdictFinding]) -> VerdictFinding | None:
-    """The same point on another file is about code that nobody has ruled on."""
+    """The same point at another place is about code that nobody has ruled on."""
     if finding.earlier or finding.decision or any(e.decision != "denied" for e in earlier):
         return None
-    return next((e for e in earlier if _file(finding) in (None, _file(e)) or not _file(e)), None)
-
-
-def _file(finding: VerdictFinding) -> str | None:
-    return finding.grounding.file if finding.grounding else None
+    return next((each for each in earlier if is_at_same_place(finding, each)), None)
 
 
 def _progress(finding: VerdictFinding, *, is_old: bool) -> Progress:

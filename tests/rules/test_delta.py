@@ -134,3 +134,32 @@ def test_a_diff_comes_apart_and_together_whole():
     assert files_of(found) == [File(name="changes", text=text)]
     document = File(name="notes.md", text=f"# Notes\n\n```\n{patch(['a'], ['b'])}```\n")
     assert [piece.path for piece in pieces_of(Material(files=[document]))] == ["notes.md"]
+
+
+def test_one_of_two_like_edits_cannot_be_taken_back_unseen():
+    guarded = {"line20": ["line 20", "check()"]}
+    then = patch(BASE, edited(BASE, **guarded, line80=["line 80", "check()"]))
+    assert "+check()" in delta(then, patch(BASE, edited(BASE, **guarded))).undone["a.py"]
+
+
+def test_the_same_deletion_in_another_function_is_a_change():
+    shared = ["try:", "    open()", "    check()", "    go()"]
+    base = edited(BASE, line20=shared, line80=shared)
+    then, now = (patch(base, base[:at] + base[at + 1 :]) for at in (21, 84))
+    found = delta(then, now)
+    assert edits(found) == ["-    check()"] and "-    check()" in found.undone["a.py"]
+
+
+def test_a_conflict_that_keeps_our_side_shows_what_it_discards():
+    base = edited(BASE, line20=["theirs"])
+    found = delta(patch(BASE, edited(BASE, **MINE)), patch(base, edited(BASE, **MINE)))
+    assert (edits(found), found.undone) == (["-theirs", "+mine"], {})
+
+
+@pytest.mark.parametrize("text", ["{diff}{plan}", "{plan}{diff}", "{diff}{plan}{diff}"])
+def test_prose_beside_a_patch_is_compared_too(text):
+    def material(word):
+        said = text.format(diff=patch(["a"], ["b"]), plan=f"We shall {word}.\n" * 9)
+        return pieces_of(Material(files=[File(name="stdin", text=said)]))
+
+    assert "+We shall stay." in edits(delta_of(material("go"), material("stay"), "news"))

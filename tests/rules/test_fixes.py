@@ -22,6 +22,10 @@ def fix_of(quote, fix, first, last=None, file="a.py", **place):
         ("+    if x:\n+        return 1", "+    if not x:\n+        return 3"),
         ("+    if x:\n+        return 1", "if not x:\n        return 3"),
         ("if x:\n        return 1", "```python\n    if not x:\n        return 3\n```"),
+        (
+            "if x:\n        return 1",
+            "-    if x:\n-        return 1\n+    if not x:\n+        return 3",
+        ),
         ("x:\n        return 1", "not x:\n        return 3"),
     ],
 )
@@ -36,6 +40,9 @@ def test_however_it_is_spelt_a_fix_keeps_the_files_indentation(quote, fix):
         (fix_of("return 2", "x", 4, side="old"), "does not hold"),
         (fix_of("return 2", "x", 6, 9), "does not hold"),
         (fix_of("def f(x): ... return 2", "x", 1, 4), "not one whole passage"),
+        (fix_of("return 2", "if y:\n    raise E\nreturn 2", 4), "not indented"),
+        (fix_of("return 2", "if y:\n    raise E", 4), "not indented"),
+        (fix_of("return 2", "y()\n\treturn 2", 4), "not indented"),
         (fix_of("y = 1", "y = 2", 6), "not one whole passage"),
         (fix_of("return 2", "return [redacted token]", 4), "a marker"),
         (fix_of("return 2", "x", 4, file="a.ipynb"), "not plain text"),
@@ -74,3 +81,17 @@ def test_a_line_that_has_changed_is_not_taken_for_its_twin():
     text = "\n".join([*CODE, "def g():", "    return 2"])
     assert applied(text.replace("return 2", "return 5", 1), fix) is None
     assert applied(text.replace("return 1", "return 9"), fix).count("return 0") == 1
+
+
+@pytest.mark.parametrize("moved", [[], ["moved"]])
+@pytest.mark.parametrize("twin", [CODE, [*CODE[:4], "other()", "end()"], ["z", *CODE[3:]]])
+def test_a_twin_with_the_same_neighbours_is_never_edited(twin, moved):
+    fix = fix_of("return 2", "return 0", 4)
+    for mine in ("return 5", "return 0"):
+        text = "\n".join([*moved, *CODE, *twin]).replace("return 2", mine, 1)
+        assert applied(text, fix) in (None, text)
+
+
+def test_a_deletion_is_not_done_while_its_line_has_only_changed():
+    fix = fix_of("if x:\n        return 1", "if x:", 2, 3)
+    assert applied("\n".join(CODE).replace("return 1", "return 7"), fix) is None

@@ -55,7 +55,7 @@ def checks(request, word=None):
 def _ruling(request):
     job = request.prompt.rpartition("# Your job: ")[2]
     blocks = {block.split()[0]: block for block in re.split(r"\n(?=\S)", job) if block.strip()}
-    settled = re.compile("FIXED|DISMISSED|is the same point as")
+    settled = re.compile("FIXED|DISMISSED")
     urgent = [name for name in claims(request) if not settled.search(blocks[name])]
     firsts = {said: name for name, said in reversed(claims(request).items())}
     same = [{"id": name, "duplicateOf": firsts[said]} for name, said in claims(request).items()]

@@ -98,7 +98,7 @@ def test_a_read_only_token_keeps_the_gate_and_model_text_is_no_command(pull, wor
     assert pull.summary.startswith("## Council: Fundamental rethink")
     said = commands(result.out + result.err)
     assert {name for name, *_ in said} == {"error", "warning"}
-    assert sum("pull-requests: write" in message for *_, message in said) == 2
+    assert sum("pull-requests: write" in message for *_, message in said) == 3
     [(name, where, _)] = [command for command in said if "add-mask" in command[2]]
     assert (name, where["file"], where["line"]) == ("error", "a,b: c.md", "3")
 
@@ -132,7 +132,7 @@ def test_the_actions_own_step_passes_a_degraded_run_and_says_so(pull, world, git
     action = yaml.safe_load((ROOT / "action.yml").read_text())
     values = {f"${{{{ inputs.{name} }}}}": given.get(name, "") for name in action["inputs"]}
     [step] = [step for step in action["runs"]["steps"] if step.get("id") == "review"]
-    env = os.environ | {name: values[v] if v else "" for name, v in step["env"].items()}
+    env = os.environ | {name: values.get(v, "") for name, v in step["env"].items()}
     (world.path / "durable-council").symlink_to(sys.prefix)
     done = subprocess.run(["bash", "-e", "-c", step["run"]], env=env, capture_output=True)
 
@@ -227,7 +227,8 @@ def test_outside_a_pull_requests_job_nothing_is_sent(pull, world, github, name, 
 
 def test_the_examples_and_the_manual_know_the_settings():
     file = tomllib.loads((ROOT / "examples/github/council.toml").read_text())
-    chosen = settings.merge(file, settings.read_inputs({"council": "budget", "chair": " "}))
+    inputs = settings.read_inputs({"council": "budget", "chair": " "})
+    chosen = settings.checked(settings.layered({"file": file, ".council.toml": {}}, inputs))
     assert (chosen.models, chosen.council, chosen.chair) == ([], "budget", file["chair"])
     action = yaml.safe_load((ROOT / "action.yml").read_text())
     manual = (ROOT / "docs/github.md").read_text("utf-8")

@@ -162,3 +162,23 @@ def test_the_teams_file_outranks_the_actions_and_brings_the_rules(pull, world):
         pull.push({"b.py": module(f"b{len(files)}")})
         assert {model for model, _ in job(pull).calls} == {*models, "chief"}
         assert ("Use tabs." in world.calls()[-1].prompt) == bool(files)
+
+
+def test_an_older_commits_job_changes_nothing_that_is_remembered(pull, github, world):
+    pull.push({"a.py": module("a")})
+    job(pull)
+    old = (event := world.path / "event.json").read_text()
+    pull.push({"a.py": A})
+    job(pull)
+    new = event.read_text()
+    event.write_text(old)
+    assert job(pull).code == 0
+    event.write_text(new)
+    again = job(pull)
+    assert (again.code, again.calls, github.reviews.resolved) == (3, [], set())
+
+
+def test_a_command_that_names_no_finding_is_told_so_once(pull, github):
+    job(pull)
+    github.comment("/council deny Z9 a slip", "lead")
+    assert ["names no finding" in job(pull).err for _ in range(2)] == [True, False]
