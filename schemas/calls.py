@@ -2,7 +2,9 @@
 
 from typing import Any, Literal
 
-from council.schemas.base import Model, Omitted
+from pydantic import JsonValue
+
+from council.schemas.base import Model, Omitted, Sparse
 from council.schemas.messages import Message
 from council.schemas.usage import Price, Usage
 
@@ -10,6 +12,19 @@ Wire = Literal["openai", "responses", "anthropic", "gemini"]
 
 TOOLS = "tools"
 """Their name among the parameters that a server may refuse."""
+
+
+Effort = Literal["low", "medium", "high"]
+
+
+class ModelSettings(Model):
+    """What the user has set for one seat's calls. The rest is left to the provider."""
+
+    effort: Omitted[Effort] = None
+    temperature: Omitted[float] = None
+    max_output_tokens: Omitted[int] = None
+    body: Sparse[dict[str, JsonValue]] = {}
+    """More fields for each request."""
 
 
 class Route(Model):
@@ -28,6 +43,9 @@ class Route(Model):
     """The dearest rates that a call can be billed at; null when unknown."""
     context: int | None = None
     max_output: int | None = None
+    sees_pictures: Omitted[bool] = None
+    """Null when unknown."""
+    settings: Omitted[ModelSettings] = None
 
 
 FaultKind = Literal[
@@ -82,6 +100,10 @@ class CallSettings(Model):
     """More turns may follow, so the whole conversation is worth caching."""
     forbids_tools: bool = False
     """The tools are still listed, since the list is part of the cached prefix."""
+
+    @property
+    def wanted(self) -> ModelSettings:
+        return self.route.settings or ModelSettings()
 
 
 class Call(CallSettings):

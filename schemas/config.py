@@ -2,10 +2,10 @@
 
 from typing import Annotated
 
-from pydantic import Field
+from pydantic import Discriminator, Field, JsonValue, Tag
 
 from council.schemas.base import Section
-from council.schemas.calls import Wire
+from council.schemas.calls import Effort, Wire
 from council.schemas.requests import Gateway
 
 _Rate = Annotated[float, Field(ge=0, allow_inf_nan=False)]
@@ -56,6 +56,22 @@ class Preset(Section):
     chair: str | None = None
 
 
+class Alias(Section):
+    """A name for a model with settings of its own."""
+
+    model: str = Field(min_length=1)
+    effort: Effort | None = None
+    temperature: float | None = Field(default=None, ge=0, le=2)
+    max_output_tokens: int | None = Field(default=None, ge=16)
+    body: dict[str, JsonValue] = {}
+
+
+_Target = Annotated[
+    Annotated[str, Tag("name")] | Annotated[Alias, Tag("table")],
+    Discriminator(lambda given: "name" if isinstance(given, str) else "table"),
+]
+
+
 class Config(Section):
     council: str | None = None
     """The preset of every run that names no bench."""
@@ -64,7 +80,7 @@ class Config(Section):
     gateway: Gateway = "auto"
     gguf_context: int = Field(default=16384, ge=1024, le=2**20)
     """The context that `gguf:` models are loaded with, in tokens."""
-    aliases: dict[str, str] = {}
+    aliases: dict[str, _Target] = {}
     presets: dict[str, Preset] = {}
     providers: dict[str, ProviderConfig] = {}
     prices: dict[Annotated[str, Field(pattern=r"^[^/\s]+/\S+$")], ModelPrice] = {}
@@ -77,3 +93,8 @@ class Config(Section):
     """Whether a run that does not say reads the git repository that it is started in."""
     searxng_url: str | None = None
     specialists: dict[str, Specialist] = {}
+
+    @property
+    def targets(self) -> dict[str, str]:
+        """What each alias stands for."""
+        return {name: to if isinstance(to, str) else to.model for name, to in self.aliases.items()}

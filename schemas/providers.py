@@ -26,6 +26,7 @@ class ModelInfo(Model):
     price: Price | None = None
     created: Omitted[int] = None
     """When it was released, in seconds since 1970."""
+    sees_pictures: Omitted[bool] = None
 
 
 class Credit(Model):

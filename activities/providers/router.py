@@ -78,6 +78,7 @@ class Router:
             price=info.price,
             context=info.context,
             max_output=info.max_output,
+            sees_pictures=info.sees_pictures,
         )
 
     def unchecked(self, route: Route) -> str | None:

@@ -130,7 +130,7 @@ def from_run(
     if chair and not earlier.chair:
         raise CouncilError("BAD_ARGS", f"Run {earlier.run_id} has no chair.", "Drop --chair.")
     chair, options = chair or earlier.chair, options or earlier.options
-    aliases = session.settings.config().aliases | options.aliases  # the run's own still hold
+    aliases = session.settings.config().targets | options.aliases  # the run's own still hold
     options = options.model_copy(update={"aliases": aliases})
     check_bench(earlier.seats, chair, options)
     taken = options.fallback_chair or earlier.ledger_chair in (chair, *options.fallbacks.values())

@@ -105,7 +105,7 @@ def _is_local_preset(name: str, config: Config) -> bool:
 
 
 def _is_local(model: str, config: Config) -> bool:
-    target = followed(model.partition("#")[0], EMBEDDED | config.aliases)
+    target = followed(model.partition("#")[0], EMBEDDED | config.targets)
     provider = target.partition("/")[0]
     added = config.providers.get(provider)
     is_near = is_nearby(added.url) if added else provider in LOCAL

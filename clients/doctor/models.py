@@ -88,7 +88,7 @@ async def _benches(session: Session) -> list[Check]:
         fine = Check(area="bench", status="ok", what=f"{subject}: {', '.join(shown.models)}{chair}")
         checks += [_broken(session, "bench", each, subject) for each in shown.problems] or [fine]
     if config.chair and isinstance(
-        lead := await naming.lead_of(session, config.chair, config.aliases), Problem
+        lead := await naming.lead_of(session, config.chair, config.targets), Problem
     ):
         checks.append(_broken(session, "bench", lead, "The default chair"))
     return checks

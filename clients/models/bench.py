@@ -31,7 +31,7 @@ async def choose_bench(session: Session, order: "Order") -> "Order":
     if order.models and order.council:
         raise CouncilError("BAD_ARGS", "--models and --council exclude each other.", "Choose one.")
     config, typed = session.settings.config(), order
-    aliases = config.aliases | order.options.aliases
+    aliases = config.targets | order.options.aliases
     order = replace(order, options=order.options.model_copy(update={"aliases": aliases}))
     preset = None if order.models else order.council or config.council or "auto"
     if preset:

@@ -84,7 +84,7 @@ async def fetch_ahead(session: Session, name: str) -> list[Path]:
     names = list(EMBEDDED) if name == "embedded" else [name]
     if saved := config.presets.get(name):
         names = list(filter(None, [*saved.models, saved.chair]))
-    targets = [settled(GGUF + source) for source in sources_of(names, EMBEDDED | config.aliases)]
+    targets = [settled(GGUF + source) for source in sources_of(names, EMBEDDED | config.targets)]
     if not targets:
         raise CouncilError(
             "BAD_ARGS",

@@ -20,7 +20,7 @@ from council.worker.config.reading import check_short_name
 
 
 async def alias_rows(session: Session, *, built_in: bool = True) -> list[Alias]:
-    own = session.settings.config().aliases
+    own = session.settings.config().targets
     targets = own | {k: v for k, v in BUILT_IN.items() if built_in and k not in own}
     found = await asyncio.gather(*(lead_of(session, name, own) for name in targets))
     return [
@@ -38,7 +38,7 @@ async def alias_rows(session: Session, *, built_in: bool = True) -> list[Alias]:
 
 async def save_alias(session: Session, name: str, target: str, *, pin: bool, check: bool) -> None:
     check_short_name(name)
-    others = {k: v for k, v in session.settings.config().aliases.items() if k != name}
+    others = {k: v for k, v in session.settings.config().targets.items() if k != name}
     target = _checked_name(target)
     if followed(target, others) == name:
         target = expand(name, {name: name})  # the built-in one of that name, or a refusal
@@ -77,7 +77,7 @@ async def show_preset(session: Session, name: str) -> PresetShown:
     else:
         raise no_such_preset(name, config)
     names = dict.fromkeys(filter(None, [*models, chair]))
-    leads = await asyncio.gather(*(lead_of(session, each, config.aliases) for each in names))
+    leads = await asyncio.gather(*(lead_of(session, each, config.targets) for each in names))
     return PresetShown(
         name=name,
         models=models,
@@ -107,7 +107,7 @@ async def save_preset(
 async def check_names(session: Session, names: Sequence[str]) -> list[str]:
     """Returns them as they should be saved."""
     names = [_checked_name(name) for name in names]
-    await _vet(session, names, session.settings.config().aliases)
+    await _vet(session, names, session.settings.config().targets)
     return names
 
 

@@ -60,7 +60,7 @@ def set_(
     with_council(lambda c: save_alias(c.session, name, target, pin=pin, check=check))
     if json:
         return list_(json=True)
-    return say(f"{name} now stands for {Settings.load().config().aliases[name]}.")
+    return say(f"{name} now stands for {Settings.load().config().targets[name]}.")
 
 
 @command.command(alias="rm")
