@@ -10,6 +10,7 @@ from council.activities.conversations import Conversations, as_one_turn, with_la
 from council.activities.receipts import Answered
 from council.rules.losses import attempt_losses, reading_losses
 from council.rules.money.sizes import likely_tokens, prompt_was_cut, size_of
+from council.rules.pictures import prompt_with_pictures
 from council.rules.prompts import render
 from council.rules.replies.contract import Contract
 from council.rules.repository.calls import is_call_as_text, tools_of
@@ -57,7 +58,7 @@ def compose(
     # A schema that changes with every stage would defeat a hosted provider's prompt cache.
     if contract.is_json and (ask.route.always_structured or (repair and ask.route.hosted)):
         schema = contract.schema(terms, bounded=not ask.route.hosted)
-    messages, tools = [Message.prompt(prefix, tail)], []
+    messages, tools = [prompt_with_pictures(prefix, tail, store.text)], []
     if turn := ask.turn:
         messages += conversations.up_to(turn.after)
         if turn.last and not repair:

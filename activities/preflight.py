@@ -6,6 +6,8 @@ from functools import partial
 from council.activities.providers.gateway import Gateway
 from council.rules.models.aliases import BUILT_IN
 from council.rules.models.seats import named_models
+from council.rules.models.settings import with_settings
+from council.rules.models.sight import check_sight, sees
 from council.rules.money.budget import needed_for
 from council.rules.money.context import check_contexts, check_material
 from council.rules.money.sizes import likely_tokens
@@ -33,8 +35,9 @@ async def preflight(gateway: Gateway, request: Request) -> Bench:
     routes = {}
     for model, route in zip(models, found, strict=True):
         if isinstance(route, Route):
-            if model in named or sizes[model] <= (route.context or sizes[model]):
-                routes[model] = route
+            is_able = sizes[model] <= (route.context or sizes[model])
+            if model in named or (is_able and (sees(route) or not request.pictures)):
+                routes[model] = with_settings(route, request.options)
         elif model in named or not isinstance(route, CouncilError):
             raise route
     unchecked = {routes[model].provider: gateway.unchecked(routes[model]) for model in named}
@@ -43,6 +46,7 @@ async def preflight(gateway: Gateway, request: Request) -> Bench:
     losses += [_shadowed(routes[m]) for m in named if gateway.shadows(routes[m], aliases)]
     if check_routes := protocol_of(request).check_routes:
         losses += check_routes(request, routes)
+    losses += check_sight(routes.values()) if request.pictures else []
     try:
         check_material(sizes, routes)
         losses += check_contexts(calls, request, routes)

@@ -1,5 +1,6 @@
 """Finds the receipts of related runs that a retry can use in place of a call."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from math import inf
@@ -68,6 +69,11 @@ def fingerprint(ask: AskJob) -> str:
     asked = ask.model_dump_json(include={"opening", "prompt", "contract", "terms", "repair"})
     if turn := ask.turn:
         asked += f"\n{turn.tools.snapshot} {turn.after} {bool(turn.last)}"
+    # A new cap makes no new question: it mends only a reply that was cut.
+    if ask.route.settings and (
+        said := ask.route.settings.model_dump(exclude={"max_output_tokens"})
+    ):
+        asked += f"\n{json.dumps(said, sort_keys=True)}"
     return text_hash(f"{ask.route.model}\n{asked}")
 
 

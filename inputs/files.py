@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import BinaryIO
 
 from council.inputs.decoding import Decoder, decode_text
-from council.inputs.sources import MAX_TEXT_FILE_BYTES, STDIN, name_of, too_large
+from council.inputs.images import is_picture, read_picture
+from council.inputs.sources import MAX_TEXT_FILE_BYTES, STDIN, Pictures, name_of, too_large
 from council.inputs.texts import checked, read_plain
 from council.schemas.errors import CouncilError
 from council.schemas.limits import MAX_MATERIAL_BYTES
@@ -33,19 +34,28 @@ def read_text(
 
 
 def read_document(
-    source: str | Path, decoder: Decoder, transcript: bool = False
+    source: str | Path, decoder: Decoder, transcript: bool = False, pictures: Pictures = "none"
 ) -> tuple[File, list[str]]:
     """The file's text, and the parts of it that the text lacks."""
     name = name_of(source)
     with _opened(source) as stream:
         data = stream.read(_HEAD_BYTES)
         json_lines = transcript or _JSON_LINES.match(data.replace(b"\0", b""))
-        document = json_lines or is_document(data)
+        is_shown = pictures != "none" and is_picture(data)
+        document = json_lines or is_shown or is_document(data)
         limit = MAX_DOCUMENT_BYTES if document else MAX_TEXT_FILE_BYTES
         if len(data) == _HEAD_BYTES:  # else it has ended, and a terminal would wait for more
             data += stream.read(limit + 1 - len(data))
     if len(data) > limit:
         raise too_large(name, limit if document else MAX_MATERIAL_BYTES)
+    if is_shown:
+        picture, missing = read_picture(data, name)
+        return File(name=name, text="[A picture]\n", pictures=(picture,)), missing
+    if _PDF.match(data) and not transcript:
+        from council.inputs.pdf import read_pdf
+
+        text, missing, pages = read_pdf(data, name, pictures)
+        return checked(name, text).model_copy(update={"pictures": pages}), missing
     found = None
     if json_lines:
         from council.inputs.transcripts import read_transcript
@@ -64,10 +74,6 @@ def is_document(data: bytes) -> bool:
 
 
 def _extract(data: bytes, name: str) -> tuple[str, list[str]] | None:
-    if _PDF.match(data):
-        from council.inputs.pdf import read_pdf
-
-        return read_pdf(data, name)
     if data.startswith(_ZIP):
         from council.inputs.docx import read_docx
 

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from council.inputs.attributes import of_files
-from council.inputs.files import read_document, unreadable
+from council.inputs.embedded import read_with_pictures
+from council.inputs.files import unreadable
 from council.inputs.git import top_of
 from council.inputs.ignoring import (
     inherited_rules,
@@ -14,8 +15,9 @@ from council.inputs.ignoring import (
     is_run_folder,
     rules_of,
 )
+from council.inputs.images import check_pictures
 from council.inputs.reading import Cause, Reading, too_much
-from council.inputs.sources import name_of
+from council.inputs.sources import Pictures, name_of
 from council.schemas.errors import CouncilError
 from council.schemas.requests import File
 
@@ -46,12 +48,15 @@ def _read(
 ) -> tuple[dict[Path, tuple[File, list[str]]], dict[Path, CouncilError]]:
     """Largest first, so that a refusal comes soon and names the files to blame."""
     found, refused, sizes, total = {}, {}, {}, 0
+    pictures: Pictures = "all" if reading.pictures == "all" else "none"
     for real in sorted(paths, key=_size, reverse=True):
         try:
-            file, _ = found[real] = read_document(paths[real], reading.decoder)
+            file, _ = found[real] = read_with_pictures(paths[real], reading, pictures)
         except CouncilError as error:
             refused[real] = error
             continue
+        if file.pictures:
+            check_pictures(picture for each, _ in found.values() for picture in each.pictures)
         sizes[file.name] = len(file.text.encode())
         if (total := total + sizes[file.name]) > reading.limit:
             raise too_much("The material", sizes, reading.limit)

@@ -6,10 +6,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from council.inputs.decoding import Decoder
+from council.inputs.embedded import read_with_pictures
 from council.inputs.files import read_document, read_text
 from council.inputs.folders import read_folder
 from council.inputs.reading import Reading
-from council.inputs.sources import STDIN, GitChange, Transcript, name_of
+from council.inputs.sources import STDIN, GitChange, Pictures, Transcript, name_of
 from council.inputs.texts import read_plain
 from council.rules.change.pieces import patches_of
 from council.rules.repository.globs import Globs
@@ -23,6 +24,7 @@ __all__ = [
     "STDIN",
     "Gathered",
     "GitChange",
+    "Pictures",
     "Source",
     "Transcript",
     "gather",
@@ -48,6 +50,7 @@ def gather(
     exclude: Sequence[str] = (),
     include: Sequence[str] = (),
     limit: int = MAX_MATERIAL_BYTES,
+    pictures: Pictures = "none",
 ) -> Gathered:
     """`encoding` is that of the files which are not UTF-8. By default it is guessed.
 
@@ -60,7 +63,7 @@ def gather(
             "There is nothing to put before the council.",
             "Name a file, or - for stdin.",
         )
-    reading = Reading(encoding, Globs(exclude, anywhere=True), include, limit)
+    reading = Reading(encoding, Globs(exclude, anywhere=True), include, limit, pictures)
     for source in dict.fromkeys(sources):
         if isinstance(source, GitChange):
             from council.inputs.changes import read_change
@@ -73,7 +76,10 @@ def gather(
             read_folder(Path(_path(source)), reading)
         else:
             path = _path(source)
-            file, missing = read_document(path, reading.decoder, isinstance(source, Transcript))
+            if isinstance(source, Transcript):
+                file, missing = read_document(path, reading.decoder, transcript=True)
+            else:
+                file, missing = read_with_pictures(path, reading, pictures)
             file = _narrowed(file, reading)
             reading.add(file, None if path == STDIN else Path(path).resolve(), missing)
     files, notes = reading.finish()

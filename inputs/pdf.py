@@ -12,17 +12,22 @@ from itertools import groupby
 from pypdf import PageObject, PdfReader
 from pypdf.errors import DependencyError, FileNotDecryptedError
 
-from council.inputs.sources import too_large
+from council.inputs.images import pdf_pages
+from council.inputs.sources import Pictures, too_large
 from council.rules.text.printable import one_line, plural, printable
 from council.schemas.errors import CouncilError
 from council.schemas.limits import MAX_MATERIAL_BYTES
+from council.schemas.requests import Picture
 
 # Or each flaw that pypdf works around would be printed on stderr.
 logging.getLogger("pypdf").addHandler(logging.NullHandler())
 _LIGATURE = re.compile("[\ufb00-\ufb06]")
 
 
-def read_pdf(data: bytes, name: str) -> tuple[str, list[str]]:
+def read_pdf(
+    data: bytes, name: str, pictures: Pictures = "none"
+) -> tuple[str, list[str], tuple[Picture, ...]]:
+    """Its text, what that lacks, and as pictures the pages that have none."""
     pieces, blank, size, pictured = [], [], 0, 0
     reader, pages = _open(data, name)
     for number, page in enumerate(pages, 1):
@@ -35,7 +40,13 @@ def read_pdf(data: bytes, name: str) -> tuple[str, list[str]]:
         else:
             pieces.append(f"[Page {number}: no text could be read]\n")
             blank.append(number)
-    if len(blank) == len(pages):
+    is_scan, drawn = len(blank) == len(pages), {}
+    if blank and (pictures == "all" or (is_scan and pictures == "named")):
+        drawn = pdf_pages(data, name, blank)
+    for number in drawn:
+        pieces[number - 1] = f"[Page {number}: sent as a picture]\n"
+        blank.remove(number)
+    if is_scan and not drawn:
         raise CouncilError(
             "BAD_INPUT",
             f"{name} is a PDF with no text that can be read; it may be a scan.",
@@ -46,7 +57,7 @@ def read_pdf(data: bytes, name: str) -> tuple[str, list[str]]:
     unread = Counter(kind for page in pages for kind in _annotations(page))
     unread["attached file"] += _attachments(reader)
     missing += [plural(count, kind) for kind, count in unread.items() if count]
-    return "\n".join(pieces), missing
+    return "\n".join(pieces), missing, tuple(drawn.values())
 
 
 def _open(data: bytes, name: str) -> tuple[PdfReader, list[PageObject]]:

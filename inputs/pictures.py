@@ -1,6 +1,7 @@
-"""The pictures that a text embeds, which no seat sees."""
+"""Finds the pictures that a text embeds."""
 
 import re
+from html import unescape
 from pathlib import PurePath
 
 # A pipe or a text in hand has no suffix to tell its kind.
@@ -14,8 +15,10 @@ _MARKUP = {
 _CODE = (".html", ".htm", ".css", ".svg", ".ipynb")
 _DATA = re.compile(r"data:image/[\w.+-]++(?:;[\w=-]++)*?;base64,[A-Za-z0-9+/=%]{64,}+")
 _OUTPUT = re.compile(r'("image/\w++": ?")[\w+/=\\]{200,}+(?=")')  # in a notebook
-_TAG = re.compile(r"<img\b", re.IGNORECASE)
-_WIKI = re.compile(r"!\[\[[^\]\n]{1,200}\.(?:png|jpe?g|gif|svg|webp)\b", re.IGNORECASE)
+_TAG = re.compile(
+    r"""<img\b(?:[^<>]{0,500}?\ssrc\s*=\s*(?:"([^"<>]*)"|'([^'<>]*)'|([^\s<>]+)))?""", re.IGNORECASE
+)
+_WIKI = re.compile(r"!\[\[([^\]\n]{1,200}\.(?:png|jpe?g|gif|svg|webp))\b", re.IGNORECASE)
 
 
 def may_hold_pictures(name: str) -> bool:
@@ -36,15 +39,22 @@ def count_pictures(text: str, name: str = "") -> int:
     count, suffix = count_picture_data(text), PurePath(name).suffix.lower()
     if suffix in _MARKUP:
         return max(count, len(_MARKUP[suffix].findall(text)))
-    if suffix not in _MARKDOWN or ("![" not in text and not _TAG.search(text)):
-        return count
+    return max(count, len(targets_of(text, name)))
+
+
+def targets_of(text: str, name: str) -> list[str]:
+    """Where each picture of a Markdown text is, as it is written."""
+    if PurePath(name).suffix.lower() not in _MARKDOWN or not ("![" in text or _TAG.search(text)):
+        return []
     from markdown_it import MarkdownIt
 
-    blocks = MarkdownIt().parse(_DATA.sub("picture", text))
-    tokens = [token for block in blocks for token in block.children or [block]]
-    return max(
-        count,
-        sum(token.type == "image" for token in tokens)
-        + sum(len(_TAG.findall(token.content)) for token in tokens if "html" in token.type)
-        + sum(len(_WIKI.findall(token.content)) for token in tokens if token.type == "text"),
-    )
+    targets = []
+    for block in MarkdownIt().parse(_DATA.sub("picture", text)):
+        for token in block.children or [block]:
+            if token.type == "image":
+                targets.append(str(token.attrs["src"]))
+            elif "html" in token.type:
+                targets += map(unescape, map("".join, _TAG.findall(token.content)))
+            elif token.type == "text":
+                targets += _WIKI.findall(token.content)
+    return targets

@@ -5,7 +5,8 @@ from enum import Enum
 from typing import NamedTuple
 
 from council.inputs.decoding import Decoder
-from council.inputs.sources import too_large
+from council.inputs.images import check_pictures
+from council.inputs.sources import Pictures, too_large
 from council.rules.repository.globs import Globs
 from council.rules.secrets import redact
 from council.rules.text.printable import one_line, plural, some
@@ -21,8 +22,8 @@ _NAMED_IN_MATERIAL = 200
 class Cause(Enum):
     """One note is made for each: its heading and its remedy."""
 
-    UNREADABLE = ("Not readable as text", "Export what matters as text, and name that file.")
-    PART = ("Read only in part", "If the missing parts matter, add them as text.")
+    UNREADABLE = ("Not readable as text", "Export what matters as text, and name it or a picture.")
+    PART = ("Read only in part", "If they matter, add them as text, or pictures with --pictures.")
     LOCK = ("Lock files", "Name a lock file outright to send it.")
     FILTERED = (
         "Stored by git through a filter, which may encrypt them",
@@ -51,7 +52,9 @@ class Reading:
         exclude: Globs | None = None,
         include: Sequence[str] = (),
         limit: int = MAX_MATERIAL_BYTES,
+        pictures: Pictures = "none",
     ) -> None:
+        self.pictures = pictures
         self.exclude = exclude or Globs([])
         self.limit = limit
         self._include = {glob: Globs([glob], anywhere=True) for glob in include}
@@ -80,6 +83,8 @@ class Reading:
         if (identity or file) in self._files:
             return
         self._files[identity or file] = file
+        if file.pictures:
+            check_pictures(picture for each in self._files.values() for picture in each.pictures)
         if missing:
             self.omit(file.name, Cause.PART, ", ".join(missing))
         self._bytes += len(file.text.encode())

@@ -4,6 +4,7 @@ import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 from council.rules.text.printable import one_line
 from council.schemas.errors import CouncilError
@@ -14,6 +15,8 @@ STDIN = "-"
 MAX_TEXT_FILE_BYTES = 4 * MAX_MATERIAL_BYTES + 4  # the limit is on UTF-8, and a file may be UTF-32
 CELLS = " (cells)"
 """Closes the name of a notebook whose lines, as the council sees them, are not the file's."""
+Pictures = Literal["none", "named", "all"]
+"""Which to send. `named` is a picture, or a PDF that is all scans, that is named outright."""
 
 
 @dataclass(frozen=True)

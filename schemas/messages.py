@@ -26,6 +26,8 @@ class Image(Model):
     media_type: str
     data: str
     """In base64."""
+    weight: Omitted[int] = None
+    """The bytes of text that would cost as much."""
 
     @property
     def url(self) -> str:

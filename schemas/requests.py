@@ -13,9 +13,11 @@ from pydantic import (
     ValidationInfo,
     model_validator,
 )
+from pydantic.json_schema import SkipJsonSchema
 
 from council.schemas.approval import Approval
 from council.schemas.base import Model, Omitted, Section, Sparse, TextHash
+from council.schemas.calls import Effort, ModelSettings
 from council.schemas.legs import Seat
 from council.schemas.limits import MAX_TURNS
 from council.schemas.losses import Loss
@@ -32,9 +34,22 @@ ASIDE = "(context) "
 LEFT_OUT = f"{ASIDE}left out"
 
 
+class Picture(Model):
+    name: str
+    hash: TextHash
+    """Of its bytes in base64, which the store keeps as a text."""
+    media_type: str
+    width: int
+    height: int
+    data: SkipJsonSchema[str] = Field(default="", exclude=True, repr=False)
+    """That text, until it is stored."""
+
+
 class File(Model):
     name: str
     text: str
+    pictures: Sparse[tuple[Picture, ...]] = ()
+    """Those that are sent after the text."""
 
 
 class Material(Model):
@@ -73,6 +88,12 @@ class Options(Model):
 
     max_turns: Omitted[Annotated[int, Field(ge=1, le=MAX_TURNS)]] = None
     """The most turns of a seat that has tools, its answer included. A judge gets half."""
+    effort: Omitted[Effort] = None
+    """How hard every model thinks. By default, as its alias or its provider has it."""
+    efforts: Sparse[dict[str, Effort]] = {}
+    """The same for one seat, for every seat of a model, or for `chair`."""
+    alias_settings: Sparse[dict[str, ModelSettings]] = {}
+    """What the user's own names for models carried when the run began."""
 
     @model_validator(mode="before")
     @classmethod
@@ -212,6 +233,8 @@ class Request(Model):
     opening: TextHash
     """The bytes that every prompt of the run opens with, but those on one part of a split."""
     opening_bytes: int
+    pictures: Sparse[int] = 0
+    """How many its openings show. Each counts in `opening_bytes` as text of as many tokens."""
     file_count: int = 0
     """Of the material, for a forecast."""
     attachments: list[TextHash] = []

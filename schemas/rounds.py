@@ -50,6 +50,7 @@ class ReviewSource(Model):
     include: list[str] = []
     exclude: list[str] = []
     encoding: str | None = None
+    pictures: bool = False
     repo: str | bool = False
     split: bool = False
     part_size: int | None = None

@@ -6,8 +6,8 @@ from typing import Literal
 from pydantic import Field, JsonValue
 
 from council.schemas.approval import ApprovalRow
-from council.schemas.base import Document, Model, Omitted, TextHash
-from council.schemas.calls import Route
+from council.schemas.base import Document, Model, Omitted, Sparse, TextHash
+from council.schemas.calls import Effort, Route
 from council.schemas.errors import Problem
 from council.schemas.events import RunEnd, StageEnd
 from council.schemas.legs import LegRow, Seat
@@ -200,6 +200,8 @@ class DryRun(Document):
     seats: list[Seat]
     chair: str
     routes: list[Route]
+    efforts: Sparse[dict[str, Effort]] = {}
+    """Of single seats, which outrank their routes'."""
     material_tokens: int
     """An estimate."""
     parts: Omitted[int] = None

@@ -2,8 +2,8 @@
 
 from typing import Literal
 
-from council.schemas.base import Document, Model
-from council.schemas.calls import Route
+from council.schemas.base import Document, Model, Omitted
+from council.schemas.calls import ModelSettings, Route
 from council.schemas.errors import Problem
 from council.schemas.providers import Credit, Shelf
 from council.schemas.requests import Gateway
@@ -28,6 +28,7 @@ class Alias(Model):
     problem: Problem | None
     shadows: bool
     """It is the user's, and hides a built-in alias that leads elsewhere."""
+    settings: Omitted[ModelSettings] = None
 
 
 class AliasList(Document):

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from temporalio.exceptions import ActivityError
 
 from council.rules.losses import leg_losses
+from council.rules.models.settings import CHAIR_WORD, for_seat
 from council.rules.money.sizes import output_cap
 from council.rules.stages import Stage
 from council.rules.steps import CHAIR
@@ -169,7 +170,9 @@ class Leg:
         number, self._asks = self._asks, self._asks + 1
         if self._cut_off:
             return self._cut_off
-        request, plan, route = self._setting.request, self.plan, self._setting.routes[model]
+        request, plan = self._setting.request, self.plan
+        seat = CHAIR_WORD if plan.seat == CHAIR else plan.seat
+        route = for_seat(self._setting.routes[model], request.options, seat, model, plan.model)
         is_last_hope = model == [plan.model, *plan.stand_ins][-1]
         turn = None
         if request.tools:

@@ -229,7 +229,10 @@ def diagnose(
     if TOOLS in request.optional and says(_NO_TOOLS) and not says(MENTIONS[STRUCTURED]):
         return without(TOOLS)
     carried = [parameter for parameter in MENTIONS if parameter in request.optional]
-    named = [parameter for parameter in carried if says(MENTIONS[parameter])]
+    # The user's own settings are the first suspects when named, and the last on a guess.
+    named = [setting for setting, mention in request.chosen.items() if says(mention)]
+    named += [parameter for parameter in carried if says(MENTIONS[parameter])]
+    carried += reversed(request.chosen)
     # OpenRouter answers 404 when no upstream takes the parameters.
     if named and (refused or (code == 404 and says("requested parameters"))):
         return without(named[0])

@@ -39,6 +39,7 @@ def route_to(own: OwnModels | None, model: str, source: str) -> Route:
         model_id=source,
         hosted=False,
         always_structured=True,
+        sees_pictures=False,
         price=Price(input=0, output=0),
         context=required(own).context(source),
     )

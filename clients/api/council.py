@@ -110,7 +110,7 @@ class Council:
         """Asks a run's chair, or else the models that answered it, a question of their answer.
         `context` adds files or a git change to what they have seen."""
         from council.clients.api.requests import from_order
-        from council.clients.orders.answers import FollowUp
+        from council.clients.orders.answers import FollowUp, following_efforts
 
         kept = run.request.options.model_copy(update={"require_approval": False})
         unseated: dict[str, object] = {"fallbacks": {}, "fallback_chair": None, "quorum": None}
@@ -122,9 +122,9 @@ class Council:
             secrets=secrets,
             out_dir=out_dir,
         )
-        order = replace(
-            order, options=(options or kept).model_copy(update=unseated), tag=run.request.tag
-        )
+        view, options = await run.view(), options or kept
+        unseated |= following_efforts(options, view.request, view.state)
+        order = replace(order, options=options.model_copy(update=unseated), tag=run.request.tag)
         return await self._launch(await asyncio.to_thread(from_order, self.session, order), detach)
 
     async def next_round(self, run: Run, *, detach: bool = False) -> Run:

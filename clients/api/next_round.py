@@ -49,6 +49,7 @@ def order_after(view: RunView) -> Review:
         tag=request.tag,
         out_dir=home / default_folder(run_id).name if home and home.is_dir() else None,
         write_folder=False,
+        pictures=source.pictures,
         secrets="redact" if source.redacts else "refuse",
         **source.model_dump(
             include={"include", "exclude", "encoding", "repo", "split", "part_size", "team"},

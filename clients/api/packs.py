@@ -34,7 +34,16 @@ _SHARED = (
     "gateway",
     "max_turns",
 )
-_OPTIONS = (*_SHARED, "fallback", "require_approval", "tag", "repo", "exclude", "include")
+_OPTIONS: tuple[str, ...] = (
+    *_SHARED,
+    "fallback",
+    "require_approval",
+    "tag",
+    "repo",
+    "exclude",
+    "include",
+)
+_OPTIONS += ("effort", "pictures")
 _REVIEW_OPTIONS = ("debate", "intent", "fail_on", "fallback_chair", "split")
 _RIVALS = (("models", "council"), ("critic", "lenses"))
 
@@ -186,6 +195,7 @@ def flags_of_run(request: Request) -> tuple[PackKind, Flags]:
         "patience": changed("patience_seconds") and options.patience_seconds / 60,
         "grace": changed("grace_seconds"),
         "fallback": [f"{seat}={model}" for seat, model in options.fallbacks.items()],
+        "effort": [*filter(None, [options.effort]), *map("=".join, options.efforts.items())],
         "require_approval": options.require_approval,
         "repo": request.reads_repository,
         "template": request.template and request.template.name,

@@ -20,13 +20,16 @@ from council.projections.recording import record
 from council.projections.run_list import LAST
 from council.projections.state import RunState
 from council.projections.view import SNAPSHOT
-from council.rules.models.seats import check_bench
+from council.rules.models.seats import check_bench, check_efforts, named_models
+from council.rules.models.settings import check_body, of_aliases
+from council.rules.pictures import opening_size, pictures_in, pictures_sent
 from council.rules.prompts import opening
 from council.rules.protocols import Protocol, load, protocol_of
 from council.rules.review.part_size import check_size
 from council.rules.text.hashing import text_hash
 from council.rules.text.printable import one_line, printable
 from council.schemas.base import TextHash
+from council.schemas.calls import ModelSettings
 from council.schemas.config import Config
 from council.schemas.errors import CouncilError
 from council.schemas.events import RunStarted
@@ -53,9 +56,16 @@ def from_order(session: Session, order: Order) -> Submission:
     if options.max_cost is None and not draft.scripted:
         options = options.model_copy(update={"max_cost": config.max_cost})
     check_bench(draft.seats, draft.chair, options)
+    check_efforts(options.efforts, draft.seats, draft.chair, options)
+    names = [*named_models(draft.seats, draft.chair, options), draft.ledger_chair or ""]
+    carried = of_aliases(names, config.aliases, options.aliases)
+    options = _with_settings(options, carried | options.alias_settings)
     tag = one_line(draft.intake.words(order.tag, "the tag"), 200) if order.tag else None
     material = draft.material.model_dump_json()
     spec, prefix, given = _opened(session, config, order, draft)
+    parts = (draft.intake.texts[part.opening] for part in getattr(spec, "parts", ()))
+    pictures = {shown.hash for text in (prefix, *parts) for shown in pictures_in(text)}
+    draft.intake.notes += [pictures_sent(len(pictures))] * bool(pictures)
     request = Request(
         **_afresh(
             session,
@@ -69,7 +79,8 @@ def from_order(session: Session, order: Order) -> Submission:
         title=text_hash(draft.title),
         material=text_hash(material),
         opening=text_hash(prefix),
-        opening_bytes=len(prefix.encode()),
+        opening_bytes=opening_size(prefix),
+        pictures=len(pictures),
         file_count=len(draft.material.files),
         attachments=list(draft.intake.texts),
         tools=given.tools,
@@ -92,6 +103,13 @@ def from_order(session: Session, order: Order) -> Submission:
     return Submission(request, texts | draft.intake.texts | given.texts)
 
 
+def _with_settings(options: Options, carried: dict[str, ModelSettings]) -> Options:
+    for name, each in carried.items():
+        check_body(name, each.body)
+    carried = {name: each for name, each in carried.items() if each != ModelSettings()}
+    return options.model_copy(update={"alias_settings": carried})
+
+
 def _opened(
     session: Session, config: Config, order: Order, draft: Draft
 ) -> tuple[Spec, str, Equipment]:
@@ -107,7 +125,7 @@ def _opened(
         Part(
             contents=draft.intake.attach(brief.contents),
             opening=draft.intake.attach(text),
-            opening_bytes=len(text.encode()),
+            opening_bytes=opening_size(text),
             rechecks=len(brief.contents.rechecks),
         )
         for brief, text in zip(briefed.parts, texts[len(texts) - len(briefed.parts) :], strict=True)
@@ -130,9 +148,19 @@ def from_run(
     if chair and not earlier.chair:
         raise CouncilError("BAD_ARGS", f"Run {earlier.run_id} has no chair.", "Drop --chair.")
     chair, options = chair or earlier.chair, options or earlier.options
-    aliases = session.settings.config().targets | options.aliases  # the run's own still hold
+    config = session.settings.config()
+    aliases = config.targets | options.aliases  # the run's own still hold
     options = options.model_copy(update={"aliases": aliases})
     check_bench(earlier.seats, chair, options)
+    check_efforts(options.efforts.keys() - earlier.options.efforts, earlier.seats, chair, options)
+    had = earlier.options.alias_settings
+    given = {name: new for name, new in options.alias_settings.items() if new != had.get(name)}
+    models = named_models(earlier.seats, chair, options)
+    today = of_aliases(models, config.aliases, aliases)
+    options = _with_settings(options, had | today | given)
+    for name in named_models(earlier.seats, earlier.chair, earlier.options):
+        if options.alias_settings.get(name) != had.get(name):
+            session.notify(f"The alias {name} has other settings now, which this retry takes.")
     taken = options.fallback_chair or earlier.ledger_chair in (chair, *options.fallbacks.values())
     run_id = _run_id(None)
     if beside and earlier.out_dir and not out_dir:

@@ -53,6 +53,7 @@ async def _part_size(session: Session, order: Review) -> int | None:
         "fallbacks": {},
         "fallback_chair": None,
         "quorum": None,
+        "efforts": {},
         "max_cost": 1e7,
     }
     options = order.options.model_copy(update=plain)

@@ -5,7 +5,7 @@ import pathlib
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar, get_args
 
 from cyclopts import Group, Parameter
 from pydantic import ValidationError
@@ -13,6 +13,7 @@ from pydantic import ValidationError
 from council.clients.cli.expansion import THIS_REPO
 from council.clients.cli.output import Json
 from council.rules.text.printable import one_line
+from council.schemas.calls import Effort
 from council.schemas.errors import CouncilError
 from council.schemas.requests import Gateway, Options
 
@@ -78,6 +79,20 @@ def pairs(flag: str, form: str, values: Sequence[str] | None) -> dict[str, str]:
     return found
 
 
+def _efforts(given: Sequence[str], base: Options) -> dict[str, Any]:
+    """A level for all replaces those that `base` has for single seats."""
+    levels = {}
+    for text in given:
+        seat, _, level = (part.strip() for part in text.rpartition("="))
+        if level.lower() not in get_args(Effort):
+            message = f"--effort {one_line(text, 80)} names no level."
+            raise CouncilError("BAD_ARGS", message, "Give low, medium or high, or SEAT=LEVEL.")
+        levels[seat] = level.lower()
+    if every := levels.pop("", None):
+        return {"effort": every, "efforts": levels}
+    return {"efforts": base.efforts | levels}
+
+
 @Parameter(name="*", group=_RUN)
 @dataclass(frozen=True, kw_only=True)
 class Showing:
@@ -114,6 +129,8 @@ class Calling(OutputFlags):
     """How long a call waits out a provider's outage or rate limit, unbilled (10)."""
     max_turns: Annotated[int | None, Parameter(metavar="N", group=_LIMITS)] = None
     """The most turns of a seat that has tools, with its answer (12). A judge gets half."""
+    effort: Annotated[list[str] | None, Parameter(metavar="[SEAT=]LEVEL", group=_SEATS)] = None
+    """How hard all models think, or one seat or the chair: low, medium or high."""
     gateway: Annotated[Gateway | None, Parameter(group=_SEATS)] = None
     """Reach vendor/model by the vendor's own key, by OpenRouter, or by whichever is set (auto)."""
     no_validate_model: Annotated[bool, Parameter(group=_SEATS)] = False
@@ -124,6 +141,7 @@ class Calling(OutputFlags):
     def options(self, base: Options | None = None) -> Options:
         """`base`, or the defaults, with the flags that were given."""
         values = dict(base or ()) | {name: v for name, v in self._given().items() if v is not None}
+        values |= _efforts(split(self.effort), base or Options())
         values["quorum"] = values.get("quorum") or None
         if self._given().get("grace_seconds") is not None and not values["quorum"]:
             raise CouncilError("BAD_ARGS", "--grace does nothing alone.", "Add --quorum N.")
@@ -204,6 +222,8 @@ class BenchFlags(RunFlags, Secrets):
     """A preset bench, in place of --models."""
     encoding: Annotated[str | None, Parameter(metavar="NAME")] = None
     """That of the files which are not UTF-8, such as cp1250. By default it is guessed."""
+    pictures: bool = False
+    """Also send the pictures in folders, in Markdown files and on PDF pages that have no text."""
     repo: Annotated[_PathText | None, Parameter(metavar="[FOLDER]")] = None
     """Let the models read this repository, or FOLDER. What they read goes to their providers."""
     no_repo: bool = False
@@ -233,6 +253,7 @@ class BenchFlags(RunFlags, Secrets):
             "run_id": self.run_id,
             "secrets": self.policy(),
             "encoding": self.encoding,
+            "pictures": self.pictures,
             "repo": False if self.no_repo else True if self.repo == THIS_REPO else self.repo,
             "exclude": self.exclude or (),
             "include": self.include or (),

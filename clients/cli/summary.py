@@ -10,12 +10,14 @@ from council.clients.hosting.hosts import resume_hint
 from council.projections.reports.notices import approval_notices
 from council.projections.view import REPORT, RunView
 from council.rules.models.seats import bench_model
+from council.rules.models.settings import CHAIR_WORD, for_seat, show_settings
 from council.rules.money.spend import format_dollars, format_spend
 from council.rules.protocols import load
 from council.rules.stage_names import stage_name
 from council.rules.text.printable import format_seconds, one_line, plural
 from council.schemas.errors import Exit
 from council.schemas.losses import Loss
+from council.schemas.requests import Options
 from council.schemas.runs import DryRun, RunDocument
 
 _NOTES = 6
@@ -120,7 +122,7 @@ def show_dry_run(plan: DryRun) -> None:
     from council.clients.cli.prices import RATES, rates
 
     _show_losses(plan.degrades, say, "Warning")
-    routes = {route.model: route for route in plan.routes}
+    routes, asked = {route.model: route for route in plan.routes}, Options(efforts=plan.efforts)
     places = [(seat.id, seat.role, seat.alias) for seat in plan.seats]
     places += [(plan.chair, "chair", plan.chair)] if plan.chair else []
     places += [
@@ -129,7 +131,11 @@ def show_dry_run(plan: DryRun) -> None:
     rows = []
     for name, role, model in places:
         route = routes[model]
-        rows.append([name, role, f"{route.provider}: {route.model_id}", rates(route.price)])
+        said = show_settings(
+            for_seat(route, asked, CHAIR_WORD if role == "chair" else name).settings
+        )
+        where = f"{route.provider}: {route.model_id}" + f" ({said})" * bool(said)
+        rows.append([name, role, where, rates(route.price)])
     table(["Model", "Role", "Route", RATES], rows)
     say()
     parts = f", in {plan.parts} parts" if plan.parts else ""

@@ -18,6 +18,7 @@ from council.clients.mcp.reporting import report
 from council.clients.mcp.tool import RunName, Texts, Tool, ToolCall
 from council.inputs.material import GitChange, Source
 from council.rules.secrets import Policy
+from council.schemas.calls import Effort
 from council.schemas.errors import CouncilError
 from council.schemas.events import RunStarted
 from council.schemas.limits import MAX_TURNS
@@ -60,6 +61,12 @@ class _Start(_Sending):
     """Globs of the only paths to take from folders and diffs."""
     max_turns: Annotated[int, Field(ge=1, le=MAX_TURNS)] | None = None
     """With `repo`, the most turns of a seat (12)."""
+    effort: Effort | None = None
+    """How hard every model thinks."""
+    efforts: dict[str, Effort] = {}
+    """The same by seat, or for `chair`."""
+    pictures: bool = False
+    """Also send those in folders, Markdown files and PDFs. They are not scanned for secrets."""
     tag: str | None = None
     run_id: str | None = None
     """Name the run. Repeating the call then joins it, and pays for nothing twice."""
@@ -75,6 +82,8 @@ class _Start(_Sending):
             max_cost=ceiling(self.max_cost, session.settings.config().max_cost),
             require_approval=self.require_approval,
             max_turns=self.max_turns,
+            effort=self.effort,
+            efforts=self.efforts,
         )
         joins = self.run_id is not None and bool(
             await asyncio.to_thread(session.store.events, self.run_id, RunStarted)
@@ -85,6 +94,7 @@ class _Start(_Sending):
             out_dir=None if joins else empty_folder(self.out_dir),
             write_folder=False,
             encoding=self.encoding,
+            pictures=self.pictures,
             repo=None if self.repo is None else input_path(self.repo),
             exclude=self.exclude,
             include=self.include,
@@ -303,6 +313,8 @@ class Retry(_Paid):
     """From a seat, to the model that takes it over if it dies again."""
     max_output_tokens: Annotated[int, Field(ge=16)] | None = None
     """The cap on each reply, reasoning included."""
+    efforts: dict[str, Effort] = {}
+    """A new effort by seat, or for `chair`. Such a seat is asked, and paid, again."""
     timeout: Minutes | None = None
     """The longest that one call may take, in minutes."""
     backstop: Positive | None = None
@@ -321,6 +333,7 @@ class Retry(_Paid):
         given = {
             "max_cost": ceiling(self.max_cost, configured, kept.max_cost),
             "fallbacks": kept.fallbacks | self.fallback,
+            "efforts": kept.efforts | self.efforts,
             "max_output_tokens": self.max_output_tokens,
             "timeout_seconds": self.timeout and self.timeout * 60,
             "backstop_seconds": self.backstop,

@@ -10,7 +10,8 @@ from council.clients.session import Session
 from council.rules.models import presets
 from council.rules.models.aliases import BUILT_IN, GGUF, expand, followed
 from council.rules.models.seats import check_model_name, seat_models
-from council.schemas.calls import Route
+from council.rules.models.settings import check_body, of_aliases, show_settings
+from council.schemas.calls import ModelSettings, Route
 from council.schemas.config import Config, Preset
 from council.schemas.errors import CouncilError, Problem
 from council.schemas.limits import USUAL_SEATS
@@ -21,6 +22,7 @@ from council.worker.config.reading import check_short_name
 
 async def alias_rows(session: Session, *, built_in: bool = True) -> list[Alias]:
     own = session.settings.config().targets
+    carried = of_aliases(own, session.settings.config().aliases, own)
     targets = own | {k: v for k, v in BUILT_IN.items() if built_in and k not in own}
     found = await asyncio.gather(*(lead_of(session, name, own) for name in targets))
     return [
@@ -31,13 +33,23 @@ async def alias_rows(session: Session, *, built_in: bool = True) -> list[Alias]:
             route=lead if isinstance(lead, Route) else None,
             problem=lead if isinstance(lead, Problem) else None,
             shadows=isinstance(lead, Route) and session.gateway.shadows(lead, own),
+            settings=carried[name] if show_settings(carried.get(name)) else None,
         )
         for (name, target), lead in zip(targets.items(), found, strict=True)
     ]
 
 
-async def save_alias(session: Session, name: str, target: str, *, pin: bool, check: bool) -> None:
+async def save_alias(
+    session: Session,
+    name: str,
+    target: str,
+    *,
+    pin: bool,
+    check: bool,
+    settings: ModelSettings | None = None,
+) -> None:
     check_short_name(name)
+    check_body(name, settings.body if settings else {})
     others = {k: v for k, v in session.settings.config().targets.items() if k != name}
     target = _checked_name(target)
     if followed(target, others) == name:
@@ -48,7 +60,10 @@ async def save_alias(session: Session, name: str, target: str, *, pin: bool, che
         target = f"{route.provider}/{route.model_id}"
     elif check:
         await _vet(session, [target], others)
-    set_entry(session.settings.config_path, "aliases", name, target)
+    own = settings.model_dump(by_alias=False) if settings else {}
+    set_entry(
+        session.settings.config_path, "aliases", name, {"model": target, **own} if own else target
+    )
 
 
 def preset_rows(config: Config) -> list[PresetRow]:

@@ -3,10 +3,13 @@
 from dataclasses import dataclass
 
 from council.clients.orders.base import Draft, Intake, Order, Sources, title_of_prompt
+from council.projections.state import RunState
 from council.projections.view import RunView
 from council.projections.views import open_view
 from council.rules.losses.leg_losses import inherited
-from council.rules.models.seats import seat_models
+from council.rules.models.seats import bench_model, seat_models
+from council.rules.models.settings import CHAIR_WORD
+from council.rules.pictures import pictures_in
 from council.rules.prompts import opening, render
 from council.rules.steps import CHAIR
 from council.rules.text.hashing import text_hash
@@ -14,7 +17,7 @@ from council.schemas.config import Config
 from council.schemas.errors import CouncilError
 from council.schemas.events import RunStarted
 from council.schemas.legs import Seat
-from council.schemas.requests import AnswersSpec
+from council.schemas.requests import AnswersSpec, Options, Request
 from council.schemas.verdict import DecisionEntry
 from council.store.store import Store
 
@@ -110,10 +113,27 @@ class FollowUp(Order):
         bench = [Seat(id=seat, alias=seats[seat], position=n) for n, seat in enumerate(threads, 1)]
         material = intake.material(self.context, self.prompt, "the follow-up")
         prefix, subject = text(request.opening), title_of_prompt(material)
+        for picture in pictures_in(prefix):
+            intake.attach(text(picture.hash))
         prefix += render("answers/added", material=material) + "\n" if material.files else ""
         return Draft(
             spec, bench, "", material, intake, opening=prefix, subject=subject, tools=request.tools
         )
+
+
+def following_efforts(options: Options, earlier: Request, state: RunState) -> dict[str, object]:
+    """For a follow-up, in which only the chair sits, or else the seats that answered."""
+    old = {
+        name: level for name, level in options.efforts.items() if name in earlier.options.efforts
+    }
+    efforts = {name: level for name, level in options.efforts.items() if name not in old}
+    if earlier.chair:
+        own = old.get(CHAIR_WORD) or old.get(earlier.chair) or efforts.pop(CHAIR_WORD, None)
+        return {"effort": own or options.effort, "efforts": efforts}
+    for outcome in (leg.outcome for leg in state.legs.values() if leg.outcome and leg.outcome.text):
+        if level := old.get(outcome.seat) or old.get(bench_model(outcome.seat)):
+            efforts.setdefault(outcome.seat, level)
+    return {"efforts": efforts}
 
 
 def _decisions(store: Store, view: RunView, intake: Intake, told: str | None) -> str | None:

@@ -8,7 +8,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from council.inputs.material import GitChange, Source, gather, title_of
+from council.inputs.material import GitChange, Pictures, Source, gather, title_of
 from council.rules.review.briefs import Briefs
 from council.rules.secrets import Policy, plain_text, screen
 from council.rules.text.hashing import text_hash
@@ -39,7 +39,9 @@ class Intake:
         encoding: str | None = None,
         exclude: Sequence[str] = (),
         include: Sequence[str] = (),
+        pictures: Pictures = "named",
     ) -> None:
+        self._pictures = pictures
         self.changes: list[GitChange] = []
         self.notes: list[Loss] = []
         self.texts: dict[TextHash, str] = {}
@@ -47,7 +49,15 @@ class Intake:
         self._policy, self._encoding, self._globs = policy, encoding, (exclude, include)
 
     def files(self, sources: Sources) -> list[File]:
-        gathered = gather(sources, self._encoding, *self._globs, self.limit)
+        return self._read(sources, self._pictures)
+
+    def texts_of(self, sources: Sources) -> list[File]:
+        """For what is searched or quoted, and never shown."""
+        return self._read(sources, "none")
+
+    def _read(self, sources: Sources, pictures: Pictures) -> list[File]:
+        gathered = gather(sources, self._encoding, *self._globs, self.limit, pictures)
+        self.texts |= {p.hash: p.data for file in gathered.material.files for p in file.pictures}
         self.changes += [source for source in listed(sources) if isinstance(source, GitChange)]
         screened = screen(gathered.material.files, self._policy)
         self.notes += [*gathered.notes, *screened.notes]
@@ -133,6 +143,8 @@ class Order(ABC):
     """What to do if the material holds a token or key."""
     encoding: str | None = None
     """That of the files which are not UTF-8. By default it is guessed."""
+    pictures: bool = False
+    """Also send those in folders, in Markdown files and on PDF pages that have no text."""
     repo: bool | str | Path | None = None
     """A folder that the models may read, or True for this repository. By default, as configured."""
     exclude: Sequence[str] = ()
@@ -152,7 +164,8 @@ class Order(ABC):
                 raise CouncilError("BAD_ARGS", message, "Give a list of names.")
 
     def intake(self) -> Intake:
-        return Intake(self.secrets, self.encoding, self.exclude, self.include)
+        pictures: Pictures = "all" if self.pictures else "named"
+        return Intake(self.secrets, self.encoding, self.exclude, self.include, pictures)
 
     def wants_repo(self, config: Config) -> bool:
         return config.repo if self.repo is None else self.repo is not False

@@ -23,7 +23,7 @@ from council.schemas.legs import Seat
 from council.schemas.limits import MAX_MATERIAL_BYTES
 from council.schemas.losses import Loss
 from council.schemas.precedents import Precedents
-from council.schemas.requests import DecideSpec, File, Material, StressSpec
+from council.schemas.requests import DecideSpec, Material, StressSpec
 from council.schemas.stress import Lenses
 from council.store.store import Store
 
@@ -51,7 +51,7 @@ class StressTest(Order):
         texts = ("\n".join(file.text for file in files) for files in (source, advice))
         spec = StressSpec(lenses=intake.attach(lenses), triggers=triggers(*texts, force=self.force))
         files = [
-            File(name=f"{role}: {file.name}", text=file.text)
+            file.model_copy(update={"name": f"{role}: {file.name}"})
             for role, group in (("source", source), ("advice", advice))
             for file in group
         ]
@@ -94,7 +94,7 @@ class Decide(Order):
             if store
             else ([], False)
         )
-        evidence = Material(files=intake.files(self.evidence)) if self.evidence else None
+        evidence = Material(files=intake.texts_of(self.evidence)) if self.evidence else None
         spec = DecideSpec(
             briefs=intake.attach(panel),
             precedents=intake.attach(Precedents(precedents=earlier)),

@@ -82,7 +82,7 @@ class Review(Order):
         if not self.chair:
             hint = "Name a model off the bench with --chair."
             raise CouncilError("BAD_ARGS", "The council has no chair.", hint)
-        extra = self.extra_review and _readable(intake.files(self.extra_review))
+        extra = self.extra_review and _readable(intake.texts_of(self.extra_review))
         branch = branch_key(self.branch or home.branch)
         later, since, prompt = None, None, material.prompt
         if self.since and store:
@@ -144,6 +144,7 @@ class Review(Order):
             include=list(self.include),
             exclude=list(self.exclude),
             encoding=self.encoding,
+            pictures=self.pictures,
             repo=(str(home.top or Path.cwd()) if repo is True else repo) or False,
             split=bool(self.split),
             part_size=self.part_size,
@@ -161,7 +162,7 @@ class Review(Order):
             raise CouncilError("BAD_ARGS", "--evidence does nothing alone.", "Add --research.")
         if self.research and self.intent != "task":
             raise CouncilError("BAD_ARGS", "--research is for a task.", "Add --intent task.")
-        files = Material(files=intake.files(self.evidence)) if self.evidence else None
+        files = Material(files=intake.texts_of(self.evidence)) if self.evidence else None
         evidence = intake.attach(files) if files else None
         return Toolset(research=True, evidence=evidence) if self.research else None
 

@@ -12,7 +12,7 @@ from council.rules.review.next_round import EarlierRound, next_round
 from council.rules.secrets import redact
 from council.schemas.errors import CouncilError
 from council.schemas.losses import Loss
-from council.schemas.requests import File, Material, ReviewSpec, Round
+from council.schemas.requests import Material, ReviewSpec, Round
 from council.store.store import Store
 
 if TYPE_CHECKING:
@@ -74,7 +74,9 @@ def _redacted(earlier: EarlierRound) -> EarlierRound:
         return redact(value) if isinstance(value, str) and len(value) > 15 else value
 
     verdict, then = earlier.verdict, earlier.material
-    files = [File(name=redact(file.name), text=redact(file.text)) for file in then.files]
+    files = [
+        f.model_copy(update={"name": redact(f.name), "text": redact(f.text)}) for f in then.files
+    ]
     return replace(
         earlier,
         verdict=verdict.model_validate(clean(verdict.model_dump(exclude={"run": {"legs"}}))),

@@ -24,7 +24,7 @@ from council.clients.api.council import Council
 from council.clients.workspace.actions import TRIAGE, act, decision_changes
 from council.clients.workspace.address import Address
 from council.clients.workspace.feed import EventStream
-from council.clients.workspace.files import download, report_page
+from council.clients.workspace.files import download, picture, report_page
 from council.clients.workspace.following import Following
 from council.clients.workspace.guard import AccessGuard
 from council.clients.workspace.insights import insights
@@ -64,6 +64,7 @@ class Workspace:
             Route("/runs/{run}/detail/{anchor}", self._on_run(self._detail)),
             Route("/runs/{run}/text/{anchor}", self._on_run(self._text)),
             Route("/runs/{run}/file/{name}", self._on_run(self._file)),
+            Route("/runs/{run}/picture/{name}", self._on_run(self._picture)),
             Route("/runs/{run}/report", self._on_run(self._report)),
             Route("/runs/{run}/do/{action}", self._on_run(self._act), methods=["POST"]),
             Route("/runs/{run}/{tab}", self._run),
@@ -111,6 +112,9 @@ class Workspace:
         content = await page.file(name := request.path_params["name"])
         saves = "save" in request.query_params
         return download(name, content) if saves else PlainTextResponse(content)
+
+    async def _picture(self, request: Request, page: RunPage) -> Response:
+        return await asyncio.to_thread(picture, page.view, request.path_params["name"])
 
     async def _report(self, request: Request, page: RunPage) -> Response:
         return report_page(await page.file(REPORT))

@@ -60,7 +60,7 @@ def delta_of(then: Sequence[Piece], now: Sequence[Piece], name: str) -> Delta:
     delta = Delta(paths=_followed(before, after))
     earlier = {new: before[old] for old, new in delta.paths.items()}
     for path, pieces in after.items():
-        if path not in earlier:
+        if path not in earlier or _pictures(pieces) != _pictures(earlier[path]):
             delta.pieces += pieces
         elif [piece.text for piece in pieces] != [piece.text for piece in earlier[path]] or (
             earlier[path][0].path != path
@@ -72,6 +72,10 @@ def delta_of(then: Sequence[Piece], now: Sequence[Piece], name: str) -> Delta:
     for path in (path for path in before if path not in delta.paths):
         delta.undone[path] = _listed([e for hunk in _hunks(before[path]) for e in _edits(hunk)])
     return delta
+
+
+def _pictures(pieces: Sequence[Piece]) -> list[str]:
+    return [picture.hash for piece in pieces for picture in piece.pictures]
 
 
 def _hunks(pieces: Sequence[Piece]) -> list[Hunk]:

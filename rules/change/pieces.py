@@ -6,9 +6,10 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import pairwise, takewhile
 
+from council.rules.pictures import weight_of
 from council.rules.places.diff_headers import Header
 from council.rules.places.diffs import rows_of
-from council.schemas.requests import ASIDE, File, Material
+from council.schemas.requests import ASIDE, File, Material, Picture
 
 _DIFF = re.compile(r"\s*+(?:diff |--- \S|Index: |From \S+ |(?:commit )?[0-9a-f]{7,64}\s)")
 _COMMITS = re.compile(r"\s*+(?:From:? \S|(?:commit )?[0-9a-f]{7,64}\s)")
@@ -30,10 +31,11 @@ class Piece:
     """The name of the diff that a patch is from."""
     old_path: str | None = None
     """Of a patch: the file's path before the change."""
+    pictures: tuple[Picture, ...] = ()
 
     @property
     def size(self) -> int:
-        return len(self.text.encode())
+        return len(self.text.encode()) + weight_of(self.pictures)
 
 
 def pieces_of(material: Material) -> list[Piece]:
@@ -51,7 +53,8 @@ def _pieces(file: File) -> list[Piece]:
     else:
         loose = list(rows_of(file.name, file.text)) if patches else []
     prose = sum(bool(row and not row.hunk and not _HEADER_ROW.match(row.text)) for row in loose)
-    return patches if patches and prose <= _SIGNATURE_ROWS else [Piece(file.name, file.text)]
+    whole = Piece(file.name, file.text, pictures=file.pictures)
+    return patches if patches and prose <= _SIGNATURE_ROWS else [whole]
 
 
 def asides_of(material: Material) -> list[File]:
@@ -70,10 +73,15 @@ def files_of(pieces: Iterable[Piece]) -> list[File]:
     diffs, files = defaultdict(list), []
     for piece in pieces:
         if piece.diff:
-            diffs[piece.diff].append(piece.text)
+            diffs[piece.diff].append(piece)
         else:
-            files.append(File(name=piece.path, text=piece.text))
-    return [*(File(name=name, text="".join(texts)) for name, texts in diffs.items()), *files]
+            files.append(_file(piece.path, [piece]))
+    return [*(_file(name, patches) for name, patches in diffs.items()), *files]
+
+
+def _file(name: str, pieces: list[Piece]) -> File:
+    pictures = tuple(picture for piece in pieces for picture in piece.pictures)
+    return File(name=name, text="".join(piece.text for piece in pieces), pictures=pictures)
 
 
 def patches_of(file: File) -> list[Piece]:

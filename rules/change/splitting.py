@@ -72,7 +72,7 @@ def _units(placed: list[tuple[Place, Piece]], depth: int, size: int) -> Iterator
 
 def _cut(piece: Piece, size: int) -> Iterator[Piece]:
     """Between hunks where it can be. Every line keeps its number."""
-    if piece.size <= size or (piece.diff and "\n@@" not in piece.text):
+    if len(piece.text.encode()) <= size or (piece.diff and "\n@@" not in piece.text):
         yield piece
         return
     header = f"--- a/{piece.path}\n+++ b/{piece.path}\n"
@@ -89,7 +89,10 @@ def _cut(piece: Piece, size: int) -> Iterator[Piece]:
             texts.append(header)
             left = room - len(text.encode())
         texts[-1] += text
-    yield from (replace(piece, text=text) for text in texts)
+    yield from (
+        replace(piece, text=text, pictures=piece.pictures * (not at))
+        for at, text in enumerate(texts)
+    )
 
 
 def _cut_hunk(hunk: Hunk, size: int) -> Iterator[Hunk]:

@@ -90,4 +90,5 @@ def question_key(material: Material) -> str:
     words = unicodedata.normalize("NFC", material.prompt or "").casefold().split()
     question = re.sub(r" (?=[,;:])", "", " ".join(words)).rstrip(" .?!\u2026\u3002\uff1f\uff01")
     files = (f"{file.name.rpartition('/')[2]}\n{file.text.strip()}" for file in material.files)
-    return text_hash("\n".join([question, *sorted(map(text_hash, files))]))
+    pictures = (picture.hash for file in material.files for picture in file.pictures)
+    return text_hash("\n".join([question, *sorted([*map(text_hash, files), *pictures])]))

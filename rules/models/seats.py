@@ -2,9 +2,10 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import cycle
 
+from council.rules.models.settings import CHAIR_WORD
 from council.rules.text.printable import one_line
 from council.schemas.errors import CouncilError
 from council.schemas.legs import Seat
@@ -102,6 +103,15 @@ def check_bench(seats: Sequence[Seat], chair: str, options: Options) -> None:
             f"--quorum is {options.quorum}, but there are only {len(seats)} seats.",
             "Give a quorum below the number of seats.",
         )
+
+
+def check_efforts(
+    names: Iterable[str], seats: Sequence[Seat], chair: str, options: Options
+) -> None:
+    known = [*(seat.id for seat in seats), *[CHAIR_WORD] * bool(chair)]
+    if unknown := sorted({*names} - {*known, *named_models(seats, chair, options)}):
+        message = f"--effort names {one_line(unknown[0], 80)}, which has no seat."
+        raise CouncilError("BAD_ARGS", message, f"The seats are {', '.join(known)}.")
 
 
 def named_models(seats: Sequence[Seat], chair: str, options: Options) -> list[str]:

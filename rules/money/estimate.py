@@ -47,6 +47,7 @@ def estimate(request: Request, bench: Bench) -> DryRun:
         seats=request.seats,
         chair=request.chair,
         routes=list(bench.routes.values()),
+        efforts=request.options.efforts,
         material_tokens=likely_tokens(sum(openings) or request.opening_bytes),
         parts=len(openings) if len(openings) > 1 else None,
         stages=stages,

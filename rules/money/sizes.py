@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from council.schemas.calls import Route
-from council.schemas.messages import Message, Text, Tool
+from council.schemas.messages import Image, Message, Text, Tool
 
 _FRAMING_TOKENS = 512  # chat templates, and the instructions that structured output adds
 _SMALLEST_WINDOW = 2000
@@ -14,12 +14,15 @@ _PIECE = re.compile(r"[^\W\d_]+|\d+|[^\w\s]+")
 def size_of(messages: Sequence[Message], tools: Sequence[Tool] = ()) -> int:
     """In bytes, of all that is sent. A signed turn counts whole, since it may hide reasoning."""
     sent: list[str] = [tool.model_dump_json() for tool in tools]
+    pictures = 0
     for message in messages:
         if message.original:
             sent.append(message.original.model_dump_json())
         else:
-            sent += [p.text if isinstance(p, Text) else p.model_dump_json() for p in message.parts]
-    return sum(len(text.encode()) for text in sent)
+            parts = [p for p in message.parts if not (isinstance(p, Image) and p.weight)]
+            sent += [p.text if isinstance(p, Text) else p.model_dump_json() for p in parts]
+            pictures += sum(picture.weight or 0 for picture in message.of(Image))
+    return pictures + sum(len(text.encode()) for text in sent)
 
 
 def likely_tokens(size: int) -> int:
@@ -41,7 +44,8 @@ def prompt_was_cut(prompt: str, reported_tokens: int) -> bool:
 
 def output_cap(route: Route, asked: int | None) -> int:
     """Reasoning uses up the cap, so hosted models get a generous one."""
-    cap = asked or (32_000 if route.hosted else 8192)
+    own = route.settings.max_output_tokens if route.settings else None
+    cap = asked or own or (32_000 if route.hosted else 8192)
     return min(cap, route.max_output or cap)
 
 

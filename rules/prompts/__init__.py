@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
+from council.rules.pictures import tag_of
 from council.rules.text.printable import one_line
 from council.schemas.replies import Reply
-from council.schemas.requests import Material
+from council.schemas.requests import File, Material
 
 if TYPE_CHECKING:
     from jinja2 import Environment, Template
@@ -23,6 +24,13 @@ def neutralise(text: str) -> str:
 def fence(text: str, kind: str, name: str = "") -> str:
     attribute = ' name="{}"'.format(re.sub('["<>]', "'", one_line(name))) if name else ""
     return f"<council-{kind}{attribute}>\n{neutralise(text).strip(chr(10))}\n</council-{kind}>"
+
+
+def _shown(file: File) -> str:
+    text = fence(file.text, "material", file.name)
+    if not file.pictures:
+        return text
+    return "\n".join([text, *map(tag_of, file.pictures), render("pictures").strip()])
 
 
 def render(name: str, /, **values: Any) -> str:
@@ -70,5 +78,5 @@ def _environment() -> "Environment":
         lstrip_blocks=True,
         auto_reload=False,
     )
-    environment.filters["fence"] = fence
+    environment.filters |= {"fence": fence, "material": _shown}
     return environment

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from council.rules.change.outline import outline
 from council.rules.change.pieces import Piece, asides_of, files_of, pieces_of
 from council.rules.change.splitting import nearest, split
+from council.rules.pictures import weight_of
 from council.rules.places.place import show_place
 from council.rules.prompts import opening, render
 from council.rules.scoring.duplicates import place_leads
@@ -67,7 +68,8 @@ class Briefs:
 def briefs(
     material: Material, rules: Sequence[Rule], later: Later | None, part_bytes: int | None
 ) -> Briefs:
-    is_small = not part_bytes or sum(len(f.text.encode()) for f in material.files) <= part_bytes
+    sizes = (len(file.text.encode()) + weight_of(file.pictures) for file in material.files)
+    is_small = not part_bytes or sum(sizes) <= part_bytes
     if is_small and not (later or rules):
         return Briefs(Brief(material, opening(material), PartContents(paths=[])))
     whole = pieces_of(material)

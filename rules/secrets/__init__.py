@@ -31,7 +31,7 @@ def screen(files: Sequence[File], policy: Policy) -> Screened:
         tokens.add(name, file.text, found)
         text = _replaced(file.text, found)
         names.add(name, text, _suspected(name, text))
-        clean.append(File(name=name, text=text))
+        clean.append(file.model_copy(update={"name": name, "text": text}))
     secrets = f"{plural(tokens.count, 'secret')}: {tokens}."
     if tokens.count and policy not in ("redact", "allow"):
         raise CouncilError(

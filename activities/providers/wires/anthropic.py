@@ -15,6 +15,7 @@ from council.activities.providers.wires.request import (
     WireRequest,
     output_cap,
 )
+from council.activities.providers.wires.tuning import tune
 from council.schemas.calls import CallSettings
 from council.schemas.messages import Image, Message, Part, Text, Tool, ToolCall, ToolResult
 from council.schemas.usage import Tokens
@@ -52,7 +53,7 @@ def build(
         request.shows_thinking = "claude" in model_id and request.offer(SUMMARIES, settings)
         if request.shows_thinking:
             body["thinking"] = {"type": "adaptive", "display": "summarized"}
-    return request
+    return tune(request, "anthropic", settings)
 
 
 def _message(message: Message, settings: CallSettings, marking: bool) -> dict[str, Any]:

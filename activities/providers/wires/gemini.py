@@ -15,6 +15,7 @@ from council.activities.providers.wires.request import (
     SUMMARIES,
     WireRequest,
 )
+from council.activities.providers.wires.tuning import tune
 from council.schemas.calls import CallSettings
 from council.schemas.messages import Image, Message, Part, Text, Tool, ToolCall, ToolResult
 from council.schemas.usage import Tokens
@@ -53,7 +54,7 @@ def build(
         request.body["store"] = False  # or a new paid project keeps the material for weeks
         if settings.route.hosted:
             request.dear.add(NO_STORING)
-    return request
+    return tune(request, "gemini", settings)
 
 
 def _content(message: Message, settings: CallSettings) -> dict[str, Any]:

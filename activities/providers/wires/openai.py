@@ -18,6 +18,7 @@ from council.activities.providers.wires.request import (
     STRUCTURED,
     WireRequest,
 )
+from council.activities.providers.wires.tuning import tune
 from council.rules.text.hashing import text_hash
 from council.schemas.calls import CallSettings, Route
 from council.schemas.messages import Image, Message, Text, Tool, ToolCall, ToolResult
@@ -67,7 +68,7 @@ def build(
     if vendor == "openrouter" and request.offer(PLUGINS, settings):
         # Left on, it silently removes the middle of a prompt that does not fit.
         body["plugins"] = [{"id": "context-compression", "enabled": False}]
-    return request
+    return tune(request, "openai", settings)
 
 
 def vendor_of(route: Route) -> str | None:

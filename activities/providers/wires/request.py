@@ -20,6 +20,10 @@ MAX_COMPLETION_TOKENS = "max_completion_tokens"
 MAX_OUTPUT_TOKENS = "maxOutputTokens"
 RESPONSES_CAP = "max_output_tokens"
 
+EFFORT = "effort"
+TEMPERATURE = "temperature"
+BODY = "extra body fields"
+
 CAP_NAMES = (MAX_COMPLETION_TOKENS, MAX_TOKENS, MAX_OUTPUT_TOKENS, RESPONSES_CAP)
 
 # How a refusal names each, in lower case, in the order that we would rather lose them.
@@ -56,6 +60,8 @@ class WireRequest:
     has_tools: bool = False
     size: int = 0
     """Of the conversation, in bytes."""
+    chosen: dict[str, str] = field(default_factory=dict)
+    """The user's own settings that it carries, and how a refusal names each."""
 
     def offer(self, name: str, settings: CallSettings) -> bool:
         """Whether to send the optional parameter `name`; if so, it is noted as carried."""

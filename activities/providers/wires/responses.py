@@ -16,6 +16,7 @@ from council.activities.providers.wires.request import (
     SUMMARIES,
     WireRequest,
 )
+from council.activities.providers.wires.tuning import tune
 from council.rules.text.hashing import text_hash
 from council.schemas.calls import CallSettings
 from council.schemas.messages import Image, Message, Text, Tool, ToolCall, ToolResult
@@ -57,7 +58,7 @@ def build(
     if settings.reply_schema is not None and request.offer(STRUCTURED, settings):
         schema = {"name": "reply", "strict": True, "schema": settings.reply_schema}
         body["text"] = {"format": {"type": "json_schema", **schema}}
-    return request
+    return tune(request, "responses", settings)
 
 
 def _user(message: Message, mark: dict[str, Any]) -> Iterator[dict[str, Any]]:

@@ -36,7 +36,9 @@ def joined(message: Message, *, marking: bool = False) -> list[Part]:
 
 
 def shared_opening(messages: Sequence[Message]) -> str:
-    return next((part.text for part in messages[0].of(Text) if part.shared), "")
+    texts = messages[0].of(Text)
+    end = next((at + 1 for at, part in enumerate(texts) if part.shared), 0)
+    return "".join(part.text for part in texts[:end])
 
 
 def worth_caching(messages: Sequence[Message], settings: CallSettings) -> bool:
