@@ -1,6 +1,6 @@
 """The user's config.toml. Its keys are snake_case, and a misspelt one is an error."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import Discriminator, Field, JsonValue, Tag
 
@@ -9,6 +9,25 @@ from council.schemas.calls import Effort, Wire
 from council.schemas.requests import Gateway
 
 _Rate = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+
+_NAME_OR_TABLE = Discriminator(lambda given: "name" if isinstance(given, str) else "table")
+
+CloudKind = Literal["azure", "bedrock", "vertex", "litellm", "gateway"]
+
+
+class Deployment(Section):
+    """What stands behind a name that a cloud serves."""
+
+    model: str
+    """As its maker names it."""
+    context: int | None = Field(default=None, gt=0)
+    max_output: int | None = Field(default=None, gt=0)
+    pictures: bool | None = None
+
+
+_Served = Annotated[
+    Annotated[str, Tag("name")] | Annotated[Deployment, Tag("table")], _NAME_OR_TABLE
+]
 
 
 class ProviderConfig(Section):
@@ -22,6 +41,40 @@ class ProviderConfig(Section):
     input_price: _Rate | None = None
     output_price: _Rate | None = None
     context: int | None = Field(default=None, gt=0)
+    pictures: bool | None = None
+    """Whether its models see pictures, whatever its list says."""
+    headers: dict[str, str] = {}
+    header_env: dict[str, str] = {}
+    """Headers, each with the variable that holds its value."""
+    query_env: dict[str, str] = {}
+    """The same for query parameters."""
+    ca_file: str | None = None
+    key_header: str | None = None
+    """The header that carries the bare key, in place of the wire's own."""
+    key_command: list[str] | None = None
+    """A program that prints a token, and its arguments."""
+    key_seconds: float = Field(default=300, ge=0, allow_inf_nan=False)
+    """The longest that such a token is used."""
+    cloud: CloudKind | None = None
+    region: str | None = None
+    project: str | None = None
+    profile: str | None = None
+    deployments: dict[str, _Served] = {}
+
+    @property
+    def is_cloud(self) -> bool:
+        """Then somebody bills its calls and the material goes to them, whatever its address."""
+        return bool(self.cloud or self.key_command or self.deployments)
+
+    @property
+    def variables(self) -> list[str]:
+        """Those that its headers and its query need."""
+        return [*self.header_env.values(), *self.query_env.values()]
+
+    def deployment(self, name: str) -> Deployment:
+        """A name that was not declared stands for itself."""
+        served = self.deployments.get(name, name)
+        return Deployment(model=served) if isinstance(served, str) else served
 
 
 class ModelPrice(Section):
@@ -66,10 +119,7 @@ class Alias(Section):
     body: dict[str, JsonValue] = {}
 
 
-_Target = Annotated[
-    Annotated[str, Tag("name")] | Annotated[Alias, Tag("table")],
-    Discriminator(lambda given: "name" if isinstance(given, str) else "table"),
-]
+_Target = Annotated[Annotated[str, Tag("name")] | Annotated[Alias, Tag("table")], _NAME_OR_TABLE]
 
 
 class Config(Section):

@@ -17,6 +17,8 @@ class ProviderInfo(Model):
     hosted: bool
     key_env: str | None
     key_set: bool
+    signs_in_with: Omitted[str] = None
+    """In place of a key: `key command`, or a cloud's library."""
 
 
 class ModelInfo(Model):

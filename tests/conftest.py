@@ -15,7 +15,9 @@ from tests.support.browser import browser, page  # noqa: F401
 from tests.support.fleet import Service, Worker
 from tests.support.panel import Panel
 from tests.support.postgres import shared_postgres
-from tests.support.world import MODELS, World
+from tests.support.world import MODELS, NO_CLOUD_LOGINS, World
+
+os.environ.update(NO_CLOUD_LOGINS)  # google-auth reads its own as it is imported
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.register_profile("thorough", deadline=None, max_examples=1500, database=None)

@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import Any
 
 from council.activities.providers import loose
+from council.activities.providers.cloud_requests import USUAL_PATH
 from council.activities.providers.endpoints import Endpoint
 from council.activities.providers.hosted import WORKSPACE_ENV
 from council.activities.providers.wires.choice import CHAT, RESPONSES
@@ -30,6 +31,7 @@ _BILLING = (
     r"|reached your specified [\w ]*usage limits|spend(ing)? (limit|cap)"
     r"|credits are depleted|insufficient (balance|credit)|key limit exceeded|free-models-per-day"
     r"|billing_(not_active|hard_limit)|exceeded_current_quota|requires billing"
+    r"|budget_exceeded|budget has been exceeded"
     r"|\blimit: 0\b(?!\.\d)|quota_?(limit_)?value': '0'"  # the plan has no quota for this model
 )
 _DAILY = r"quotaid': '[^']*perday|(tokens|requests) per day"
@@ -53,12 +55,16 @@ _NO_TOOLS = (
     r"(not (supported|enabled|allowed|available|permitted)|unsupported|requires)"
     r"|(unknown|unrecognized|unsupported|unexpected)[\w ]{0,30}\W{1,4}tools\b"
 )
-_NOT_ON_CHAT = r"v1/responses|responses api|not a chat model|not accessible via the /chat"
+_NOT_ON_CHAT = (
+    r"v1/responses|responses api|not a chat model|not accessible via the /chat"
+    r"|not support the \S*/chat/completions"
+)
+_OTHER_PATH = r"supported on this route"
 _BLOCKED = r"content_filter|(content|bio|misalignment)_policy|requires moderation|was flagged"
 _NO_MODEL = (
     r"model_not_found|not a valid model|(invalid|unknown|no such) model|model_decommissioned"
     r"|\bmodel\b.{0,120}(not found|not exist|no longer|decommissioned|retired)"
-    r"|supported (api )?model names"
+    r"|supported (api )?model names|deploymentnotfound"
 )
 _CONTEXT_SIZE = r"maximum context length is (\d+)|context limit: \d+ \+ \d+ > (\d+)"
 _PROMPT_SIZE = (
@@ -99,7 +105,7 @@ class Complaint:
     @cached_property
     def words(self) -> str:
         error = self.error
-        said = (loose.string(error.get(key)) for key in ("message", "error", "detail"))
+        said = (loose.string(error.get(key)) for key in ("message", "error", "detail", "Message"))
         upstream = loose.string(loose.mapping(error.get("metadata")).get("raw"))
         words = next(filter(None, said), "") or page_text(self.body) or "no reason given"
         return f"{words} ({upstream})" if upstream else words
@@ -220,6 +226,8 @@ def diagnose(
         return ordinary("auth", complaint.auth_remedy(endpoint))
     if says(_NO_MEMORY):
         return fault("server", f"Free memory for {name}, or use a smaller model.")
+    if USUAL_PATH in request.optional and says(_OTHER_PATH):
+        return without(USUAL_PATH)
     if CHAT in request.optional and code in (400, 404, 422) and says(_NOT_ON_CHAT):
         return without(CHAT)
     if RESPONSES in request.optional and code in (404, 405, 501) and not says(r"model|\bitem"):

@@ -8,11 +8,12 @@ import urllib.request
 from collections import defaultdict
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from contextlib import aclosing, asynccontextmanager
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import httpx
 
+from council.activities.providers.certificates import trusting
 from council.schemas.errors import CouncilError
 
 _CONNECT_SECONDS = 15.0
@@ -46,7 +47,10 @@ class Connections:
             for scheme in ("http", "https", "all", "no")
             if (value := env.get(f"{scheme}_proxy") or env.get(f"{scheme.upper()}_PROXY"))
         }
-        self._idle: defaultdict[Origin, list[httpx.AsyncHTTPTransport]] = defaultdict(list)
+        # Also by CA file, or one provider would use a connection that only another trusts.
+        self._idle: defaultdict[tuple[Origin, str | None], list[httpx.AsyncHTTPTransport]]
+        self._idle = defaultdict(list)
+        self._private_tls = cache(trusting)
         self._closed = False
 
     @asynccontextmanager
@@ -56,6 +60,7 @@ class Connections:
         headers: Mapping[str, str],
         body: bytes | None = None,
         on_send: Callable[[], None] = lambda: None,
+        ca_file: str | None = None,
     ) -> AsyncIterator[httpx.Response]:
         """POST `body`, or GET without one. Only connecting is timed here."""
         sockets = []
@@ -76,8 +81,8 @@ class Connections:
             content=body,
             extensions={"timeout": {"connect": _CONNECT_SECONDS}, "trace": trace},
         )
-        idle = self._idle[origin(url)]
-        transport = idle.pop() if idle else self._transport(url)
+        idle = self._idle[origin(url), ca_file]
+        transport = idle.pop() if idle else self._transport(url, ca_file)
         try:
             async with aclosing(await transport.handle_async_request(request)) as response:
                 yield response
@@ -107,10 +112,12 @@ class Connections:
             return proxy.replace("socks", "socks5", 1)
         return proxy if "://" in proxy else f"http://{proxy}"
 
-    def _transport(self, url: httpx.URL) -> httpx.AsyncHTTPTransport:
+    def _transport(self, url: httpx.URL, ca_file: str | None) -> httpx.AsyncHTTPTransport:
         proxy = self.proxy_for(url)
         try:
-            tls = self._tls if url.scheme == "https" else self._no_tls
+            tls = self._no_tls
+            if url.scheme == "https":
+                tls = self._private_tls(ca_file) if ca_file else self._tls
             return httpx.AsyncHTTPTransport(verify=tls, proxy=proxy, socket_options=_KEEP_ALIVE)
         except (OSError, ValueError, ImportError, httpx.InvalidURL) as error:
             raise CouncilError(
@@ -140,7 +147,10 @@ def misconfiguration(error: Exception) -> str | None:
     """What to correct, if trying again would fail the same way."""
     for cause in _causes(error):
         if isinstance(cause, ssl.SSLCertVerificationError):
-            return "If you trust that certificate's issuer, name it in SSL_CERT_FILE."
+            return (
+                "If you trust that certificate's issuer, name it in SSL_CERT_FILE, or for one "
+                "added provider with --ca-file."
+            )
         if isinstance(cause, ssl.SSLError) and cause.reason in _NOT_TLS:
             return "That port does not speak TLS: try http:// in its address."
     if isinstance(error, httpx.ProxyError) and re.search(_PROXY_REFUSES, str(error)):

@@ -5,12 +5,15 @@ from base64 import b64encode
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import cast, get_args
+from typing import Self, cast, get_args
 
 import httpx
 
+from council.activities.providers.clouds import Cloud, cloud_of
 from council.activities.providers.hosted import ALIASES, HOSTED, RESOLD_AT_COST, WORKSPACE_ENV
 from council.activities.providers.local import LOCAL, place_of, usual_servers
+from council.activities.providers.sign_in import token_source
+from council.activities.providers.tokens import Token, TokenSource
 from council.rules.text.printable import one_line
 from council.schemas.calls import Wire
 from council.schemas.config import ModelPrice, ProviderConfig
@@ -19,10 +22,12 @@ from council.schemas.providers import ProviderInfo
 from council.schemas.requests import Gateway
 
 # Anthropic's current version, and the one that other servers imitate.
-_ANTHROPIC_VERSION = "2026-10-21"
+ANTHROPIC_VERSION = "2026-10-21"
 _IMITATED_VERSION = "2023-06-01"
 _PASTED_PATH = re.compile(r"/(chat/completions|responses|messages)$")
 _VERSION = re.compile(r"/v1(beta|alpha)?$")
+# What people paste after a cloud's own address, from its portal or an SDK's example.
+_CLOUD_PATH = re.compile(r"(/(openai|anthropic))?(/v1(beta1)?)?(/deployments/.*|/projects/.*)?$")
 
 
 @dataclass(frozen=True)
@@ -39,6 +44,25 @@ class Endpoint:
     workspace: str = ""
     prices: Mapping[str, ModelPrice] = field(default_factory=dict, repr=False, compare=False)
     """The user's own, by model id."""
+    values: Mapping[str, str] = field(default_factory=dict, repr=False, compare=False)
+    """Of the variables that its headers and its query name."""
+    source: TokenSource | None = field(default=None, repr=False, compare=False)
+    token: Token | None = field(default=None, repr=False, compare=False)
+    """From `source`, once it is `signed_in`."""
+
+    @property
+    def cloud(self) -> Cloud | None:
+        return cloud_of(self.config)
+
+    @property
+    def ca_file(self) -> str | None:
+        return self.config.ca_file if self.config else None
+
+    @property
+    def is_dated(self) -> bool:
+        """Azure's older API, which has its version in the query and deployments in the path."""
+        base = self._base
+        return self._kind == "azure" and "api-version" in base.params and "/v1" not in base.path
 
     @property
     def vendor(self) -> str | None:
@@ -47,13 +71,15 @@ class Endpoint:
 
     @property
     def info(self) -> ProviderInfo:
+        unset = self._unset_variable
         return ProviderInfo(
             name=self.name,
             url=re.sub(r"^(\w+://)?.*@", r"\1", self.address, flags=re.S).partition("?")[0],
             wire=self.wire,
             hosted=self.config is None,
-            key_env=self.key_env,
-            key_set=bool(self.key),
+            key_env=unset or (self.key_env if self.key or self._needs_key else None),
+            key_set=bool(self.key) and not unset,
+            signs_in_with=self._signs_in_with,
         )
 
     @property
@@ -66,13 +92,17 @@ class Endpoint:
 
     @property
     def key_remedy(self) -> str:
+        if self.source:
+            return self.source.remedy
+        if not self.key_env and self.values:
+            return f"Check the value of {' and '.join(self.values)}."
         if self.key_env:
             return f"Set {self.key_env} to a valid key, or store one: council key {self.name}"
         return f"Add {self.name} again, with --key-env naming the variable that holds its key."
 
     def check(self) -> None:
         """Refuse an endpoint that no request could be sent to."""
-        if self.key_env and not self.key:
+        if self._needs_key and not self.key:
             raise CouncilError("MISSING_KEY", f"There is no key for {self.name}.", self.key_remedy)
         if not (self.key.isascii() and self.key.isprintable()):
             message = f"The key for {self.name} holds a line break or a character outside ASCII."
@@ -80,30 +110,101 @@ class Endpoint:
         if not (self.workspace.isascii() and self.workspace.isprintable()):
             message = f"{WORKSPACE_ENV} holds a line break or a character outside ASCII."
             raise CouncilError("BAD_CONFIG", message, "Correct it, or unset it.")
+        for variable, value in self.values.items():
+            if not (value and value.isascii() and value.isprintable()):
+                what = "holds a line break or a character outside ASCII" if value else "is not set"
+                hint = f"Set {variable} in the environment, or in the file of `council key list`."
+                raise CouncilError("MISSING_KEY", f"{variable}, for {self.name}, {what}.", hint)
+        library = self.cloud.library if self.cloud else None
+        if library and self._signs_in_with == library.name and not library.is_installed:
+            other = f"set {self.key_env}" if self.key_env else "give it a --key-command"
+            raise CouncilError(
+                "MISSING_KEY",
+                f"{self.name} signs in with {library.name}, which is not installed.",
+                f"Install the extra with pip install 'durable-council[{self._kind}]', or {other}.",
+            )
         _ = self._base
 
-    def url(self, path: str) -> httpx.URL:
-        base = self._base
-        return base.copy_with(path=self._root(base.path.rstrip("/")) + path, userinfo=b"")
+    async def signed_in(self) -> Self:
+        """With a token, if it needs one. The message of an error is not masked yet."""
+        return replace(self, token=await self.source.token()) if self.source else self
 
-    def headers(self) -> dict[str, str]:
+    async def signed_in_again(self, status: int | None) -> Self | None:
+        """After a refusal: with another token, if the token may be to blame and there is one."""
+        if not (self.source and self.token):
+            return None
+        if status != 401 and not (status == 403 and self.token.signer):  # as AWS says "expired"
+            return None
+        token = await self.source.token(refused=self.token)
+        return None if token.secret == self.token.secret else replace(self, token=token)
+
+    def url(self, path: str, under: str = "") -> httpx.URL:
+        """`under` is where Bedrock keeps a wire."""
+        base = self._base
+        url = base.copy_with(path=self._root(base.path.rstrip("/"), under) + path, userinfo=b"")
+        named = self.config.query_env if self.config else {}
+        query = {name: self.values[variable] for name, variable in named.items()}
+        return url.copy_merge_params(query) if query else url
+
+    def headers(self, url: httpx.URL, body: bytes | None = None) -> dict[str, str]:
+        """For a POST of `body`, or a GET without one."""
         headers = {"user-agent": "durable-council", "accept-encoding": "identity"}
+        if body is not None:
+            headers["content-type"] = "application/json"
         if self._base.userinfo:
             login = f"{self._base.username}:{self._base.password}"
             headers["authorization"] = f"Basic {b64encode(login.encode()).decode()}"
-        if self.wire == "anthropic":
-            headers["anthropic-version"] = _IMITATED_VERSION if self.config else _ANTHROPIC_VERSION
+        if self.wire == "anthropic" and self._kind != "vertex":  # which has it in the body
+            is_current = not self.config or self._kind == "bedrock"
+            headers["anthropic-version"] = ANTHROPIC_VERSION if is_current else _IMITATED_VERSION
         if self.workspace:
             headers["anthropic-workspace-id"] = self.workspace
-        if not self.key:
-            return headers
-        if self.wire in ("openai", "responses"):
-            return headers | {"authorization": f"Bearer {self.key}"}
+        token = self.token
+        if key := self.key or (token.secret if token and not token.signer else ""):
+            headers |= self._key_headers(key)
+        if token:
+            headers |= token.headers
+        if config := self.config:
+            headers |= {name.lower(): value.strip() for name, value in config.headers.items()}
+            headers |= {name.lower(): self.values[var] for name, var in config.header_env.items()}
+        return token.signer(url, headers, body) if token and token.signer else headers
+
+    def _key_headers(self, key: str) -> dict[str, str]:
+        bearer = {"authorization": f"Bearer {key}"}
+        if self.config and self.config.key_header:
+            name = self.config.key_header.lower()
+            return bearer if name == "authorization" else {name: key}
+        if self.is_dated and not self.token:
+            return {"api-key": key}
+        if (
+            self.wire in ("openai", "responses")
+            or self.token
+            or self._kind in ("bedrock", "vertex")
+        ):
+            return bearer
         if self.wire == "gemini":
-            return headers | {"x-goog-api-key": self.key}
-        if self.config:  # some imitations read only this one
-            headers.setdefault("authorization", f"Bearer {self.key}")
-        return headers | {"x-api-key": self.key}
+            return {"x-goog-api-key": key}
+        # Some imitations read only the first.
+        return (bearer if self.config and not self._base.userinfo else {}) | {"x-api-key": key}
+
+    @property
+    def _kind(self) -> str | None:
+        return self.config.cloud if self.config else None
+
+    @property
+    def _needs_key(self) -> bool:
+        return bool(self.key_env) and not (self.cloud and self.key_env == self.cloud.key_env)
+
+    @property
+    def _unset_variable(self) -> str | None:
+        return next((variable for variable, value in self.values.items() if not value), None)
+
+    @property
+    def _signs_in_with(self) -> str | None:
+        if not (self.source and self.config and self.cloud):
+            return None
+        library = None if self.config.key_command else self.cloud.library
+        return library.name if library else "key command"
 
     @cached_property
     def _base(self) -> httpx.URL:
@@ -116,10 +217,16 @@ class Endpoint:
         message = f"The URL of {self.name} is not a valid http:// or https:// address."
         raise CouncilError("BAD_CONFIG", message, self.url_remedy)
 
-    def _root(self, path: str) -> str:
+    def _root(self, path: str, under: str) -> str:
         """People give a base URL with its version, without it, or as the whole chat path."""
         root = _PASTED_PATH.sub("", path)
+        if self._kind in ("bedrock", "vertex"):
+            return f"{_CLOUD_PATH.sub('', root, count=1)}{under}/v1"
         if self.wire in ("openai", "responses"):
+            if self._kind == "azure":
+                return (
+                    f"{_CLOUD_PATH.sub('', root, count=1)}/openai{'' if self.is_dated else '/v1'}"
+                )
             return root if path or self.vendor == "deepseek" else "/v1"
         if _VERSION.search(root):
             return root
@@ -149,11 +256,13 @@ class Directory:
         self._added = {
             name: Endpoint(
                 name,
-                config.wire,
+                "gemini" if config.cloud == "vertex" else config.wire,
                 config.url.strip(),
                 value(config.key_env) if config.key_env else "",
                 config.key_env,
                 config,
+                values={variable: value(variable) for variable in config.variables},
+                source=token_source(name, config, env),
             )
             for name, config in added.items()
         }
@@ -175,7 +284,7 @@ class Directory:
     def worth_asking(self) -> list[Endpoint]:
         """Those that have their key, and the usual local servers that were not added."""
         places = {place_of(endpoint.address) for endpoint in self._added.values()}
-        return [each for each in self.visible() if each.key or not each.key_env] + [
+        return [each for each in self.visible() if each.info.key_set or not each.info.key_env] + [
             each
             for each in self._presumed.values()
             if each.name not in self._added and place_of(each.address) not in places

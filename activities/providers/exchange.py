@@ -3,20 +3,20 @@
 import asyncio
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
 import httpx
 import orjson
 
-from council.activities.providers import loose
+from council.activities.providers import cloud_requests, loose
 from council.activities.providers.backend import Progress
 from council.activities.providers.complaints import MAX_ERROR_BYTES, Complaint, diagnose, page_text
 from council.activities.providers.connections import Connections, describe, misconfiguration
 from council.activities.providers.countdown import Countdown, countdown
 from council.activities.providers.endpoints import Endpoint
 from council.activities.providers.masking import Masker
-from council.activities.providers.pricing import usage_of
+from council.activities.providers.pricing import UNBILLED, usage_of
 from council.activities.providers.thinking import without_thinking
 from council.activities.providers.wires import anthropic, choice, gemini, openai, responses, turns
 from council.activities.providers.wires.decoder import Decoder, Stream
@@ -24,6 +24,7 @@ from council.activities.providers.wires.request import STRUCTURED, WireRequest
 from council.rules.money.sizes import size_of
 from council.rules.text.printable import format_seconds
 from council.schemas.calls import CallSettings, Fault, FaultKind, Reply, Wire
+from council.schemas.errors import CouncilError
 from council.schemas.limits import MAX_REPLY_BYTES
 from council.schemas.messages import Message, Original, Part, Reasoning, Text, Tool, ToolCall
 
@@ -60,11 +61,34 @@ class HttpBackend:
     ) -> Reply:
         if self.endpoint.config and not self.endpoint.config.structured_output:
             settings = settings.model_copy(update={"reply_schema": None})
-        wire, optional = choice.choose(self.endpoint.wire, messages, tools, settings)
-        request = WIRES[wire][0](messages, tools, settings)
+        usual = cloud_requests.wire_for(self.endpoint, settings.route.model_id)
+        endpoint = replace(self.endpoint, wire=usual)
+        turns_so_far, served = cloud_requests.as_served(endpoint, messages, settings)
+        wire, optional = choice.choose(usual, turns_so_far, tools, served)
+        request = WIRES[wire][0](turns_so_far, tools, served)
         request.optional |= optional
         request.size = size_of(messages, tools)
-        return await _Exchange(self, wire, request, settings, progress).run()
+        url = cloud_requests.address(endpoint, request, settings)
+        url = url.copy_merge_params(request.query) if request.query else url
+
+        async def send(signed: Endpoint) -> Reply:
+            backend = replace(self, endpoint=signed)
+            return await _Exchange(backend, wire, url, request, settings, progress).run()
+
+        started = time.monotonic()
+        try:
+            endpoint = await endpoint.signed_in()
+            reply = await send(endpoint)
+            # Only a refusal has a status, so no model has worked yet.
+            renewed = await endpoint.signed_in_again(reply.fault.status if reply.fault else None)
+        except CouncilError as error:
+            if error.code != "MISSING_KEY":
+                raise
+            # It worked when the run began. Final, a lapsed login would cost every seat at once.
+            fault = _passing("connection", self.masker.line(error.message), error.hint)
+            spent = round((time.monotonic() - started) * 1000)
+            return Reply(fault=fault, usage=UNBILLED, duration_ms=spent)
+        return await send(renewed) if renewed else reply
 
 
 class _Exchange:
@@ -72,6 +96,7 @@ class _Exchange:
         self,
         backend: HttpBackend,
         wire: Wire,
+        url: httpx.URL,
         request: WireRequest,
         settings: CallSettings,
         progress: Progress,
@@ -81,6 +106,7 @@ class _Exchange:
         self._masker = backend.masker
         self._at = backend.priced_at or datetime.now(UTC)
         self._wire = wire
+        self._url = url
         self._request = request
         self._settings = settings
         self._progress = progress
@@ -166,13 +192,10 @@ class _Exchange:
             self._sent = True
             await_output()
 
-        url = self._endpoint.url(self._request.path)
-        if self._request.query:
-            url = url.copy_merge_params(self._request.query)
-        headers = self._endpoint.headers() | {"content-type": "application/json"}
-        body = orjson.dumps(self._request.body)
+        url, body = self._url, orjson.dumps(self._request.body)
+        headers, ca_file = self._endpoint.headers(url, body), self._endpoint.ca_file
         stream = self._decoder.stream
-        async with self._connections.open(url, headers, body, note_sent) as response:
+        async with self._connections.open(url, headers, body, note_sent, ca_file) as response:
             if not response.is_success:
                 self._refusal = response
                 allow(_TRAILER_SECONDS)
@@ -291,7 +314,7 @@ class _Exchange:
 
     def _silence_remedy(self) -> str:
         # LM Studio answers an overflow this way.
-        if self._endpoint.config and not self._progress.chars:
+        if self._endpoint.config and not (self._endpoint.cloud or self._progress.chars):
             return "Check the server's log, and that the prompt fits the model's loaded context."
         return "Try again, or use another model."
 

@@ -8,7 +8,8 @@ from typing import Any
 
 import httpx
 
-from council.activities.providers import loose
+from council.activities.providers import list_details, loose
+from council.activities.providers.clouds import has_list
 from council.activities.providers.complaints import Complaint, page_text
 from council.activities.providers.connections import Connections, describe, origin
 from council.activities.providers.countdown import countdown
@@ -25,19 +26,48 @@ _PAGE_SIZE = {"anthropic": {"limit": 1000}, "gemini": {"pageSize": 1000}}
 # These choose among a model's upstreams. Others, such as `:free`, are listed as models.
 _ROUTING_VARIANTS = re.compile(r"(:(nitro|floor|online|exacto))+$")
 _LM_STUDIO_OWNER = "organization_owner"
+_NOT_OFFERED = (403, 404, 405)
+_NO_CHAT_MODES = re.compile(r"embedding|image_|audio_|video_|rerank|moderation|realtime|ocr")
 
 Listing = dict[str, ModelInfo]
 """By id, and by each alias that the list gives."""
 
 
+class _Refused(CouncilError):
+    def __init__(self, error: CouncilError, status: int) -> None:
+        super().__init__(error.code, error.message, error.hint)
+        self.status = status
+
+
 async def fetch(endpoint: Endpoint, connections: Connections) -> Listing:
     """The whole list or an error, whose message is not masked yet. Half a list refuses wrongly."""
+    declared = endpoint.config.deployments if endpoint.config else {}
+    named = {name: ModelInfo(id=name) for name in declared}
+    endpoint = await endpoint.signed_in()
+    try:
+        try:
+            return named | await _listed(endpoint, connections)
+        except _Refused as refused:
+            if not (renewed := await endpoint.signed_in_again(refused.status)):
+                raise
+            return named | await _listed(renewed, connections)
+    except _Refused as refused:
+        if named and refused.status in _NOT_OFFERED:
+            return named
+        raise
+
+
+async def _listed(endpoint: Endpoint, connections: Connections) -> Listing:
     async with _patience(endpoint):
+        if not has_list(endpoint.config):
+            if endpoint.config and endpoint.config.cloud == "azure":
+                await _get(endpoint, connections, endpoint.url("/models"))  # to try the key
+            return {}
         entries = await _entries(endpoint, connections)
-        loaded = await _loaded_contexts(endpoint, connections, entries)
+        entries = _with(entries, await _details(endpoint, connections, entries))
     listing: Listing = {}
     for entry in filter(_can_answer, entries):
-        if (model := _model(endpoint, entry, loaded)).id:
+        if (model := _model(endpoint, entry)).id:
             listing[model.id] = model
             for alias in entry["aliases"] if isinstance(entry.get("aliases"), list) else ():
                 listing.setdefault(loose.string(alias) or model.id, model)
@@ -86,13 +116,14 @@ async def _entries(endpoint: Endpoint, connections: Connections) -> list[dict[st
         page = {key: value} if isinstance(value, list) else loose.mapping(value)
         if key not in page or not isinstance(page[key], list | None):
             raise _failure(endpoint, "the answer is not a model list")
-        entries += loose.mappings(page[key])
+        entries += _with(loose.mappings(page[key]), list_details.of_llama_cpp(page))
         following = _next_page(url, page)
         if following is None:
             return entries
         if origin(following) != origin(url):
             raise _failure(endpoint, "its next page is on another server, which gets no key")
-        url = following
+        own = endpoint.url("").params  # a link leaves out the query that the user gave
+        url = following.copy_merge_params(own) if own else following
     raise _failure(endpoint, "its pages do not end")
 
 
@@ -108,7 +139,7 @@ def _next_page(url: httpx.URL, page: dict[str, Any]) -> httpx.URL | None:
 
 async def _get(endpoint: Endpoint, connections: Connections, url: httpx.URL) -> Any:
     body = bytearray()
-    async with connections.open(url, endpoint.headers()) as response:
+    async with connections.open(url, endpoint.headers(url), ca_file=endpoint.ca_file) as response:
         async for chunk in response.aiter_bytes():
             body += chunk
             if len(body) > _MAX_PAGE_BYTES:
@@ -116,42 +147,51 @@ async def _get(endpoint: Endpoint, connections: Connections, url: httpx.URL) -> 
     text = body.decode("utf-8-sig", errors="replace")
     if not response.is_success:
         complaint = Complaint(text, response.status_code, response.headers)
-        if complaint.is_auth:
+        error = _failure(endpoint, complaint.summary("it"))
+        # A cloud's role may allow calls, and not the list.
+        if complaint.is_auth and not (endpoint.cloud and complaint.code == 403):
             remedy = complaint.auth_remedy(endpoint)
-            raise CouncilError("MISSING_KEY", complaint.summary(endpoint.name), remedy)
-        raise _failure(endpoint, complaint.summary("it"))
+            error = CouncilError("MISSING_KEY", complaint.summary(endpoint.name), remedy)
+        raise _Refused(error, response.status_code)
     if (value := loose.parse(text)) is None:
         raise _failure(endpoint, f"the answer is not JSON, but {page_text(text) or 'empty'}")
     return value
 
 
-async def _loaded_contexts(
+async def _details(
     endpoint: Endpoint, connections: Connections, entries: list[dict[str, Any]]
-) -> dict[str, int]:
-    """LM Studio gives the context that a model was loaded with only in its own API."""
-    if any(entry.get("owned_by") == _LM_STUDIO_OWNER for entry in entries):
-        url = endpoint.url("")
-        url = url.copy_with(path=url.path.removesuffix("/v1") + "/api/v1/models")
-        with suppress(CouncilError, httpx.RequestError):
-            page = loose.mapping(await _get(endpoint, connections, url))
-            return {
-                loose.string(loaded.get("id")): loose.count(
-                    loose.mapping(loaded.get("config")).get("context_length")
-                )
-                for model in loose.mappings(page.get("models"))
-                for loaded in loose.mappings(model.get("loaded_instances"))
-            }
+) -> list_details.Details:
+    """From a server's own API, beside the one that it imitates."""
+    if endpoint.config and endpoint.config.cloud == "litellm":
+        path, read = "/model_group/info", list_details.of_litellm
+    elif any(entry.get("owned_by") == _LM_STUDIO_OWNER for entry in entries):
+        path, read = "/api/v1/models", list_details.of_lm_studio
+    else:
+        return {}
+    url = endpoint.url("")
+    url = url.copy_with(path=url.path.removesuffix("/v1") + path)
+    with suppress(CouncilError, httpx.RequestError):
+        return read(loose.mapping(await _get(endpoint, connections, url)))
     return {}
+
+
+def _with(entries: list[dict[str, Any]], details: list_details.Details) -> list[dict[str, Any]]:
+    def more(entry: dict[str, Any]) -> dict[str, Any]:
+        given = details.get(loose.string(entry.get("id")), {})
+        return {key: value for key, value in given.items() if value is not None}
+
+    return [entry | more(entry) for entry in entries] if details else entries
 
 
 def _can_answer(entry: dict[str, Any]) -> bool:
     methods = entry.get("supportedGenerationMethods")
     chats = not isinstance(methods, list) or "generateContent" in methods
     chats = chats and loose.mapping(entry.get("capabilities")).get("completion_chat") is not False
+    chats = chats and not _NO_CHAT_MODES.match(loose.string(entry.get("mode")))
     return chats and entry.get("lifecycle") != "retired"
 
 
-def _model(endpoint: Endpoint, entry: dict[str, Any], loaded: dict[str, int]) -> ModelInfo:
+def _model(endpoint: Endpoint, entry: dict[str, Any]) -> ModelInfo:
     def first(*values: Any) -> int | None:
         return next(filter(None, map(loose.count, values)), None)
 
@@ -159,7 +199,6 @@ def _model(endpoint: Endpoint, entry: dict[str, Any], loaded: dict[str, int]) ->
     model = ModelInfo(
         id=name if name.isprintable() else "",
         context=first(
-            loaded.get(name),
             entry.get("context_length"),  # OpenRouter
             entry.get("max_input_tokens"),  # Anthropic
             entry.get("inputTokenLimit"),  # Gemini
@@ -176,6 +215,7 @@ def _model(endpoint: Endpoint, entry: dict[str, Any], loaded: dict[str, int]) ->
             entry.get("max_completion_tokens"),
         ),
         created=first(entry.get("created"), _seconds(entry.get("created_at"))),
+        sees_pictures=list_details.sees_pictures(entry),
     )
     if "prompt" in (pricing := loose.mapping(entry.get("pricing"))):
         return model.model_copy(update={"price": listed_price(pricing)})

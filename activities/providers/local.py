@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from typing import Literal
 from urllib.parse import urlsplit
 
+from council.schemas.config import ProviderConfig
+
 LocalKind = Literal["ollama", "lmstudio", "vllm", "llamacpp"]
 
 
@@ -48,6 +50,11 @@ def usual_servers(env: Mapping[str, str]) -> dict[str, str]:
 def place_of(url: str) -> str:
     """The same for the usual spellings of one server's address."""
     return url.removesuffix("/").removesuffix("/v1").replace("//localhost", "//127.0.0.1")
+
+
+def is_local(config: ProviderConfig | None) -> bool:
+    """A gateway on this machine still passes the material on."""
+    return config is not None and not config.is_cloud and is_nearby(config.url.strip())
 
 
 def is_nearby(url: str) -> bool:

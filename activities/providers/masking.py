@@ -2,9 +2,10 @@
 
 import json
 import re
+import threading
 from base64 import b64encode
-from collections.abc import Iterator, Mapping
-from urllib.parse import quote, unquote
+from collections.abc import Iterable, Iterator, Mapping
+from urllib.parse import quote, quote_plus, unquote
 
 from council.activities.providers.hosted import HOSTED
 from council.rules.text.printable import one_line
@@ -17,6 +18,18 @@ _URL_LOGIN = re.compile(r"(?<=://)[^\s/?#\"'<>]+(?=@)")
 _URL_SECRET = re.compile(r"[?&][\w-]*(?:key|token|secret|sig|code)=([^&#]+)", re.I)
 # What local servers' manuals tell people to use as a key.
 _PLACEHOLDERS = {"lm-studio", "lmstudio", "not-needed", "placeholder", "llama.cpp", "llama-cpp"}
+_MOST_REMEMBERED = 512
+
+# Tokens that came while running. They are the process's, since its log has a masker of its own.
+_remembered: tuple[str, ...] = ()
+_remembering = threading.Lock()
+
+
+def remember(*secrets: str) -> None:
+    """Has every masker mask these too. The oldest, long expired, are forgotten."""
+    global _remembered
+    with _remembering:
+        _remembered = tuple(dict.fromkeys([*_forms(secrets), *_remembered]))[:_MOST_REMEMBERED]
 
 
 class Masker:
@@ -28,21 +41,14 @@ class Masker:
         urls += [value for name, value in env.items() if name.lower().endswith("_proxy")]
         secrets = [env.get(name, "").strip() for name in names]
         secrets += [secret for url in urls for secret in _secrets_in(url)]
-        forms = {
-            form
-            for secret in filter(_worth_masking, secrets)
-            for form in (
-                secret,
-                quote(secret, safe="", errors="replace"),
-                json.dumps(secret)[1:-1],
-                secret.replace("/", "\\/"),
-            )
-        }
-        self._secrets = sorted(forms, key=lambda form: (-len(form), form))
+        for name in (name for config in added.values() for name in config.variables):
+            value = env.get(name, "").strip()
+            secrets += [value, value.rpartition(" ")[2]]  # an echo may leave out `Bearer`
+        self._secrets = _forms(secrets)
 
     def known(self, text: str) -> str:
         """Only our own secrets, so that a review can still quote a URL from the material."""
-        for secret in self._secrets:
+        for secret in sorted([*self._secrets, *_remembered], key=len, reverse=True):
             text = text.replace(secret, MASK)
         return text
 
@@ -58,6 +64,21 @@ class Masker:
         message = self.line(error.message)
         stop = "" if message.endswith((".", "!", "?", "…")) else "."
         return CouncilError(error.code, message + stop, error.hint)
+
+
+def _forms(secrets: Iterable[str]) -> list[str]:
+    forms = {
+        form
+        for secret in filter(_worth_masking, secrets)
+        for form in (
+            secret,
+            quote(secret, safe="", errors="replace"),
+            quote_plus(secret, errors="replace"),
+            json.dumps(secret)[1:-1],
+            secret.replace("/", "\\/"),
+        )
+    }
+    return sorted(forms)
 
 
 def _worth_masking(secret: str) -> bool:

@@ -8,6 +8,7 @@ from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from council.activities.providers import loose
+from council.activities.providers.clouds import makers_name
 from council.activities.providers.endpoints import Endpoint
 from council.activities.providers.wires.decoder import Stream
 from council.rules.money.budget import cost_of
@@ -18,6 +19,8 @@ from council.schemas.usage import Cost, Price, Tokens, Usage
 if TYPE_CHECKING:
     from genai_prices import types
     from genai_prices.data_snapshot import DataSnapshot
+
+    _Entry = tuple[types.Provider, types.ModelInfo]
 
 UNBILLED = Usage(cost=Cost(amount=0, source="unbilled"))
 _MILLION = 1_000_000
@@ -37,7 +40,7 @@ def price_table() -> "DataSnapshot":
 def configured_price(config: ProviderConfig) -> Price | None:
     """With one rate of the two, the price is unknown."""
     if config.input_price is None or config.output_price is None:
-        return _FREE if _has_no_rates(config) else None
+        return _FREE if _has_no_rates(config) and not config.is_cloud else None
     return Price(input=config.input_price, output=config.output_price)
 
 
@@ -64,9 +67,16 @@ def completed(endpoint: Endpoint, listed: ModelInfo) -> ModelInfo:
     # The list's own word stands, even when it says that the price is variable.
     list_is_silent = "price" not in listed.model_fields_set
     if config := endpoint.config:
-        context = config.context or context
+        deployment, served = config.deployment(listed.id), _served(endpoint, listed.id)
+        context = deployment.context or config.context or context or _context(served)
         if list_is_silent or not _has_no_rates(config):
             price = configured_price(config)
+        if served and list_is_silent and _has_no_rates(config):
+            price = _dearest(served[0][1])
+        said = (deployment.pictures, config.pictures, listed.sees_pictures)
+        sees = next((each for each in said if each is not None), None)
+        most = deployment.max_output or listed.max_output
+        listed = listed.model_copy(update={"sees_pictures": sees, "max_output": most})
     elif found := _find(endpoint.name, listed.id):
         model = found[1]
         # A wrong context refuses good material. The table matches loosely, and names move.
@@ -95,11 +105,12 @@ def usage_of(
 ) -> Usage:
     """`routed` is the price that the call was reserved at, which a list may have given."""
     tokens, config, own = stream.tokens, endpoint.config, _own_price(endpoint, model_id)
-    if stream.cost is not None:
+    # A gateway reports 0 for a model whose price it does not know.
+    if stream.cost or (stream.cost is not None and not endpoint.cloud):
         return Usage(tokens=tokens, cost=Cost(amount=stream.cost, source="reported"))
     # A server's rates are today's, which a recorded route may predate.
     price = configured_price(config) if config and not _has_no_rates(config) else routed
-    if config and _has_no_rates(config) and not own and price == _FREE:
+    if config and _has_no_rates(config) and not (own or config.is_cloud) and price == _FREE:
         return Usage(tokens=tokens, cost=Cost(amount=0, source="free"))
     if turned_away:
         return UNBILLED
@@ -107,6 +118,10 @@ def usage_of(
     if tokens and stream.tokens_final:
         names = () if config else (stream.model or model_id, model_id)
         found = next(filter(None, (_find(endpoint.name, name) for name in names)), None)
+        if config and _has_no_rates(config):
+            # Only if the route's price is the table's too, and not one that a list gave.
+            served = _served(endpoint, model_id)[:1]
+            found = next((each for each in served if price in (None, _dearest(each[1]))), None)
         if own:
             amount = _at_own_price(own, tokens)
         elif found:
@@ -140,7 +155,31 @@ def _at_own_price(price: ModelPrice, tokens: Tokens) -> float:
     return (uncached * price.input + cached + tokens.output * price.output) / _MILLION
 
 
-def _find(vendor: str, model_id: str) -> "tuple[types.Provider, types.ModelInfo] | None":
+def _served(endpoint: Endpoint, model_id: str) -> "list[_Entry]":
+    """The table's entries for what a cloud serves: the cloud's own, then the maker's."""
+    config, cloud = endpoint.config, endpoint.cloud
+    if not (config and cloud):
+        return []
+    model = config.deployment(model_id).model
+    vendor, slash, rest = model.partition("/")
+    names = [(vendor, rest)] if slash else []
+    if table := cloud.price_table:
+        names += [(table, model), (table, f"{model}-1:0")]  # Mantle leaves out the version
+    found = [*(_find(*name) for name in names), _find(None, makers_name(model))]
+    # The table matches loosely, and anyone may call a deployment anything.
+    is_trusted = cloud.real_names or model_id in config.deployments
+    return [each for each in found if each and (is_trusted or each[1].id == model_id)]
+
+
+def _context(entries: "list[_Entry]") -> int | None:
+    """The table gives some of Google's only under OpenRouter."""
+    resold = [_find("openrouter", f"{maker.id}/{model.id}") for maker, model in entries]
+    return next(
+        filter(None, (each[1].context_window for each in [*entries, *resold] if each)), None
+    )
+
+
+def _find(vendor: str | None, model_id: str) -> "_Entry | None":
     with suppress(LookupError):
         provider, model = price_table().find_provider_model(model_id, None, vendor, None)
         prices = model.get_prices(datetime.now(UTC))

@@ -7,6 +7,7 @@ from difflib import get_close_matches
 
 from council.activities.providers import own_models, pricing
 from council.activities.providers.catalogue import Catalogue
+from council.activities.providers.clouds import has_list
 from council.activities.providers.endpoints import Directory, Endpoint
 from council.activities.providers.listing import Listing, find
 from council.activities.providers.masking import Masker
@@ -69,12 +70,14 @@ class Router:
         if (info := self._described(endpoint, listed)).price is None and validate:
             await self._fetch_resale_prices(endpoint)
             info = self._described(endpoint, listed)
+        config = endpoint.config
         return Route(
             model=model,
             provider=endpoint.name,
             model_id=model_id,
-            hosted=endpoint.config is None,
-            always_structured=bool(endpoint.config and endpoint.config.structured_output),
+            hosted=config is None,
+            cloud=endpoint.cloud is not None,
+            always_structured=bool(config and config.structured_output and not config.is_cloud),
             price=info.price,
             context=info.context,
             max_output=info.max_output,
@@ -173,8 +176,14 @@ class Router:
             return None
         if listed := find(endpoint, listing, model_id):
             return listed
+        if not (listing or has_list(endpoint.config)):
+            why = f"{endpoint.name} has no such list, and was added with no --deployment."
+            self._unchecked[endpoint.name, model_id] = why
+            return None
         near = ", ".join(f"{endpoint.name}/{name}" for name in _near(model_id, listing))
         see = f"`council models --search {endpoint.name}` shows what it serves."
+        if endpoint.cloud:
+            see += " `council provider add --deployment` names more."
         name = model if model == target else f"{model}, which stands for {one_line(target, 200)},"
         raise CouncilError(
             "BAD_MODEL",
@@ -184,7 +193,7 @@ class Router:
 
 
 async def load_prices(endpoint: Endpoint) -> None:
-    if endpoint.vendor and not pricing.price_table.cache_info().currsize:
+    if (endpoint.vendor or endpoint.cloud) and not pricing.price_table.cache_info().currsize:
         await asyncio.to_thread(pricing.price_table)
 
 

@@ -1,6 +1,7 @@
-"""A proxy that ends mutual TLS in front of a plain gRPC server, with certificates of its own."""
+"""A proxy that ends TLS in front of a plain server, with certificates of its own."""
 
 import asyncio
+import ipaddress
 import ssl
 import threading
 from contextlib import contextmanager, suppress
@@ -11,6 +12,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 SERVER_NAME = "temporal.test"
+_NAMES = [x509.DNSName(SERVER_NAME), x509.IPAddress(ipaddress.ip_address("127.0.0.1"))]
 
 
 def write_certificates(folder):
@@ -18,6 +20,7 @@ def write_certificates(folder):
     now, pem = datetime.now(UTC), serialization.Encoding.PEM
     keys = {name: ec.generate_private_key(ec.SECP256R1()) for name in ("ca", "server", "client")}
     names = {name: x509.Name.from_rfc4514_string(f"CN={name}") for name in keys}
+    issuer = x509.AuthorityKeyIdentifier.from_issuer_public_key(keys["ca"].public_key())
     for name, key in keys.items():
         certificate = (
             x509.CertificateBuilder(names["ca"], names[name], key.public_key())
@@ -25,7 +28,10 @@ def write_certificates(folder):
             .not_valid_before(now - timedelta(days=1))
             .not_valid_after(now + timedelta(days=1))
             .add_extension(x509.BasicConstraints(name == "ca", None), critical=True)
-            .add_extension(x509.SubjectAlternativeName([x509.DNSName(SERVER_NAME)]), critical=False)
+            .add_extension(x509.SubjectAlternativeName(_NAMES), critical=False)
+            .add_extension(x509.SubjectKeyIdentifier.from_public_key(key.public_key()), False)
+            .add_extension(issuer, critical=False)
+            .add_extension(x509.KeyUsage(True, *[False] * 4, name == "ca", *[False] * 3), True)
             .sign(keys["ca"], hashes.SHA256())
         )
         (folder / f"{name}.pem").write_bytes(certificate.public_bytes(pem))
@@ -34,13 +40,14 @@ def write_certificates(folder):
 
 
 @contextmanager
-def tls_proxy(folder, target):
-    """Yields its address, and all that clients have sent through it."""
+def tls_proxy(folder, target, *, grpc=True):
+    """Yields its address, and all that clients have sent through it. For gRPC it is mutual."""
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.load_cert_chain(folder / "server.pem", folder / "server.key")
-    context.load_verify_locations(folder / "ca.pem")
-    context.verify_mode = ssl.CERT_REQUIRED
-    context.set_alpn_protocols(["h2"])
+    if grpc:
+        context.load_verify_locations(folder / "ca.pem")
+        context.verify_mode = ssl.CERT_REQUIRED
+        context.set_alpn_protocols(["h2"])
     sent, loop = bytearray(), asyncio.new_event_loop()
 
     async def pipe(reader, writer, copy):

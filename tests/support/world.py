@@ -21,6 +21,16 @@ MODELS = ["ada", "bob", "cyd", "dee", "eve", "chief", "spare"]
 BENCH = ["--models", "p/ada,p/bob,p/cyd", "--chair", "p/chief"]
 COMMAND = [sys.executable, "-c", MAIN]
 _INHERITED = ("PATH", "HOME", "XDG_CACHE_HOME", "COUNCIL_TEMPORAL_BIN", "TMPDIR", "SYSTEMROOT")
+# The clouds' libraries ask no metadata address, and find no login of the developer's.
+NO_CLOUD_LOGINS = {
+    "AWS_EC2_METADATA_DISABLED": "true",
+    "AWS_CONFIG_FILE": os.devnull,
+    "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
+    "BOTO_CONFIG": os.devnull,
+    "AZURE_TOKEN_CREDENTIALS": "EnvironmentCredential",
+    "CLOUDSDK_CONFIG": os.devnull,
+    "NO_GCE_CHECK": "true",
+}
 
 
 def wait_for(condition, seconds=40):
@@ -39,6 +49,7 @@ def environment(home, url):
         hosted.url_env: url if name == "google" else f"{url}/v1" for name, hosted in HOSTED.items()
     }
     return env | {
+        **NO_CLOUD_LOGINS,
         "COUNCIL_HOME": str(home),
         "COUNCIL_ENGINE_IDLE_SECONDS": "120",
         "COUNCIL_DISCOVER": "0",

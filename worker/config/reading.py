@@ -5,18 +5,15 @@ import tomllib
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
 
 from pydantic import ValidationError
 
 from council.rules.text.printable import one_line
 from council.schemas.config import Config, ProviderConfig
 from council.schemas.errors import CouncilError
+from council.worker.config.provider_checks import provider_fault
 from council.worker.config.user_files import read_text
 
-_NAME = re.compile(r"[a-z][a-z0-9_-]{0,31}")
-# Many keys are valid identifiers, but those are in mixed case or one long run of characters.
-_VARIABLE = re.compile(r"(?!.*[A-Z0-9]{24})[A-Z_][A-Z0-9_]*")
 _SHORT_NAME = re.compile(r"[A-Za-z0-9][\w.-]{0,63}", re.ASCII)
 _SHORT_NAME_RULE = "A name is up to 64 letters, digits, dots, - and _."
 
@@ -78,38 +75,3 @@ def validate(path: Path, data: dict[str, Any]) -> Config:
                 "BAD_CONFIG", f"{path}: providers.{one_line(name, 40)}: {message}", hint
             )
     return config
-
-
-def provider_fault(name: str, provider: ProviderConfig) -> tuple[str, str] | None:
-    """What is wrong with a provider, and the next step."""
-    if not _NAME.fullmatch(name):
-        return (
-            "A provider's name is up to 32 lower-case letters, digits, - and _, from a letter.",
-            "Choose a name such as my-server.",
-        )
-    if not _is_http_url(provider.url):
-        return (
-            "The provider's URL is not an http:// or https:// address.",
-            "Give its base URL, such as http://localhost:8080/v1.",
-        )
-    if "@" in urlsplit(provider.url).netloc or "?" in provider.url or "#" in provider.url:
-        return (
-            "The provider's URL must not hold credentials, a query or a fragment.",
-            "Give only the base URL, and keep a key in an environment variable.",
-        )
-    if provider.key_env is not None and not _VARIABLE.fullmatch(provider.key_env):
-        return (
-            "The provider's key variable is not the name of an environment variable.",
-            "Give an upper-case name such as MY_SERVER_KEY, never the key itself.",
-        )
-    return None
-
-
-def _is_http_url(url: str) -> bool:
-    if not url.isprintable() or " " in url:
-        return False
-    try:
-        parts = urlsplit(url)
-        return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
-    except ValueError:
-        return False

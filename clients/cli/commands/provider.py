@@ -1,15 +1,19 @@
-from typing import TYPE_CHECKING, Annotated
+import os
+import shlex
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import App, Parameter
 from pydantic import ValidationError
 
-from council.activities.providers.local import LOCAL, LocalKind
+from council.activities.providers.clouds import CLOUDS, has_list, usual_settings
+from council.activities.providers.local import LOCAL, LocalKind, is_local
 from council.clients.cli.output import Json, emit, say, table
 from council.rules.text.printable import plural
 from council.schemas.calls import Wire
-from council.schemas.config import ProviderConfig
+from council.schemas.config import CloudKind, ProviderConfig
 from council.schemas.errors import CouncilError
-from council.schemas.providers import ProviderInfo, ProviderList, ProviderTest
+from council.schemas.providers import ModelInfo, ProviderInfo, ProviderList, ProviderTest
 from council.worker.config.editing import add_provider, remove_provider
 from council.worker.config.settings import Settings
 
@@ -18,7 +22,7 @@ if TYPE_CHECKING:
 
 command = App(
     name="provider",
-    help="Add, list, test or remove model servers.\n\n"
+    help="Add, list, test or remove model servers and company clouds.\n\n"
     "Example: council provider add --preset ollama",
 )
 _SHOWN_MODELS = 30
@@ -30,55 +34,110 @@ def add(
     /,
     *,
     url: Annotated[str | None, Parameter(metavar="URL")] = None,
-    preset: LocalKind | None = None,
+    preset: Literal[LocalKind, CloudKind] | None = None,
     wire: Wire = "openai",
     key_env: Annotated[str | None, Parameter(metavar="VARIABLE")] = None,
+    key_command: Annotated[str | None, Parameter(metavar="COMMAND")] = None,
+    key_seconds: Annotated[float, Parameter(metavar="SECONDS")] = 300,
+    key_header: Annotated[str | None, Parameter(metavar="NAME")] = None,
+    header: Annotated[list[str] | None, Parameter(metavar="NAME=VALUE")] = None,
+    header_env: Annotated[list[str] | None, Parameter(metavar="NAME=VARIABLE")] = None,
+    query_env: Annotated[list[str] | None, Parameter(metavar="NAME=VARIABLE")] = None,
+    ca_file: Annotated[str | None, Parameter(metavar="FILE")] = None,
+    region: Annotated[str | None, Parameter(metavar="NAME")] = None,
+    project: Annotated[str | None, Parameter(metavar="ID")] = None,
+    profile: Annotated[str | None, Parameter(metavar="NAME")] = None,
+    deployment: Annotated[list[str] | None, Parameter(metavar="NAME[=MODEL]")] = None,
     input_price: Annotated[float | None, Parameter(metavar="USD")] = None,
     output_price: Annotated[float | None, Parameter(metavar="USD")] = None,
     context: Annotated[int | None, Parameter(metavar="TOKENS")] = None,
+    pictures: Annotated[bool | None, Parameter(negative="--no-pictures")] = None,
     no_structured_output: bool = False,
     json: Json = False,
 ) -> None:
-    """Add a server. Its models are then NAME/model, and cost nothing unless it is priced.
+    """Add a server or a cloud. Its models are then NAME/model.
 
     Example: council provider add --preset ollama
 
     Parameters
     ----------
     url
-        Its base URL.
+        Its base URL, with any query.
     preset
-        A kind of local server, whose name and usual address are then the defaults.
+        A kind of local server or cloud, whose name and usual address are then the defaults.
+        `gateway` is any other server that bills its calls.
     wire
         The format that it speaks (openai).
     key_env
         The environment variable that holds its key.
+    key_command
+        A command that prints a short-lived token. It runs without a shell, and again as needed.
+    key_seconds
+        The longest that such a token is used (300).
+    key_header
+        The header that carries the key, if it is not the wire's own.
+    header
+        A header for every request. It can be repeated, as can the next two.
+    header_env
+        A header whose value is in a variable, and is masked as a key is.
+    query_env
+        A query parameter whose value is in a variable.
+    ca_file
+        The certificate of a private authority, trusted for this provider alone.
+    region
+        Bedrock's region, or Vertex's location.
+    project
+        The Google Cloud project, for Vertex.
+    profile
+        The AWS profile, for Bedrock.
+    deployment
+        A name that it serves, and the model behind it, which gives its price and context.
     input_price
         Dollars for a million input tokens.
     output_price
         Dollars for a million output tokens.
     context
         Its models' context length, so that material which cannot fit is refused.
+    pictures
+        Whether its models see pictures, whatever its list says.
     no_structured_output
         Do not send it the JSON Schema of each reply.
     """
     settings, name = Settings.load(), name or preset
-    url = url or (preset and LOCAL[preset].url(settings.env))
-    if not (name and url):
-        hint = "Give NAME and --url URL, or --preset for a local server."
+    place = {"url": url, "region": region, "project": project}
+    cloud = next((kind for kind in CLOUDS if kind == preset), None)
+    if cloud:
+        place = usual_settings(cloud, place, settings.env)
+        key_env = key_env or (None if key_command or profile else CLOUDS[cloud].key_env)
+    elif preset:
+        place["url"] = url or LOCAL[preset].url(settings.env)
+    if not (name and place["url"]):
+        hint = "Give --url URL." if cloud else "Give NAME and --url URL, or a --preset."
         raise CouncilError("BAD_ARGS", "A server needs a name and a URL.", hint)
     if (input_price is None) != (output_price is None):
         raise CouncilError("BAD_ARGS", "Only one price is given.", "Give both prices, or neither.")
+    given: dict[str, Any] = {
+        **place,
+        "cloud": cloud,
+        "wire": wire,
+        "profile": profile,
+        "key_env": key_env,
+        "key_command": None if key_command is None else _words(key_command),
+        "key_seconds": key_seconds,
+        "key_header": key_header,
+        "headers": _pairs("--header", header),
+        "header_env": _pairs("--header-env", header_env),
+        "query_env": _pairs("--query-env", query_env),
+        "ca_file": None if ca_file is None else _certificates(ca_file),
+        "deployments": _pairs("--deployment", deployment, may_be_bare=True),
+        "input_price": input_price,
+        "output_price": output_price,
+        "context": context,
+        "pictures": pictures,
+        "structured_output": not no_structured_output,
+    }
     try:
-        provider = ProviderConfig(
-            url=url,
-            wire=wire,
-            key_env=key_env,
-            input_price=input_price,
-            output_price=output_price,
-            context=context,
-            structured_output=not no_structured_output,
-        )
+        provider = ProviderConfig(**given)
     except ValidationError as error:
         fault = error.errors()[0]
         flag = "--" + str(fault["loc"][0]).replace("_", "-")
@@ -86,10 +145,78 @@ def add(
     replaced = add_provider(settings.config_path, name, provider)
     if json:
         return list_(json=True)
-    say(f"{'Replaced' if replaced else 'Added'} {name} at {url}. Its models are {name}/<model>.")
-    if key_env and not settings.env.get(key_env):
-        say(f"Store its key with: council key {name}")
+    verb = "Replaced" if replaced else "Added"
+    say(f"{verb} {name} at {provider.url}. Its models are {name}/<model>.")
+    _advise(name, provider, settings)
     return say(f"See them with: council provider test {name}")
+
+
+def _pairs(flag: str, given: list[str] | None, *, may_be_bare: bool = False) -> dict[str, str]:
+    """An error quotes none of them, since one may hold a key."""
+    pairs: dict[str, str] = {}
+    for each in given or ():
+        name, equals, value = (part.strip(" ") for part in each.partition("="))
+        if not (equals or may_be_bare):
+            raise CouncilError("BAD_ARGS", f"{flag} has no = in it.", "Write it as NAME=VALUE.")
+        if name in pairs:
+            raise CouncilError("BAD_ARGS", f"{flag} gives one name twice.", "Give each once.")
+        pairs[name] = value if equals else name
+    return pairs
+
+
+def _words(command: str) -> list[str]:
+    try:
+        words = shlex.split(command.replace("\\", "\\\\") if os.name == "nt" else command)
+    except ValueError:
+        hint = "Quote its arguments as a shell would."
+        raise CouncilError("BAD_ARGS", "--key-command has a quote with no end.", hint) from None
+    # It will not run in this folder, and no shell will expand a ~.
+    words = [_whole_path(word) if word.startswith(("./", "../", "~/")) else word for word in words]
+    if words and Path(words[0]).name != words[0] and "=" not in words[0]:
+        words[0] = _whole_path(words[0])
+    return words
+
+
+def _whole_path(path: str) -> str:
+    return str(Path(os.path.expanduser(path)).absolute())  # noqa: PTH111 (Path's raises on an unknown ~user)
+
+
+def _certificates(path: str) -> str:
+    from council.activities.providers.certificates import trusting
+
+    trusting(whole := _whole_path(path))
+    return whole
+
+
+def _advise(name: str, provider: ProviderConfig, settings: Settings) -> None:
+    """Says what its calls will count as, and what it still lacks."""
+    from council.activities.providers.endpoints import Directory
+    from council.activities.providers.pricing import completed
+
+    directory = Directory({name: provider}, settings.env, settings.config().prices)
+    endpoint = next(each for each in directory.visible() if each.config)
+    for each in provider.deployments:
+        say(f"  {name}/{each}{_facts(completed(endpoint, ModelInfo(id=each)))}")
+    if not (provider.deployments or has_list(provider)):
+        say("It has no list of its models. Name yours with --deployment NAME[=MODEL].")
+    if not provider.is_cloud and provider.input_price is None and not is_local(provider):
+        say("Unless its list prices them, its calls count as free. If not, use --preset gateway.")
+    try:
+        endpoint.check()
+    except CouncilError as error:
+        lacks_key = provider.key_env and not (endpoint.key or endpoint.source or endpoint.values)
+        say(f"Store its key with: council key {name}" if lacks_key else str(error))
+    else:
+        if endpoint.info.signs_in_with:
+            say(f"It signs in with: {endpoint.info.signs_in_with}")
+
+
+def _facts(model: ModelInfo) -> str:
+    price = model.price
+    rates = f"up to ${price.input:g} in and ${price.output:g} out a million" if price else None
+    context = f"a context of {model.context:,}" if model.context else None
+    unpriced = "no known price (name its model, or give one)"
+    return f": {rates or unpriced}, {context or 'no known context (give --context)'}"
 
 
 @command.command(name="list")
@@ -112,7 +239,7 @@ def list_(*, json: Json = False) -> None:
 
 def _key_of(provider: ProviderInfo) -> str:
     state = "set" if provider.key_set else "not set"
-    return f"{provider.key_env} ({state})" if provider.key_env else "none"
+    return f"{provider.key_env} ({state})" if provider.key_env else provider.signs_in_with or "none"
 
 
 @command.command
@@ -126,9 +253,14 @@ def test(name: str, /, *, json: Json = False) -> None:
     models = with_council(lambda council: council.session.gateway.models(name))
     if json:
         return emit(ProviderTest(provider=name, models=models))
-    say(f"{name} answers, and lists {plural(len(models), 'model')}.")
+    config = Settings.load().config().providers.get(name)
+    if has_list(config):
+        say(f"{name} answers, and lists {plural(len(models), 'model')}.")
+    else:
+        named = plural(len(models), "deployment")
+        say(f"{name} has its credentials. It has no list, so only a call can try your {named}.")
     for model in models[:_SHOWN_MODELS]:
-        say(f"  {name}/{model.id}")
+        say(f"  {name}/{model.id}{_facts(model) if config and config.is_cloud else ''}")
     return say("  … --json shows them all.") if len(models) > _SHOWN_MODELS else None
 
 
