@@ -55,8 +55,9 @@ def compose(
             cut=repair.original_cut,
         )
     # A schema that changes with every stage would defeat a hosted provider's prompt cache.
-    if contract.is_json and (ask.route.always_structured or (repair and ask.route.hosted)):
-        schema = contract.schema(terms, bounded=not ask.route.hosted)
+    is_remote = ask.route.hosted or ask.route.cloud
+    if contract.is_json and (ask.route.always_structured or (repair and is_remote)):
+        schema = contract.schema(terms, bounded=not is_remote)
     messages, tools = [Message.prompt(prefix, tail)], []
     if turn := ask.turn:
         messages += conversations.up_to(turn.after)

@@ -37,6 +37,8 @@ class Route(Model):
     """The name that the provider knows."""
     hosted: bool
     """False for a server that the user added."""
+    cloud: Sparse[bool] = False
+    """An added one that is a company's cloud or gateway, and so neither free nor local."""
     always_structured: bool
     """Whether first asks carry the reply's JSON Schema too, and not only repairs."""
     price: Price | None = None

@@ -14,7 +14,7 @@ from council.activities.providers.connections import Connections
 from council.activities.providers.endpoints import Directory, Endpoint
 from council.activities.providers.exchange import HttpBackend
 from council.activities.providers.listing import Listing
-from council.activities.providers.local import is_nearby
+from council.activities.providers.local import is_local
 from council.activities.providers.masking import Masker
 from council.activities.providers.router import Router, load_prices
 from council.schemas.calls import CallSettings, Fault, FaultKind, Reply, Route
@@ -139,7 +139,7 @@ class Gateway(Router):
             provider=endpoint.name,
             url=self.mask(endpoint.info.url),
             hosted=endpoint.config is None,
-            local=endpoint.config is not None and is_nearby(endpoint.address),
+            local=is_local(endpoint.config),
             discovered=endpoint.presumed,
             fetched_at=datetime.fromtimestamp(copy.at, UTC) if copy else None,
             problem=problem,

@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from council.activities.providers.hosted import HOSTED
-from council.activities.providers.local import LOCAL, is_nearby
+from council.activities.providers.local import LOCAL, is_local
 from council.clients.orders import Review
 from council.clients.orders.home import Home
 from council.clients.session import Session
@@ -94,7 +94,7 @@ def _has_local_default(session: Session, config: Config) -> bool:
         return _is_local_preset(config.council or "", config)
     env = session.settings.env  # with no key of a hosted provider, `auto` finds only servers
     has_key = any(env.get(name) for hosted in HOSTED.values() for name in hosted.key_envs)
-    is_far = any(not is_nearby(provider.url) for provider in config.providers.values())
+    is_far = any(not is_local(provider) for provider in config.providers.values())
     return not (has_key or is_far or env.get("TEMPORAL_ADDRESS"))
 
 
@@ -108,7 +108,7 @@ def _is_local(model: str, config: Config) -> bool:
     target = followed(model.partition("#")[0], EMBEDDED | config.targets)
     provider = target.partition("/")[0]
     added = config.providers.get(provider)
-    is_near = is_nearby(added.url) if added else provider in LOCAL
+    is_near = is_local(added) if added else provider in LOCAL
     # Ollama lists some models as its own, and sends their prompts away.
     return target.startswith(GGUF) or (is_near and not target.endswith((":cloud", "-cloud")))
 

@@ -50,7 +50,8 @@ def _shelf(shelf: Shelf) -> Check:
     what = f"{shelf.provider} lists {plural(len(shelf.models), 'model')}{age}."
     if shelf.models:
         return Check(area="catalogue", status="ok", what=what)
-    return Check(area="catalogue", status="warn", what=what, remedy="Load a model on it.")
+    remedy = "Load a model on it." if shelf.local else "Name some: provider add --deployment NAME"
+    return Check(area="catalogue", status="warn", what=what, remedy=remedy)
 
 
 async def _aliases(session: Session) -> list[Check]:

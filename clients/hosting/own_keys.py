@@ -66,6 +66,8 @@ def check_keys(session: Session, state: RunState) -> None:
             if route.model == request.ledger_chair:
                 continue
             no_key = error.code == "MISSING_KEY"
+            if no_key and not keys[route.provider]:
+                raise  # a cloud's library is missing
             mend = f"Set {keys[route.provider]}" if no_key else "Add that provider again"
             raise CouncilError(
                 "MISSING_KEY",

@@ -41,7 +41,7 @@ def prompt_was_cut(prompt: str, reported_tokens: int) -> bool:
 
 def output_cap(route: Route, asked: int | None) -> int:
     """Reasoning uses up the cap, so hosted models get a generous one."""
-    cap = asked or (32_000 if route.hosted else 8192)
+    cap = asked or (32_000 if route.hosted or route.cloud else 8192)
     return min(cap, route.max_output or cap)
 
 

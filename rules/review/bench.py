@@ -83,7 +83,8 @@ def check_chairs(request: Request, routes: dict[str, Route]) -> list[Loss]:
     if spare and spare in routes and spare not in named:
         # Nor may it take material off servers of the user's own.
         private = not any(routes[name].hosted for name in named)
-        if model_of(spare) in bench or (private and routes[spare].hosted):
+        on_cloud = routes[spare].cloud and all(model_of(n)[0] != model_of(spare)[0] for n in named)
+        if model_of(spare) in bench or (private and (routes[spare].hosted or on_cloud)):
             del routes[spare]
     chairs = filter(None, [request.chair, request.options.fallback_chair])
     chair = next((name for name in chairs if model_of(name) in bench), None)

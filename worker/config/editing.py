@@ -8,7 +8,8 @@ from typing import Any
 from council.rules.text.printable import one_line
 from council.schemas.config import ProviderConfig
 from council.schemas.errors import CouncilError
-from council.worker.config.reading import parse, provider_fault, validate
+from council.worker.config.provider_checks import provider_fault
+from council.worker.config.reading import parse, validate
 from council.worker.config.user_files import read_text, replace_text, writing
 
 

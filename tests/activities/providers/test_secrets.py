@@ -49,7 +49,7 @@ async def test_url_credentials_are_sent_and_never_shown(bench, server):
     assert bench.sent.headers["authorization"] == f"Basic {login}"
     assert fault.message == "local answered 500: [masked] [masked] [masked]"
     assert gateway.mask("at https://a:b@c/d") == "at https://[masked]@c/d"
-    shown = {info.name: tuple(dict(info).values())[1:] for info in gateway.providers()}
+    shown = {info.name: tuple(dict(info).values())[1:6] for info in gateway.providers()}
     assert shown["local"] == (f"{server.url}/v1", "openai", False, None, False)
     assert shown["google"] == (server.url, "gemini", True, "GOOGLE_API_KEY", True)
     assert shown["openai"] == (server.url, "openai", True, "OPENAI_API_KEY", False)
