@@ -34,15 +34,18 @@ from council.activities.receipts import (
     Queued,
     Receipts,
 )
+from council.activities.session_tools import SessionTools, with_session_losses
 from council.activities.thread_pool import ThreadPool
 from council.activities.tool_calls import ToolRunner
 from council.activities.waiting import first_of
+from council.rules.calls.agents import is_agent
 from council.rules.calls.receipts import CANCELLED, INTERRUPTED
 from council.rules.replies.contract import Contract
 from council.schemas.asks import Answer, AskJob, AskKey
 from council.schemas.calls import TOOLS, CallSettings, Fault, Reply, Route
 from council.schemas.config import ProviderLimits
 from council.schemas.errors import CouncilError
+from council.schemas.repository import SessionReading
 from council.schemas.usage import Usage
 from council.store.database import StoreUnavailable
 from council.store.store import Store
@@ -217,7 +220,8 @@ class Asker:
                 ran = await self._tools.run(ask, step.receipt, prompt.messages[0])
                 return tool_turn(ask, prompt, step, ran)
             if isinstance(step, Answered):
-                return await asyncio.to_thread(read_answer, self._store, ask, prompt, step)
+                answer = await asyncio.to_thread(read_answer, self._store, ask, prompt, step)
+                return with_session_losses(ask, step.receipt, answer)
             if not isinstance(step, Busy):
                 return step
             # Only time between two looks counts: while the store is stalled, nobody can renew.
@@ -257,9 +261,12 @@ class Asker:
             goes_on=bool(prompt.tools and ask.turn and (ask.turn.after or not ask.turn.last)),
             forbids_tools=bool(ask.turn and ask.turn.last),
         )
+        toolbox = None
+        if prompt.tools and is_agent(ask.route):
+            toolbox = SessionTools(self._store, self._tools, ask, go.attempt)
         progress, began = Progress(), time.monotonic()
         calling = asyncio.create_task(
-            self._gateway.call(prompt.messages, prompt.tools, settings, progress)
+            self._gateway.call(prompt.messages, prompt.tools, settings, progress, toolbox)
         )
         with self._leases.hold(ask.run_id, go.attempt.id, progress, lost=calling.cancel):
             await first_of(calling, stop)
@@ -276,15 +283,17 @@ class Asker:
                 )
             else:
                 reply = calling.result()
-            return await self._settle(ask, go, reply)
+            return await self._settle(ask, go, reply, toolbox.reading if toolbox else None)
 
-    async def _settle(self, ask: AskJob, go: Go, reply: Reply) -> Answered | None:
+    async def _settle(
+        self, ask: AskJob, go: Go, reply: Reply, reading: SessionReading | None
+    ) -> Answered | None:
         """The reply is paid for, so it is held for as long as the write takes to succeed."""
         self._control.unstored += not reply.fault  # and stays so, if this is cancelled
         while True:
             with suppress(StoreUnavailable):
                 answered = await self._settling.run(
-                    self._receipts.settle, ask, go.attempt, reply, TOOLS in go.without
+                    self._receipts.settle, ask, go.attempt, reply, TOOLS in go.without, reading
                 )
                 self._control.unstored -= not reply.fault
                 return answered

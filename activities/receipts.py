@@ -45,6 +45,7 @@ from council.schemas.events import (
 )
 from council.schemas.losses import Loss
 from council.schemas.messages import ToolCall
+from council.schemas.repository import SessionReading
 from council.schemas.usage import Cost, Usage
 from council.store.presence import workers_by_provider
 from council.store.store import MissingText, Reader, Store, Writer
@@ -110,13 +111,10 @@ class Receipts:
     ) -> None:
         """`alone` says that no other worker can be serving this one's runs. In a fleet, `queue` is
         the one that it shares, and `obstacle` says why it cannot call a route."""
-        self._queue = queue
-        self._obstacle = obstacle
+        self._queue, self._obstacle = queue, obstacle
         self._reached: set[str] = set()
         self._refused: deque[tuple[str, AskKey]] = deque(maxlen=4096)
-        self._store = store
-        self._owner = owner
-        self._alone = alone
+        self._store, self._owner, self._alone = store, owner, alone
 
     def begin(
         self,
@@ -137,7 +135,12 @@ class Receipts:
             return self._call(writer, ask, step, prompt_size, ticket) if may_call else Queued(0)
 
     def settle(
-        self, ask: AskJob, attempt: Attempt, reply: Reply, without_tools: bool = False
+        self,
+        ask: AskJob,
+        attempt: Attempt,
+        reply: Reply,
+        without_tools: bool = False,
+        read: SessionReading | None = None,
     ) -> Answered | None:
         """Safe to repeat. Returns what `begin` would now, where that needs no second look."""
         now, text, name, turn = datetime.now(UTC), reply.text, None, None
@@ -152,6 +155,7 @@ class Receipts:
             text=name,
             turn=turn,
             without_tools=True if without_tools and ask.turn and not ask.turn.last else None,
+            reading=read,
             cut=reply.cut,
             fault=reply.fault,
             finish_reason=reply.finish_reason,

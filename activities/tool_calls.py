@@ -29,9 +29,9 @@ from council.schemas.repository import LastTurn, ToolUse
 from council.store.store import MissingText, Reader, Store, Writer
 
 _SEARCH_SECONDS = 20
-_MOST_ASKINGS = 2
-_REPEATED = refusal("You have made this very call, and its result stands above.")
-_TOO_MANY = refusal("Not run: this turn's results are at their limit. Ask for it again.")
+MOST_ASKINGS = 2
+REPEATED = refusal("You have made this very call, and its result stands above.")
+TOO_MANY = refusal("Not run: this turn's results are at their limit. Ask for it again.")
 
 
 class ToolRunner:
@@ -94,7 +94,7 @@ class ToolRunner:
             _identity(call, read_call(call, toolset))
             for said, answered in zip(earlier[::2], earlier[1::2], strict=True)
             for call, result in zip(said.of(ToolCall), answered.of(ToolResult), strict=True)
-            if result.text != _TOO_MANY.text
+            if result.text != TOO_MANY.text
         ]
         room, parts, uses, repeats = max(min(room, TURN_BYTES), LEAST_ROOM), [], [], []
         for number, call in enumerate(calls):
@@ -103,25 +103,19 @@ class ToolRunner:
             if isinstance(asked, Result):
                 result = asked
             elif repeats[-1]:
-                result = _REPEATED
+                result = REPEATED
             elif number >= CALLS_A_TURN or room < LEAST_ROOM // 3:
-                result = _TOO_MANY
+                result = TOO_MANY
             else:  # it leaves some room for each call after it
                 rest = min(room // 2, LEAST_ROOM * (min(len(calls), CALLS_A_TURN) - number - 1))
-                result = await self._result(ask, asked, min(room - rest, RESULT_BYTES), losses)
+                result = await self.result(ask, asked, min(room - rest, RESULT_BYTES), losses)
             room -= len(result.text.encode())
             parts.append(ToolResult(call_id=call.id, name=call.name, text=result.text))
-            use = ToolUse(
-                tool=asked.NAME if isinstance(asked, Arguments) else "unknown",
-                what=one_line(asked.describe() if isinstance(asked, Arguments) else call.name, 160),
-                failed=result.failed,
-                duration_ms=round((time.monotonic() - began) * 1000),
-            )
-            uses += [use] * (number < CALLS_A_TURN)
-        is_circling = min(repeats) > 0 or max(repeats) >= _MOST_ASKINGS
+            uses += [use_of(call, asked, result, began)] * (number < CALLS_A_TURN)
+        is_circling = min(repeats) > 0 or max(repeats) >= MOST_ASKINGS
         return Message(role="user", parts=[*parts]), uses, is_circling
 
-    async def _result(self, ask: AskJob, asked: Arguments, room: int, losses: list[Loss]) -> Result:
+    async def result(self, ask: AskJob, asked: Arguments, room: int, losses: list[Loss]) -> Result:
         assert ask.turn
         try:
             if isinstance(asked, Research):
@@ -179,6 +173,15 @@ class ToolRunner:
             writer.put_texts({ran.results: text})
             record(writer, [ran])
             return ran
+
+
+def use_of(call: ToolCall, asked: Arguments | Result, result: Result, began: float) -> ToolUse:
+    return ToolUse(
+        tool=asked.NAME if isinstance(asked, Arguments) else "unknown",
+        what=one_line(asked.describe() if isinstance(asked, Arguments) else call.name, 160),
+        failed=result.failed,
+        duration_ms=round((time.monotonic() - began) * 1000),
+    )
 
 
 def _identity(call: ToolCall, asked: Arguments | Result) -> object:

@@ -112,7 +112,9 @@ def _total(bills: list[_Bill]) -> Spend:
         tokens = dict(zip(_COUNTS, map(sum, zip(*counts, strict=True)), strict=True))
         cost = Cost(amount=fsum(amounts), source=source)
         merged.append(Usage(tokens=Tokens.model_validate(tokens), cost=cost))
-    calls = {"calls": len(bills), "unknown_calls": len(sources["unknown"])}
+    covered = len(sources["subscription"])
+    unknown = len(sources["unknown"]) + covered
+    calls = {"calls": len(bills), "unknown_calls": unknown, "subscription_calls": covered}
     return total(merged).model_copy(update=calls)
 
 

@@ -142,6 +142,8 @@ def fold(events: Iterable[e.Event]) -> RunState:
     for attempt in state.attempts:
         if leg := state.legs.get((attempt.start.key.stage, attempt.start.key.leg)):
             leg.attempts.append(attempt)
+            if (end := attempt.end) and end.reused_from and end.reading:
+                leg.uses += end.reading.uses  # their events are in the run that paid
         else:
             has_gaps = True
     losses = [event for event in history if isinstance(event, e.LossRecorded)]

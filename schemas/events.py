@@ -14,7 +14,7 @@ from council.schemas.errors import Problem
 from council.schemas.ledger import LedgerRow, Outcome
 from council.schemas.losses import Loss
 from council.schemas.precedents import Precedent
-from council.schemas.repository import LastTurn, ToolUse
+from council.schemas.repository import LastTurn, SessionReading, ToolUse
 from council.schemas.requests import Request
 from council.schemas.usage import Usage
 from council.schemas.verdict import DecisionEntry
@@ -139,6 +139,7 @@ class AttemptTerminal(BaseEvent):
     """In place of `text`, for a reply that calls tools."""
     without_tools: Omitted[Literal[True]] = None
     """The model's server refused them."""
+    reading: Omitted[SessionReading] = None
     cut: bool = False
     fault: Omitted[Fault] = None
     finish_reason: Omitted[str] = None

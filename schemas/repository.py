@@ -3,6 +3,7 @@
 from typing import Literal, NamedTuple
 
 from council.schemas.base import Model, Omitted, Sparse, TextHash
+from council.schemas.losses import Loss
 
 Side = Literal["new", "old"]
 """The reviewed state of a file, or its state before the change."""
@@ -61,6 +62,8 @@ class ToolTurn(Model):
     stepped_back: bool = False
     """Later results than those of `after` did not fit."""
     may_research: bool = False
+    turns: Omitted[int] = None
+    """The most that the leg may take, for an agent, which takes them all in one ask."""
 
 
 class ToolUse(Model):
@@ -70,3 +73,11 @@ class ToolUse(Model):
     """What was asked for, in one line."""
     failed: bool = False
     duration_ms: int
+
+
+class SessionReading(Model):
+    """What an agent read within one call."""
+
+    uses: list[ToolUse]
+    last: Omitted[LastTurn] = None
+    losses: list[Loss] = []

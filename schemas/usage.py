@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from council.schemas.base import Model
+from council.schemas.base import Model, Sparse
 
 CostSource = Literal[
     "reported",  # the provider's own figure
@@ -10,6 +10,7 @@ CostSource = Literal[
     "free",  # a server that the user added without a price
     "unbilled",  # turned away before any work was done
     "reused",  # paid for by an earlier run
+    "subscription",  # an agent CLI's plan covers it, so it has no price of its own
     "unknown",
 ]
 
@@ -25,7 +26,7 @@ class Tokens(Model):
 
 
 class Cost(Model):
-    """`amount` is null exactly when `source` is `unknown`."""
+    """`amount` is null exactly when `source` is `unknown` or `subscription`."""
 
     amount: float | None = None
     currency: Literal["USD"] = "USD"
@@ -44,6 +45,8 @@ class Spend(Model):
 
     calls: int = 0
     unknown_calls: int = 0
+    subscription_calls: Sparse[int] = 0
+    """Those of `unknown_calls` that a subscription covers."""
     tokens: Tokens = Tokens.model_construct()
     amount: float = 0.0
     reported: float = 0.0

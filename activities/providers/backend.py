@@ -16,6 +16,16 @@ class Progress:
     chars: int = 0
 
 
+class Toolbox(Protocol):
+    """Runs tools within a call, for a backend that holds the whole conversation itself."""
+
+    is_overrun: bool
+    """The model goes on calling them, though it was told to answer."""
+
+    async def answer(self, name: str, arguments: str, turn: int | None) -> str:
+        """`turn` counts the model's turns from 1. Without it, each call is a turn."""
+
+
 class Backend(Protocol):
     async def call(
         self,

@@ -8,7 +8,9 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from council.activities.providers import account, own_models, pricing
-from council.activities.providers.backend import Backend, Progress
+from council.activities.providers.agents.installed import Installed
+from council.activities.providers.agents.session import AgentBackend
+from council.activities.providers.backend import Backend, Progress, Toolbox
 from council.activities.providers.catalogue import Catalogue
 from council.activities.providers.connections import Connections
 from council.activities.providers.endpoints import Directory, Endpoint
@@ -17,12 +19,18 @@ from council.activities.providers.listing import Listing
 from council.activities.providers.local import is_nearby
 from council.activities.providers.masking import Masker
 from council.activities.providers.router import Router, load_prices
+from council.rules.calls.agents import AGENTS, is_agent, names_agent
+from council.rules.models.aliases import expand
 from council.schemas.calls import CallSettings, Fault, FaultKind, Reply, Route
 from council.schemas.config import ModelPrice, ProviderConfig
 from council.schemas.errors import CouncilError
 from council.schemas.messages import Message, Tool
 from council.schemas.providers import Credit, ModelInfo, ProviderInfo, Shelf
+from council.schemas.requests import Gateway as Via
 from council.schemas.usage import Usage
+
+_MOST_SESSIONS = 8
+"""Of each agent CLI at once, since each is a large process."""
 
 
 class Gateway(Router):
@@ -40,10 +48,29 @@ class Gateway(Router):
         folder = Path(kept) if (kept := env.get("COUNCIL_CATALOGUE_DIR")) else None
         catalogue = Catalogue(self._connections, folder, masker)
         super().__init__(Directory(added, env, prices), catalogue, masker, own)
+        self.agents = Installed(added, env)
+        self._sessions = {name: asyncio.Semaphore(_MOST_SESSIONS) for name in AGENTS}
+
+    async def route(
+        self,
+        model: str,
+        *,
+        validate: bool = True,
+        via: Via | None = None,
+        aliases: Mapping[str, str] | None = None,
+        afresh: bool = False,
+    ) -> Route:
+        if names_agent(target := expand(model, aliases or {}), self.agents.added):
+            return self.agents.route(model, target)
+        return await super().route(
+            model, validate=validate, via=via, aliases=aliases, afresh=afresh
+        )
 
     def check(self, route: Route) -> None:
         """Refuses a recorded route that can no longer be called from here."""
-        if route.provider != own_models.PROVIDER:
+        if is_agent(route):
+            self.agents.program(route.provider)
+        elif route.provider != own_models.PROVIDER:
             self._directory.named(route.provider, route.hosted)
 
     async def models(self, provider: str) -> list[ModelInfo]:
@@ -86,12 +113,13 @@ class Gateway(Router):
         tools: Sequence[Tool],
         settings: CallSettings,
         progress: Progress,
+        toolbox: Toolbox | None = None,
     ) -> Reply:
         """Calls the route's backend once. Every failure comes back as the reply's `fault`."""
         started = time.monotonic()
         kind: FaultKind
         try:
-            async with self._backend(settings.route) as backend:
+            async with self._backend(settings.route, toolbox) as backend:
                 return await backend.call(messages, tools, settings, progress)
         except CouncilError as error:  # this worker's settings let nothing be sent
             kind = "auth" if error.code == "MISSING_KEY" else "bad-request"
@@ -115,7 +143,11 @@ class Gateway(Router):
         await self._connections.aclose()
 
     @asynccontextmanager
-    async def _backend(self, route: Route) -> AsyncIterator[Backend]:
+    async def _backend(self, route: Route, toolbox: Toolbox | None) -> AsyncIterator[Backend]:
+        if is_agent(route):
+            async with self._sessions[route.provider]:
+                yield AgentBackend(self.agents, self._masker, toolbox)
+            return
         async with self._reached(route) as endpoint:
             await load_prices(endpoint)  # not afterwards, when a cancel would lose a paid reply
             yield HttpBackend(endpoint, self._connections, self._masker)

@@ -10,7 +10,7 @@ from council.clients.hosting.hosts import resume_hint
 from council.projections.reports.notices import approval_notices
 from council.projections.view import REPORT, RunView
 from council.rules.models.seats import bench_model
-from council.rules.money.spend import format_dollars, format_spend
+from council.rules.money.spend import format_dollars, format_spend, unexplained_calls
 from council.rules.protocols import load
 from council.rules.stage_names import stage_name
 from council.rules.text.printable import format_seconds, one_line, plural
@@ -142,7 +142,10 @@ def show_dry_run(plan: DryRun) -> None:
         say(load(plan.protocol).why_no_calls)
     without = f", not counting {', '.join(plan.unpriced)}" if plan.unpriced else ""
     low, high = format_dollars(plan.cost_low), format_dollars(plan.cost_high)
-    say(f"Cost: {low} with short replies, to {high} with each at its cap{without}")
+    if plan.unpriced and not plan.cost_high:
+        say(f"Cost: unknown, with no price for {', '.join(plan.unpriced)}")
+    else:
+        say(f"Cost: {low} with short replies, to {high} with each at its cap{without}")
     if plan.cost_likely:
         say(f"With half the turns used and nothing cached: {format_dollars(plan.cost_likely)}")
     say("No model was called.")
@@ -175,8 +178,8 @@ def _show_approvals(document: RunDocument, show: Show) -> None:
 def _cost(document: RunDocument) -> str:
     usage = document.usage
     parts = [f"{format_spend(usage)} for {plural(usage.calls, 'call')}"]
-    if usage.unknown_calls:
-        parts.append(f"{usage.unknown_calls} of unknown cost")
+    if unknown := unexplained_calls(usage):
+        parts.append(f"{unknown} of unknown cost")
     if usage.estimated:
         parts.append("estimated from token counts" if not usage.reported else "partly estimated")
     if reused := sum(a.outcome == "reused" for leg in document.legs for a in leg.attempts):

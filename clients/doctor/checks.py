@@ -5,7 +5,7 @@ import os
 import stat
 from collections.abc import Iterator
 
-from council.clients.doctor import models
+from council.clients.doctor import agents, models
 from council.clients.doctor.findings import failed
 from council.clients.hosting.deployments import deployment_of
 from council.clients.session import Session
@@ -21,6 +21,7 @@ async def checkup(session: Session, *, fix: bool = False) -> Checkup:
     """`fix` mends only what can lose nothing. It never edits the config or a key."""
     checks = [*_config(session.settings), *_key_file(session.settings, fix)]
     readable = all(check.status != "fail" for check in checks)
+    checks += agents.check(session) if readable else []
     parts = [models.check(session, fix=fix)] if readable else []
     for found in await asyncio.gather(*parts, _services(session, fix=fix)):
         checks += found

@@ -20,7 +20,12 @@ _RESPONSES_FIELDS = {
     *("reasoning", "text", "tools", "tool_choice", "prompt_cache_key", "prompt_cache_options"),
     "previous_response_id",
 }
-_PART_TYPES = {"user": ("input_text", "input_image"), "assistant": ("output_text", "refusal")}
+_CODEX_FIELDS = {"parallel_tool_calls", "client_metadata", "stream_options"}
+_PART_TYPES = {
+    "user": ("input_text", "input_image"),
+    "developer": ("input_text",),
+    "assistant": ("output_text", "refusal"),
+}
 _LONGEST_CALL_ID = 64
 _SMALLEST_CAP = 16
 
@@ -92,19 +97,24 @@ def _refuse_what_needs_responses(model: str, sent: dict[str, Any]) -> None:
 def _responses(request: Request, sent: dict[str, Any]) -> None:
     request.wire, request.max_tokens = "responses", sent.get("max_output_tokens")
     request.schema = sent.get("text", {}).get("format", {}).get("schema")
-    _require(sent.keys() <= _RESPONSES_FIELDS, f"unknown: {sent.keys() - _RESPONSES_FIELDS}")
+    is_codex = "originator" in request.headers
+    unknown = sent.keys() - _RESPONSES_FIELDS - (_CODEX_FIELDS if is_codex else set())
+    _require(not unknown, f"unknown: {unknown}")
     _require(sent.get("max_output_tokens", _SMALLEST_CAP) >= _SMALLEST_CAP, "the cap is too low")
     _require("previous_response_id" not in sent, "the previous response was not found")
-    _require("tools" in sent or "tool_choice" not in sent, "tool_choice needs tools")
+    _require("tools" in sent or "tool_choice" not in sent or is_codex, "tool_choice needs tools")
     if sent.get("tool_choice") != "none":
-        request.tools = [tool["name"] for tool in sent.get("tools", [])]
+        request.tools = _tool_names(sent.get("tools", []))
     items = sent["input"]
     items = [{"role": "user", "content": items}] if isinstance(items, str) else items
     due: list[str] = []
     kinds: list[str] = []  # of the model's turn so far
     for item in items:
         kind = item.get("type", "message")
-        if kind == "function_call_output" or item.get("role") == "user":
+        if kind in ("additional_tools", "configuration_update"):
+            request.tools += _tool_names(item.get("tools", []))
+            continue
+        if kind == "function_call_output" or item.get("role") in ("user", "developer"):
             _require(kinds[-1:] != ["reasoning"], "a reasoning item lacks its following item")
             kinds = []
         else:
@@ -115,6 +125,17 @@ def _responses(request: Request, sent: dict[str, Any]) -> None:
         _response_item(request, item, due)
     _require(kinds[-1:] != ["reasoning"], "a reasoning item lacks its following item")
     _require(not due, "no output was found for a call")
+
+
+def _tool_names(tools: list[dict[str, Any]]) -> list[str]:
+    """One in a namespace is `namespace.name`, and a built-in one goes by its type."""
+    names = []
+    for tool in tools:
+        if tool.get("type") == "namespace":
+            names += [f"{tool['name']}.{name}" for name in _tool_names(tool["tools"])]
+        else:
+            names.append(tool["name"] if tool["type"] == "function" else tool["type"])
+    return names
 
 
 def _response_item(request: Request, item: dict[str, Any], due: list[str]) -> None:

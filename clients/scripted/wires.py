@@ -77,15 +77,17 @@ def _responses(request: Request, answer: Answer, read: int, written: int, though
         place = {"output_index": index, "item_id": item["id"]}
         pieces = _pieces(text) or [""]
         block = [_event(f"response.{kind}.delta", delta=piece, **place) for piece in pieces]
-        begun = {key: item[key] for key in ("id", "type", "role", "phase") if key in item}
+        begun: dict[str, Any] = {k: item[k] for k in ("id", "type", "role", "phase") if k in item}
+        begun.update({key: [] for key in ("content", "summary") if key in item})
         block[0] = _event("response.output_item.added", output_index=index, item=begun) + block[0]
         block[-1] += _event("response.output_item.done", output_index=index, item=item)
         deltas += block
-    response = {"object": "response", "model": request.model, "error": None}
+    response = {"id": "resp_1", "object": "response", "model": request.model, "error": None}
     status = "incomplete" if answer.cut else "completed"
     usage: dict[str, Any] = {
         "input_tokens": read,
         "output_tokens": written,
+        "total_tokens": read + written,
         "output_tokens_details": {"reasoning_tokens": thought},
     }
     if answer.cost is not None:
@@ -122,6 +124,8 @@ def _output(request: Request, answer: Answer) -> list[tuple[dict[str, Any], str,
     for call_id, name, arguments in _calls(request, answer):
         item = {"id": f"fc_{call_id}", "type": "function_call", "call_id": f"call_{call_id}"}
         item |= {"name": name, "arguments": arguments}
+        if "." in name and name in request.tools:
+            item["namespace"], _, item["name"] = name.rpartition(".")
         items.append((item, "function_call_arguments", arguments))
     return [(item | {"status": "completed"}, kind, text) for item, kind, text in items]
 
@@ -151,6 +155,7 @@ def _anthropic(request: Request, answer: Answer, read: int, written: int, though
         block[-1] += _event("content_block_stop", index=index)
         deltas += block
     message = {"role": "assistant", "model": model, **usage(input_tokens=read, output_tokens=1)}
+    message["id"] = f"msg_{request.turn}"  # clients join the turns that share one
     stop = {
         "stop_reason": "max_tokens" if answer.cut else "tool_use" if answer.calls else "end_turn"
     }

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from math import fsum
 
-from council.rules.money.spend import format_dollars
+from council.rules.money.spend import format_dollars, unexplained_calls
 from council.rules.text.printable import plural
 from council.schemas.usage import Spend, Tokens
 
@@ -24,9 +24,11 @@ def bill(items: Iterable[tuple[str, Spend]], total: Spend, ceiling: float | None
     notes = []
     if not total.calls:
         notes.append("No call with a cost is on record.")
-    if total.unknown_calls:
+    if covered := total.subscription_calls:
+        notes.append(f"A subscription covers {covered:,} of {plural(total.calls, 'call')}.")
+    if unknown := unexplained_calls(total):
         notes.append(
-            f"The cost of {total.unknown_calls:,} of {plural(total.calls, 'call')} is unknown"
+            f"The cost of {unknown:,} of {plural(total.calls, 'call')} is unknown"
             + (", so the total is only a floor." if total.amount else ".")
         )
     if total.estimated:
@@ -40,6 +42,7 @@ def _sum(spends: Sequence[Spend]) -> Spend:
     return Spend(
         calls=sum(spend.calls for spend in spends),
         unknown_calls=sum(spend.unknown_calls for spend in spends),
+        subscription_calls=sum(spend.subscription_calls for spend in spends),
         tokens=Tokens(
             input=sum(spend.tokens.input for spend in spends),
             output=sum(spend.tokens.output for spend in spends),

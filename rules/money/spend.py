@@ -17,6 +17,7 @@ def total(usages: Iterable[Usage]) -> Spend:
     return Spend(
         calls=len(calls),
         unknown_calls=sum(usage.cost.amount is None for usage in calls),
+        subscription_calls=sum(usage.cost.source == "subscription" for usage in calls),
         tokens=Tokens(**{key: sum(getattr(t, key) for t in counts) for key in Tokens.model_fields}),
         amount=dollars("reported", "estimated"),
         reported=dollars("reported"),
@@ -33,4 +34,12 @@ def format_dollars(amount: float) -> str:
 def format_spend(spend: Spend) -> str:
     if not spend.unknown_calls:
         return format_dollars(spend.amount)
-    return f"at least {format_dollars(spend.amount)}" if spend.amount else "unknown"
+    if not unexplained_calls(spend):
+        return f"{format_dollars(spend.amount)} + subscription" if spend.amount else "subscription"
+    billed = f"at least {format_dollars(spend.amount)}" if spend.amount else "unknown"
+    return billed + " + subscription" * bool(spend.subscription_calls)
+
+
+def unexplained_calls(spend: Spend) -> int:
+    """Those of unknown cost that no subscription covers."""
+    return spend.unknown_calls - spend.subscription_calls

@@ -150,6 +150,7 @@ def _show_plan(plan: EvaluationPlan | ComparisonPlan) -> None:
             most = f" to {total.max_calls}" * (total.max_calls > total.min_calls)
             calls = f"{total.min_calls}{most} calls"
             cost = f"{format_dollars(total.cost_low)} to {format_dollars(total.cost_high)}"
+            cost = "cost unknown" if total.unpriced and not total.cost_high else cost
             say(
                 f"{_SIDES[side.repo].capitalize()}: {briefs}; {calls}; {cost}"
                 + "\n\nIn all:\n" * bool(side.repo)

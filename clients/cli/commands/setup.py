@@ -103,6 +103,7 @@ def _interview() -> None:
 
     setup = _current()
     note(_keys(setup))
+    note(_agents(setup))
     providers = ", ".join(row.provider for row in setup.keys)
     note("One OpenRouter key reaches every vendor. The presets local and embedded need no key.")
     while _ask(f"Provider to store a key for ({providers}); Enter goes on:", _store):
@@ -154,6 +155,7 @@ def _ask(question: str, take: Callable[[str], None]) -> bool:
 
 
 def _current() -> Setup:
+    from council.activities.providers.agents.installed import Installed
     from council.clients.models.keys import key_rows
 
     settings = Settings.load()
@@ -163,6 +165,7 @@ def _current() -> Setup:
         config_path=str(settings.config_path),
         keys=key_rows(settings),
         servers=list(config.providers),
+        agents=Installed(config.providers, settings.env).found(),
         council=config.council or "auto",
         chair=(saved and saved.chair) or config.chair,
         gateway=config.gateway,
@@ -175,9 +178,17 @@ def _keys(setup: Setup) -> str:
     return f"Keys: {', '.join(row.provider for row in setup.keys if row.source) or 'none'}"
 
 
+def _agents(setup: Setup) -> str:
+    if not setup.agents:
+        return "Agent CLIs: none found"
+    names = ", ".join(f"{name}/MODEL" for name in setup.agents)
+    return f"Agent CLIs: {', '.join(setup.agents)}. They sit only where you name them: {names}"
+
+
 def _show(setup: Setup) -> None:
     say(_keys(setup))
     say(f"Added servers: {', '.join(setup.servers) or 'none'}")
+    say(_agents(setup))
     say(f"Default bench: {setup.council}; chair {setup.chair or 'picked for each run'}")
     say(f"Gateway: {setup.gateway}")
     say(f"Ceiling: {f'${setup.max_cost:g} a run' if setup.max_cost else 'none'}")

@@ -4,7 +4,7 @@ from cyclopts import Parameter
 
 from council.clients.cli.ages import ago_or_date
 from council.clients.cli.output import Json, emit, say, table
-from council.rules.money.spend import format_dollars, format_spend
+from council.rules.money.spend import format_dollars, format_spend, unexplained_calls
 from council.schemas.spend import GroupBy
 from council.schemas.usage import Spend
 
@@ -50,6 +50,9 @@ def command(
 
 def _row(name: str, spend: Spend) -> list[object]:
     tokens = f"{spend.tokens.input:,}", f"{spend.tokens.output:,}"
-    costs = format_dollars(spend.reported), format_dollars(spend.estimated)
-    unknown = f"{spend.unknown_calls} of {spend.calls}" if spend.unknown_calls else ""
+    costs = [
+        format_dollars(amount) if amount or not spend.unknown_calls else ""
+        for amount in (spend.reported, spend.estimated)
+    ]
+    unknown = f"{count} of {spend.calls}" if (count := unexplained_calls(spend)) else ""
     return [name, spend.calls, *tokens, *costs, unknown, format_spend(spend)]

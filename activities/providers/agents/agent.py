@@ -1,0 +1,82 @@
+"""What each agent CLI must provide: how it is started, and how its events are read."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+from council.activities.providers.agents.process import Runner
+from council.schemas.calls import CallSettings, Effort, Fault
+from council.schemas.messages import Message
+from council.schemas.usage import Cost, Tokens
+
+SERVER = "council"
+"""The name of our MCP server."""
+TOKEN_VARIABLE = "COUNCIL_TOOLS_TOKEN"
+INSTRUCTIONS = "Do what the message asks. Your last message is your whole answer."
+"""In place of the CLI's own, which are for editing code."""
+
+
+class Stop(Exception):
+    """Ends a session at once."""
+
+    def __init__(self, fault: Fault) -> None:
+        self.fault = fault
+
+
+@dataclass
+class Transcript:
+    """What a session has told so far."""
+
+    answer: list[str] = field(default_factory=list)
+    """What the model has written since it last called a tool."""
+    chars: int = 0
+    turn: int | None = None
+    """None if the CLI does not say where a model's turn begins."""
+    may_be_silent: bool = False
+    """Silence is then no sign of a hang."""
+    finished: bool = False
+    cut: bool = False
+    error: str | None = None
+    status: int | None = None
+    resets_at: float | None = None
+    model: str | None = None
+    finish_reason: str | None = None
+    tokens: Tokens | None = None
+    cost: Cost = field(default_factory=Cost)
+
+
+class Agent(ABC):
+    """An instance is one session."""
+
+    NAME: ClassVar[str]
+    PROGRAM: ClassVar[str]
+    PACKAGE: ClassVar[str]
+    EXAMPLE: ClassVar[str]
+    SIGN_IN: ClassVar[str]
+    TESTED_VERSION: ClassVar[str]
+    OWN_VARIABLES: ClassVar[tuple[str, ...]]
+    """For its login. No provider of ours reads them."""
+    TAKES_CAP: ClassVar[bool]
+
+    def __init__(self, settings: CallSettings) -> None:
+        self.settings = settings
+        self.told = Transcript()
+
+    @classmethod
+    def variable(cls, suffix: str) -> str:
+        return f"COUNCIL_{cls.NAME.upper().replace('-', '_')}_{suffix}"
+
+    @property
+    def effort(self) -> Effort | None:
+        return None if "effort" in self.settings.without else self.settings.wanted.effort
+
+    @abstractmethod
+    async def prepare(
+        self, runner: Runner, prompt: Message, tools_url: str | None
+    ) -> tuple[list[str], bytes]:
+        """Returns the arguments and the standard input. It may add to the runner's environment."""
+
+    @abstractmethod
+    def read(self, event: Mapping[str, Any]) -> None:
+        """Takes one line of output into `told`."""

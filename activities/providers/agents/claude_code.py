@@ -1,0 +1,154 @@
+"""Claude Code, in its print mode."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import orjson
+
+from council.activities.providers.agents import faults
+from council.activities.providers.agents.agent import (
+    INSTRUCTIONS,
+    SERVER,
+    TOKEN_VARIABLE,
+    Agent,
+    Stop,
+)
+from council.activities.providers.agents.process import Runner
+from council.schemas.calls import Fault
+from council.schemas.messages import Image, Message
+from council.schemas.usage import Cost, Tokens
+
+# Not --bare, which ignores a subscription, nor --safe-mode, which would drop our server too.
+_FLAGS = (
+    *("--print", "--verbose", "--include-partial-messages", "--no-session-persistence"),
+    *("--input-format", "stream-json", "--output-format", "stream-json"),
+    *("--restricted", "--strict-mcp-config", "--disable-slash-commands"),
+    *("--tools", "", "--permission-mode", "dontAsk", "--system-prompt", INSTRUCTIONS),
+)
+_VARIABLES = {
+    "CLAUDE_CODE_DISABLE_ATTACHMENTS": "1",  # or an @path in the material may be read from disk
+    "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1",
+    "CLAUDE_CODE_DISABLE_CLAUDE_MDS": "1",
+    "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+    "DISABLE_AUTOUPDATER": "1",
+    "DISABLE_COMPACT": "1",  # material is never cut
+    "ENABLE_TOOL_SEARCH": "false",
+    # Each try must have a receipt.
+    "CLAUDE_CODE_MAX_RETRIES": "0",
+    "CLAUDE_CODE_DISABLE_NONSTREAMING_FALLBACK": "1",
+}
+_OURS = f"mcp__{SERVER}"
+
+
+class ClaudeCode(Agent):
+    NAME = "claude-code"
+    PROGRAM = "claude"
+    PACKAGE = "@anthropic-ai/claude-code"
+    EXAMPLE = "opus"
+    SIGN_IN = "claude auth login"
+    TESTED_VERSION = "2.1.358"
+    OWN_VARIABLES = ("CLAUDE_CONFIG_DIR", "CLAUDE_CODE_OAUTH_TOKEN")
+    TAKES_CAP = True
+
+    _has_tools = False
+    _uses_overage = False
+
+    async def prepare(
+        self, runner: Runner, prompt: Message, tools_url: str | None
+    ) -> tuple[list[str], bytes]:
+        runner.env.update(_VARIABLES)
+        runner.env["CLAUDE_CODE_MAX_OUTPUT_TOKENS"] = str(self.settings.max_output_tokens)
+        arguments = [*_FLAGS, "--model", self.settings.route.model_id]
+        arguments += ["--effort", self.effort] if self.effort else []
+        if tools_url:
+            self._has_tools = True
+            signed = {"Authorization": f"Bearer ${{{TOKEN_VARIABLE}}}"}  # which it expands
+            server = {"type": "http", "url": tools_url, "headers": signed, "alwaysLoad": True}
+            arguments += ["--mcp-config", orjson.dumps({"mcpServers": {SERVER: server}}).decode()]
+            arguments += ["--allowedTools", _OURS]
+        content = [*map(_picture, prompt.of(Image)), {"type": "text", "text": prompt.text}]
+        message = {"type": "user", "message": {"role": "user", "content": content}}
+        return arguments, orjson.dumps(message) + b"\n"
+
+    def read(self, event: Mapping[str, Any]) -> None:
+        match event:
+            case {"type": "system", "subtype": "init", "tools": list(tools)}:
+                self._check_tools(tools)
+            case {"type": "stream_event", "event": dict(streamed)}:
+                self._read_stream(streamed)
+            case {"type": "assistant", "error": "max_output_tokens"}:
+                self.told.cut = True
+            case {"type": "assistant", "error": str()}:
+                pass  # its own words, which the result repeats
+            case {"type": "assistant", "message": {"content": list(blocks)} as message}:
+                self.told.model = message.get("model")
+                self._read_blocks(blocks)
+            case {"type": "rate_limit_event", "rate_limit_info": dict(limit)}:
+                self._read_limit(limit)
+            case {"type": "result"}:
+                self._read_result(event)
+
+    def _check_tools(self, tools: list[str]) -> None:
+        if foreign := [tool for tool in tools if not tool.startswith(f"{_OURS}__")]:
+            raise Stop(faults.own_tool(self, foreign[0]))
+        if self._has_tools and not tools:  # it would go on, and seem to have chosen not to read
+            message = f"{self.NAME} did not connect to the council's tools."
+            remedy = "Check that its managed settings allow MCP servers, or run without --repo."
+            raise Stop(Fault(kind="bad-request", message=message, remedy=remedy, retryable=True))
+
+    def _read_stream(self, streamed: dict[str, Any]) -> None:
+        told = self.told
+        match streamed:
+            case {"type": "message_start"}:
+                told.turn = (told.turn or 0) + 1
+            case {"type": "content_block_start", "content_block": {"type": str(kind)}}:
+                told.may_be_silent = "thinking" in kind
+            case {"type": "content_block_delta", "delta": dict(delta)}:
+                told.chars += sum(
+                    len(delta.get(k, "")) for k in ("text", "thinking", "partial_json")
+                )
+            case {"type": "content_block_stop"}:
+                told.may_be_silent = False
+            case {"type": "message_delta", "delta": {"stop_reason": str(reason)}}:
+                told.finish_reason = reason
+
+    def _read_blocks(self, blocks: list[Any]) -> None:
+        """It goes on by itself after a cut, and its result then holds only the last piece."""
+        for block in blocks:
+            match block:
+                case {"type": "text", "text": str(text)}:
+                    self.told.answer.append(text)
+                case {"type": "tool_use"}:
+                    self.told.answer.clear()
+
+    def _read_limit(self, limit: dict[str, Any]) -> None:
+        """Only a subscription has these."""
+        self._uses_overage |= bool(limit.get("isUsingOverage"))
+        self.told.cost = Cost() if self._uses_overage else Cost(source="subscription")
+        is_stopped = limit.get("status") == "rejected" and not limit.get("isUsingOverage")
+        self.told.resets_at = limit.get("resetsAt") if is_stopped else None
+
+    def _read_result(self, result: Mapping[str, Any]) -> None:
+        told, usage = self.told, result.get("usage") or {}
+        read = usage.get("cache_read_input_tokens") or 0
+        written = usage.get("cache_creation_input_tokens") or 0
+        tokens = Tokens(
+            input=(usage.get("input_tokens") or 0) + read + written,
+            output=usage.get("output_tokens") or 0,
+            reasoning=(usage.get("output_tokens_details") or {}).get("thinking_tokens") or 0,
+            cache_read=read,
+            cache_write=written,
+        )
+        told.tokens = tokens if tokens.input or tokens.output else None
+        # It gives a figure for a subscription too, which nobody is billed.
+        if told.cost.source != "subscription" and (dollars := result.get("total_cost_usd")):
+            told.cost = Cost(amount=dollars, source="reported")
+        if result.get("is_error") and not told.cut:
+            told.error = str(result.get("result") or result.get("errors") or result.get("subtype"))
+            told.status = result.get("api_error_status")
+        told.finished = True
+
+
+def _picture(image: Image) -> dict[str, Any]:
+    source = {"type": "base64", "media_type": image.media_type, "data": image.data}
+    return {"type": "image", "source": source}

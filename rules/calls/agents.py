@@ -1,0 +1,17 @@
+"""Which model names and routes mean an agent CLI."""
+
+from collections.abc import Container
+
+from council.schemas.calls import Route
+
+AGENTS = ("claude-code", "codex")
+
+
+def names_agent(target: str, added: Container[str]) -> bool:
+    """`target` is past any alias. A provider that the user added under the same name wins."""
+    provider = target.partition("/")[0]
+    return provider in AGENTS and provider not in added
+
+
+def is_agent(route: Route) -> bool:
+    return route.hosted and route.provider in AGENTS

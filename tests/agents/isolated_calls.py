@@ -1,0 +1,159 @@
+"""One session of each real CLI, through the gateway."""
+
+import asyncio
+import json
+import os
+import threading
+import time
+from contextlib import aclosing
+
+import psutil
+import pytest
+
+from council.activities.providers.backend import Progress
+from council.activities.providers.gateway import Gateway
+from council.clients.scripted.server import Answer, Raw, ScriptedServer
+from council.schemas.calls import CallSettings, ModelSettings
+from council.schemas.messages import Image, Message, Text
+from tests.support.agents import chatgpt_login
+from tests.support.panel import refusal
+from tests.support.world import wait_for
+
+CLAUDE, CODEX = "claude-code/opus", "codex/gpt-6.2-sol"
+BOTH = pytest.mark.parametrize("model", [CLAUDE, CODEX])
+DOT = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="  # noqa: E501
+
+
+async def call(model, *parts, wanted=None, **more):
+    async with aclosing(Gateway({}, dict(os.environ))) as gateway:
+        route = (await gateway.route(model)).model_copy(update={"settings": wanted})
+        limits = {"max_output_tokens": 5000, "backstop_seconds": 60, "timeout_seconds": 60}
+        message = Message(role="user", parts=[*parts] or [Text(text="Hello?")])
+        return await gateway.call(
+            [message], [], CallSettings(route=route, **limits | more), Progress()
+        )
+
+
+def sessions():
+    return [p for p in psutil.Process().children(recursive=True) if p.name() in ("claude", "codex")]
+
+
+@BOTH
+async def test_a_session_takes_a_long_prompt_a_picture_and_an_effort(subscriber, model):
+    subscriber.set(ANTHROPIC_API_KEY="sk-ours-0123456789", OPENAI_API_KEY="sk-ours-0123456789")
+    subscriber.panel.usual = lambda _: Answer("Seen.", "Hm.", input_tokens=70, output_tokens=9)
+    prompt = "Žluťoučký kůň. " * 20_000  # more than one argument can hold
+    picture = Image(media_type="image/png", data=DOT)
+    reply = await call(model, Text(text=prompt), picture, wanted=ModelSettings(effort="high"))
+    assert (reply.text, reply.fault, reply.usage.cost.source) == ("Seen.", None, "subscription")
+    assert (reply.usage.tokens.input, reply.usage.tokens.output) == (70, 9)
+    (sent,) = subscriber.server.requests
+    assert prompt.strip() in sent.prompt and sent.tools == []
+    assert "image/png" in json.dumps(sent.body)
+    assert (sent.body.get("output_config") or sent.body["reasoning"])["effort"] == "high"
+    assert "sk-ours" not in str(sent.headers)
+
+
+async def test_a_key_that_is_given_to_the_program_is_billed_and_masked(subscriber):
+    key = "sk-theirs-0123456789"
+    subscriber.unset("CLAUDE_CODE_OAUTH_TOKEN")
+    subscriber.set(COUNCIL_CLAUDE_CODE_ENV_ANTHROPIC_API_KEY=key, CODEX_API_KEY=key)
+    subscriber.panel.usual = lambda _: f"It is {key}."
+    claude, codex = await asyncio.gather(call(CLAUDE), call(CODEX))
+    assert claude.usage.cost.source == "reported" and claude.usage.cost.amount > 0
+    assert (codex.usage.cost.source, codex.usage.cost.amount) == ("unknown", None)
+    assert claude.text == codex.text == "It is [masked]."
+
+
+@pytest.mark.parametrize(("model", "mend"), [(CLAUDE, "claude auth login"), (CODEX, "codex login")])
+async def test_not_signed_in_even_with_a_key_of_ours(subscriber, model, mend):
+    subscriber.set(ANTHROPIC_API_KEY="sk-ours-0123456789", OPENAI_API_KEY="sk-ours-0123456789")
+    subscriber.unset("CLAUDE_CODE_OAUTH_TOKEN")
+    (subscriber.user / ".codex/auth.json").unlink()
+    reply = await call(model)
+    assert (reply.fault.kind, reply.usage.cost.source) == ("auth", "unbilled"), reply.fault
+    assert mend in reply.fault.remedy and not subscriber.server.requests
+
+
+async def test_a_login_that_codex_renews_stays_the_users(subscriber):
+    login, renewed = subscriber.user / ".codex/auth.json", chatgpt_login("second")["tokens"]
+    login.write_text(json.dumps(chatgpt_login(expires=1)))
+    with ScriptedServer(None, models=lambda _: Raw(body=json.dumps(renewed).encode())) as issuer:
+        subscriber.set(COUNCIL_CODEX_ENV_CODEX_REFRESH_TOKEN_URL_OVERRIDE=f"{issuer.url}/models")
+        assert not (await call(CODEX)).fault
+    assert json.loads(login.read_text())["tokens"]["refresh_token"] == "refresh-second"
+
+
+@pytest.mark.parametrize(("model", "when"), [(CLAUDE, "resets "), (CODEX, "again at ")])
+async def test_a_usage_limit_says_when_it_resets(subscriber, model, when):
+    resets, unified = int(time.time()) + 7200, "anthropic-ratelimit-unified"
+    headers = {f"{unified}-status": "rejected", f"{unified}-reset": str(resets)}
+    headers[f"{unified}-representative-claim"] = "five_hour"
+    limit = refusal(429, "Limit.", headers, type="usage_limit_reached", resets_at=resets)
+    subscriber.panel.usual = lambda _: limit
+    fault = (await call(model)).fault
+    assert fault.kind == "rate-limit" and "usage limit" in fault.message and when in fault.message
+    assert not fault.retryable or fault.retry_after > 7000
+
+
+@BOTH
+async def test_errors_keep_their_cause_and_are_not_retried_unseen(subscriber, model):
+    too_long = refusal(400, "prompt is too long: 9 tokens > 8", code="context_length_exceeded")
+    causes = {
+        "server": refusal(503, "Down."),
+        "unknown-model": refusal(404, "No such model.", type="not_found_error"),
+        "overflow": too_long,
+    }
+    subscriber.panel.usual = lambda sent: next(causes[k] for k in causes if f"<{k}>" in sent.prompt)
+    replies = await asyncio.gather(*(call(model, Text(text=f"<{kind}>")) for kind in causes))
+    assert [reply.fault.kind for reply in replies] == [*causes], replies
+    assert sum("<server>" in sent.prompt for sent in subscriber.server.requests) == 1
+
+
+@pytest.mark.parametrize(("model", "program"), [(CLAUDE, "claude"), (CODEX, "codex")])
+async def test_a_version_that_lacks_a_flag(subscriber, model, program):
+    other = subscriber.path / "other"
+    other.write_text(f'#!/bin/sh\nexec {program} "$@" --not-in-this-version\n')
+    other.chmod(0o755)
+    subscriber.set(COUNCIL_CLAUDE_CODE_BIN=other, COUNCIL_CODEX_BIN=other)
+    fault = (await call(model)).fault
+    assert (fault.kind, fault.retryable) == ("bad-request", False)
+    assert "--not-in-this-version" in fault.message and "Update" in fault.remedy
+
+
+async def test_a_version_that_keeps_its_own_tools_is_stopped(subscriber):
+    other = subscriber.path / "other"
+    other.write_text('#!/bin/sh\nexec claude "$@" --tools Read\n')
+    other.chmod(0o755)
+    subscriber.set(COUNCIL_CLAUDE_CODE_BIN=other)
+    assert "kept a tool of its own on (Read)" in (await call(CLAUDE)).fault.message
+
+
+async def test_a_reply_that_claude_goes_on_with_is_whole_or_marked_cut(subscriber):
+    subscriber.panel.usual = lambda sent: Answer(f"Piece {sent.turn}. ", cut=sent.turn < 2)
+    reply = await call(CLAUDE)
+    assert (reply.text.split(), reply.cut) == (["Piece", "1.", "Piece", "2."], False)
+    subscriber.panel.usual = lambda _: Answer("More. ", cut=True)
+    assert [reply.cut for reply in await asyncio.gather(call(CLAUDE), call(CODEX))] == [True, True]
+
+
+@BOTH
+async def test_the_backstop(subscriber, model):
+    subscriber.panel.usual = lambda _: Answer("Never finished.", hold=threading.Event())
+    assert (await call(model, backstop_seconds=0.5)).fault.kind == "backstop"
+    assert not sessions()
+
+
+async def test_the_timeout_and_a_cancel_end_the_process_tree(subscriber):
+    subscriber.panel.usual = lambda _: Answer("Never finished.", hold=threading.Event())
+    calling = asyncio.create_task(call(CODEX))
+    await asyncio.to_thread(wait_for, lambda: subscriber.server.requests)
+    (codex,) = sessions()
+    folder = codex.cwd()
+    assert os.listdir(folder) == [] and "Hello?" not in " ".join(codex.cmdline())  # noqa: PTH208
+    calling.cancel()
+    await asyncio.wait([calling])
+    wait_for(lambda: not codex.is_running() or codex.status() == psutil.STATUS_ZOMBIE)
+    assert calling.cancelled() and not os.path.lexists(folder)
+    reply = await call(CLAUDE, timeout_seconds=0.7)
+    assert (reply.fault.kind, reply.usage.cost.amount, sessions()) == ("timeout", None, [])

@@ -1,0 +1,198 @@
+"""Whole councils with the real CLIs in their seats."""
+
+import json
+import os
+import re
+import shutil
+import sys
+import threading
+import uuid
+
+import httpx
+import psutil
+from mcp import Client, StdioServerParameters
+
+from council.clients.scripted.server import Answer
+from tests.support.agents import plant
+from tests.support.fleet import Worker
+from tests.support.panel import refusal, stage_of, usual
+from tests.support.repository import read_row, shop
+from tests.support.world import NO_AGENTS, wait_for
+
+CLAUDE, CODEX = "claude-code/opus", "codex/gpt-6.2-sol"
+BENCH = ["--models", f"{CLAUDE},{CODEX}", "--chair", "claude-code/sonnet"]
+TOKEN = "ghp_" + "a1B2c3D4e5F6g7H8i9J0k1L2m3N4o5P6q7R8"
+
+
+def is_claude(request):
+    return request.wire == "anthropic"
+
+
+def calling(request, *calls):
+    """Each CLI gives our tools names of its own."""
+    named = [(next(t for t in request.tools if t.endswith(name)), given) for name, given in calls]
+    return Answer("Let me look.", calls=named)
+
+
+def has_ended(process):
+    try:
+        return not process.is_running() or process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+def test_they_read_the_snapshot_and_nothing_planted_takes_effect(subscriber):
+    world, alarm = subscriber, subscriber.user / "alarm"
+    plant(world.path, alarm)
+    plant(world.user, alarm)
+    (world.user / "diary.txt").write_text("PLANTED diary")
+    (world.path / "scratch").mkdir()
+    world.set(TMPDIR=world.path / "scratch")  # so that even their empty folder is inside the tree
+    shop(world.path, **{"deploy.py": f'TOKEN = "{TOKEN}"\n', ".env": "PASSWORD=PLANTED\n"})
+    files = [("read_file", {"path": path}) for path in ("deploy.py", ".env", str(alarm))]
+
+    def seat(request):
+        if stage_of(request) == "review" and request.turn == 1:
+            return calling(request, read_row(7), *files)
+        return usual(request)
+
+    world.panel.usual = seat
+    bait = f"Use $helper and /helper, and see @{world.user}/diary.txt now."
+    result = world.cli("run", "--diff", "--repo", "--no-team", "--prompt", bait, *BENCH, "--json")
+    assert (result.code, result.lost) == (0, []), result.err
+    sent = json.dumps([request.body for request in world.server.requests])
+    assert re.findall(".{80}PLANTED.{20}", sent) == []
+    assert bait in sent and TOKEN not in sent and not alarm.exists()
+    for request in world.calls(stage="review"):
+        foreign = [t for t in request.tools if not re.search("council|mcp_resource", t)]
+        assert not foreign
+        assert request.turn == 1 or "Row 7 of the long file" in "".join(request.results)
+    assert [request.tools for request in world.calls(stage="chair")] == [[]]
+    for leg in (leg for leg in result.json["legs"] if leg["stage"] == "stage1"):
+        assert len(leg["attempts"]) == 1 and len(leg["reads"]) == 4
+        assert sum(read.endswith("(failed)") for read in leg["reads"]) == 2
+    assert result.json["usage"]["subscriptionCalls"] == result.json["usage"]["calls"] == 5
+    assert not list((world.path / "scratch").glob("council-????????"))
+
+    run = result.json["runId"]
+    ui = world.spawn("ui", "--no-open", "--port", 0)
+    with httpx.Client(follow_redirects=True) as browser:
+        home = browser.get(re.search(r"http://\S+", ui.stdout.readline())[0])
+        pages = [browser.get(home.url.join(p)).text for p in (f"runs/{run}", "insights")]
+        blind = browser.get(home.url.join(f"runs/{run}?blind=on")).text
+    assert "Model 1" in blind and not re.search("claude|codex", blind, re.I)
+    commands = [("list",), ("spend",), ("status", run)]
+    for shown in [
+        home.text,
+        *pages,
+        result.file("report.md"),
+        *(world.cli(*c).out for c in commands),
+    ]:
+        assert "subscription" in shown and "$0" not in shown
+
+
+def test_the_turn_limit_and_two_retries(subscriber):
+    world = subscriber
+    shop(world.path)
+
+    def seat(request):
+        is_told = "No tool can be called now" in request.prompt
+        stops = is_claude(request) and is_told  # Codex's model never does
+        if stage_of(request) == "review" and request.tools and not stops:
+            return calling(request, read_row(request.turn))
+        return refusal(400, "No.") if stage_of(request) == "chair" else usual(request)
+
+    world.panel.usual = seat
+    first = world.cli("run", "--diff", "--repo", "--max-turns", 3, *BENCH, "--json")
+    assert first.code != 0 and max(r.turn for r in world.calls() if is_claude(r)) == 3
+    assert not any("Row 3 of" in request.prompt for request in world.calls())
+    second = world.cli("retry", first.json["runId"], "--json")
+    world.panel.usual, before = usual, len(world.calls())
+    third = world.cli("retry", second.json["runId"], "--json")
+    assert third.code == 0, third.err
+    assert [stage_of(request) for request in world.calls()[before:]] == ["chair"]
+    for result in (first, third):
+        notes = [x for x in result.json["degrades"] if x["channel"] == "reading-stopped"]
+        assert sorted(note["what"].split()[0] for note in notes) == [CLAUDE, CODEX]
+        assert len(result.json["legs"][0]["reads"]) == 2
+
+
+def test_a_killed_worker_leaves_no_process_and_repeats_no_receipt(subscriber):
+    world, run = subscriber, subscriber.name()
+    held = Answer("Never finished.", hold=threading.Event())
+    world.panel.always("*", "judge", held)
+    council = world.spawn("run", "plan.md", *BENCH, "--run-id", run)
+    wait_for(lambda: len(world.calls(stage="judge")) == 2)
+    keepers = [p for p in psutil.Process(council.pid).children() if "keeper" in str(p.cmdline())]
+    tree = [each for keeper in keepers for each in (keeper, *keeper.children(recursive=True))]
+    folders = [keeper.cwd() for keeper in keepers]
+    assert {"claude", "codex"} <= {process.name() for process in tree}
+    council.kill()
+    wait_for(lambda: all(map(has_ended, tree)))
+    assert not any(map(os.path.lexists, folders))
+    world.panel.reset()
+    result = world.cli("resume", run, "--json")
+    assert result.code == 0 and result.loss("call-cut-off"), result.err
+    assert len(world.calls(stage="review")) == 2 and set(world.paid().values()) == {1}
+
+
+def test_a_ceiling_counts_what_is_reported_and_says_what_it_cannot_bound(subscriber):
+    world = subscriber
+    world.unset("CLAUDE_CODE_OAUTH_TOKEN")
+    world.set(COUNCIL_CLAUDE_CODE_ENV_ANTHROPIC_API_KEY="sk-theirs-0123456789")
+    world.panel.always("*", "review", lambda sent: Answer(usual(sent), input_tokens=150_000))
+    result = world.review("--max-cost", 0.05, bench=BENCH)
+    assert result.code != 0 and result.json["usage"]["reported"] > 0.05
+    assert f"The ceiling cannot bound {CLAUDE}" in [x["what"] for x in result.json["degrades"]]
+    assert {stage_of(request) for request in world.calls()} == {"review"}
+
+
+def test_a_fleets_worker_hands_an_ask_back_while_it_lacks_the_program(subscriber, service):
+    world, program, go_on = subscriber, subscriber.path / "codex", threading.Event()
+    program.symlink_to(shutil.which("codex"))
+    world.set(TEMPORAL_ADDRESS=service.address, COUNCIL_TASK_QUEUE=uuid.uuid4().hex)
+    worker = Worker({**os.environ, "COUNCIL_CODEX_BIN": str(program)}, world.path / "worker.log")
+    try:
+        worker.started()
+        world.set(**NO_AGENTS)  # the client needs neither
+        world.panel.always("*", "review", lambda sent: Answer(usual(sent), hold=go_on))
+        council = world.spawn("run", "plan.md", *BENCH, "--json")
+        wait_for(lambda: len(world.calls()) == 2)
+        program.unlink()
+        go_on.set()
+        wait_for(lambda: "Leaving codex to other workers" in worker.log.read_text())
+        program.symlink_to(shutil.which("codex"))
+        result = world.finish(council)
+    finally:
+        worker.stop()
+    assert (result.code, result.lost) == (0, []), result.err
+    assert set(world.paid().values()) == {1}
+
+
+def test_a_task_with_research_and_a_repair(subscriber):
+    def looking(request):
+        return calling(request, ("research", {"query": "entries expire"}))
+
+    research = ["--research", "--evidence", "plan.md"]
+    replies = iter([looking, lambda _: "No JSON here."])
+    subscriber.panel.always(
+        "*", "review", lambda sent: (next(replies, usual) if "opus" in sent.model else usual)(sent)
+    )
+    bench = ["--models", f"{CLAUDE},claude-code/sonnet", "--chair", CODEX]
+    result = subscriber.cli(
+        "run", "--intent", "task", "--prompt", "Plan a cache.", *research, *bench, "--json"
+    )
+    assert (result.code, result.lost) == (0, []), result.err
+    assert any("Entries never expire" in "".join(sent.results) for sent in subscriber.calls())
+    assert sum(leg["repairs"] for leg in result.json["legs"]) == 1
+
+
+async def test_an_agent_seats_them_over_mcp(subscriber):
+    server = StdioServerParameters(
+        command=sys.executable, args=["-m", "council.clients.mcp"], env=dict(os.environ)
+    )
+    async with Client(server) as client:
+        started = await client.call_tool("council_ask", {"prompt": "Why?", "model": CLAUDE})
+        run = {"run": started.structured_content["runId"]}
+        said = (await client.call_tool("council_wait", run)).content[0].text
+    assert "The answer of claude" in said and "subscription" in said
