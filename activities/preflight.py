@@ -4,6 +4,8 @@ import asyncio
 from functools import partial
 
 from council.activities.providers.gateway import Gateway
+from council.rules.calls.agents import is_agent
+from council.rules.losses import attempt_losses
 from council.rules.models.aliases import BUILT_IN
 from council.rules.models.seats import named_models
 from council.rules.money.budget import needed_for
@@ -33,7 +35,8 @@ async def preflight(gateway: Gateway, request: Request) -> Bench:
     routes = {}
     for model, route in zip(models, found, strict=True):
         if isinstance(route, Route):
-            if model in named or sizes[model] <= (route.context or sizes[model]):
+            fits = sizes[model] <= (route.context or sizes[model])
+            if model in named or (fits and not is_agent(route)):  # which never sits unasked
                 routes[model] = route
         elif model in named or not isinstance(route, CouncilError):
             raise route
@@ -54,12 +57,13 @@ async def preflight(gateway: Gateway, request: Request) -> Bench:
         # A stand-in that nobody asked for may not loosen the ceiling.
         routes = {model: route for model, route in routes.items() if route.price or model in named}
         _check_ceiling(request, routes, ceiling)
-        losses += [_unpriced(model) for model in named if routes[model].price is None]
+        losses += [_unpriced(routes[model]) for model in named if routes[model].price is None]
     return Bench(routes=routes, losses=losses)
 
 
 def callable_providers(gateway: Gateway) -> list[str]:
-    return [each.name for each in gateway.providers() if each.key_set or not each.key_env]
+    keyed = [each.name for each in gateway.providers() if each.key_set or not each.key_env]
+    return [*keyed, *gateway.agents.found()]
 
 
 async def _route(gateway: Gateway, model: str, request: Request, tokens: int) -> Route:
@@ -111,7 +115,10 @@ def _shadowed(route: Route) -> Loss:
     )
 
 
-def _unpriced(model: str) -> Loss:
+def _unpriced(route: Route) -> Loss:
+    if is_agent(route):
+        return attempt_losses.unbounded_agent(route.model)
+    model = route.model
     return Loss(
         kind="degrade",
         channel="inexact-under-ceiling",

@@ -83,6 +83,8 @@ class Setup(Document):
     config_path: str
     keys: list[KeyRow]
     servers: list[str]
+    agents: dict[str, str] = {}
+    """The path of each agent CLI that was found."""
     council: str
     chair: str | None
     gateway: Gateway
@@ -94,6 +96,7 @@ Area = Literal[
     "config",
     "keys",
     "credit",
+    "agents",
     "catalogue",
     "aliases",
     "bench",

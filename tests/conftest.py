@@ -15,11 +15,13 @@ from tests.support.browser import browser, page  # noqa: F401
 from tests.support.fleet import Service, Worker
 from tests.support.panel import Panel
 from tests.support.postgres import shared_postgres
-from tests.support.world import MODELS, World
+from tests.support.world import MODELS, NO_AGENTS, World
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.register_profile("thorough", deadline=None, max_examples=1500, database=None)
 settings.load_profile("seeded")
+
+os.environ.update(NO_AGENTS)  # no test may find one of the machine's own
 
 _SLOW_FIXTURES = {"shared_home", "service", "page"}
 

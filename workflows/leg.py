@@ -179,6 +179,7 @@ class Leg:
                 last=last,
                 stepped_back=stepped_back,
                 may_research=self._setting.is_first,
+                turns=self._setting.turns,
             )
         ask = AskJob(
             run_id=request.run_id,

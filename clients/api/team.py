@@ -9,6 +9,7 @@ from council.clients.orders import Review
 from council.clients.orders.home import Home
 from council.clients.session import Session
 from council.inputs.team import read_settings
+from council.rules.calls.agents import names_agent
 from council.rules.models.aliases import GGUF, followed
 from council.rules.models.presets import EMBEDDED
 from council.rules.text.printable import one_line
@@ -82,6 +83,8 @@ def _refused(session: Session, config: Config, order: Review, team: TeamSettings
     stays = stays and (not team.council or _is_local_preset(team.council, config))
     if not (order.models or order.council or stays) and _has_local_default(session, config):
         refused |= dict.fromkeys(_BENCH, "your own bench is local")
+    if any(names_agent(followed(name, config.targets), config.providers) for name in _named(team)):
+        refused |= dict.fromkeys(_BENCH, "only you can seat an agent CLI")
     return refused
 
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from council.clients.session import Session
 from council.projections.state import RunState
+from council.rules.calls.agents import is_agent
 from council.rules.models.aliases import sources_of
 from council.rules.models.seats import named_models
 from council.rules.money.context import TIGHT
@@ -65,6 +66,9 @@ def check_keys(session: Session, state: RunState) -> None:
         except CouncilError as error:
             if route.model == request.ledger_chair:
                 continue
+            if is_agent(route):
+                hint = f"{error.hint} Then: council resume {request.run_id}"
+                raise CouncilError(error.code, error.message, hint) from None
             no_key = error.code == "MISSING_KEY"
             mend = f"Set {keys[route.provider]}" if no_key else "Add that provider again"
             raise CouncilError(
@@ -99,6 +103,8 @@ def _estimate(request: Request, bench: Bench) -> str:
     from council.rules.money.estimate import estimate
 
     plan = estimate(request, bench)
+    if plan.unpriced and not plan.cost_high:
+        return one_line(f"Estimated cost: unknown, with no price for {', '.join(plan.unpriced)}")
     low, high = format_dollars(plan.cost_low), format_dollars(plan.cost_high)
     cost = f"{low} with short replies, to {high} with each at its cap" if plan.cost_high else low
     without = f", not counting {', '.join(plan.unpriced)}" if plan.unpriced else ""

@@ -90,6 +90,17 @@ def ceiling_passed(ceiling: float) -> Loss:
     )
 
 
+def unbounded_agent(model: str) -> Loss:
+    return Loss(
+        kind="degrade",
+        channel="inexact-under-ceiling",
+        what=f"The ceiling cannot bound {model}",
+        why="an agent CLI tells what a session cost only afterwards, if at all",
+        effect="What it reports is counted, and a subscription's use is not.",
+        remedy="Seat a model with a price, or set no ceiling.",
+    )
+
+
 def unknown_terms(ask: AskJob, count: int) -> Loss:
     return Loss(
         kind="info",

@@ -60,5 +60,6 @@ def suggest_split(request: Request, routes: dict[str, Route]) -> str:
 def split_offer(plan: DryRun) -> str:
     cost = f"{format_dollars(plan.cost_low)} to {format_dollars(plan.cost_high)}"
     cost += f", not counting {', '.join(plan.unpriced)}" * bool(plan.unpriced)
+    cost = "an unknown cost" if plan.unpriced and not plan.cost_high else cost
     calls = plural(plan.min_calls, "call")
     return f"--split reviews it in about {plan.parts} parts, with {calls}, for {cost}."

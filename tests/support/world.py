@@ -20,6 +20,7 @@ from tests.support.panel import PLAN, stage_of
 MODELS = ["ada", "bob", "cyd", "dee", "eve", "chief", "spare"]
 BENCH = ["--models", "p/ada,p/bob,p/cyd", "--chair", "p/chief"]
 COMMAND = [sys.executable, "-c", MAIN]
+NO_AGENTS = {"COUNCIL_CLAUDE_CODE_BIN": "off", "COUNCIL_CODEX_BIN": "off"}
 _INHERITED = ("PATH", "HOME", "XDG_CACHE_HOME", "COUNCIL_TEMPORAL_BIN", "TMPDIR", "SYSTEMROOT")
 
 
@@ -42,6 +43,7 @@ def environment(home, url):
         "COUNCIL_HOME": str(home),
         "COUNCIL_ENGINE_IDLE_SECONDS": "120",
         "COUNCIL_DISCOVER": "0",
+        **NO_AGENTS,
     }
 
 
