@@ -62,7 +62,8 @@ def test_they_read_the_snapshot_and_nothing_planted_takes_effect(subscriber):
     assert (result.code, result.lost) == (0, []), result.err
     sent = json.dumps([request.body for request in world.server.requests])
     assert re.findall(".{80}PLANTED.{20}", sent) == []
-    assert bait in sent and TOKEN not in sent and not alarm.exists()
+    assert bait in sent and TOKEN not in sent
+    assert not alarm.exists()
     for request in world.calls(stage="review"):
         foreign = [t for t in request.tools if not re.search("council|mcp_resource", t)]
         assert not foreign
@@ -196,3 +197,9 @@ async def test_an_agent_seats_them_over_mcp(subscriber):
         run = {"run": started.structured_content["runId"]}
         said = (await client.call_tool("council_wait", run)).content[0].text
     assert "The answer of claude" in said and "subscription" in said
+
+
+def test_another_protocol(subscriber):
+    result = subscriber.cli("decide", "Keep it?", "--models", CLAUDE, "--chair", CODEX, "--json")
+    assert result.code == 0, result.err + result.out
+    assert result.json["usage"]["subscriptionCalls"] == len(subscriber.calls())
