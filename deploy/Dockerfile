@@ -2,7 +2,7 @@
 FROM python:3.13-slim AS build
 COPY . /source
 RUN python -m venv /opt/council \
- && /opt/council/bin/pip install --no-cache-dir -c /source/constraints.txt "/source[postgres,grpc]"
+ && /opt/council/bin/pip install --no-cache-dir -c /source/constraints.txt "/source[postgres,grpc,azure,bedrock,vertex]"
 
 FROM python:3.13-slim
 RUN useradd --uid 10001 --user-group --no-log-init --create-home --home-dir /var/lib/council council
