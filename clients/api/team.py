@@ -83,9 +83,13 @@ def _refused(session: Session, config: Config, order: Review, team: TeamSettings
     stays = stays and (not team.council or _is_local_preset(team.council, config))
     if not (order.models or order.council or stays) and _has_local_default(session, config):
         refused |= dict.fromkeys(_BENCH, "your own bench is local")
-    if any(names_agent(followed(name, config.targets), config.providers) for name in _named(team)):
+    if seats_an_agent(team, config):
         refused |= dict.fromkeys(_BENCH, "only you can seat an agent CLI")
     return refused
+
+
+def seats_an_agent(team: TeamSettings, config: Config) -> bool:
+    return any(names_agent(followed(n, config.targets), config.providers) for n in _named(team))
 
 
 def _named(team: TeamSettings) -> list[str]:

@@ -7,7 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from council.clients.api.team import settings_note, settled
+from council.clients.api.team import seats_an_agent, settings_note, settled
 from council.clients.github import settings
 from council.clients.github.commits import Commits
 from council.clients.github.job import ActionJob, PullRequest
@@ -23,6 +23,7 @@ from council.schemas.errors import CouncilError
 from council.schemas.losses import Loss
 from council.schemas.requests import ASIDE, File
 from council.schemas.team import TeamSettings
+from council.worker.config.settings import Settings
 
 _PROMPT = (
     "Review this pull request: should it be merged as it is? Its description is the author's "
@@ -50,6 +51,7 @@ def review(
             values = settings.layered(files, inputs)
             outcome.fail_on = settings.fail_on_of(values)
             chosen = settings.checked(values)
+            _check_bench(settings.checked({k: v for k, v in values.items() if k not in inputs}))
             notes = list(_notes(files, values, inputs))
             order = replace(_order(job, commits, chosen, out_dir, name), notes=notes)
             outcome.files = commits.changed_files()
@@ -62,6 +64,13 @@ def review(
     except Exception as error:
         outcome.error = CouncilError.internal(one_line(f"{type(error).__name__}: {error}", 300))
     return outcome
+
+
+def _check_bench(of_files: TeamSettings) -> None:
+    """A runner's own login is not the repository's to spend."""
+    if seats_an_agent(of_files, Settings.load().config()):
+        message = "The repository's settings seat an agent CLI."
+        raise CouncilError("BAD_CONFIG", message, "Name it in the workflow's inputs.")
 
 
 def _notes(

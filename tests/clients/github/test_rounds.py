@@ -182,3 +182,12 @@ def test_a_command_that_names_no_finding_is_told_so_once(pull, github):
     job(pull)
     github.comment("/council deny Z9 a slip", "lead")
     assert ["names no finding" in job(pull).err for _ in range(2)] == [True, False]
+
+
+def test_the_repositorys_file_cannot_seat_the_runners_agent(pull, world):
+    event = (path := world.path / "event.json").read_text()
+    base = pull.commit({".council.toml": 'chair = "codex/any"\n'})
+    path.write_text(event.replace(event.split('"sha": "')[1][:40], base))
+    pull.push({"b.py": module("b")})
+    result = job(pull)
+    assert (result.calls, result.json["error"]["code"]) == ([], "BAD_CONFIG")
