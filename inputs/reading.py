@@ -17,13 +17,17 @@ from council.schemas.requests import LEFT_OUT, File
 
 _NAMED_IN_NOTE = 20
 _NAMED_IN_MATERIAL = 200
+_ADD_PARTS = (
+    "If they matter, add them as text, or name a picture outright. "
+    "--pictures sends only those that lie beside a Markdown file or below it."
+)
 
 
 class Cause(Enum):
     """One note is made for each: its heading and its remedy."""
 
-    UNREADABLE = ("Not readable as text", "Export what matters as text, and name it or a picture.")
-    PART = ("Read only in part", "If they matter, add them as text, or pictures with --pictures.")
+    UNREADABLE = ("Not readable as text", "Name a picture outright. Export anything else as text.")
+    PART = ("Read only in part", _ADD_PARTS)
     LOCK = ("Lock files", "Name a lock file outright to send it.")
     FILTERED = (
         "Stored by git through a filter, which may encrypt them",

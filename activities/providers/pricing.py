@@ -11,6 +11,7 @@ from council.activities.providers import loose
 from council.activities.providers.clouds import makers_name
 from council.activities.providers.endpoints import Endpoint
 from council.activities.providers.wires.decoder import Stream
+from council.rules.models.sight import sees_by_name
 from council.rules.money.budget import cost_of
 from council.schemas.config import ModelPrice, ProviderConfig
 from council.schemas.providers import ModelInfo
@@ -73,7 +74,8 @@ def completed(endpoint: Endpoint, listed: ModelInfo) -> ModelInfo:
             price = configured_price(config)
         if served and list_is_silent and _has_no_rates(config):
             price = _dearest(served[0][1])
-        said = (deployment.pictures, config.pictures, listed.sees_pictures)
+        by_name = sees_by_name(makers_name(deployment.model)) if config.is_cloud else None
+        said = (deployment.pictures, config.pictures, listed.sees_pictures, by_name)
         sees = next((each for each in said if each is not None), None)
         most = deployment.max_output or listed.max_output
         listed = listed.model_copy(update={"sees_pictures": sees, "max_output": most})

@@ -197,6 +197,7 @@ def flags_of_run(request: Request) -> tuple[PackKind, Flags]:
         "fallback": [f"{seat}={model}" for seat, model in options.fallbacks.items()],
         "effort": [*filter(None, [options.effort]), *map("=".join, options.efforts.items())],
         "require_approval": options.require_approval,
+        "pictures": bool(request.pictures),
         "repo": request.reads_repository,
         "template": request.template and request.template.name,
     }

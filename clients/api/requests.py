@@ -33,6 +33,7 @@ from council.schemas.calls import ModelSettings
 from council.schemas.config import Config
 from council.schemas.errors import CouncilError
 from council.schemas.events import RunStarted
+from council.schemas.losses import Loss
 from council.schemas.repository import Snapshot, Toolset
 from council.schemas.requests import Options, Part, Request, ReviewSpec, Spec
 from council.store.store import Writer
@@ -174,6 +175,7 @@ def from_run(
     changes = fresh | {
         "first_asked_at": earlier.first_asked_at or earlier.created_at,
         "changes": notes,
+        "notes": list(dict.fromkeys([*earlier.notes, *_refusals(state, options)])),
         "chair": chair,
         "options": options,
         "ledger_chair": None if taken else earlier.ledger_chair,
@@ -186,6 +188,15 @@ def from_run(
     with session.store.read() as reader:
         reader.refuse_if_removed(earlier.run_id)
         return Submission(retry, {n: reader.text(n) for n in names})
+
+
+def _refusals(state: RunState, options: Options) -> list[Loss]:
+    """A retry with the same settings reuses the replies that were given without some."""
+    settings = {"effort", "efforts", "alias_settings"}
+    if options.model_dump(include=settings) != state.request.options.model_dump(include=settings):
+        return []
+    has_any = options.effort or options.efforts or options.alias_settings
+    return [loss for loss in state.losses if has_any and loss.channel == "parameter-dropped"]
 
 
 def store_new(session: Session, submission: Submission) -> None:

@@ -9,18 +9,22 @@ from council.schemas.errors import CouncilError
 from council.schemas.losses import Loss
 
 # These vendors' lists do not say, so the names have to.
-_TEXT_ONLY = {
-    "openai": re.compile(r"gpt-3|gpt-4(-\d|$)|o[13]-mini|gpt-oss"),
-    "anthropic": re.compile(r"claude-(2|instant)"),
-    "google": re.compile(r"gemini-1\.0"),
-    "deepseek": re.compile(r"(?!.*(flash|vision))"),
-}
+_TEXT_ONLY = re.compile(
+    r"gpt-3|gpt-4(-\d|$)|o[13]-mini|gpt-oss|claude-(2|instant)|gemini-1\.0"
+    r"|deepseek-(?!.*(flash|vision|vl))"
+)
+_SEEING = re.compile(r"gpt-|o\d|claude-|gemini-|deepseek-")
+
+
+def sees_by_name(model: str) -> bool | None:
+    """`model` is its maker's own name for it."""
+    return not _TEXT_ONLY.match(model) if _SEEING.match(model) else None
 
 
 def sees(route: Route) -> bool | None:
     """None where nothing says."""
-    if route.sees_pictures is None and route.hosted and route.provider in _TEXT_ONLY:
-        return not _TEXT_ONLY[route.provider].match(route.model_id)
+    if route.sees_pictures is None and route.hosted:
+        return sees_by_name(route.model_id)
     return route.sees_pictures
 
 

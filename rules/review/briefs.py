@@ -1,7 +1,7 @@
 """Writes the openings of a review: for all of the material, for what is new in it, or for parts."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from council.rules.change.outline import outline
@@ -46,6 +46,8 @@ class Later:
     scrub: Callable[[str], str]
     out_of_sight: Collection[str] = ()
     """The ids of findings on files that are now left out."""
+    pictured: Mapping[str, str] = field(default_factory=dict)
+    """By finding, the path of the file that has the picture which it is about."""
 
 
 @dataclass(frozen=True)
@@ -87,8 +89,8 @@ def briefs(
     has_rest = numbers or (later and not later.is_full)
     most = min(OUTLINE_BYTES, size // 8 or OUTLINE_BYTES)
     outlined = outline(whole, numbers, most) if has_rest else ""
-    told = _dealt(_leads(later) if later else [], groups)
-    due = _dealt(_to_check(later) if later else [], groups)
+    told = _dealt(_leads(later) if later else [], groups, {})
+    due = _dealt(_to_check(later) if later else [], groups, later.pictured if later else {})
 
     def brief(pieces: list[Piece], at: int | None = None) -> Brief:
         """`at` is the index of its group. The chair's alone has none."""
@@ -136,13 +138,13 @@ def _for_chair(rules: Sequence[Rule], part_bytes: int | None) -> Sequence[Rule]:
 
 
 def _dealt(
-    findings: Iterable[RaisedFinding], groups: list[list[Piece]]
+    findings: Iterable[RaisedFinding], groups: list[list[Piece]], files: Mapping[str, str]
 ) -> list[list[RaisedFinding]]:
     """Each earlier point goes to the part that is nearest its file."""
     homes = {piece.path: at for at, group in reversed([*enumerate(groups)]) for piece in group}
     paths, dealt = list(homes), [list[RaisedFinding]() for _ in groups]
     for finding in findings if groups else ():
-        file = (finding.grounding and finding.grounding.file) or ""
+        file = files.get(finding.id) or (finding.grounding and finding.grounding.file) or ""
         dealt[homes[file if file in homes else nearest(file, paths)]].append(finding)
     return dealt
 

@@ -17,6 +17,7 @@ from council.rules.text.printable import one_line, plural, some
 from council.schemas.errors import CouncilError
 from council.schemas.losses import Loss
 from council.schemas.requests import ASIDE, LEFT_OUT, File, Material
+from council.schemas.rounds import Carried
 from council.schemas.verdict import Coverage, Verdict
 
 _UNDONE = f"{ASIDE}edits that are no longer in the change: taken back, or merged into its base"
@@ -91,6 +92,9 @@ def next_round(
     scrub = Scrubber([*earlier.models, *models], text_of(material))
     carried = carry(earlier.verdict, earlier.subjects, follower, scrub, is_unchanged=not shown)
     hidden = [f.id for f in carried.findings if f.grounding and is_left_out(f.grounding.file or "")]
+    pictured = _pictured(carried, now) if shown else {}
+    for piece in dict.fromkeys(pictured.values()):  # no tool shows a picture to those who check
+        shown = [*(each for each in shown if each.path != piece.path), piece]
     later = Later(
         number=earlier.number + bool(shown),
         pieces=shown,
@@ -99,9 +103,23 @@ def next_round(
         is_full=is_full,
         scrub=scrub,
         out_of_sight=hidden,
+        pictured={name: piece.path for name, piece in pictured.items()},
     )
     note = _note(earlier, later, len(present), is_asked_anew)
     return later, [note, *_inherited(earlier.verdict, later)]
+
+
+def _pictured(carried: Carried, pieces: Sequence[Piece]) -> dict[str, Piece]:
+    """By open finding, the file that has a picture which it names."""
+    owners = {each.name.rpartition("/")[2]: piece for piece in pieces for each in piece.pictures}
+    denied = {name for name, entry in carried.decisions.items() if entry.decision == "denied"}
+    return {
+        finding.id: piece
+        for finding in carried.findings
+        for name, piece in owners.items()
+        if finding.id not in denied
+        and name in f"{finding.location} {finding.claim} {finding.rationale}"
+    }
 
 
 def _omitted_names(material: Material) -> set[str]:

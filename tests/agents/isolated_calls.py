@@ -157,3 +157,23 @@ async def test_the_timeout_and_a_cancel_end_the_process_tree(subscriber):
     assert calling.cancelled() and not os.path.lexists(folder)
     reply = await call(CLAUDE, timeout_seconds=0.7)
     assert (reply.fault.kind, reply.usage.cost.amount, sessions()) == ("timeout", None, [])
+
+
+async def test_claude_goes_on_neither_without_a_picture_nor_with_another_model(subscriber):
+    said = "messages.0.content.0.image.source.base64.data: Could not process image"
+    subscriber.panel.usual = lambda r: refusal(400, said) if "base64" in str(r.body) else "Seen."
+    reply = await call(CLAUDE, Text(text="Hi"), Image(media_type="image/png", data=DOT))
+    assert "could not send a picture" in reply.fault.message
+    asked, gone = subscriber.server.requests[0].model, refusal(404, "No.", type="not_found_error")
+    subscriber.panel.usual = lambda r: gone if r.model == asked else "Seen."
+    assert (await call(CLAUDE)).fault.kind == "unknown-model"
+    assert {request.model for request in subscriber.server.requests} == {asked}
+
+
+@pytest.mark.parametrize(("model", "between"), [(CLAUDE, '"type": "image"'), (CODEX, "Image #1")])
+async def test_a_picture_keeps_its_place_in_the_text(subscriber, model, between):
+    subscriber.panel.usual = lambda _: "Seen."
+    picture = Image(media_type="image/png", data=DOT)
+    await call(model, Text(text="Before"), picture, Text(text="After"))
+    sent = json.dumps(subscriber.server.requests[0].body)
+    assert between in sent.partition("Before")[2].partition("After")[0]

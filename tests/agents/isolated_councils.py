@@ -203,3 +203,13 @@ def test_another_protocol(subscriber):
     result = subscriber.cli("decide", "Keep it?", "--models", CLAUDE, "--chair", CODEX, "--json")
     assert result.code == 0, result.err + result.out
     assert result.json["usage"]["subscriptionCalls"] == len(subscriber.calls())
+
+
+def test_codex_cuts_no_result_for_a_model_that_it_does_not_list(subscriber):
+    (tree := subscriber.path / "tree").mkdir()
+    (tree / "long.py").write_text("".join(f"line_{n} = {'x' * 30!r}\n" for n in range(390)))
+    subscriber.panel.usual = lambda r: (
+        "Read." if r.turn > 1 else calling(r, ("read_file", {"path": "long.py"}))
+    )
+    assert subscriber.cli("ask", "Read.", "--model", "codex/unlisted", "--repo", tree).code == 0
+    assert "truncated" not in (result := subscriber.calls()[-1].results[0]) and len(result) > 14_000

@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.branch import bug_hunters, module
 from tests.support.holding import start_until_held
-from tests.support.panel import refusal, stage_of
+from tests.support.panel import fenced, finding, refusal, stage_of
 from tests.support.pictures import colours, picture
 from tests.support.world import BENCH, MODELS
 
@@ -95,3 +95,23 @@ def test_another_picture_is_another_question(world):
         (world.path / "shot.png").write_bytes(picture(colour))
         world.cli("decide", "Is it right?", "--context", "shot.png", *BENCH, "--remember")
         assert colours(world.calls()[-1]) == [colour]
+
+
+def test_a_finding_about_a_picture_is_checked_again_with_it(world):
+    world.panel.usual = bug_hunters
+    found = [finding("The button is hidden.", location="shot.png")]
+    world.panel.once("ada", "review", fenced({"overall": "Seen.", "findings": found}))
+    for text in ("![](shot.png)\n", "![](shot.png)\n\nMore.\n"):
+        (world.path / "plan.md").write_text(text)
+        last = world.review("--pictures", "--since", "last")
+    assert [colours(call) for call in world.calls(stage="recheck")] == [["red"]] * 3
+    world.cli("pack", "save", "mine", "--from-run", last.json["runId"])
+    assert world.review("--pack", "mine", "--dry-run", bench=[]).loss("pictures-unscanned")
+
+
+def test_a_deployment_sees_as_the_model_that_it_serves(world):
+    served = "--deployment", "ada=deepseek-chat", "--deployment", "bob=gpt-5"
+    assert world.cli("provider", "add", "p", "--url", f"{world.server.url}/v1", *served).code == 0
+    ask = "ask", "Why?", "--context", "shot.png", "--dry-run", "--json", "--model"
+    assert "p/ada cannot see" in world.cli(*ask, "p/ada").json["error"]["message"]
+    assert "sight-unknown" not in world.cli(*ask, "p/bob").out

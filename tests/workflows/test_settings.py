@@ -88,6 +88,7 @@ def test_a_refused_setting_is_a_note_and_the_others_stay(world, field, said, dro
     assert result.loss("parameter-dropped")["what"].endswith(f"without {dropped}")
     first, second = world.calls()
     assert (result.code, first.body.keys() - second.body.keys()) == (0, {field})
+    assert world.cli("retry", result.json["runId"], "--json").loss("parameter-dropped")
 
 
 @pytest.mark.parametrize("flag", ["hard", "p/nobody=low", "p/ada="])

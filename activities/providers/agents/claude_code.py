@@ -14,8 +14,9 @@ from council.activities.providers.agents.agent import (
     Stop,
 )
 from council.activities.providers.agents.process import Runner
+from council.activities.providers.wires.turns import joined
 from council.schemas.calls import Fault
-from council.schemas.messages import Image, Message
+from council.schemas.messages import Image, Message, Text
 from council.schemas.usage import Cost, Tokens
 
 # Not --bare, which ignores a subscription, nor --safe-mode, which would drop our server too.
@@ -30,6 +31,7 @@ _VARIABLES = {
     "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1",
     "CLAUDE_CODE_DISABLE_CLAUDE_MDS": "1",
     "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+    "CLAUDE_CODE_NO_MODEL_FALLBACK": "1",
     "DISABLE_AUTOUPDATER": "1",
     "DISABLE_COMPACT": "1",  # material is never cut
     "ENABLE_TOOL_SEARCH": "false",
@@ -66,7 +68,7 @@ class ClaudeCode(Agent):
             server = {"type": "http", "url": tools_url, "headers": signed, "alwaysLoad": True}
             arguments += ["--mcp-config", orjson.dumps({"mcpServers": {SERVER: server}}).decode()]
             arguments += ["--allowedTools", _OURS]
-        content = [*map(_picture, prompt.of(Image)), {"type": "text", "text": prompt.text}]
+        content = [_block(part) for part in joined(prompt) if isinstance(part, Text | Image)]
         message = {"type": "user", "message": {"role": "user", "content": content}}
         return arguments, orjson.dumps(message) + b"\n"
 
@@ -78,8 +80,12 @@ class ClaudeCode(Agent):
                 self._read_stream(streamed)
             case {"type": "assistant", "error": "max_output_tokens"}:
                 self.told.cut = True
-            case {"type": "assistant", "error": str()}:
-                pass  # its own words, which the result repeats
+            case {"type": "assistant", "error": str(), "message": {"content": list(blocks)}}:
+                # Its own words, which the result repeats. But it would go on without a picture.
+                if "image" in (words := " ".join(b.get("text", "") for b in blocks)).lower():
+                    raise Stop(faults.went_astray(self, f"could not send a picture: {words}"))
+            case {"type": "system", "subtype": "model_fallback"}:
+                raise Stop(faults.went_astray(self, f"changed its model: {event.get('content')}"))
             case {"type": "assistant", "message": {"content": list(blocks)} as message}:
                 self.told.model = message.get("model")
                 self._read_blocks(blocks)
@@ -149,6 +155,8 @@ class ClaudeCode(Agent):
         told.finished = True
 
 
-def _picture(image: Image) -> dict[str, Any]:
-    source = {"type": "base64", "media_type": image.media_type, "data": image.data}
+def _block(part: Text | Image) -> dict[str, Any]:
+    if isinstance(part, Text):
+        return {"type": "text", "text": part.text}
+    source = {"type": "base64", "media_type": part.media_type, "data": part.data}
     return {"type": "image", "source": source}

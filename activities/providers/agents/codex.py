@@ -6,6 +6,7 @@ holds our settings and a link to the user's login, which Codex alone opens.
 
 from base64 import b64decode
 from collections.abc import Mapping
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +22,7 @@ from council.activities.providers.agents.agent import (
     Stop,
 )
 from council.activities.providers.agents.process import Runner
-from council.schemas.messages import Image, Message
+from council.schemas.messages import Image, Message, Text
 from council.schemas.usage import Cost, Tokens
 
 _FLAGS = ("--json", "--skip-git-repo-check", "--ephemeral", "--ignore-rules")
@@ -36,6 +37,7 @@ _SETTINGS: dict[str, Any] = {
     "approval_policy": "never",
     "web_search": "disabled",
     "project_doc_max_bytes": 0,
+    "tool_output_token_limit": 100_000,  # our tools bound their own results, and say so
     "project_root_markers": [],
     "include_environment_context": False,
     "include_permissions_instructions": False,
@@ -95,7 +97,7 @@ class Codex(Agent):
             path.write_bytes(b64decode(image.data))
             arguments += ["--image", f"../{path.name}"]  # the model is told this path
         arguments += [*_FLAGS, "--model", self.settings.route.model_id, "-"]
-        return arguments, prompt.text.encode()
+        return arguments, _with_legend(prompt).encode()
 
     def read(self, event: Mapping[str, Any]) -> None:
         told = self.told
@@ -148,6 +150,16 @@ class Codex(Agent):
         except (ValueError, LookupError, TypeError):
             raise Stop(faults.of_ending(self, ending)) from None
         return orjson.dumps({"models": models})
+
+
+def _with_legend(prompt: Message) -> str:
+    """It puts all pictures first, so the text says which belongs where."""
+    numbers = count(1)
+    return "".join(
+        part.text if isinstance(part, Text) else f" [This is Image #{next(numbers)}.]"
+        for part in prompt.parts
+        if isinstance(part, Text | Image)
+    )
 
 
 def _new_home(runner: Runner) -> Path:

@@ -34,6 +34,10 @@ def own_tool(agent: Agent, tool: str) -> Fault:
     return Fault(kind="bad-request", message=message, remedy=_tested_version(agent))
 
 
+def went_astray(agent: Agent, what: str) -> Fault:
+    return Fault(kind="bad-request", message=f"{agent.NAME} {what}", remedy="Use another model.")
+
+
 def of_ending(agent: Agent, ending: Ending) -> Fault:
     """For a program that ended with no result among its events."""
     if found := _UNKNOWN_FLAG.search(ending.errors):
@@ -77,7 +81,8 @@ def of_error(agent: Agent, words: str) -> Fault:
     if says(_OVERFLOW):
         return fault("overflow", "cannot fit the prompt", "Send less, or use a larger model.")
     if agent.effort and status in (400, None) and says(r"\beffort\b"):
-        return refused_setting(agent, "effort")
+        said = {"message": f"{agent.NAME}'s model refused that effort: {words}"}
+        return refused_setting(agent, "effort").model_copy(update=said)
     if status == 404 or says(_NO_MODEL):
         remedy = f"Name one that /model lists in `{agent.PROGRAM}`."
         return fault("unknown-model", "cannot use that model", remedy)
