@@ -8,6 +8,8 @@ import orjson
 
 from council.activities.conversations import Conversations, as_one_turn, with_last_word
 from council.activities.receipts import Answered
+from council.rules.calls.agents import is_agent
+from council.rules.chat import history
 from council.rules.losses import attempt_losses, reading_losses
 from council.rules.money.sizes import likely_tokens, prompt_was_cut, size_of
 from council.rules.pictures import prompt_with_pictures
@@ -32,11 +34,22 @@ class Prompt:
     """It is sent only without tools, since servers take one or the other."""
     size: int
     """In bytes, with the schema and the tools, which providers also bill."""
+    earlier: int = 0
+    """How many of the messages are those of a chat's earlier turns."""
+
+    @property
+    def lead(self) -> Message:
+        """All that comes before the leg's own reading, to be measured."""
+        parts = [part for message in self.messages[: self.earlier + 1] for part in message.parts]
+        return Message(role="user", parts=parts) if self.earlier else self.messages[0]
 
     def without_tools(self, ask: AskJob) -> "Prompt":
         is_told = not ask.turn or ask.turn.last
         messages = self.messages if is_told else with_last_word(self.messages, "turns")
-        return replace(self, messages=as_one_turn(messages), tools=[])
+        earlier, own = messages[: self.earlier], messages[self.earlier :]
+        return replace(
+            self, messages=[*history.without_tools(earlier), *as_one_turn(own)], tools=[]
+        )
 
 
 def compose(
@@ -59,7 +72,13 @@ def compose(
     is_remote = ask.route.hosted or ask.route.cloud
     if contract.is_json and (ask.route.always_structured or (repair and is_remote)):
         schema = contract.schema(terms, bounded=not is_remote)
-    messages, tools = [prompt_with_pictures(prefix, tail, store.text)], []
+    if ask.thread:
+        said = [*conversations.up_to(ask.thread.history), history.spoken(tail)]
+        messages = history.conversation(prefix, said, store.text)
+        messages = [history.as_transcript(messages)] if is_agent(ask.route) else messages
+    else:
+        messages = [prompt_with_pictures(prefix, tail, store.text)]
+    earlier, tools = len(messages) - 1, []
     if turn := ask.turn:
         messages += conversations.up_to(turn.after)
         if turn.last and not repair:
@@ -67,7 +86,7 @@ def compose(
         if not (schema and turn.last and not turn.after):
             tools = tools_of(turn.tools)
     size = size_of(messages, tools) + len(orjson.dumps(schema))
-    return Prompt(messages, tools, contract, terms, schema, size)
+    return Prompt(messages, tools, contract, terms, schema, size, earlier)
 
 
 def tool_turn(ask: AskJob, prompt: Prompt, answered: Answered, ran: ToolsRan) -> Answer:

@@ -217,7 +217,7 @@ class Asker:
                     continue  # the receipts say what comes next
                 step = answered
             if isinstance(step, Answered) and step.receipt.turn:
-                ran = await self._tools.run(ask, step.receipt, prompt.messages[0])
+                ran = await self._tools.run(ask, step.receipt, prompt.lead)
                 return tool_turn(ask, prompt, step, ran)
             if isinstance(step, Answered):
                 answer = await asyncio.to_thread(read_answer, self._store, ask, prompt, step)
@@ -258,13 +258,15 @@ class Asker:
             without=go.without,
             backstop_seconds=go.backstop_seconds,
             timeout_seconds=ask.timeout_seconds,
-            goes_on=bool(prompt.tools and ask.turn and (ask.turn.after or not ask.turn.last)),
+            goes_on=bool(ask.thread)
+            or bool(prompt.tools and ask.turn and (ask.turn.after or not ask.turn.last)),
             forbids_tools=bool(ask.turn and ask.turn.last),
         )
         toolbox = None
         if prompt.tools and is_agent(ask.route):
             toolbox = SessionTools(self._store, self._tools, ask, go.attempt)
         progress, began = Progress(), time.monotonic()
+        self._control.progress[go.attempt.id] = progress
         calling = asyncio.create_task(
             self._gateway.call(prompt.messages, prompt.tools, settings, progress, toolbox)
         )

@@ -4,6 +4,9 @@ import asyncio
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
+from weakref import WeakValueDictionary
+
+from council.activities.providers.backend import Progress
 
 _POLL_SECONDS = 0.05
 
@@ -18,6 +21,8 @@ class CallControl:
         """The calls that were hung up because the worker stopped."""
         self.unstored = 0
         """The finished replies that the store has not taken."""
+        self.progress: WeakValueDictionary[str, Progress] = WeakValueDictionary()
+        """Of the calls in flight, by attempt."""
         self.last_writes_seconds: float = 30
         """How long a worker that is stopping waits for the store to take them."""
 

@@ -9,7 +9,7 @@ from council.schemas.messages import Message, Text, ToolCall, ToolResult, Turn
 from council.schemas.repository import LastTurn
 from council.store.store import Store
 
-_REMEMBERED = 1024
+_REMEMBERED = 8192  # a long chat reads all of its turns for each
 
 
 class Conversations:

@@ -17,6 +17,7 @@ class Leases:
         self._store = store
         self._owner = owner
         self._held: dict[tuple[str, str], tuple[Progress, Callable[[], object]]] = {}
+        self._watched: set[tuple[str, str]] = set()
 
     @contextmanager
     def hold(
@@ -40,8 +41,10 @@ class Leases:
         if held := dict(self._held):
             rows = [
                 {"run": run, "attempt": attempt, "ttft_ms": p.ttft_ms, "chars": p.chars}
+                | ({"text": p.shown()} if (run, attempt) in self._watched else {})
                 for (run, attempt), (p, _) in held.items()
             ]
             kept = await pool.run(self._store.renew_leases, self._owner, rows)
-            for key in held.keys() - kept:
+            self._watched = {key for key, is_watched in kept.items() if is_watched}
+            for key in held.keys() - kept.keys():
                 held[key][1]()

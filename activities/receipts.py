@@ -205,7 +205,8 @@ class Receipts:
             record(writer, [own[-1].written_off(now, INTERRUPTED), _cut_off(own[-1], now)])
             writer.end_lease(own[-1].id)
             return self._next(writer, ask, None)
-        if ended or any(writer.event(ask.run_id, *closing) for closing in (ABORT, RUN_END)):
+        closings = [(*ABORT, ask.key.stage)] if ask.thread else [ABORT, RUN_END]
+        if ended or any(writer.event(ask.run_id, *closing) for closing in closings):
             return own[-1].fault if ended and own and own[-1].fault else CANCELLED
         family = family_of(writer, ask)
         if _inherit(writer, ask, reusable(ask, leg, family), len(own) + 1, now):

@@ -4,12 +4,13 @@ import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from io import BytesIO
 from pathlib import Path
 from typing import BinaryIO
 
 from council.inputs.decoding import Decoder, decode_text
 from council.inputs.images import is_picture, read_picture
-from council.inputs.sources import MAX_TEXT_FILE_BYTES, STDIN, Pictures, name_of, too_large
+from council.inputs.sources import MAX_TEXT_FILE_BYTES, STDIN, Pictures, Upload, name_of, too_large
 from council.inputs.texts import checked, read_plain
 from council.schemas.errors import CouncilError
 from council.schemas.limits import MAX_MATERIAL_BYTES
@@ -34,7 +35,10 @@ def read_text(
 
 
 def read_document(
-    source: str | Path, decoder: Decoder, transcript: bool = False, pictures: Pictures = "none"
+    source: str | Path | Upload,
+    decoder: Decoder,
+    transcript: bool = False,
+    pictures: Pictures = "none",
 ) -> tuple[File, list[str]]:
     """The file's text, and the parts of it that the text lacks."""
     name = name_of(source)
@@ -88,10 +92,12 @@ def _extract(data: bytes, name: str) -> tuple[str, list[str]] | None:
 
 
 @contextmanager
-def _opened(source: str | Path) -> Iterator[BinaryIO]:
+def _opened(source: str | Path | Upload) -> Iterator[BinaryIO]:
     name = name_of(source)
     try:
-        if source != STDIN:
+        if isinstance(source, Upload):
+            yield BytesIO(source.data)
+        elif source != STDIN:
             with Path(source).open("rb") as file:
                 yield file
         elif sys.stdin is None:

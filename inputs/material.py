@@ -10,7 +10,7 @@ from council.inputs.embedded import read_with_pictures
 from council.inputs.files import read_document, read_text
 from council.inputs.folders import read_folder
 from council.inputs.reading import Reading
-from council.inputs.sources import STDIN, GitChange, Pictures, Transcript, name_of
+from council.inputs.sources import STDIN, GitChange, Pictures, Transcript, Upload, name_of
 from council.inputs.texts import read_plain
 from council.rules.change.pieces import patches_of
 from council.rules.repository.globs import Globs
@@ -34,8 +34,8 @@ __all__ = [
     "title_of",
 ]
 
-Source = str | Path | File | GitChange | Transcript
-"""A file or folder, `-` for standard input, a text already in hand, a git change or a session."""
+Source = str | Path | File | Upload | GitChange | Transcript
+"""A file or folder, `-` for standard input, a text or bytes in hand, a git change or a session."""
 
 
 class Gathered(NamedTuple):
@@ -72,6 +72,9 @@ def gather(
         elif isinstance(source, File):
             file, missing = _in_hand(source)
             reading.add(_narrowed(file, reading), missing=missing)
+        elif isinstance(source, Upload):
+            file, missing = read_document(source, reading.decoder, pictures=pictures)
+            reading.add(_narrowed(file, reading), missing=missing)
         elif _is_folder(source):
             read_folder(Path(_path(source)), reading)
         else:
@@ -92,6 +95,8 @@ def read_file(source: Source) -> File:
         raise CouncilError("BAD_ARGS", "A git change cannot stand for one file.", "Name a file.")
     if isinstance(source, File):
         return _in_hand(source)[0]
+    if isinstance(source, Upload):
+        return read_document(source, Decoder())[0]
     return read_document(_path(source), Decoder(), isinstance(source, Transcript))[0]
 
 

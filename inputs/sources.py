@@ -2,7 +2,7 @@
 
 import os
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
@@ -39,8 +39,18 @@ class Transcript:
     path: str | Path
 
 
-def name_of(source: str | Path) -> str:
+@dataclass(frozen=True)
+class Upload:
+    """A file's bytes, which are read as the file would be."""
+
+    name: str
+    data: bytes = field(repr=False)
+
+
+def name_of(source: str | Path | Upload) -> str:
     """Relative where it can be, since the name goes to providers and into reports."""
+    if isinstance(source, Upload):
+        return one_line(source.name, 200)
     if source == STDIN:
         return "stdin"
     path = Path(source)

@@ -15,6 +15,7 @@ from council.schemas.events import (
     AttemptStarted,
     AttemptTerminal,
     BenchSeated,
+    Event,
     LegStarted,
     LegTerminal,
     RunStarted,
@@ -22,7 +23,7 @@ from council.schemas.events import (
     StageStarted,
     kind_of,
 )
-from council.schemas.requests import Request
+from council.schemas.requests import ChatSpec, Request
 from council.store import tables
 from council.store.store import LESSONS, Reader, Removal, Store
 
@@ -47,8 +48,16 @@ def ended_before(store: Store, cutoff: datetime) -> list[str]:
         return [
             run_id
             for run_id in reader.connection.scalars(query).all()
-            if any(end.ts < cutoff for end in reader.events(run_id, RunTerminal))
+            if (end := _end_of(reader, run_id)) and end.ts < cutoff
         ]
+
+
+def _end_of(reader: Reader, run_id: str) -> Event | None:
+    if ends := reader.events(run_id, RunTerminal):
+        return ends[0]
+    request = request_of(reader, run_id)
+    is_chat = request and isinstance(request.spec, ChatSpec)
+    return fold(reader.events(run_id)).end if is_chat else None
 
 
 def find_any(store: Store, name: str) -> str:
@@ -104,7 +113,7 @@ def remove(store: Store, run_id: str, how: Removal) -> Request | None:
     """All or nothing, and safe to repeat. Returns the run's request, if it had one."""
     with store.write(run_id) as writer:
         execute, request = writer.connection.execute, request_of(writer, run_id)
-        if request and not writer.events(run_id, RunTerminal):
+        if request and not _end_of(writer, run_id):
             raise CouncilError(
                 "BAD_ARGS",
                 f"Run {run_id} has not ended.",

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from council.projections.family import request_of
-from council.projections.run_list import refresh_row
+from council.projections.run_list import refresh_row, reopen_row
 from council.projections.state import fold
 from council.projections.views import view_of
 from council.rules.calls.receipts import CANCELLED, collect_attempts
@@ -16,8 +16,10 @@ from council.schemas.events import (
     Event,
     LegTerminal,
     LossRecorded,
+    MessageSent,
     RunStarted,
     RunTerminal,
+    TurnEnded,
     stamp,
 )
 from council.schemas.losses import Loss
@@ -34,9 +36,7 @@ def record(writer: Writer, events: Sequence[Event]) -> list[Event]:
     """Returns the events that were new."""
     fresh = []
     for event in events:
-        if isinstance(event, RunTerminal) or (
-            isinstance(event, LegTerminal) and event.outcome.status != "complete"
-        ):
+        if isinstance(event, RunTerminal | LegTerminal | TurnEnded) and _may_leave_calls(event):
             fresh += _write_off_calls(writer, event)
         if isinstance(event, ApprovalRequested | RunTerminal):
             fresh += _inherit_decisions(writer, event)
@@ -45,16 +45,24 @@ def record(writer: Writer, events: Sequence[Event]) -> list[Event]:
         )
     if _changes_the_list(writer, fresh):
         refresh_row(writer, fold(writer.events(writer.run_id)))
+    elif any(isinstance(event, MessageSent) for event in fresh):
+        reopen_row(writer)
     return fresh
 
 
-def _write_off_calls(writer: Writer, end: LegTerminal | RunTerminal) -> list[Event]:
+def _may_leave_calls(end: LegTerminal | RunTerminal | TurnEnded) -> bool:
+    if isinstance(end, LegTerminal):
+        return end.outcome.status != "complete"
+    return isinstance(end, RunTerminal) or bool(end.error)
+
+
+def _write_off_calls(writer: Writer, end: LegTerminal | RunTerminal | TurnEnded) -> list[Event]:
     """Ends the calls that outlive their leg. A worker that loses a lease hangs up."""
     fresh = []
     for attempt in collect_attempts(writer.events(writer.run_id, AttemptStarted, AttemptTerminal)):
         key = attempt.start.key
         if attempt.end is None and (
-            isinstance(end, RunTerminal) or (key.stage, key.leg) == (end.stage, end.outcome.leg)
+            not isinstance(end, LegTerminal) or (key.stage, key.leg) == (end.stage, end.outcome.leg)
         ):
             fresh += writer.append([attempt.written_off(max(end.ts, attempt.start.ts), CANCELLED)])
             writer.end_lease(attempt.id)

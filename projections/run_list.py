@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from contextlib import suppress
 
-from sqlalchemy import delete, func, insert, select
+from sqlalchemy import delete, func, insert, or_, select, update
 
 from council.projections.family import retries_since
 from council.projections.held_up import why_held_up
@@ -35,6 +35,12 @@ def refresh_row(writer: Writer, state: RunState) -> None:
     )
 
 
+def reopen_row(writer: Writer) -> None:
+    """From its first message on, a chat is folded when it is listed, and never for a turn."""
+    row = update(tables.runs).where(_runs.run_id == writer.run_id)
+    writer.connection.execute(row.values(summary=None))
+
+
 def list_runs(
     store: Store,
     limit: int | None,
@@ -49,16 +55,15 @@ def list_runs(
     query = query.where(*holds_words(store, search or ""))
     if tag:
         query = query.where(_runs.tag == one_line(tag))
-    is_open = status in ("running", "paused", "waiting")
     if status:
-        query = query.where(_runs.summary.is_(None) if is_open else _runs.status == status)
-    runs = []
+        query = query.where(or_(_runs.summary.is_(None), _runs.status == status))
+    runs: list[RunSummary] = []
     with store.read() as reader:
         if tag_part:
             query = query.where(holds_in_tag(reader, tag_part))
-        for run_id, kept in reader.connection.execute(
-            query.limit(None if is_open else limit)
-        ).all():
+        for run_id, kept in reader.connection.execute(query.limit(None if status else limit)).all():
+            if status and limit and sum(run.status == status for run in runs) >= limit:
+                break
             if kept:
                 runs.append(RunSummary.model_validate_json(kept))
             elif events := reader.events(run_id):

@@ -135,9 +135,8 @@ def _calls(reader: Reader, since: datetime | None) -> Iterator[tuple[Json, _Call
         events = [orjson.loads(body) for _, body in own]
         request = next((event["request"] for event in events if event["event"] == _RUN), None)
         if request and not request["scripted"]:
-            routes: Json = next(
-                (event["routes"] for event in events if event["event"] == _BENCH), {}
-            )
+            benches = (event["routes"] for event in events if event["event"] == _BENCH)
+            routes = {model: route for bench in benches for model, route in bench.items()}
             for call in _calls_of_run(events):
                 call.route = _full_name(routes[call.model]) if call.model in routes else call.model
                 yield request, call

@@ -14,10 +14,10 @@ from council.schemas import events as e
 from council.schemas.asks import LegOutcome
 from council.schemas.base import TextHash
 from council.schemas.calls import Route
-from council.schemas.errors import Exit, Problem
+from council.schemas.errors import ABORTED, Exit, Problem
 from council.schemas.losses import Loss
 from council.schemas.repository import ToolUse
-from council.schemas.requests import Request
+from council.schemas.requests import ChatSpec, Request
 from council.schemas.runs import RunStatus, StageRow
 from council.schemas.steps import RunSnapshot
 from council.schemas.usage import Spend, Usage
@@ -68,6 +68,8 @@ class RunState:
     deciders: dict[str, str | None] = field(default_factory=dict)
     requests: list[e.ApprovalRequested] = field(default_factory=list)
     answers: list[e.ApprovalAnswered] = field(default_factory=list)
+    messages: list[e.MessageSent] = field(default_factory=list)
+    turn_ends: dict[int, e.TurnEnded] = field(default_factory=dict)
     aborting: bool = False
     end: e.RunTerminal | None = None
 
@@ -149,12 +151,29 @@ def fold(events: Iterable[e.Event]) -> RunState:
     losses = [event for event in history if isinstance(event, e.LossRecorded)]
     losses.sort(key=lambda event: (event.loss.kind != "degrade", event.ts, event.id))
     state.losses = [event.loss for event in losses]
+    if isinstance(state.request.spec, ChatSpec):
+        state.end = _rest_of_chat(state)
     if has_gaps or any(_lacks_its_end(state, leg) for leg in state.legs.values()):
         state.losses.insert(0, _INCOMPLETE)
         if state.end and state.end.status == "complete":
             code = state.end.exit_code or Exit.DEGRADED
             state.end = state.end.model_copy(update={"status": "degraded", "exit_code": code})
     return state
+
+
+def _rest_of_chat(state: RunState) -> e.RunTerminal | None:
+    """Between turns a chat counts as ended, and the next message opens it again."""
+    last = state.messages[-1] if state.messages else None
+    end = state.turn_ends.get(last.number) if last else None
+    if last and last.models and not end:
+        return None
+    is_whole = not any(loss.kind == "degrade" for loss in state.losses)
+    is_whole &= all(each.error in (None, ABORTED) for each in state.turn_ends.values())
+    return e.RunTerminal(
+        **e.stamp(state.request.run_id, (end or last or state.events[0]).ts, *e.RUN_END),
+        status="complete" if is_whole else "degraded",
+        exit_code=Exit.COMPLETE if is_whole else Exit.DEGRADED,
+    )
 
 
 def _lacks_its_end(state: RunState, leg: LegState) -> bool:
@@ -183,7 +202,7 @@ def _lacks_its_start(state: RunState, event: e.Event) -> bool:
 def _apply(state: RunState, event: e.Event) -> None:
     match event:
         case e.BenchSeated():
-            state.routes = event.routes
+            state.routes = state.routes | event.routes  # a chat seats each turn anew
         case e.StageStarted():
             state.stages[event.stage] = StageRow(
                 name=event.stage, status="running", wave_id=event.wave_id, started_at=event.ts
@@ -214,8 +233,14 @@ def _apply(state: RunState, event: e.Event) -> None:
         case e.CeilingRaised() if event.max_cost > (state.request.options.max_cost or 0):
             options = state.request.options.model_copy(update={"max_cost": event.max_cost})
             state.request = state.request.model_copy(update={"options": options})
+        case e.MessageSent():
+            state.messages.append(event)
+            now = {"options": event.options, "tools": event.tools}
+            state.request = state.request.model_copy(update=now)
+        case e.TurnEnded():
+            state.turn_ends[event.number] = event
         case e.AbortRequested():
-            state.aborting = True
+            state.aborting = not state.messages  # in a chat it stops one reply
         case e.RunTerminal():
             state.end = event
         case (

@@ -15,6 +15,8 @@ _NAMES = {
 
 def stage_name(stage: str) -> str:
     name, _, number = stage.partition(".")
+    if name == "turn":  # of a chat
+        return f"turn {number or 1}"
     return _NAMES.get(name, name.replace("-", " ")) + f", round {number}" * bool(number)
 
 

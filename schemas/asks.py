@@ -7,6 +7,7 @@ from council.schemas.calls import Fault, Route
 from council.schemas.legs import LegStatus
 from council.schemas.losses import Loss
 from council.schemas.repository import LastTurn, ToolTurn
+from council.schemas.requests import Thread
 from council.schemas.scales import Conformance
 
 Terms = dict[str, list[str]]
@@ -116,6 +117,8 @@ class AskJob(Job):
     terms: TextHash
     repair: Repair | None = None
     turn: Omitted[ToolTurn] = None
+    thread: Omitted[Thread] = None
+    """In a chat: what was said between the opening and the prompt."""
     max_output_tokens: int
     timeout_seconds: float
     backstop_seconds: float

@@ -14,13 +14,16 @@ from council.schemas.errors import Problem
 from council.schemas.ledger import LedgerRow, Outcome
 from council.schemas.losses import Loss
 from council.schemas.precedents import Precedent
-from council.schemas.repository import LastTurn, SessionReading, ToolUse
-from council.schemas.requests import Request
+from council.schemas.repository import LastTurn, SessionReading, Toolset, ToolUse
+from council.schemas.requests import Options, Request, Thread
 from council.schemas.usage import Usage
 from council.schemas.verdict import DecisionEntry
 
 StageEnd = Literal["complete", "partial", "failed", "skipped"]
 RunEnd = Literal["complete", "degraded", "failed", "refused", "aborted", "discarded"]
+TurnKind = Literal["ask", "fold", "note", "fresh"]
+"""A `fold` stays out of the conversation. A `note` gets no reply, and `fresh` is one that replaces
+all that came before it."""
 RUN_START = ("run", "start")
 ABORT = ("abort",)
 RUN_END = ("run", "end")
@@ -217,6 +220,33 @@ class RunTerminal(BaseEvent):
     error: Problem | None = None
 
 
+class MessageSent(BaseEvent):
+    """A turn of a chat. It holds all that the turn goes by, so no earlier one need be read."""
+
+    event: Literal["message-sent"] = "message-sent"
+    number: int
+    kind: TurnKind
+    said: TextHash
+    """What people are shown of `prompt`."""
+    prompt: TextHash
+    thread: Thread
+    """Before this turn."""
+    models: list[str]
+    """Those that answer it."""
+    model: str
+    """The chat's own, which answers a turn that names none."""
+    options: Options
+    tools: Omitted[Toolset] = None
+    tree: Omitted[TextHash] = None
+    """Where the snapshot was taken, and how that folder stood."""
+
+
+class TurnEnded(BaseEvent):
+    event: Literal["turn-ended"] = "turn-ended"
+    number: int
+    error: Omitted[Problem] = None
+
+
 class LedgerRecorded(BaseEvent):
     """The rows of one tally. Of the events that share a `lineage`, only the latest counts."""
 
@@ -266,6 +296,8 @@ Event = Annotated[
     | ApprovalRequested
     | ApprovalAnswered
     | RunTerminal
+    | MessageSent
+    | TurnEnded
     | PrecedentRecorded
     | PrecedentForgotten
     | LedgerRecorded

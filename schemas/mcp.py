@@ -112,6 +112,18 @@ class AppliedFixes(ToolResult):
     changes: Fenced
 
 
+class ChatOpened(ToolResult):
+    run_id: str
+    link: str | None = Field(description="Null while the user's workspace is not running.")
+    commands: list[str] = Field(description="For the user's own terminal. Either opens the chat.")
+
+
+class ChatFold(ToolResult):
+    run_id: str
+    turn: int | None
+    fold: Fenced | None
+
+
 class StatsRows(ToolResult):
     models: list[ModelStats]
 

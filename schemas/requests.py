@@ -194,6 +194,26 @@ class ProtocolSettings(Section):
     model_config = ConfigDict(use_attribute_docstrings=True, allow_inf_nan=False)
 
 
+class Thread(Model):
+    """A conversation so far, less its opening."""
+
+    history: Omitted[TextHash] = None
+    """Its last stored turn."""
+    size: int = 0
+    """In bytes, with its pictures' weight."""
+    pictures: Sparse[int] = 0
+
+
+class ChatSpec(Model):
+    protocol: Literal["chat"] = "chat"
+    about: Omitted[str] = None
+    """The run whose chair it questions."""
+    thread: Thread = Thread.model_construct()
+    turn: Sparse[int] = 0
+    prompt: Omitted[TextHash] = None
+    """These two are set in the request of one turn's workflow, whose `thread` ends before it."""
+
+
 class PluginSpec(Model):
     protocol: str
     settings: dict[str, JsonValue]
@@ -210,6 +230,7 @@ Spec = Annotated[
     | Annotated[StressSpec, Tag("stress-test")]
     | Annotated[DecideSpec, Tag("decide")]
     | Annotated[AnswersSpec, Tag("fanout")]
+    | Annotated[ChatSpec, Tag("chat")]
     | Annotated[PluginSpec, Tag("plug-in")],
     Discriminator(_kind_of),
 ]

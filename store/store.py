@@ -5,7 +5,8 @@ from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from functools import cache, cached_property, lru_cache
 from hashlib import sha256
-from typing import Any, Literal
+from itertools import groupby
+from typing import Any, Literal, TypeVar
 
 from pydantic import ValidationError
 from sqlalchemy import (
@@ -58,6 +59,8 @@ _ADD_USE = text(
 _TEXTS_LOCK = "texts"
 
 Removal = Literal["pruned", "deleted"]
+E = TypeVar("E", bound=BaseEvent)
+_WATCHED_SECONDS = 5
 LESSONS = ("ledger-recorded", "finding-decided", "precedent-recorded", "precedent-forgotten")
 """The kinds of event that stand without their run, and so may still be added to a pruned one."""
 
@@ -83,6 +86,8 @@ class Lease:
     beat: int
     ttft_ms: int | None
     chars: int
+    text: str = ""
+    """The reply so far, while somebody watches."""
 
 
 class Reader:
@@ -150,9 +155,20 @@ class Reader:
         uses = tables.text_uses.c
         return list(self.connection.scalars(select(uses.hash).where(uses.run_id == run_id)))
 
+    def last(self, run_id: str, kind: type[E]) -> E | None:
+        column = tables.events.c
+        query = select(column.body).where(
+            column.run_id == run_id, column.kind + "" == kind_of(kind)
+        )
+        body = self.connection.scalar(query.order_by(column.seq.desc()).limit(1))
+        return kind.model_validate_json(body) if body else None
+
     def leases(self, run_id: str) -> dict[str, Lease]:
         rows = self.connection.execute(_LEASES, {"run_id": run_id})
-        return {row.attempt_id: Lease(row.owner, row.beat, row.ttft_ms, row.chars) for row in rows}
+        return {
+            row.attempt_id: Lease(row.owner, row.beat, row.ttft_ms, row.chars, row.text or "")
+            for row in rows
+        }
 
     def removal(self, run_id: str) -> Removal | None:
         how: Removal | None = self.connection.scalar(_REMOVAL, {"run_id": run_id})
@@ -269,10 +285,13 @@ class Store:
         with self.read() as reader:
             return reader.text(name)
 
-    def renew_leases(self, owner: str, progress: Sequence[dict[str, Any]]) -> set[tuple[str, str]]:
-        """Renews all of a worker's leases at once, and returns those that it still holds.
+    def renew_leases(
+        self, owner: str, progress: Sequence[dict[str, Any]]
+    ) -> dict[tuple[str, str], bool]:
+        """Renews all of a worker's leases at once. Returns those that it still holds, each with
+        whether somebody watches its reply.
 
-        Each item of `progress` has `run`, `attempt`, `ttft_ms` and `chars`.
+        Each item of `progress` has `run`, `attempt`, `ttft_ms` and `chars`, and may have `text`.
         """
         column = tables.leases.c
         renew = (
@@ -281,9 +300,20 @@ class Store:
             .values(beat=column.beat + 1)
         )
         with self._database.write(f"leases:{owner}") as connection:
-            connection.execute(renew.values(renewed_at=clock(connection)), progress)
-            held = select(column.run_id, column.attempt_id).where(column.owner == owner)
-            return {(run_id, attempt_id) for run_id, attempt_id in connection.execute(held)}
+            for _, rows in groupby(sorted(progress, key=len), len):  # a batch has one set of keys
+                connection.execute(renew.values(renewed_at=clock(connection)), list(rows))
+            is_watched = column.watched_until > clock(connection)
+            held = select(column.run_id, column.attempt_id, is_watched).where(column.owner == owner)
+            return {(run, attempt): bool(on) for run, attempt, on in connection.execute(held)}
+
+    def watch(self, run_id: str, attempt_id: str) -> None:
+        """Has the worker put this call's reply so far in its lease, for the next few seconds."""
+        column = tables.leases.c
+        lease = update(tables.leases).where(
+            column.run_id == run_id, column.attempt_id == attempt_id
+        )
+        with self._database.write(f"watch:{run_id}") as connection:
+            connection.execute(lease.values(watched_until=clock(connection) + _WATCHED_SECONDS))
 
     def close(self) -> None:
         self._database.close()

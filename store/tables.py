@@ -14,7 +14,7 @@ from sqlalchemy import (
     UniqueConstraint,
 )
 
-REVISION = "0001"
+REVISION = "0002"
 metadata = MetaData()
 
 identity = Table("store_identity", metadata, Column("id", String, primary_key=True))
@@ -61,6 +61,8 @@ leases = Table(
     Column("chars", Integer, nullable=False),
     Column("provider", String, nullable=False),
     Column("renewed_at", Double, nullable=False),
+    Column("watched_until", Double),
+    Column("text", Text),
 )
 
 # For each worker that is held up by a provider's limits, when its oldest ask was first scheduled.

@@ -9,9 +9,10 @@ from temporalio.common import RawValue
 from council.rules.protocols import protocol_of
 from council.schemas.errors import Problem
 from council.schemas.events import RunTerminal
-from council.schemas.requests import Request
+from council.schemas.requests import ChatSpec, Request
 from council.workflows.activity_calls import problem_error, workflow_name
 from council.workflows.sitting import Sitting
+from council.workflows.turn import TurnSitting
 
 
 @workflow.defn(dynamic=True)
@@ -20,7 +21,8 @@ class CouncilWorkflow:
     async def run(self, arguments: Sequence[RawValue]) -> RunTerminal:
         request = _request_in(arguments)
         # A worker that lacks the protocol fails only this task, which leaves the run to others.
-        return await Sitting(request, protocol_of(request)).hold()
+        kind = TurnSitting if isinstance(request.spec, ChatSpec) else Sitting
+        return await kind(request, protocol_of(request)).hold()
 
 
 def _request_in(arguments: Sequence[RawValue]) -> Request:

@@ -16,7 +16,7 @@ from council.schemas.base import TextHash
 from council.schemas.calls import Fault, FaultKind, Route
 from council.schemas.events import LegFallback, LegStarted, LegTerminal
 from council.schemas.repository import LastTurn, ToolTurn
-from council.schemas.requests import Request
+from council.schemas.requests import ChatSpec, Request
 from council.workflows import activity_calls
 from council.workflows.journal import Journal
 from council.workflows.waiting import until
@@ -195,6 +195,7 @@ class Leg:
             terms=plan.terms,
             repair=repair,
             turn=turn,
+            thread=request.spec.thread if isinstance(request.spec, ChatSpec) else None,
             max_output_tokens=output_cap(route, request.options.max_output_tokens),
             timeout_seconds=request.options.timeout_seconds,
             backstop_seconds=request.options.backstop_seconds,

@@ -213,18 +213,24 @@ class Sitting:
             request, activity_calls.PREFLIGHT, job, Bench, "preflight"
         )
         self._routes = bench.routes
-        journal.emit(e.RunStarted.of(request))
-        journal.emit(e.BenchSeated(**journal.stamp("bench"), routes=bench.routes))
+        self._record_start()
         journal.lose(*request.notes, *bench.losses)
+
+    def _record_start(self) -> None:
+        self._journal.emit(e.RunStarted.of(self.request))
+        self._journal.emit(e.BenchSeated(**self._journal.stamp("bench"), routes=self._routes))
+
+    def _record_end(self, end: e.RunTerminal) -> None:
+        if not self._routes:
+            self._journal.emit(e.RunStarted.of(self.request))
+        self._journal.emit(end)
 
     async def _close(
         self, status: e.RunEnd, code: Exit, verdict: str | None = None, error: Problem | None = None
     ) -> e.RunTerminal:
         when = self._journal.stamp(*e.RUN_END)
         end = e.RunTerminal(**when, status=status, exit_code=code, verdict=verdict, error=error)
-        if not self._routes:
-            self._journal.emit(e.RunStarted.of(self.request))
-        self._journal.emit(end)
+        self._record_end(end)
         while True:
             try:
                 await self._journal.flush()

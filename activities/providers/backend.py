@@ -1,11 +1,15 @@
 """The interface of a backend: one way of calling a model."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
+from council.rules.text.printable import printable
 from council.schemas.calls import CallSettings, Reply
 from council.schemas.messages import Message, Tool
+
+_MOST_SHOWN_CHARS = 200_000
+_WORD_CHARS = "".join(map(chr, range(ord("!"), ord("~") + 1)))
 
 
 @dataclass
@@ -14,6 +18,12 @@ class Progress:
 
     ttft_ms: int | None = None
     chars: int = 0
+    reply: Callable[[], str] = str
+    """Gives the text so far, free of reasoning and of whole keys."""
+
+    def shown(self) -> str:
+        """Less its last word, which may be half of a key or of a model's name."""
+        return printable(self.reply()[-_MOST_SHOWN_CHARS:].rstrip(_WORD_CHARS))
 
 
 class Toolbox(Protocol):

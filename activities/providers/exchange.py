@@ -117,6 +117,7 @@ class _Exchange:
         self._broke = False
         self._refusal: httpx.Response | None = None
         self._refusal_body = bytearray()
+        progress.reply = self._text_so_far
 
     async def run(self) -> Reply:
         settings, mishap = self._settings, None
@@ -243,6 +244,11 @@ class _Exchange:
             assert stream.tokens
             full = self._request.cap is not None and stream.tokens.output >= self._request.cap
             stream.ending = "cut" if full else "normal"
+
+    def _text_so_far(self) -> str:
+        stream = self._decoder.stream
+        text = without_thinking(stream.text, had_channel=bool(stream.reasoning), cut=True)
+        return self._masker.known(text)
 
     def _note_progress(self) -> bool:
         chars = self._decoder.stream.chars

@@ -14,13 +14,14 @@ from council.clients.session import Session
 from council.projections.run_list import find_run, list_runs
 from council.schemas.errors import CouncilError
 from council.schemas.events import RunStarted
-from council.schemas.requests import Options, Request
+from council.schemas.requests import ChatSpec, Options, Request
 from council.schemas.runs import DryRun, RunStatus, RunSummary
 from council.worker.config.settings import Settings
 
 if TYPE_CHECKING:
+    from council.clients.api.chat import Chat
     from council.clients.api.requests import Submission
-    from council.clients.orders import Order
+    from council.clients.orders import NewChat, Order
     from council.clients.orders.base import Sources
     from council.rules.secrets import Policy
     from council.schemas.ledger import Stats
@@ -54,7 +55,19 @@ class Council:
 
     async def start(self, order: "Order", *, detach: bool = False) -> Run:
         """Checks the order, and starts its run. With `detach`, the run outlives this process."""
-        return await self._launch(await self._submission(order), detach)
+        submission = await self._submission(order)
+        if isinstance(submission.request.spec, ChatSpec):
+            raise CouncilError("BAD_ARGS", "A chat is not started.", "Open it with `Council.chat`.")
+        return await self._launch(submission, detach)
+
+    async def chat(self, chat: "NewChat | str") -> "Chat":
+        """Opens a chat, or takes one up by its id. A council's id opens one with its chair."""
+        from council.clients.api.chats import find_chat, open_chat
+        from council.clients.orders import NewChat
+
+        if isinstance(chat, NewChat):
+            return await open_chat(self.session, chat)
+        return await find_chat(self.session, chat) or await self.chat(NewChat(about=chat))
 
     async def dry_run(self, order: "Order") -> DryRun:
         """The bench, routes, calls and cost of an order. It calls no model and stores no run."""

@@ -59,8 +59,7 @@ def from_order(session: Session, order: Order) -> Submission:
     check_bench(draft.seats, draft.chair, options)
     check_efforts(options.efforts, draft.seats, draft.chair, options)
     names = [*named_models(draft.seats, draft.chair, options), draft.ledger_chair or ""]
-    carried = of_aliases(names, config.aliases, options.aliases)
-    options = _with_settings(options, carried | options.alias_settings)
+    options = with_alias_settings(options, config, names)
     tag = one_line(draft.intake.words(order.tag, "the tag"), 200) if order.tag else None
     material = draft.material.model_dump_json()
     spec, prefix, given = _opened(session, config, order, draft)
@@ -102,6 +101,11 @@ def from_order(session: Session, order: Order) -> Submission:
         check_folder(Path(request.out_dir), run_id, [SNAPSHOT])
     texts = {request.title: draft.title, request.material: material, request.opening: prefix}
     return Submission(request, texts | draft.intake.texts | given.texts)
+
+
+def with_alias_settings(options: Options, config: Config, names: list[str]) -> Options:
+    carried = of_aliases(names, config.aliases, options.aliases)
+    return _with_settings(options, carried | options.alias_settings)
 
 
 def _with_settings(options: Options, carried: dict[str, ModelSettings]) -> Options:

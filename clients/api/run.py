@@ -303,6 +303,10 @@ class Run:
         """Of the calls in flight, by attempt."""
         return self._feed.leases
 
+    def watch(self, attempt: str) -> None:
+        """For the next few seconds, `progress` has the text of this call's reply so far."""
+        self._session.store.watch(self.id, attempt)
+
     def drive(self, lock: "BaseFileLock | None" = None) -> None:
         if (drive := self._session.drives.get(self.id)) is None or drive.done():
             self.calls.allowed = True

@@ -284,3 +284,18 @@ class Packable(BenchFlags):
     encoding: _Hidden[str | None] = None
     run_id: _Hidden[str | None] = None
     dry_run: _Hidden[bool] = False
+
+
+@Parameter(name="*", group=_RUN)
+@dataclass(frozen=True, kw_only=True)
+class ChatFlags(UnchairedFlags):
+    """Likewise for what a chat has no use for."""
+
+    detach: _Hidden[bool] = False
+    on_complete: _Hidden[str | None] = None
+    out_dir: _Hidden[str | None] = None
+    dry_run: _Hidden[bool] = False
+    fallback: _Hidden[list[str] | None] = None
+    quorum: _Hidden[int | None] = None
+    grace: _Hidden[float | None] = None
+    require_approval: _Hidden[bool] = False

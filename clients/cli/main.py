@@ -16,6 +16,7 @@ COMMANDS = {
         "decide": "Put a question to specialists.",
         "fanout": "Send one prompt to several models.",
         "ask": "Get a second opinion from one model.",
+        "chat": "Talk with a model, or question a council's chair.",
         "continue": "Ask a follow-up of a run's model or chair.",
         "eval": "Measure a bench on briefs with known defects.",
     },

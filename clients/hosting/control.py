@@ -9,10 +9,12 @@ from temporalio.service import RPCError, RPCStatusCode
 from council.clients.hosting import history
 from council.clients.hosting.deployments import deployment_of
 from council.clients.session import Session
+from council.projections.chat.turns import open_turn
 from council.projections.recording import append
+from council.rules.chat.turns import stage_of, turn_of
 from council.schemas.errors import ABORTED, CouncilError, Problem
 from council.schemas.events import ABORT, AbortRequested, stamp
-from council.schemas.requests import Request
+from council.schemas.requests import ChatSpec, Request
 
 _DIAGNOSIS_SECONDS = 3
 
@@ -20,6 +22,15 @@ _DIAGNOSIS_SECONDS = 3
 async def request_abort(session: Session, request: Request) -> bool:
     """Returns whether a workflow is left to wind the run up."""
     run_id, client = request.run_id, await deployment_of(session, request).client()
+    if turn := await asyncio.to_thread(open_turn, session.store, run_id):
+        # First, since the turn's workflow may not have started yet.
+        when = stamp(run_id, datetime.now(UTC), *ABORT, stage_of(turn_of(turn)))
+        await asyncio.to_thread(append, session.store, run_id, [AbortRequested(**when)])
+        with suppress(RPCError):
+            await client.get_workflow_handle(run_id).cancel()
+        return True
+    if isinstance(request.spec, ChatSpec):
+        return False
     try:
         await client.get_workflow_handle(run_id).cancel()
     except RPCError as error:

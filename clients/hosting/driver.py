@@ -16,9 +16,11 @@ from council.clients.hosting.deployment import Deployment
 from council.clients.hosting.deployments import deployment_of
 from council.clients.hosting.history import end_run, reconcile, rpc_problem
 from council.clients.session import Session
+from council.projections.chat.turns import open_turn
+from council.rules.chat.turns import turn_of
 from council.schemas.errors import CouncilError
 from council.schemas.events import ApprovalAnswered
-from council.schemas.requests import Request
+from council.schemas.requests import ChatSpec, Request
 from council.workflows.activity_calls import queue_of, workflow_name
 
 _POLL_SECONDS = 0.3
@@ -35,6 +37,10 @@ _PASSING = (
 async def drive(session: Session, request: Request, lock: BaseFileLock | None = None) -> None:
     """Returns when the run's end is in the store. Cancelling it pauses a run that it hosts."""
     deployment = deployment_of(session, request)
+    if isinstance(request.spec, ChatSpec):  # it is driven one turn at a time
+        if not (turn := await asyncio.to_thread(open_turn, session.store, request.run_id)):
+            return
+        request = turn
     async with deployment.hosting(request, lock) as vital:
         if vital is None:
             return
@@ -56,17 +62,20 @@ async def drive(session: Session, request: Request, lock: BaseFileLock | None = 
 async def start_workflow(deployment: Deployment, request: Request) -> WorkflowHandle[Any, Any]:
     """Safe to repeat. One that Temporal has lost starts anew, and receipts spare its calls."""
     client = await deployment.client()
-    handle = client.get_workflow_handle(request.run_id)
+    handle, turn = client.get_workflow_handle(request.run_id), turn_of(request)
+    reuse = (
+        WorkflowIDReusePolicy.ALLOW_DUPLICATE if turn else WorkflowIDReusePolicy.REJECT_DUPLICATE
+    )
     try:
         await client.start_workflow(
             workflow_name(request),
             request,
             id=request.run_id,
             task_queue=queue_of(request),
-            id_reuse_policy=WorkflowIDReusePolicy.REJECT_DUPLICATE,
+            id_reuse_policy=reuse,
             task_timeout=timedelta(seconds=deployment.TASK_TIMEOUT_SECONDS),
             request_eager_start=True,
-            memo={"store": request.store_id},
+            memo={"store": request.store_id} | ({"turn": turn} if turn else {}),
         )
     except WorkflowAlreadyStartedError:
         if await (await handle.describe()).memo_value("store", None) != request.store_id:
@@ -84,15 +93,24 @@ async def _with_answers(session: Session, request: Request) -> Request:
     return request.model_copy(update={"answers": answers})
 
 
+async def _is_open(session: Session, turn: Request) -> bool:
+    now = await asyncio.to_thread(open_turn, session.store, turn.run_id)
+    return bool(now and turn_of(now) == turn_of(turn))
+
+
 async def _run_workflow(deployment: Deployment, request: Request) -> None:
     session = deployment.session
     request = await _with_answers(session, request)
     while True:
         try:
+            if turn_of(request) and not await _is_open(session, request):
+                return None
             handle = await start_workflow(deployment, request)
             with suppress(WorkflowFailureError):
                 await handle.result()
-            return await reconcile(session.store, handle)
+            await reconcile(session.store, handle)
+            if not turn_of(request):  # a chat may have met the end of its turn before
+                return None
         except CouncilError as error:
             if error.code != "STORE_MISMATCH":
                 raise

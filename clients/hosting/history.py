@@ -18,12 +18,23 @@ from temporalio.exceptions import CancelledError, TerminatedError
 from temporalio.service import RPCError, RPCStatusCode
 
 from council.clients.hosting.deployment import Deployment
+from council.projections.chat.turns import open_turn
+from council.projections.family import request_of
 from council.projections.recording import append
+from council.rules.chat.turns import turn_of
 from council.rules.protocols import ProtocolUnavailable
 from council.rules.text.printable import one_line
 from council.schemas.errors import ABORTED, CouncilError, Exit, Problem
-from council.schemas.events import RUN_END, BenchSeated, Event, Record, RunTerminal, stamp
-from council.schemas.requests import Request
+from council.schemas.events import (
+    RUN_END,
+    BenchSeated,
+    Event,
+    Record,
+    RunTerminal,
+    TurnEnded,
+    stamp,
+)
+from council.schemas.requests import ChatSpec, Request
 from council.store.store import Store
 from council.workflows.activity_calls import ASK, HANDED_BACK, RECORD, STUCK, problem_of
 
@@ -67,6 +78,14 @@ async def reconcile(store: Store, handle: WorkflowHandle[Any, Any]) -> None:
     """Gives the store an ending for a closed workflow that could not record its own."""
     if await asyncio.to_thread(store.events, handle.id, RunTerminal):
         return
+    if await asyncio.to_thread(_is_chat, store, handle.id):
+        turn = await asyncio.to_thread(open_turn, store, handle.id)
+        if not turn:
+            return
+        closed = await handle.describe()
+        is_its = await closed.memo_value("turn", None) == turn_of(turn)
+        if not is_its or closed.status == WorkflowExecutionStatus.RUNNING:
+            return
     problem = CouncilError.internal("the workflow closed without recording its end").problem
     try:
         await handle.result()
@@ -77,7 +96,19 @@ async def reconcile(store: Store, handle: WorkflowHandle[Any, Any]) -> None:
     await end_run(store, handle.id, problem)
 
 
+def _is_chat(store: Store, run_id: str) -> bool:
+    with store.read() as reader:
+        return bool((request := request_of(reader, run_id)) and isinstance(request.spec, ChatSpec))
+
+
 async def end_run(store: Store, run_id: str, problem: Problem) -> None:
+    """Of a chat, only its turn."""
+    if await asyncio.to_thread(_is_chat, store, run_id):
+        if turn := await asyncio.to_thread(open_turn, store, run_id):
+            when = stamp(run_id, datetime.now(UTC), "chat", number := turn_of(turn), "end")
+            ended = TurnEnded(**when, number=number, error=problem)
+            await asyncio.to_thread(append, store, run_id, [ended])
+        return
     seated = await asyncio.to_thread(store.events, run_id, BenchSeated)
     end = RunTerminal(
         **stamp(run_id, datetime.now(UTC), *RUN_END),

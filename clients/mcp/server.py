@@ -13,7 +13,7 @@ from mcp.server.stdio import stdio_server
 from pydantic import ValidationError
 
 from council.clients.api.council import Council
-from council.clients.mcp import applying, findings, following, records, starting
+from council.clients.mcp import applying, chatting, findings, following, records, starting
 from council.clients.mcp.shaping import Remarks, shown_problem
 from council.clients.mcp.tool import Tool, ToolCall
 from council.rules.text.printable import one_line
@@ -29,6 +29,8 @@ _OFFERED: list[type[Tool]] = [
     starting.FanoutTool,
     starting.AskTool,
     starting.ContinueTool,
+    chatting.ChatTool,
+    chatting.FoldTool,
     starting.Retry,
     following.StatusTool,
     following.WaitTool,

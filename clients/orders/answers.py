@@ -17,7 +17,7 @@ from council.schemas.config import Config
 from council.schemas.errors import CouncilError
 from council.schemas.events import RunStarted
 from council.schemas.legs import Seat
-from council.schemas.requests import AnswersSpec, Options, Request
+from council.schemas.requests import AnswersSpec, ChatSpec, Options, Request
 from council.schemas.verdict import DecisionEntry
 from council.store.store import Store
 
@@ -73,6 +73,9 @@ class FollowUp(Order):
         assert store
         view, intake = open_view(store, self.earlier), self.intake()
         request, text = view.request, view.context.text
+        if isinstance(request.spec, ChatSpec):
+            hint = f"Go on with `council chat {self.earlier}`."
+            raise CouncilError("BAD_ARGS", f"Run {self.earlier} is a chat.", hint)
         if request.scripted or not view.state.end or view.state.end.error:
             why = (
                 "was scripted" if request.scripted else f"has no result: it is {view.state.status}"
@@ -100,7 +103,7 @@ class FollowUp(Order):
         if lost := [loss.what for loss in view.state.losses if loss.kind == "degrade"]:
             intake.notes.append(inherited(f"Run {self.earlier}, which this goes on from,", lost))
         told = request.spec.decisions if isinstance(request.spec, AnswersSpec) else None
-        if (news := _decisions(store, view, intake, told)) and text_hash(news) != told:
+        if (news := told_decisions(store, view, intake, told)) and text_hash(news) != told:
             threads, told = {s: f"{t}\n{news}" for s, t in threads.items()}, text_hash(news)
         if request.tools and request.tools.evidence:
             intake.attach(text(request.tools.evidence))
@@ -136,7 +139,7 @@ def following_efforts(options: Options, earlier: Request, state: RunState) -> di
     return {"efforts": efforts}
 
 
-def _decisions(store: Store, view: RunView, intake: Intake, told: str | None) -> str | None:
+def told_decisions(store: Store, view: RunView, intake: Intake, told: str | None) -> str | None:
     """Those on the run that began the conversation, as they stand today."""
     while isinstance(spec := view.request.spec, AnswersSpec) and spec.continues:
         if not store.events(spec.continues, RunStarted):

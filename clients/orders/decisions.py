@@ -32,7 +32,7 @@ from council.store.store import Store
 class StressTest(Order):
     """Tests `advice` against the decision in `source`. One model is enough."""
 
-    source: Source
+    source: Sources
     advice: Source
     force: bool = False
     lenses: Sequence[str] = ()

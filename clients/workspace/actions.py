@@ -9,6 +9,7 @@ from pydantic import ValidationError
 
 from council.clients.api.council import Council
 from council.clients.api.run import Run
+from council.clients.orders import NewChat
 from council.clients.workspace.results import card_of
 from council.clients.workspace.run_page import RunPage
 from council.projections.review.earlier import runs_of_branch
@@ -40,12 +41,21 @@ async def act(council: Council, page: RunPage, action: str, form: Form) -> str:
         try:
             # Config and stored keys are read anew, since either may have changed by now.
             async with Council(council.session.settings.started_with) as today:
+                if action == "ask":
+                    return await _ask_about(today, page, form)
                 return await _go_on(today, await today.attach(run.id), action, form)
         except CouncilError as error:
             if error.code != "MISSING_KEY" or not run.deployment.HAS_KEYS:
                 raise
             raise CouncilError(error.code, error.message, _KEY_HINT) from None
     return run.id
+
+
+async def _ask_about(council: Council, page: RunPage, form: Form) -> str:
+    anchor = form.get("finding", "")
+    entry = next(each for each in card_of(page.review, anchor).members if each.anchor == anchor)
+    order = NewChat(about=page.run_id, finding=entry.finding.id, repo=False)
+    return (await council.chat(order)).id
 
 
 async def _go_on(council: Council, run: Run, action: str, form: Form) -> str:

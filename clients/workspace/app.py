@@ -5,6 +5,7 @@ import logging
 import traceback
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from pathlib import Path
 from urllib.parse import parse_qsl
 
 from starlette.applications import Starlette
@@ -21,11 +22,14 @@ from starlette.routing import Mount, Route
 from starlette.types import ASGIApp
 
 from council.clients.api.council import Council
+from council.clients.api.workspace_address import Address
+from council.clients.workspace import new_council
 from council.clients.workspace.actions import TRIAGE, act, decision_changes
-from council.clients.workspace.address import Address
+from council.clients.workspace.chat_page import ChatPages
 from council.clients.workspace.feed import EventStream
 from council.clients.workspace.files import download, picture, report_page
 from council.clients.workspace.following import Following
+from council.clients.workspace.forms import Posted, posted
 from council.clients.workspace.guard import AccessGuard
 from council.clients.workspace.insights import insights
 from council.clients.workspace.rendering import SCRIPTS, Screen, asset, render
@@ -33,6 +37,7 @@ from council.clients.workspace.run_list import run_list
 from council.clients.workspace.run_page import RunPage
 from council.projections.view import REPORT
 from council.schemas.errors import CouncilError
+from council.schemas.requests import ChatSpec
 
 log = logging.getLogger("council")
 
@@ -44,6 +49,7 @@ _ASSETS = {
     "icon.svg": "image/svg+xml",
 }
 _STATUSES = {"NOT_FOUND": 404, "INTERNAL": 500, "ENGINE_UNAVAILABLE": 503, "STORE_UNAVAILABLE": 503}
+_SECRET_HINT = "Remove what was found, or tick “Redact secrets”."
 _NO_PAGE = CouncilError("NOT_FOUND", "There is no such page.", "Start from the list of runs.")
 
 
@@ -54,11 +60,17 @@ class Workspace:
         self._address = address
         self._root = address.root
         self._following = Following(council)
+        self._chats = ChatPages(council)
+        self._folder = Path.cwd().resolve()
 
     def routes(self) -> list[Route]:
         return [
             Route("/", self._runs),
             Route("/insights", self._insights),
+            Route("/new", self._new),
+            Route("/new/{action}", _posting(self._convene), methods=["POST"]),
+            Route("/chats/{chat}", self._chat),
+            Route("/chats/{chat}/{action}", _posting(self._act_in_chat), methods=["POST"]),
             Route("/static/{name}", self._asset),
             Route("/runs/{run}", self._run),
             Route("/runs/{run}/detail/{anchor}", self._on_run(self._detail)),
@@ -83,13 +95,48 @@ class Workspace:
     async def _insights(self, request: Request) -> Response:
         return await self._show(request, lambda: insights(self._council, request.query_params))
 
+    async def _new(self, request: Request) -> Response:
+        async def draw() -> Screen:
+            async with self._today() as council:
+                return await new_council.screen(council, self._folder)
+
+        return await self._show(request, draw)
+
+    async def _convene(self, request: Request, form: Posted) -> dict[str, str]:
+        async with self._today() as council:
+            if request.path_params["action"] == "start":
+                return {"go": self._root + await new_council.start(council, form, self._folder)}
+            return await new_council.estimate(council, form, self._folder)
+
+    def _today(self) -> Council:
+        """With the config and the stored keys as they are now."""
+        return Council(self._council.session.settings.started_with, notify=lambda _: None)
+
+    async def _chat(self, request: Request) -> Response:
+        async def draw() -> Screen:
+            page = await self._chats.get(request.path_params["chat"])
+            return await page.screen(self._root, is_first=request.headers.get("accept") != _EVENTS)
+
+        return await self._show(request, draw)
+
+    async def _act_in_chat(self, request: Request, form: Posted) -> dict[str, str]:
+        page = await self._chats.get(request.path_params["chat"])
+        try:
+            await page.act(request.path_params["action"], form)
+        finally:
+            self.feed.nudge()
+        return {}
+
     async def _run(self, request: Request) -> Response:
         async def draw() -> Screen:
             return await asyncio.to_thread((await self._page(request)).screen)
 
         with suppress(CouncilError):  # `last` must not become another run under an open page
             name = request.path_params["run"]
-            if name != (run_id := (await self._following.get(name)).run.id):
+            run = (await self._following.get(name)).run
+            if isinstance(run.request.spec, ChatSpec) and "tab" not in request.path_params:
+                return RedirectResponse(f"{self._root}/chats/{run.id}", 303)
+            if name != (run_id := run.id):
                 path = request.url.path.replace(f"/runs/{name}", f"/runs/{run_id}", 1)
                 return RedirectResponse(request.url.replace(path=path), 303)
         return await self._show(request, draw)
@@ -173,6 +220,20 @@ class Workspace:
     def _whole(self, screen: Screen) -> Response:
         page = render(screen.template, root=self._root, screen=screen, **screen.context)
         return HTMLResponse(page, screen.status)
+
+
+def _posting(
+    handle: Callable[[Request, Posted], Awaitable[dict[str, str]]],
+) -> Callable[[Request], Awaitable[Response]]:
+    async def endpoint(request: Request) -> Response:
+        try:
+            return JSONResponse(await handle(request, await posted(request)))
+        except Exception as raised:
+            error = _explained(raised)
+            hint = _SECRET_HINT if error.code == "SECRET_FOUND" else error.hint
+            return PlainTextResponse(f"{error.message} {hint}", _status(error))
+
+    return endpoint
 
 
 def _explained(raised: Exception) -> CouncilError:

@@ -38,4 +38,4 @@ class EventStream:
                 yield b"data: " + orjson.dumps(changed) + b"\n\n"
             sent |= now
             with suppress(TimeoutError):
-                await asyncio.wait_for(nudged.wait(), _TICK_SECONDS)
+                await asyncio.wait_for(nudged.wait(), screen.tick or _TICK_SECONDS)

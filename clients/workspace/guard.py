@@ -8,7 +8,7 @@ from starlette.requests import Request
 from starlette.responses import PlainTextResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from council.clients.workspace.address import HOST, Address
+from council.clients.api.workspace_address import HOST, Address
 
 _COOKIE_SECONDS = 365 * 24 * 3600
 _HEADERS = {

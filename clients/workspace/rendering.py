@@ -14,7 +14,7 @@ from council.rules.models.seats import bench_model
 from council.rules.places.place import show_place
 from council.schemas.scales import SCALES
 
-SCRIPTS = ("workspace.js", "page.js", "detail.js", "triage.js", "keys.js")
+SCRIPTS = ("workspace.js", "page.js", "detail.js", "triage.js", "keys.js", "chat.js", "new.js")
 _PACKAGE = "council.clients.workspace"
 _TONES = {
     verdict: tone
@@ -34,6 +34,8 @@ class Screen:
     version: str = ""
     """It changes when an open detail may have gone stale."""
     status: int = 200
+    tick: float | None = None
+    """How soon to draw it again, if not as usual."""
 
 
 def render(template: str, **context: Any) -> Markup:

@@ -135,6 +135,7 @@ class RunPage:
             raise CouncilError("NOT_FOUND", "This run has no such page.", "Go back to the run.")
         document, name = self.document, one_line(self.names.quoted(self.document.title), 60)
         ending = document.verdict if document.status == "complete" else None
+        written = sum(lease.chars + len(lease.text) for lease in self.look.leases.values())
         return Screen(
             "run.html",
             f"{ending or document.status.capitalize()} · {name or document.run_id}",
@@ -144,7 +145,7 @@ class RunPage:
                 "decisions": self.decisions(),
             },
             {"page": self},
-            version=f"{len(self.state.events)}-{self.names.blind}",
+            version=f"{len(self.state.events)}-{self.names.blind}-{written}",
         )
 
     def decisions(self) -> Markup:
@@ -181,6 +182,7 @@ class RunPage:
             anchor=anchor,
             is_packet=is_packet,
             reply=None if is_packet else self._reply(leg),
+            so_far="" if is_packet else self._so_far(leg),
             opening=opening[:_SHOWN_CHARS],
             text=text[:_SHOWN_CHARS],
             clipped=max(len(opening), len(text)) > _SHOWN_CHARS,
@@ -193,6 +195,13 @@ class RunPage:
             return self.names.quoted(self.view.packet(anchor, leg).render())
         reply = leg.outcome and leg.outcome.text and self.view.context.text(leg.outcome.text)
         return self.names.quoted(reply or "")
+
+    def _so_far(self, leg: LegState) -> str:
+        name = leg.attempts[-1].id if leg.attempts and not leg.outcome else ""
+        if not (lease := self.look.leases.get(name)):
+            return ""
+        self.look.run.watch(name)
+        return self.names.quoted(lease.text)
 
     def _reply(self, leg: LegState) -> Any:
         """As the council read it, after any repair. None if it never met its contract."""

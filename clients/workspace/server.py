@@ -7,7 +7,7 @@ from contextlib import contextmanager
 import uvicorn
 
 from council.clients.api.council import Council
-from council.clients.workspace.address import claim
+from council.clients.api.workspace_address import claim, record_of
 from council.clients.workspace.app import Workspace
 from council.schemas.workspace import WorkspaceAddress
 
@@ -28,9 +28,7 @@ async def serve(
     run_id: str | None = None,
 ) -> None:
     """`ready` gets the launch link. If this store has a workspace already, it then returns."""
-    session = council.session
-    record = session.settings.data_dir / "workspace" / f"{session.store.id}.json"
-    with claim(record, port) as (address, listener):
+    with claim(record_of(council.session), port) as (address, listener):
         url = address.launch_url(f"/runs/{run_id}" if run_id else "/")
         ready(WorkspaceAddress(url=url, port=address.port, already_running=not listener))
         if not listener:

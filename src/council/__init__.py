@@ -4,9 +4,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from council.clients.api.chat import Chat
     from council.clients.api.council import Council
     from council.clients.api.run import Run
-    from council.clients.orders import Ask, Decide, Fanout, PluginOrder, Review, StressTest
+    from council.clients.orders import Ask, Decide, Fanout, NewChat, PluginOrder, Review, StressTest
     from council.inputs.material import GitChange
     from council.schemas.errors import CouncilError
     from council.schemas.requests import File, Options
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Ask",
+    "Chat",
     "Council",
     "CouncilError",
     "Decide",
@@ -21,6 +23,7 @@ __all__ = [
     "Fanout",
     "File",
     "GitChange",
+    "NewChat",
     "Options",
     "PluginOrder",
     "Review",
@@ -30,9 +33,11 @@ __all__ = [
 
 _HOMES = {
     **dict.fromkeys(
-        ["Ask", "Decide", "Fanout", "PluginOrder", "Review", "StressTest"], "clients.orders"
+        ["Ask", "Decide", "Fanout", "NewChat", "PluginOrder", "Review", "StressTest"],
+        "clients.orders",
     ),
     **dict.fromkeys(["File", "Options"], "schemas.requests"),
+    "Chat": "clients.api.chat",
     "Council": "clients.api.council",
     "CouncilError": "schemas.errors",
     "DecisionEntry": "schemas.verdict",

@@ -14,6 +14,7 @@ from mcp import Client, StdioServerParameters
 
 from council.clients.scripted.server import Answer
 from tests.support.agents import plant
+from tests.support.chatting import chat
 from tests.support.fleet import Worker
 from tests.support.panel import refusal, stage_of, usual
 from tests.support.repository import read_row, shop
@@ -213,3 +214,11 @@ def test_codex_cuts_no_result_for_a_model_that_it_does_not_list(subscriber):
     )
     assert subscriber.cli("ask", "Read.", "--model", "codex/unlisted", "--repo", tree).code == 0
     assert "truncated" not in (result := subscriber.calls()[-1].results[0]) and len(result) > 14_000
+
+
+def test_an_agent_takes_over_a_chat(subscriber):
+    subscriber.panel.usual = lambda call: f"Said by {call.model[:3]}."
+    lines = ["One?", f"/model {CLAUDE}", "Two?", f"/model {CODEX}", "Three?"]
+    assert chat(subscriber, lines, "--model", "p/ada").code == 0
+    wanted = r"One\?.*by ada.*Two\?.*by cla.*Three\?"
+    assert re.search(wanted, subscriber.calls()[-1].prompt, re.DOTALL)

@@ -44,6 +44,12 @@ class Transcript:
     finish_reason: str | None = None
     tokens: Tokens | None = None
     cost: Cost = field(default_factory=Cost)
+    writing: str = ""
+    """What has been streamed of the next piece of `answer`."""
+
+    @property
+    def so_far(self) -> str:
+        return "".join(self.answer) + self.writing
 
 
 class Agent(ABC):

@@ -110,6 +110,7 @@ class ClaudeCode(Agent):
             case {"type": "content_block_start", "content_block": {"type": str(kind)}}:
                 told.may_be_silent = "thinking" in kind
             case {"type": "content_block_delta", "delta": dict(delta)}:
+                told.writing += delta.get("text", "")
                 told.chars += sum(
                     len(delta.get(k, "")) for k in ("text", "thinking", "partial_json")
                 )
@@ -120,6 +121,7 @@ class ClaudeCode(Agent):
 
     def _read_blocks(self, blocks: list[Any]) -> None:
         """It goes on by itself after a cut, and its result then holds only the last piece."""
+        self.told.writing = ""
         for block in blocks:
             match block:
                 case {"type": "text", "text": str(text)}:

@@ -64,6 +64,7 @@ class _Session:
         self._started = time.monotonic()
         self._heard = False
         self._bug: Exception | None = None
+        progress.reply = lambda: backend.masker.known(self._masked(agent.told.so_far))
 
     async def run(self, prompt: Message, tools: Sequence[Tool]) -> Reply:
         settings, told = self._agent.settings, self._agent.told

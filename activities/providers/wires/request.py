@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from council.schemas.calls import TOOLS, CallSettings
-from council.schemas.messages import Message, Tool, ToolCall
+from council.schemas.messages import Message, Tool, ToolResult
 
 STRUCTURED = "structured output"
 CACHE_MARKS = "cache marks"
@@ -72,8 +72,8 @@ class WireRequest:
     def offer_tools(
         self, messages: Sequence[Message], tools: Sequence[Tool], settings: CallSettings
     ) -> bool:
-        """Whether to list the tools. Once one has been called, they are no longer optional."""
-        used = any(message.of(ToolCall) for message in messages)
+        """Whether to list the tools. While their results are sent, they are not optional."""
+        used = bool(messages[-1].of(ToolResult))
         self.has_tools = bool(tools) and (used or self.offer(TOOLS, settings))
         return self.has_tools
 

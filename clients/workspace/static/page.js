@@ -5,7 +5,7 @@ export const $$ = (selector, within = document) => [...within.querySelectorAll(s
 const localTime = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
 
 // Text that is typed and not yet sent. It outlives the page, for as long as the browser's tab.
-const draftKey = (name) => `${$("#beside")?.dataset.run} ${name}`;
+const draftKey = (name) => `${$("[data-run]")?.dataset.run} ${name}`;
 export const drafts = {
   get: (name) => sessionStorage.getItem(draftKey(name)),
   set: (name, text) => sessionStorage.setItem(draftKey(name), text),
@@ -75,5 +75,6 @@ export async function ask(url, options) {
 }
 
 export async function post(url, fields) {
-  return (await ask(url, { method: "POST", body: new URLSearchParams(fields) })).json();
+  const body = fields.has?.("files") ? fields : new URLSearchParams(fields);
+  return (await ask(url, { method: "POST", body })).json();
 }

@@ -1,6 +1,8 @@
 // The server draws everything. This keeps the page current, and sends its forms.
+import { followChat } from "./chat.js";
 import { DETAIL, beside, load, mark, open } from "./detail.js";
 import "./keys.js";
+import "./new.js";
 import { $, $$, drafts, fill, localise, post, restoreDrafts, tell } from "./page.js";
 import { isSaving, showTriage, whenSaved } from "./triage.js";
 
@@ -28,7 +30,9 @@ function connect() {
 function update({ title, problem, version: newest, ...regions }) {
   if (problem !== undefined) showLink(problem ? "down" : "up", problem || "Connected");
   if (title) document.title = title;
+  const followed = followChat();
   for (const [id, html] of Object.entries(regions)) fill(document.getElementById(id), html);
+  followed();
   if (regions.body) { sieve(); mark(); }
   if ("decisions" in regions) showTriage();
   if (newest && newest !== version) {
@@ -57,17 +61,19 @@ async function submit(form, button) {
     return tell("Say what should change.");
   }
   const buttons = $$("button", form);
-  const sent = $$("[data-draft]", form).map(({ id, value }) => ({ id, value }));
+  const drafted = button?.matches("[data-keeps]") ? [] : $$("[data-draft]", form);
+  const sent = drafted.map(({ id, value }) => ({ id, value }));
   for (const each of buttons) each.disabled = true;
   tell("");
   try {
     await whenSaved();
-    const { go } = await post(button?.getAttribute("formaction") ?? form.action, fields);
+    const { go, show } = await post(button?.getAttribute("formaction") ?? form.action, fields);
     // The form may have been drawn anew meanwhile, and more may have been typed.
     for (const { id, value } of sent.filter(({ id, value }) => drafts.get(id) === value)) {
       drafts.delete(id);
       for (const field of $$(`#${id}`)) if (field.value === value) field.value = "";
     }
+    if (show) fill($("#shown"), show);
     if (go) location.assign(go);
   } catch (error) {
     tell(error.message);

@@ -176,7 +176,7 @@ async def test_refusals_name_their_code_and_touch_nothing(world):
     ask = {"prompt": "Hi?", "model": "p/ada"}
     async with agent_of(world) as agent:
         tools = (await agent.client.list_tools()).tools
-        assert len(tools) == 19 and all(tool.output_schema and tool.description for tool in tools)
+        assert len(tools) == 21 and all(tool.output_schema and tool.description for tool in tools)
         assert (await agent("guide"))["guide"] == agent.client.instructions
         for code, words, tool, arguments in [
             ("NOT_FOUND", "no tool", "approve", {"run": "last"}),

@@ -6,7 +6,7 @@ import stat
 import httpx
 import pytest
 
-from council.clients.workspace.address import claim
+from council.clients.api.workspace_address import claim
 from council.schemas.errors import CouncilError
 
 

@@ -12,6 +12,7 @@ from typing import Annotated
 from filelock import FileLock, Timeout
 from pydantic import Field
 
+from council.clients.session import Session
 from council.schemas.base import Model
 from council.schemas.errors import CouncilError
 
@@ -30,6 +31,24 @@ class Address(Model):
 
     def launch_url(self, path: str = "/") -> str:
         return f"http://{HOST}:{self.port}{path}?token={self.token}"
+
+
+def record_of(session: Session) -> Path:
+    return session.settings.data_dir / "workspace" / f"{session.store.id}.json"
+
+
+def link_to(session: Session, path: str) -> str | None:
+    """While the workspace runs. It lacks the token, with which an agent could act as the user."""
+    if not (known := _recall(record := record_of(session))):
+        return None
+    try:
+        with (
+            FileLock(record.with_suffix(".starting")),
+            FileLock(record.with_suffix(".lock"), blocking=False),
+        ):
+            return None
+    except Timeout:
+        return f"http://{HOST}:{known.port}{known.root}{path}"
 
 
 @contextmanager

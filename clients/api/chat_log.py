@@ -1,0 +1,114 @@
+"""A chat's events, read as they come. Only the latest turn is ever folded."""
+
+import asyncio
+from collections.abc import Iterator
+
+from council.activities.conversations import Conversations, as_text
+from council.projections.chat.turns import turns_of
+from council.projections.state import RunState, fold
+from council.rules.calls.agents import is_agent
+from council.rules.calls.receipts import collect_attempts
+from council.rules.chat.history import remembered, spoken
+from council.rules.money.sizes import likely_tokens, size_of
+from council.rules.money.spend import total
+from council.rules.pictures import pictures_in, weight_of
+from council.schemas import events as e
+from council.schemas.base import TextHash
+from council.schemas.calls import Route
+from council.schemas.chat import ChatTurn
+from council.schemas.losses import Loss
+from council.schemas.messages import Message
+from council.schemas.requests import ChatSpec, Thread
+from council.schemas.usage import Spend
+from council.store.store import Store
+
+
+class ChatLog:
+    def __init__(self, store: Store, start: e.RunStarted) -> None:
+        self.request = start.request
+        self.routes: dict[str, Route] = {}
+        self.last: e.MessageSent | None = None
+        self._store, self._start, self._seq = store, start, 0
+        self._turns: list[list[e.Event]] = [[]]
+        """By number. Before the first come the events that open the chat."""
+        self._attempts: list[e.Event] = []
+        self._reading = asyncio.Lock()
+
+    async def refresh(self) -> None:
+        def read() -> list[tuple[int, e.Event]]:
+            with self._store.read() as reader:
+                reader.refuse_if_removed(self.request.run_id)
+                return reader.events_after(self.request.run_id, self._seq)
+
+        async with self._reading:
+            for self._seq, event in await asyncio.to_thread(read):
+                if isinstance(event, e.MessageSent):
+                    self.last = event
+                    self._turns.append([])
+                elif isinstance(event, e.BenchSeated):
+                    self.routes |= event.routes
+                elif isinstance(event, e.AttemptStarted | e.AttemptTerminal):
+                    self._attempts.append(event)
+                self._turns[-1].append(event)
+
+    @property
+    def count(self) -> int:
+        return len(self._turns) - 1
+
+    @property
+    def spend(self) -> Spend:
+        return total(attempt.usage for attempt in collect_attempts(self._attempts) if attempt.end)
+
+    @property
+    def is_busy(self) -> bool:
+        ended = any(isinstance(event, e.TurnEnded) for event in self._turns[-1])
+        return bool(self.last and self.last.models and not ended)
+
+    def state(self, number: int) -> RunState:
+        """Of that turn alone."""
+        return fold([self._start, *self._turns[number]])
+
+    def turn(self, number: int) -> ChatTurn:
+        return turns_of(self.state(number), self._store.text)[0]
+
+    def newest_first(self, kind: e.TurnKind) -> Iterator[ChatTurn]:
+        for events in reversed(self._turns[1:]):
+            if isinstance(sent := events[0], e.MessageSent) and sent.kind == kind:
+                yield self.turn(sent.number)
+
+    def losses(self, number: int) -> list[Loss]:
+        return [event.loss for event in self._turns[number] if isinstance(event, e.LossRecorded)]
+
+    def thread(self) -> tuple[Thread, dict[TextHash, str]]:
+        """The conversation with its last turn in it, and the texts that this adds to the store."""
+        if not (sent := self.last):
+            return self.request.settings(ChatSpec).thread, {}
+        if sent.kind == "fold" or not (prompt := self._store.text(sent.prompt)):
+            return sent.thread, {}
+        messages = [spoken(prompt)]
+        if sent.models:
+            messages += remembered(sent.number, self._read_in(sent), self.turn(sent.number).replies)
+        texts, name, pictures = {}, sent.thread.history, pictures_in(prompt)
+        for message in messages:
+            name, text = as_text(name, message)
+            texts[name] = text
+        size = sent.thread.size + size_of(messages) + weight_of(pictures)
+        return Thread(history=name, size=size, pictures=sent.thread.pictures + len(pictures)), texts
+
+    def tokens(self, thread: Thread) -> int:
+        """Of the opening and `thread`. A provider's count of the last turn outranks a guess."""
+        guess = likely_tokens(self.request.opening_bytes + thread.size)
+        is_plain = self.last and self.last.kind == "ask" and len(self.last.models) == 1
+        ends = (event for event in self._turns[-1] if isinstance(event, e.AttemptTerminal))
+        counts = [end.usage.tokens for end in ends if is_plain and not end.reading]
+        return max([guess, *(each.input + each.output - each.reasoning for each in counts if each)])
+
+    def _read_in(self, sent: e.MessageSent) -> list[Message]:
+        """The calls and results on which a lone model's answer rests."""
+        legs = list(self.state(sent.number).legs.values())
+        outcome = legs[0].outcome if len(legs) == 1 else None
+        if not (outcome and outcome.text) or is_agent(self.routes[outcome.model]):
+            return []
+        ran = (event for event in self._turns[sent.number] if isinstance(event, e.ToolsRan))
+        last = next((each.results for each in ran if each.key.ask + 1 == outcome.ask), None)
+        return Conversations(self._store).up_to(last)

@@ -1,0 +1,109 @@
+"""Opens a chat, finds one again, and puts its last answer before a council."""
+
+import asyncio
+from dataclasses import replace
+from datetime import UTC, datetime
+
+from council.clients.api.chat import Chat
+from council.clients.api.chat_log import ChatLog
+from council.clients.api.chat_tree import Tree
+from council.clients.api.requests import store_new
+from council.clients.api.submitting import submission_of
+from council.clients.hosting.deployments import deployment_of
+from council.clients.orders import NewChat, Review
+from council.clients.orders.chat import last_word_of
+from council.clients.session import Session
+from council.projections.family import request_of
+from council.projections.recording import append
+from council.projections.run_list import find_run
+from council.projections.views import open_view
+from council.rules.money.spend import format_dollars
+from council.rules.secrets import Policy
+from council.schemas.errors import CouncilError
+from council.schemas.events import BenchSeated, Event, LossRecorded, RunStarted, stamp
+from council.schemas.requests import ChatSpec, File, Options, Request
+
+_KEPT = ("max_cost", "gateway", "effort")
+
+
+async def open_chat(session: Session, order: NewChat) -> Chat:
+    """It calls no model."""
+    if order.about:
+        order = await asyncio.to_thread(_about, session, order)
+    submission = await submission_of(session, order)
+    request, now = submission.request, datetime.now(UTC)
+    is_own = request.reads_repository and not order.about
+    tree = await asyncio.to_thread(Tree.of, order) if is_own else None
+    bench = await deployment_of(session, request).preview(request)
+    await asyncio.to_thread(store_new, session, submission)
+    events: list[Event] = [BenchSeated(**stamp(request.run_id, now, "bench"), routes=bench.routes)]
+    events += [
+        LossRecorded(**stamp(request.run_id, now, "loss", "chat", 0, at), loss=note)
+        for at, note in enumerate(request.notes)
+    ]
+    await asyncio.to_thread(append, session.store, request.run_id, events)
+    chat = await _attached(session, request, order.secrets)
+    if tree and not chat.log.last:
+        await chat.note_tree(tree)
+    return chat
+
+
+async def find_chat(session: Session, name: str, secrets: Policy = "refuse") -> Chat | None:
+    """None if that run is no chat."""
+
+    def find() -> Request | None:
+        with session.store.read() as reader:
+            reader.refuse_if_removed(name)
+            return request_of(reader, find_run(reader, name))
+
+    request = await asyncio.to_thread(find)
+    is_chat = request and isinstance(request.spec, ChatSpec)
+    return await _attached(session, request, secrets) if request and is_chat else None
+
+
+async def _attached(session: Session, request: Request, secrets: Policy) -> Chat:
+    await (log := ChatLog(session.store, RunStarted.of(request))).refresh()
+    return Chat(session, log, secrets)
+
+
+def _about(session: Session, order: NewChat) -> NewChat:
+    """The chair answers, unless another model is named."""
+    with session.store.read() as reader:
+        run_id = find_run(reader, order.about or "")
+    view = open_view(session.store, run_id)
+    theirs, options = view.request.options, order.options
+    kept = {"aliases": theirs.aliases, "alias_settings": theirs.alias_settings}
+    kept_too = {name: getattr(options, name) or getattr(theirs, name) for name in _KEPT}
+    return replace(
+        order,
+        about=run_id,
+        models=order.models or [last_word_of(view)[0]],
+        options=options.model_copy(update=kept | kept_too),
+        repo=False if view.request.snapshot else order.repo,
+    )
+
+
+def review_of_last_answer(chat: Chat, models: list[str]) -> Review:
+    """A run of its own, with what is left of the chat's ceiling."""
+    answered = (turn for turn in chat.log.newest_first("ask") if any(r.text for r in turn.replies))
+    if not (turn := next(answered, None)):
+        raise CouncilError("BAD_ARGS", "There is no answer to review.", "Ask something first.")
+    left = ceiling - chat.log.spend.amount if (ceiling := chat.options.max_cost) else None
+    if left is not None and left <= 0:
+        message = f"The chat has used its ceiling of {format_dollars(ceiling or 0)}."
+        raise CouncilError("COST_EXCEEDED", message, "Raise it with --max-cost.")
+    answers = [reply.text for reply in turn.replies if reply.text]
+    files = [File(name=f"answer {at}", text=text) for at, text in enumerate(answers, 1)]
+    tree = chat.tree()
+    return Review(
+        files=[File(name="question", text=turn.said), *files],
+        prompt="Review the answer to this question: is it right, complete and safe to act on?",
+        models=models,
+        options=Options(max_cost=left, gateway=chat.options.gateway),
+        repo=tree.folder if tree else False,
+        exclude=tree.exclude if tree else (),
+        team=False,
+        secrets="refuse" if chat.secrets == "refuse" else "redact",
+        tag=f"chat {chat.id}",
+        write_folder=False,
+    )

@@ -1,0 +1,214 @@
+"""Holds a chat at the command line: its messages, and the commands that start with a slash."""
+
+import asyncio
+import re
+import shlex
+import signal
+import sys
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import islice
+from os.path import expanduser
+
+from council.clients.api.chat import NEARLY_FULL, Chat
+from council.clients.api.chats import review_of_last_answer
+from council.clients.api.council import Council
+from council.clients.api.milestones import Milestones
+from council.clients.cli import chat_display, chat_input
+from council.clients.cli.flags import ChatFlags, split
+from council.clients.cli.output import console, note, say
+from council.inputs.material import STDIN, GitChange, Source
+from council.projections.chat.turns import other_losses, troubles
+from council.rules.money.spend import format_dollars, format_spend
+from council.rules.text.printable import one_line, plural
+from council.schemas.chat import ChatTurn
+from council.schemas.errors import CouncilError, Exit
+from council.schemas.requests import File
+
+HELP = {
+    "/model": ("MODEL", "Another model answers from here on, with all that was said."),
+    "/add": ("FILE… | --diff [BASE] | --staged", "Put files or a git change into the chat."),
+    "/refresh": ("", "Take a new snapshot of the repository."),
+    "/all": ("A,B MESSAGE", "Send one message to several models."),
+    "/council": ("[A,B,C]", "Have a council review the last answer."),
+    "/fold": ("", "Write a short summary to paste back."),
+    "/fresh": ("", "Fold, and go on from that alone."),
+    "/help": ("", "Alt-Enter starts a new line. Start a message with // to send a slash."),
+    "/quit": ("", "Leave, as Ctrl-D does. The chat is kept."),
+}
+_COMMAND = re.compile(r"(/[a-z]+)(?:\s+(.*))?", re.DOTALL)
+_RECALLED = 100
+
+
+class Conversation:
+    def __init__(self, council: Council, chat: Chat, flags: ChatFlags) -> None:
+        self._council, self._chat, self._flags = council, chat, flags
+        self._is_typed = sys.stdin.isatty() and sys.stdout.isatty() and not flags.json
+        self._has_warned_of_tree = False
+        self._lost = False
+
+    async def hold(self, model: str | None = None, sources: Sequence[Source] = ()) -> int:
+        """In a pipe, the first refusal ends it, since later lines may rest on that one."""
+        chat, log = self._chat, self._chat.log
+        earlier = [turn.said for turn in islice(log.newest_first("ask"), _RECALLED)]
+        note(f"Chat {chat.id} with {chat.model}.{' Type /help for commands.' * self._is_typed}")
+        self._tell_losses(0)
+        if log.is_busy:
+            note(f"Finishing the reply to: {one_line(log.turn(log.count).said, 70)}")
+            chat.resume()
+            await self._show(log.count)
+        elif self._is_typed and (last := next(log.newest_first("ask"), None)):
+            note(f"> {one_line(last.said, 200)}", "bold")
+            console(sys.stdout).print(chat_display.drawn(last), "")
+        if model and model != chat.model:
+            await self._model(model)
+        if sources:
+            await self._noted(chat.add(sources, pictures=self._flags.pictures))
+        lines = chat_input.typed(reversed(earlier), HELP) if self._is_typed else chat_input.piped()
+        try:
+            async for line in lines:
+                if line.strip() in ("/quit", "/exit"):
+                    break
+                try:
+                    await self._take(line.strip())
+                except CouncilError as error:
+                    if not self._is_typed:
+                        raise
+                    note(f"{error.message} {error.hint}", "red")
+        finally:
+            note(f"Go on with: council chat {chat.id}")
+        return Exit.DEGRADED if self._lost and not self._is_typed else Exit.COMPLETE
+
+    async def _take(self, line: str) -> None:
+        chat = self._chat
+        if not (found := _COMMAND.fullmatch(line)):
+            if line:
+                await self._ask(line[1:] if line.startswith("//") else line)
+            return
+        rest = found[2] or ""
+        match found[1]:
+            case "/model" if rest:
+                await self._model(rest)
+            case "/add" if rest:
+                await self._noted(chat.add(_sources(rest), pictures=self._flags.pictures))
+            case "/refresh":
+                await self._noted(chat.refresh())
+                self._has_warned_of_tree = False
+            case "/all" if len(words := re.split(r"(?<!,)\s+", rest, maxsplit=1)) == 2:
+                await self._ask(words[1], split(words[:1]))
+            case "/council":
+                await self._convene(split([rest]))
+            case "/fold":
+                await self._show(await chat.fold())
+            case "/fresh":
+                last = chat.log.turn(chat.log.count) if chat.log.last else None
+                if not (last and last.kind == "fold" and last.replies[0].text):
+                    await self._show(await chat.fold())
+                await self._noted(chat.start_afresh())
+            case "/help":
+                for name, (takes, does) in HELP.items():
+                    note(f"{name} {takes}".strip(), "bold")
+                    note(f"    {does}")
+            case name if name in HELP:
+                raise CouncilError(
+                    "BAD_ARGS", f"{name} lacks something.", f"Write {name} {HELP[name][0]}"
+                )
+            case name:
+                hint = "/help lists them. To send it as a message, start with //."
+                raise CouncilError("BAD_ARGS", f"{name} is no command.", hint)
+
+    async def _ask(self, text: str, models: Sequence[str] = ()) -> None:
+        if not self._has_warned_of_tree and await self._chat.tree_has_moved():
+            self._has_warned_of_tree = True
+            note("The files have changed since the snapshot. /refresh takes a new one.", "yellow")
+        await self._show(await self._chat.send(text, models))
+
+    async def _model(self, name: str) -> None:
+        await self._noted(self._chat.switch(name))
+
+    async def _noted(self, change: Awaitable[None]) -> None:
+        await change
+        note(self._chat.log.turn(self._chat.log.count).said, "dim")
+        self._tell_losses(self._chat.log.count)
+
+    async def _show(self, number: int) -> None:
+        turns = self._followed(number)
+        with self._stopped_by_ctrl_c(self._chat.stop):
+            if self._is_typed and not self._flags.plain:
+                turn = await chat_display.show_growing(turns, self._status)
+            else:
+                turn = await chat_display.show_plainly(turns, with_replies=not self._flags.json)
+        self._lost |= bool(troubles(turn))
+        self._tell_losses(number)
+        note(self._status() + "\n" * self._is_typed, "dim")
+        if (self._chat.fullness() or 0) >= NEARLY_FULL and turn.kind == "ask":
+            note("The context is nearly full. /fresh goes on from a fold.", "yellow")
+
+    async def _followed(self, number: int) -> AsyncIterator[ChatTurn]:
+        told = None
+        async for turn in self._chat.follow(number):
+            if not turn.is_over and (why := await self._chat.why_stuck()) and why != told:
+                note(told := why, "yellow")
+            yield turn
+
+    def _tell_losses(self, number: int) -> None:
+        for line in other_losses(self._chat.log.losses(number)):
+            note(one_line(line), "yellow")
+
+    def _status(self) -> str:
+        chat, ceiling = self._chat, self._chat.options.max_cost
+        facts = [f"Cost so far: {format_spend(chat.log.spend)}"]
+        facts += [f"ceiling {format_dollars(ceiling)}"] if ceiling else []
+        if not chat.log.is_busy and (full := chat.fullness()):
+            facts.append(f"context {full:.0%} full")
+        return " · ".join(facts)
+
+    async def _convene(self, models: list[str]) -> None:
+        run = await self._council.start(review_of_last_answer(self._chat, models))
+        milestones = Milestones(run.request)
+        with self._stopped_by_ctrl_c(run.abort):
+            async for event in run.events():
+                for line in milestones.lines(event):
+                    note(line, "dim")
+            result = await run.result()
+        if result.error:
+            raise CouncilError.of(result.error)
+        view, report = await run.view(), await run.verdict()
+        lost = [loss.what for loss in result.degrades if loss.kind == "degrade"]
+        self._lost |= bool(lost)
+        chair = report.run.chair.synthesis if report.run and report.run.chair else ""
+        lines = [*(f"Lost: {what}" for what in lost), view.headline(), chair, *view.highlights()]
+        (note if self._flags.json else say)(text := "\n".join(filter(None, lines)))
+        findings = plural(len(report.findings), "finding")
+        note(f"Run {run.id}: {findings}, for {format_spend(result.usage)} of its own.", "dim")
+        await self._noted(self._chat.add(File(name="a council's review of that answer", text=text)))
+
+    @contextmanager
+    def _stopped_by_ctrl_c(self, stop: Callable[[], Awaitable[object]]) -> Iterator[None]:
+        """A second one, or any in a pipe, leaves as it does any command."""
+        if not self._is_typed:
+            yield
+            return
+        loop, stopping = asyncio.get_running_loop(), list[object]()  # or its task may be collected
+
+        def pressed(*_: object) -> None:
+            signal.signal(signal.SIGINT, before)
+            loop.call_soon_threadsafe(lambda: stopping.append(asyncio.ensure_future(stop())))
+
+        before = signal.signal(signal.SIGINT, pressed)
+        try:
+            yield
+        finally:
+            signal.signal(signal.SIGINT, before)
+
+
+def _sources(words: str) -> list[Source]:
+    try:
+        first, *rest = shlex.split(words)
+    except ValueError:
+        first, rest = words, []  # a name with one quote in it
+    if first in ("--diff", "--staged"):
+        return [GitChange(base=next(iter(rest), None), staged=first == "--staged")]
+    if STDIN in (first, *rest):
+        raise CouncilError("BAD_ARGS", "Standard input holds the messages.", "Name a file.")
+    return [expanduser(name) for name in (first, *rest)]  # noqa: PTH111 (Path would tidy the name)

@@ -1,0 +1,119 @@
+"""The page of a chat, and its buttons."""
+
+import asyncio
+from dataclasses import dataclass, field
+
+from markupsafe import Markup
+
+from council.clients.api.chat import NEARLY_FULL, Chat
+from council.clients.api.chats import find_chat
+from council.clients.api.council import Council
+from council.clients.workspace.choices import Choice, choices
+from council.clients.workspace.forms import Posted
+from council.clients.workspace.rendering import Screen, render
+from council.projections.chat.turns import other_losses, troubles
+from council.rules.text.printable import one_line
+from council.schemas.chat import ChatTurn
+from council.schemas.errors import CouncilError
+
+_KEPT_CHATS = 8
+_BUSY_TICK_SECONDS = 0.15
+_RECENT_TURNS = 20
+
+
+@dataclass
+class ChatPage:
+    chat: Chat
+    models: list[Choice]
+    acting: asyncio.Lock = field(default_factory=asyncio.Lock)
+    _over: dict[int, Markup] = field(default_factory=dict)
+    _has_moved: bool = False
+
+    async def screen(self, root: str, *, is_first: bool) -> Screen:
+        """Old turns are a region of their own, so that a long chat does not send them anew."""
+        chat, log = self.chat, self.chat.log
+        await log.refresh()
+        count, is_busy = log.count, log.is_busy
+        live = self._draw(await chat.look(count)) if is_busy else Markup()
+        if is_first:
+            self._has_moved = await chat.tree_has_moved()
+        over = await asyncio.to_thread(self._ended, count - is_busy)
+        old = max(len(over) // _RECENT_TURNS - 1, 0) * _RECENT_TURNS
+        full = None if is_busy else await asyncio.to_thread(chat.fullness)
+        context = {
+            "chat": chat,
+            "url": f"{root}/chats/{chat.id}",
+            "models": self.models,
+            "is_busy": is_busy,
+            "full": full,
+            "is_nearly_full": (full or 0) >= NEARLY_FULL,
+            "has_moved": self._has_moved,
+            "opening_losses": other_losses(log.losses(0)),
+            "stuck": is_busy and await chat.why_stuck(),
+        }
+        regions = {
+            "old": Markup().join(over[:old]),
+            "recent": Markup().join(over[old:]),
+            "live": live,
+            "standing": render("chat_standing.html", **context),
+        }
+        name = f"{'… ' * is_busy}{one_line(chat.title, 60)}"
+        return Screen(
+            "chat.html", name, regions, context, tick=_BUSY_TICK_SECONDS if is_busy else None
+        )
+
+    async def act(self, action: str, form: Posted) -> None:
+        chat = self.chat
+        if action == "stop":
+            return await chat.stop()
+        async with self.acting:
+            await chat.log.refresh()
+            chat.secrets = "redact" if form.text("redact") else "refuse"
+            match action:
+                case "resume":
+                    chat.resume()
+                case "refresh":
+                    await chat.refresh()
+                case "fresh":
+                    await chat.start_afresh()
+                case "send" | "fold":
+                    await self._say(action, form)
+                case _:
+                    raise CouncilError("NOT_FOUND", "There is no such action.", "Reload the page.")
+            self._has_moved = await chat.tree_has_moved()
+        return None
+
+    async def _say(self, action: str, form: Posted) -> None:
+        chat, models = self.chat, form.models("model")
+        chat.options = form.options(chat.options)
+        if len(models) == 1 and models[0] != chat.model:
+            await chat.switch(models[0])
+        if action == "fold":
+            await chat.fold()
+        else:
+            await chat.send(form.text("message"), models)
+
+    def _ended(self, count: int) -> list[Markup]:
+        for number in range(len(self._over) + 1, count + 1):
+            self._over[number] = self._draw(self.chat.log.turn(number))
+        return [self._over[number] for number in range(1, count + 1)]
+
+    def _draw(self, turn: ChatTurn) -> Markup:
+        said = [*troubles(turn), *other_losses(self.chat.log.losses(turn.number))]
+        return render("chat_turn.html", turn=turn, troubles=said)
+
+
+class ChatPages:
+    def __init__(self, council: Council) -> None:
+        self._council = council
+        self._pages: dict[str, ChatPage] = {}
+
+    async def get(self, name: str) -> ChatPage:
+        if name not in self._pages:
+            if not (chat := await find_chat(self._council.session, name)) or chat.id != name:
+                raise CouncilError("NOT_FOUND", "There is no such chat.", "See the list of runs.")
+            self._pages.setdefault(name, ChatPage(chat, (await choices(self._council))[0]))
+        self._pages[name] = page = self._pages.pop(name)  # the newest comes last
+        if len(self._pages) > _KEPT_CHATS:
+            del self._pages[next(iter(self._pages))]
+        return page

@@ -1,0 +1,95 @@
+"""The page that convenes a council. Of the disk it reads only the workspace's own repository."""
+
+import asyncio
+import secrets
+from pathlib import Path
+from typing import Any
+
+from council.clients.api.council import Council
+from council.clients.orders import Decide, Fanout, NewChat, Order, Review, StressTest
+from council.clients.workspace.choices import choices
+from council.clients.workspace.forms import Posted
+from council.clients.workspace.rendering import Screen, render
+from council.inputs.git import top_of
+from council.inputs.material import GitChange, Source
+from council.schemas.errors import CouncilError
+from council.schemas.requests import File, Options
+
+KINDS = {
+    "review": ("Review", "Seats review it and judge each other blind, and a chair rules."),
+    "task": ("Task", "Each seat does the task, and a chair writes the best answer."),
+    "stress-test": ("Stress test", "Five lenses test your recommendation against the material."),
+    "decide": ("Decide", "Specialists answer your question, and a chair weighs them."),
+    "fanout": ("Fan-out", "Each model answers, and nobody judges."),
+    "chat": ("Chat", "Talk with one model."),
+}
+_ADD = "Paste text, add files, or pick a git change."
+
+
+async def screen(council: Council, folder: Path) -> Screen:
+    models, problems = await choices(council)
+    context = {
+        "kinds": KINDS,
+        "models": models,
+        "problems": problems,
+        "folder": folder,
+        "is_repository": await asyncio.to_thread(top_of, folder) == folder,
+        "ceiling": council.session.settings.config().max_cost,
+        "run_id": secrets.token_hex(5),  # so that a second press joins the first's run
+    }
+    return Screen("new.html", "New council", {}, context)
+
+
+async def estimate(council: Council, form: Posted, folder: Path) -> dict[str, str]:
+    plan = await council.dry_run(await asyncio.to_thread(_order, form, folder))
+    return {"show": render("estimate.html", plan=plan)}
+
+
+async def start(council: Council, form: Posted, folder: Path) -> str:
+    """Returns the path of its page."""
+    order = await asyncio.to_thread(_order, form, folder)
+    if not isinstance(order, NewChat):
+        return f"/runs/{(await council.start(order, detach=True)).id}"
+    chat = await council.chat(order)
+    if (first := form.text("prompt")) and not any(chat.log.newest_first("ask")):
+        await chat.send(first, detach=True)
+    return f"/chats/{chat.id}"
+
+
+def _order(form: Posted, folder: Path) -> Order:
+    kind, prompt, change = form.text("kind"), form.text("prompt"), form.text("change")
+    if (change or form.text("repo")) and top_of(folder) != folder:
+        message = "The workspace was not started at the top of a git repository."
+        raise CouncilError("BAD_ARGS", message, "Start `council ui` there, or drop the files in.")
+    if change == "since" and not form.text("base"):
+        raise CouncilError("BAD_ARGS", "The change has no base.", "Name a branch, such as main.")
+    sources: list[Source] = [*form.uploads]
+    if change:
+        base = form.text("base") if change == "since" else None
+        sources.append(GitChange(base, change == "staged", folder))
+    sources += [File(name="text", text=text) for text in form.texts("text")]
+    has_chair = kind not in ("fanout", "chat")
+    shared: dict[str, Any] = {
+        "models": form.models("seat"),
+        "chair": next(iter(form.models("chair")), None) if has_chair else None,
+        "options": form.options(Options()),
+        "repo": folder if form.text("repo") else False,
+        "secrets": "redact" if form.text("redact") else "refuse",
+        "run_id": form.text("run") or None,
+    }
+    if kind in ("review", "task"):
+        if not (sources or prompt):
+            raise CouncilError("BAD_ARGS", "There is nothing to put before the council.", _ADD)
+        shared |= {"intent": kind, "debate": bool(form.text("debate")) or None}
+        return Review(files=sources, prompt=prompt or None, **shared)
+    if kind == "chat":
+        return NewChat(context=sources, **shared)
+    if kind not in KINDS or not prompt:
+        raise CouncilError("BAD_ARGS", "That council needs something to be asked.", "Write it.")
+    if kind == "stress-test":
+        if not sources:
+            raise CouncilError("BAD_ARGS", "There is nothing to test that against.", _ADD)
+        return StressTest(source=sources, advice=File(name="advice", text=prompt), **shared)
+    if kind == "decide":
+        return Decide(question=prompt, context=sources, **shared)
+    return Fanout(prompt=prompt, context=sources, **shared)

@@ -1,0 +1,40 @@
+"""A conversation with a model. Its flow is that of one turn."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from council.projections.chat.view import ChatView
+from council.rules.answers.steps import PROSE
+from council.rules.chat import turns
+from council.rules.losses.leg_losses import LossPolicy
+from council.rules.protocols import Protocol
+from council.rules.stages import Stage
+from council.schemas.errors import CouncilError
+from council.schemas.requests import Request
+
+if TYPE_CHECKING:
+    from council.workflows.sitting import Sitting
+
+TURN = Stage(turns.TURN, LossPolicy("reply", "dead-leg", "A message got no reply."), repairs=0)
+
+
+async def _reply(sitting: Sitting) -> None:
+    await sitting.wave(TURN, turns.brief_seats)
+
+
+def _refuse_retry(request: Request, _: bool) -> None:
+    hint = f"Say it again in `council chat {request.ancestors[0]}`, which also takes --max-cost."
+    raise CouncilError("BAD_ARGS", "A chat is not retried.", hint)
+
+
+PROTOCOL = Protocol(
+    name="chat",
+    flow=_reply,
+    steps=[turns.brief_seats],
+    contracts=[PROSE],
+    forecast=turns.forecast,
+    view=ChatView,
+    usual_seats=1,
+    check_retry=_refuse_retry,
+)

@@ -1,0 +1,124 @@
+"""A chat and a new council, in a browser."""
+
+import pytest
+from playwright.async_api import expect
+
+from council import NewChat
+from council.clients.scripted.server import Answer
+from tests.support.chatting import echo
+from tests.support.material import noise, pdf
+from tests.support.panel import fenced
+from tests.support.pictures import colours, picture
+from tests.support.repository import git, shop, write
+
+KEY = "ghp" + "_" + noise(36)
+
+
+async def say(tab, text):
+    await expect(tab.get_by_role("button", name="Send")).to_be_enabled()
+    await tab.get_by_label("Message", exact=True).fill(text)
+    await tab.keyboard.press("Enter")
+
+
+async def test_a_chat_streams_stops_changes_its_model_and_folds(world, site, tab):
+    world.panel.usual = echo
+    world.panel.once("ada", "answer", Answer("<img src=x> **is** text. " * 30, hold=site.released))
+    chat = await site.council.chat(NewChat(models=["p/ada"]))
+    await tab.goto(f"{site.root}runs/{chat.id}")
+    await say(tab, "One?")
+    await expect(tab.locator("#live .writing")).to_contain_text("<img src=x>")
+    await tab.get_by_role("button", name="Stop").click()
+    await expect(tab.locator("#recent")).to_contain_text("Stopped.")
+    await say(tab, f"Is {KEY} good?")
+    await expect(tab.locator("#toast")).to_contain_text("Redact secrets")
+    await expect(tab.locator("#message")).to_have_value(f"Is {KEY} good?")
+    await tab.get_by_label("Model").fill("p/bob")
+    await say(tab, "Two?")
+    await expect(tab.locator("#recent .theirs")).to_have_text("p/bob Re: Two?", use_inner_text=True)
+    await tab.locator("#message").fill("Half a thought")
+    await tab.get_by_role("button", name="Fold").click()
+    await expect(tab.locator("#recent .fold")).to_contain_text("Re: Write a summary")
+    await expect(tab.locator("#message")).to_have_value("Half a thought")
+    assert [call.model for call in world.calls()] == ["ada", "bob", "bob"]
+
+
+async def test_a_finding_opens_a_chat_with_the_chair(world, site, tab):
+    world.panel.usual = lambda call: echo(call, or_usual=True)
+    await tab.goto(site.url(await site.review(), "/findings"))
+    await tab.locator("#docket a").first.click()
+    claim = await tab.locator("#detail .claim").inner_text()
+    await tab.get_by_role("button", name="Ask about this").click()
+    await say(tab, "Why?")
+    await expect(tab.locator("#recent")).to_contain_text("Re: Why?")
+    assert claim in world.calls("chief")[-1].body["messages"][-1]["content"]
+
+
+async def test_a_seats_reply_is_watched_blind_as_it_is_written(world, site, tab):
+    said = fenced({"overall": "Fine.", "findings": []}, "I am p/ada, and I think aloud. " * 40)
+    world.panel.once("ada", "review", Answer(said, hold=site.released))
+    run = await site.begin()
+    await tab.goto(site.url(run, "/seats"))
+    await site.until(run, lambda state: sum(bool(x.outcome) for x in state.legs.values()) == 2)
+    await expect(tab.locator("#body").get_by_text("writing")).to_have_count(1)
+    await tab.locator("#body").get_by_text("writing").click()
+    await expect(tab.locator("#detail .writing")).to_contain_text("I am")
+    assert "ada" not in await tab.locator("#detail").inner_text()
+    site.released.set()
+    await run.result()
+    assert world.sql("SELECT * FROM leases") == []
+
+
+async def test_a_council_is_estimated_and_started(world, site, tab):
+    world.provide(input_price=3, output_price=15)
+    shop(world.path)
+    write(world.path, {"fresh.py": "fresh = 1\n"})
+    git(world.path, "add", "fresh.py")
+    await tab.get_by_role("link", name="New council").click()
+    files = {
+        "a.pdf": pdf("Words of a PDF"),
+        "b.png": picture(),
+        "c.txt": "Déjà vu".encode("utf-16"),
+    }
+    given = [{"name": n, "mimeType": "x/y", "buffer": data} for n, data in files.items()]
+    await tab.get_by_label("Files").set_input_files(given)
+    await tab.get_by_label("Text", exact=True).fill("Pasted words.")
+    await tab.get_by_label("Git change").select_option("staged")
+    for name in ("p/ada", "p/bob"):
+        await tab.get_by_label(f"{name} $3 in, $15 out").check()
+    await tab.get_by_label("Chair", exact=True).fill("p/chief")
+    await tab.get_by_role("button", name="Estimate").click()
+    await expect(tab.locator("#shown")).to_contain_text("in 5 calls")
+    assert not world.calls()
+    await tab.get_by_role("button", name="Start").click()
+    await expect(tab.locator("#verdict")).to_contain_text("Fix these first")
+    first = world.calls()[0]
+    wanted = "Words of a PDF", "Déjà vu", "Pasted words.", "+fresh = 1"
+    assert all(text in first.prompt for text in wanted) and colours(first) == ["red"]
+
+
+async def convene(site, **form):
+    form = {"kind": "review", "seat": "p/ada,p/bob", "chair": "p/chief", "text": "A plan."} | form
+    return await site.http.post(f"{site.root}new/start", data=form, headers={"origin": site.origin})
+
+
+@pytest.mark.parametrize("kind", ["task", "stress-test", "decide", "fanout", "chat"])
+async def test_each_kind_starts_once_however_often_it_is_pressed(world, site, kind):
+    form = {"kind": kind, "prompt": "Do it?", "run": (name := world.name()), "seat": "p/ada"}
+    form |= {"seat": "p/ada,p/bob"} if kind == "task" else {}
+    for _ in range(2):
+        assert (await convene(site, **form)).json()["go"].endswith(name)
+    result = await (await site.council.attach(name)).result(resume=False)
+    assert (result.status, result.usage.calls) == ("complete", len(world.calls()))
+
+
+async def test_nothing_outside_its_folder_is_read_and_the_guards_hold(world, site):
+    for form, words in [
+        ({"change": "uncommitted"}, "top of a git repository"),
+        ({"repo": "/"}, "top of a git repository"),
+        ({"seat": "gguf:/a.gguf,p/bob"}, "model's file"),
+        ({"text": KEY}, "Redact secrets"),
+        ({"ceiling": "lots"}, "ceiling"),
+    ]:
+        assert words in (await convene(site, **form)).text
+    assert (await site.http.post(f"{site.root}new/start", data={})).status_code == 403
+    assert not (world.calls() or await site.council.runs())
