@@ -1,6 +1,6 @@
 """Stores a conversation as a chain of turns, and reads it back."""
 
-from functools import lru_cache
+from weakref import WeakKeyDictionary
 
 from council.rules.prompts import fence, render
 from council.rules.text.hashing import text_hash
@@ -9,7 +9,26 @@ from council.schemas.messages import Message, Text, ToolCall, ToolResult, Turn
 from council.schemas.repository import LastTurn
 from council.store.store import Store
 
-_REMEMBERED = 8192  # a long chat reads all of its turns for each
+_REMEMBERED_CHARS = 30_000_000
+
+
+class _Remembered:
+    """Turns that have been read. When it is full it starts again, which costs only a reading."""
+
+    def __init__(self) -> None:
+        self.turns: dict[TextHash, Turn] = {}
+        self._chars = 0
+
+    def add(self, name: TextHash, text: str) -> Turn:
+        if self._chars > _REMEMBERED_CHARS:
+            self.turns, self._chars = {}, 0
+        self._chars += len(text)
+        turn = self.turns[name] = Turn.model_validate_json(text)
+        return turn
+
+
+# By store, since on the embedded engine each turn of a chat has a new worker.
+_remembered: WeakKeyDictionary[Store, _Remembered] = WeakKeyDictionary()
 
 
 class Conversations:
@@ -17,17 +36,15 @@ class Conversations:
 
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._turn = lru_cache(_REMEMBERED)(self._read)
+        self._known = _remembered.setdefault(store, _Remembered())
 
     def up_to(self, name: TextHash | None) -> list[Message]:
         messages = []
         while name:
-            messages.append((turn := self._turn(name)).message)
+            turn = self._known.turns.get(name) or self._known.add(name, self._store.text(name))
+            messages.append(turn.message)
             name = turn.previous
         return messages[::-1]
-
-    def _read(self, name: TextHash) -> Turn:
-        return Turn.model_validate_json(self._store.text(name))
 
 
 def as_text(previous: TextHash | None, message: Message) -> tuple[TextHash, str]:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
+from council.activities.attempts import attempts_against_ceiling, attempts_of, with_raised_ceiling
 from council.activities.conversations import as_text
 from council.activities.reuse import (
     LegRecord,
@@ -16,7 +17,7 @@ from council.activities.reuse import (
     was_done_without,
 )
 from council.projections.recording import record
-from council.rules.calls.receipts import CANCELLED, INTERRUPTED, Attempt, collect_attempts
+from council.rules.calls.receipts import CANCELLED, INTERRUPTED, Attempt
 from council.rules.calls.retries import (
     backstop_window,
     is_passing,
@@ -38,7 +39,6 @@ from council.schemas.events import (
     AttemptStarted,
     AttemptTerminal,
     BenchSeated,
-    CeilingRaised,
     Event,
     LossRecorded,
     stamp,
@@ -48,7 +48,7 @@ from council.schemas.messages import ToolCall
 from council.schemas.repository import SessionReading
 from council.schemas.usage import Cost, Usage
 from council.store.presence import workers_by_provider
-from council.store.store import MissingText, Reader, Store, Writer
+from council.store.store import MissingText, Store, Writer
 from council.store.turns import Ticket, take_turn
 
 _MOST_KEYS = 4  # that are tried for one ask, however large the fleet
@@ -275,8 +275,8 @@ class Receipts:
         cap = min([ask.max_output_tokens, *(f.lower_cap for f in faults if f.lower_cap)])
         cap = cap_within_context(ask.route, cap, size)
         # Only a ceiling or a refused parameter makes other asks matter, and they may be thousands.
-        others_matter = ask.budget or writer.mentions(ask.run_id, AttemptTerminal, '"drop":"')
-        attempts = attempts_of(writer, ask.run_id) if others_matter else own
+        attempts = attempts_against_ceiling(writer, ask) if ask.budget else own
+        has_lessons = writer.mentions(ask.run_id, AttemptTerminal, '"drop":"')
         grant = admit(ask.budget, ask.key, ask.route.price, size, cap, attempts)
         if grant == "wait":
             return Busy()
@@ -287,7 +287,9 @@ class Receipts:
         attempt = _start(ask, len(own) + 1, datetime.now(UTC), grant.cap, grant.reserved)
         record(writer, [attempt.start])
         writer.take_lease(attempt.id, self._owner, ask.route.provider)
-        without = refused_parameters(own, attempts, ask.route.model)
+        without = refused_parameters(
+            own, attempts_of(writer, ask.run_id) if has_lessons else own, ask.route.model
+        )
         if ask.turn and ask.turn.last and any(fault.kind == "no-answer" for fault in faults):
             without |= {TOOLS}  # some servers ignore the ban on them
         return Go(
@@ -326,10 +328,6 @@ def _inherit(
     return False
 
 
-def attempts_of(reader: Reader, run_id: str) -> list[Attempt]:
-    return collect_attempts(reader.events(run_id, AttemptStarted, AttemptTerminal))
-
-
 def _has_answered(writer: Writer, run_id: str, route: Route) -> bool:
     bench = writer.event(run_id, "bench")
     routes = bench.routes if isinstance(bench, BenchSeated) else {route.model: route}
@@ -346,20 +344,10 @@ def _is_response(receipt: AttemptTerminal) -> bool:
     return heard and not receipt.reused_from
 
 
-def with_raised_ceiling(reader: Reader, ask: AskJob) -> AskJob:
-    if not ask.budget:
-        return ask
-    raised = reader.events_under(ask.run_id, "ceiling")
-    ceiling = max(
-        [ask.budget.ceiling, *(e.max_cost for e in raised if isinstance(e, CeilingRaised))]
-    )
-    return ask.model_copy(update={"budget": ask.budget.model_copy(update={"ceiling": ceiling})})
-
-
 def _answered(writer: Writer, ask: AskJob, receipt: AttemptTerminal) -> Answered:
     if not ask.budget:
         return Answered(receipt)
-    spent = sum(attempt.usage.cost.amount or 0 for attempt in attempts_of(writer, ask.run_id))
+    spent = sum(attempt.usage.cost.amount or 0 for attempt in attempts_against_ceiling(writer, ask))
     return Answered(receipt, ask.budget.ceiling if spent > ask.budget.ceiling else None)
 
 

@@ -6,8 +6,8 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from math import inf
 
+from council.activities.attempts import attempts_against_ceiling, with_raised_ceiling
 from council.activities.conversations import Conversations, as_text
-from council.activities.receipts import attempts_of, with_raised_ceiling
 from council.activities.search import NOT_SET_UP, has_failed, look_up
 from council.activities.snapshots import Snapshots
 from council.projections.family import lock_family, relatives, request_of
@@ -81,7 +81,7 @@ class ToolRunner:
     def _affordable(self, ask: AskJob, size: int) -> float:
         with self._store.read() as reader:
             return affordable(
-                with_raised_ceiling(reader, ask), size, attempts_of(reader, ask.run_id)
+                with_raised_ceiling(reader, ask), size, attempts_against_ceiling(reader, ask)
             )
 
     async def _answer(
@@ -167,7 +167,7 @@ class ToolRunner:
             if known := _ran(writer, ask.run_id, ask, receipt) or _inherit(writer, ask, receipt):
                 return known
             ask = with_raised_ceiling(writer, ask)
-            attempts = attempts_of(writer, ask.run_id) if ask.budget else []
+            attempts = attempts_against_ceiling(writer, ask) if ask.budget else []
             if ask.budget and not (ran.last or can_afford_more(ask, first, size, attempts)):
                 ran = ran.model_copy(update={"last": "money", "ceiling": ask.budget.ceiling})
             writer.put_texts({ran.results: text})

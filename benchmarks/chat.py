@@ -2,8 +2,8 @@
 
     python -m benchmarks.chat
 
-The long chat's last turns alternate with a new chat's first, so both meet the same machine. It prints
-its figures as JSON, and exits 1 if a late turn takes over a quarter longer, or its history has grown.
+The long chat's last turns alternate with a new chat's first, so both meet the same machine. It
+prints its figures as JSON, and exits 1 if a late turn is a quarter slower, or history has grown.
 """
 
 import argparse

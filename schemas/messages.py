@@ -70,7 +70,7 @@ class Message(Model):
         return cls(role="user", parts=[shared, Text(text=rest)])
 
     def of(self, kind: type[P]) -> list[P]:
-        return [part for part in self.parts if isinstance(part, kind)]
+        return [part for part in self.parts if type(part) is kind]  # isinstance is far slower
 
     @property
     def text(self) -> str:

@@ -202,6 +202,8 @@ class Thread(Model):
     size: int = 0
     """In bytes, with its pictures' weight."""
     pictures: Sparse[int] = 0
+    spent: Sparse[float] = 0
+    """What all earlier turns cost, or can have cost."""
 
 
 class ChatSpec(Model):

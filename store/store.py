@@ -37,8 +37,12 @@ _TEXTS = select(tables.texts).where(tables.texts.c.hash.in_(bindparam("hashes", 
 _OF_RUN = tables.events.c.run_id == bindparam("run_id")
 _EVENT = select(tables.events.c.body).where(_OF_RUN, tables.events.c.id == bindparam("id"))
 # Unordered, so that the database looks through the index of ids and not through the events.
-_EVENTS_UNDER = select(tables.events.c.seq, tables.events.c.body).where(
+_UNDER = select(tables.events.c.seq, tables.events.c.body).where(
     _OF_RUN, func.substr(tables.events.c.id, 1, bindparam("length")) == bindparam("start")
+)
+# The same by its index, which needs ids to sort by their bytes. `;` follows `:`.
+_IN_RANGE = select(tables.events.c.seq, tables.events.c.body).where(
+    _OF_RUN, tables.events.c.id >= bindparam("start"), tables.events.c.id < bindparam("end")
 )
 _LEASES = select(tables.leases).where(tables.leases.c.run_id == bindparam("run_id"))
 _REMOVAL = select(tables.removals.c.how).where(tables.removals.c.run_id == bindparam("run_id"))
@@ -113,8 +117,11 @@ class Reader:
     def events_under(self, run_id: str, *id_parts: str | int) -> list[Event]:
         """Those whose ids start with these parts, in the order they were stored."""
         start = event_id(*id_parts, "")
-        values = {"run_id": run_id, "start": start, "length": len(start)}
-        rows = sorted(map(tuple, self.connection.execute(_EVENTS_UNDER, values)))
+        values = {"run_id": run_id, "start": start, "length": len(start), "end": f"{start[:-1]};"}
+        is_sqlite = self.connection.dialect.name == "sqlite"
+        rows = sorted(
+            map(tuple, self.connection.execute(_IN_RANGE if is_sqlite else _UNDER, values))
+        )
         return [_read_event(body) for _, body in rows]
 
     def mentions(self, run_id: str, kind: type[BaseEvent], words: str) -> bool:

@@ -276,7 +276,7 @@ class Chat:
             "kind": kind,
             "said": intake.attach(said),
             "prompt": intake.attach(prompt),
-            "thread": thread,
+            "thread": thread.model_copy(update={"spent": log.committed}),
             "models": models,
             "model": self.model,
             "options": with_alias_settings(options, config, asked),

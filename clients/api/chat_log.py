@@ -7,12 +7,13 @@ from council.activities.conversations import Conversations, as_text
 from council.projections.chat.turns import turns_of
 from council.projections.state import RunState, fold
 from council.rules.calls.agents import is_agent
-from council.rules.calls.receipts import collect_attempts
+from council.rules.calls.receipts import Attempt, collect_attempts
 from council.rules.chat.history import remembered, spoken
 from council.rules.money.sizes import likely_tokens, size_of
 from council.rules.money.spend import total
 from council.rules.pictures import pictures_in, weight_of
 from council.schemas import events as e
+from council.schemas.asks import AskKey
 from council.schemas.base import TextHash
 from council.schemas.calls import Route
 from council.schemas.chat import ChatTurn
@@ -31,7 +32,7 @@ class ChatLog:
         self._store, self._start, self._seq = store, start, 0
         self._turns: list[list[e.Event]] = [[]]
         """By number. Before the first come the events that open the chat."""
-        self._attempts: list[e.Event] = []
+        self._attempts: dict[tuple[AskKey, int], Attempt] = {}
         self._reading = asyncio.Lock()
 
     async def refresh(self) -> None:
@@ -47,8 +48,10 @@ class ChatLog:
                     self._turns.append([])
                 elif isinstance(event, e.BenchSeated):
                     self.routes |= event.routes
-                elif isinstance(event, e.AttemptStarted | e.AttemptTerminal):
-                    self._attempts.append(event)
+                elif isinstance(event, e.AttemptStarted):
+                    self._attempts[event.key, event.attempt] = Attempt(event)
+                elif isinstance(event, e.AttemptTerminal):
+                    self._settle(event)
                 self._turns[-1].append(event)
 
     @property
@@ -57,7 +60,11 @@ class ChatLog:
 
     @property
     def spend(self) -> Spend:
-        return total(attempt.usage for attempt in collect_attempts(self._attempts) if attempt.end)
+        return total(attempt.usage for attempt in self._attempts.values() if attempt.end)
+
+    @property
+    def committed(self) -> float:
+        return sum(attempt.committed for attempt in self._attempts.values())
 
     @property
     def is_busy(self) -> bool:
@@ -102,6 +109,11 @@ class ChatLog:
         ends = (event for event in self._turns[-1] if isinstance(event, e.AttemptTerminal))
         counts = [end.usage.tokens for end in ends if is_plain and not end.reading]
         return max([guess, *(each.input + each.output - each.reasoning for each in counts if each)])
+
+    def _settle(self, receipt: e.AttemptTerminal) -> None:
+        if known := self._attempts.get(name := (receipt.key, receipt.attempt)):
+            events = [known.start, *filter(None, [known.end]), receipt]
+            (self._attempts[name],) = collect_attempts(events)
 
     def _read_in(self, sent: e.MessageSent) -> list[Message]:
         """The calls and results on which a lone model's answer rests."""

@@ -38,7 +38,7 @@ class ChatTool(Tool):
     repo: str | None = None
     """The absolute path of a repository or folder that it may search and read."""
     from_claude: str | None = None
-    """A project's absolute path. It is given the end of the latest Claude Code conversation there."""
+    """A project's absolute path. The chat starts from its latest Claude Code conversation."""
     max_cost: Positive | None = None
     """A ceiling in US dollars. It can only lower the user's own."""
     redact_secrets: bool = False

@@ -55,12 +55,16 @@ def conversation(
     joined, lead = [], prompt_with_pictures(opening, "", read).parts
     for role, group in groupby(said, lambda message: message.role):
         first, *others = group
-        if role == "user":
+        if role == "user" and (lead or others or _has_pictures(first)):
             parts = [p for each in (first, *others) for part in each.parts for p in shown(part)]
             parts = [p for p in (*lead, *parts) if not isinstance(p, Text) or p.text]
             first, lead = Message(role=role, parts=parts), []
         joined.append(first)
     return joined
+
+
+def _has_pictures(message: Message) -> bool:
+    return "<council-picture" in message.text
 
 
 def without_tools(messages: Sequence[Message]) -> list[Message]:

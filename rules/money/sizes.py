@@ -13,16 +13,15 @@ _PIECE = re.compile(r"[^\W\d_]+|\d+|[^\w\s]+")
 
 def size_of(messages: Sequence[Message], tools: Sequence[Tool] = ()) -> int:
     """In bytes, of all that is sent. A signed turn counts whole, since it may hide reasoning."""
-    sent: list[str] = [tool.model_dump_json() for tool in tools]
-    pictures = 0
+    size = sum(len(tool.model_dump_json().encode()) for tool in tools)
     for message in messages:
-        if message.original:
-            sent.append(message.original.model_dump_json())
-        else:
-            parts = [p for p in message.parts if not (isinstance(p, Image) and p.weight)]
-            sent += [p.text if isinstance(p, Text) else p.model_dump_json() for p in parts]
-            pictures += sum(picture.weight or 0 for picture in message.of(Image))
-    return pictures + sum(len(text.encode()) for text in sent)
+        for part in [message.original] if message.original else message.parts:
+            if type(part) is Text:  # by far the most, and isinstance is slow for a model
+                size += len(part.text.encode())
+            else:
+                weight = part.weight if isinstance(part, Image) else None
+                size += weight or len(part.model_dump_json().encode())
+    return size
 
 
 def likely_tokens(size: int) -> int:

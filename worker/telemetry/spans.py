@@ -10,6 +10,7 @@ from council.rules.money.spend import total
 from council.schemas import events as e
 from council.schemas.base import TextHash
 from council.schemas.losses import Loss
+from council.schemas.requests import ChatSpec
 from council.worker.telemetry import gen_ai
 from council.worker.telemetry.run_trace import RunTrace
 
@@ -52,6 +53,9 @@ def spans_of(
             yield _leg(run_trace, run_trace.legs[event.stage, event.outcome.leg], event)
         case e.StageTerminal():
             yield _stage(run_trace, run_trace.stages[event.stage], event.ts, event.status)
+        case e.RunStarted() if isinstance(event.request.spec, ChatSpec):
+            # A chat has no end, so its turns hang under a span of its start.
+            yield Span("run chat", event, None, event.ts, {"council.tag": event.request.tag})
         case e.RunTerminal():
             yield from _left_open(run_trace, event)
             yield _run(run_trace, event, quoting=text is not None)
