@@ -29,7 +29,7 @@ def attempts_against_ceiling(reader: Reader, ask: AskJob) -> list[Attempt]:
 def with_raised_ceiling(reader: Reader, ask: AskJob) -> AskJob:
     if not ask.budget:
         return ask
-    raised = reader.events_under(ask.run_id, "ceiling")
+    raised = reader.events_under(ask.run_id, "ceiling", *[ask.key.stage] * bool(ask.thread))
     ceiling = max(
         [ask.budget.ceiling, *(e.max_cost for e in raised if isinstance(e, CeilingRaised))]
     )

@@ -153,6 +153,7 @@ def fold(events: Iterable[e.Event]) -> RunState:
     state.losses = [event.loss for event in losses]
     if isinstance(state.request.spec, ChatSpec):
         state.end = _rest_of_chat(state)
+        has_gaps |= bool(state.turn_ends.keys() - {sent.number for sent in state.messages})
     if has_gaps or any(_lacks_its_end(state, leg) for leg in state.legs.values()):
         state.losses.insert(0, _INCOMPLETE)
         if state.end and state.end.status == "complete":
@@ -168,7 +169,7 @@ def _rest_of_chat(state: RunState) -> e.RunTerminal | None:
     if last and last.models and not end:
         return None
     is_whole = not any(loss.kind == "degrade" for loss in state.losses)
-    is_whole &= all(each.error in (None, ABORTED) for each in state.turn_ends.values())
+    is_whole &= all(x.error.code == ABORTED.code for x in state.turn_ends.values() if x.error)
     return e.RunTerminal(
         **e.stamp(state.request.run_id, (end or last or state.events[0]).ts, *e.RUN_END),
         status="complete" if is_whole else "degraded",

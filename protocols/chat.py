@@ -10,7 +10,7 @@ from council.rules.chat import turns
 from council.rules.losses.leg_losses import LossPolicy
 from council.rules.protocols import Protocol
 from council.rules.stages import Stage
-from council.schemas.errors import CouncilError
+from council.schemas.errors import ABORTED, CouncilError
 from council.schemas.requests import Request
 
 if TYPE_CHECKING:
@@ -20,7 +20,9 @@ TURN = Stage(turns.TURN, LossPolicy("reply", "dead-leg", "A message got no reply
 
 
 async def _reply(sitting: Sitting) -> None:
-    await sitting.wave(TURN, turns.brief_seats)
+    legs = await sitting.wave(TURN, turns.brief_seats)
+    if any(leg.status == "cancelled" for leg in legs):  # it was stopped before it had begun
+        raise CouncilError.of(ABORTED)
 
 
 def _refuse_retry(request: Request, _: bool) -> None:

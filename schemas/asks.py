@@ -50,6 +50,8 @@ class LegOutcome(Model):
     """The ask that gave `text`."""
     text: Omitted[TextHash] = None
     """The reply as first given, before any repair."""
+    after: Omitted[TextHash] = None
+    """In a chat: the last results that `text` rests on."""
     value: Omitted[TextHash] = None
     """The reply as JSON that meets its contract."""
     cut: bool = False

@@ -112,6 +112,8 @@ def _notable(
             return run_trace.start, False, {"round": event.round}
         case e.ApprovalAnswered(approval=approval):
             return run_trace.start, False, {"round": approval.round, "answer": approval.answer}
+        case e.TurnEnded(number=number, error=error):
+            return run_trace.start, bool(error), {"turn": number, "error": error and error.code}
         case e.RunTerminal(status=status, error=error):
             details = {"status": status, "error": error.code if error else None}
             return run_trace.start, status != "complete", details | {"exit_code": event.exit_code}

@@ -52,6 +52,8 @@ class Leg:
         self._stage = setting.stage
         self._asks = 0
         self._cut_off: Fault | None = None
+        self._thread = spec.thread if isinstance(spec := setting.request.spec, ChatSpec) else None
+        self._answered_after: TextHash | None = None
 
     @property
     def is_over(self) -> bool:
@@ -81,7 +83,8 @@ class Leg:
         stage, request = self._stage, self._setting.request
         end = self._journal.stamp("leg", stage.name, self.plan.leg, "end")
         self._journal.emit(LegTerminal(**end, stage=stage.name, outcome=outcome))
-        if self._cut_off is not leg_losses.RUN_ENDED:
+        is_stopped = self._thread and outcome.status == "cancelled"  # by the person in a chat
+        if not (is_stopped or self._cut_off is leg_losses.RUN_ENDED):
             self._journal.lose(*leg_losses.of_outcome(outcome, stage.loss_policy, request.run_id))
         self.outcome = outcome
 
@@ -124,6 +127,7 @@ class Leg:
                 "conformance": met if last.value else "unstructured",
                 "ask": number,
                 "text": first.text,
+                "after": self._answered_after if self._thread else None,
                 "value": last.value,
                 "cut": first.cut,
                 "unverified": bool(last.value)
@@ -147,6 +151,7 @@ class Leg:
             )
             if isinstance(said, Answer):
                 if not (said.results or said.last):
+                    self._answered_after = results[-1]
                     return said
                 results += filter(None, [said.results])
                 last = said.last
@@ -195,7 +200,7 @@ class Leg:
             terms=plan.terms,
             repair=repair,
             turn=turn,
-            thread=request.spec.thread if isinstance(request.spec, ChatSpec) else None,
+            thread=self._thread,
             max_output_tokens=output_cap(route, request.options.max_output_tokens),
             timeout_seconds=request.options.timeout_seconds,
             backstop_seconds=request.options.backstop_seconds,

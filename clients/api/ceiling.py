@@ -6,6 +6,7 @@ from pydantic import ValidationError
 
 from council.projections.recording import append
 from council.projections.state import RunState
+from council.rules.chat.turns import stage_of
 from council.rules.money.spend import format_dollars
 from council.schemas.errors import CouncilError
 from council.schemas.events import CeilingRaised, stamp
@@ -30,5 +31,6 @@ def raise_ceiling(store: Store, state: RunState, max_cost: float) -> None:
         has = f"a ceiling of {format_dollars(ceiling)}" if ceiling else "no ceiling"
         message = f"Run {run_id} has {has}, and a ceiling can only be raised."
         raise CouncilError("BAD_ARGS", message, f"For a lower one, abort it; then {retry}.")
-    when = stamp(run_id, datetime.now(UTC), "ceiling", repr(max_cost))
+    turn = [stage_of(sent.number) for sent in state.messages[-1:]]  # a later one may lower it
+    when = stamp(run_id, datetime.now(UTC), "ceiling", *turn, repr(max_cost))
     append(store, run_id, [CeilingRaised(**when, max_cost=max_cost)])

@@ -69,7 +69,7 @@ class Chat:
     @property
     def options(self) -> Options:
         """Set them to change the limits from the next turn on. The ceiling is for all turns."""
-        return self._options or (self.log.last or self.log.request).options
+        return self._options or self.log.options
 
     @options.setter
     def options(self, options: Options) -> None:
@@ -103,10 +103,10 @@ class Chat:
     async def start_afresh(self) -> None:
         """Goes on from the last turn's fold, in place of all that was said."""
         await self._settle()
-        turn = self.log.turn(self.log.count) if self.log.last else None
-        if not (turn and turn.kind == "fold" and turn.replies[0].text):
-            raise CouncilError("BAD_ARGS", "The last turn is no fold.", "Fold the chat first.")
-        files = [File(name="summary", text=turn.replies[0].text)]
+        if not (fold := self.log.whole_fold):
+            hint = "Fold the chat first. If a fold is cut off, raise --max-output-tokens."
+            raise CouncilError("BAD_ARGS", "The last turn is no whole fold.", hint)
+        files = [File(name="summary", text=fold)]
         prompt = render("chat/added", lead="This sums up the conversation so far.", files=files)
         said = "The chat goes on from that fold. Models no longer see the turns before it."
         await self._send("fresh", said, prompt + "\n", [])
@@ -267,7 +267,7 @@ class Chat:
     ) -> int:
         log, intake, config = self.log, intake or Intake("refuse"), self._session.settings.config()
         thread, texts = (Thread(), {}) if kind == "fresh" else await asyncio.to_thread(log.thread)
-        asked, number = models or [changes.get("model", self.model)], log.count + 1
+        asked, number = models or [changes.get("model", self.model)], log.next_number
         seat_models(asked)  # which refuses a name that is none
         options = self.options.model_copy(update={"aliases": config.targets | self.options.aliases})
         fields = {

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from council.activities.conversations import Conversations, as_text
 from council.projections.chat.turns import turns_of
 from council.projections.state import RunState, fold
-from council.rules.calls.agents import is_agent
 from council.rules.calls.receipts import Attempt, collect_attempts
 from council.rules.chat.history import remembered, spoken
 from council.rules.money.sizes import likely_tokens, size_of
@@ -19,7 +18,7 @@ from council.schemas.calls import Route
 from council.schemas.chat import ChatTurn
 from council.schemas.losses import Loss
 from council.schemas.messages import Message
-from council.schemas.requests import ChatSpec, Thread
+from council.schemas.requests import ChatSpec, Options, Thread
 from council.schemas.usage import Spend
 from council.store.store import Store
 
@@ -30,9 +29,10 @@ class ChatLog:
         self.routes: dict[str, Route] = {}
         self.last: e.MessageSent | None = None
         self._store, self._start, self._seq = store, start, 0
-        self._turns: list[list[e.Event]] = [[]]
+        self._turns: dict[int, list[e.Event]] = {0: []}
         """By number. Before the first come the events that open the chat."""
         self._attempts: dict[tuple[AskKey, int], Attempt] = {}
+        self._last_ended = 0
         self._reading = asyncio.Lock()
 
     async def refresh(self) -> None:
@@ -45,18 +45,43 @@ class ChatLog:
             for self._seq, event in await asyncio.to_thread(read):
                 if isinstance(event, e.MessageSent):
                     self.last = event
-                    self._turns.append([])
+                    self._turns[event.number] = []
+                elif isinstance(event, e.TurnEnded):
+                    self._last_ended = max(self._last_ended, event.number)
                 elif isinstance(event, e.BenchSeated):
                     self.routes |= event.routes
                 elif isinstance(event, e.AttemptStarted):
                     self._attempts[event.key, event.attempt] = Attempt(event)
                 elif isinstance(event, e.AttemptTerminal):
                     self._settle(event)
-                self._turns[-1].append(event)
+                self._turns[self.count].append(event)
 
     @property
     def count(self) -> int:
-        return len(self._turns) - 1
+        """The last turn's number."""
+        return self.last.number if self.last else 0
+
+    @property
+    def next_number(self) -> int:
+        """A store that was restored may have a turn's end without its message."""
+        return max(self.count, self._last_ended) + 1
+
+    @property
+    def numbers(self) -> list[int]:
+        return list(self._turns)[1:]
+
+    @property
+    def options(self) -> Options:
+        raised = (x.max_cost for x in self._turns[self.count] if isinstance(x, e.CeilingRaised))
+        options = (self.last or self.request).options
+        return options.model_copy(update={"max_cost": max(raised, default=options.max_cost)})
+
+    @property
+    def whole_fold(self) -> str | None:
+        """If the last turn is one."""
+        is_fold = self.last and self.last.kind == "fold"
+        reply = self.turn(self.count).replies[0] if is_fold else None
+        return reply.text if reply and not reply.cut else None
 
     @property
     def spend(self) -> Spend:
@@ -68,8 +93,7 @@ class ChatLog:
 
     @property
     def is_busy(self) -> bool:
-        ended = any(isinstance(event, e.TurnEnded) for event in self._turns[-1])
-        return bool(self.last and self.last.models and not ended)
+        return bool(self.last and self.last.models and self._last_ended < self.count)
 
     def state(self, number: int) -> RunState:
         """Of that turn alone."""
@@ -79,7 +103,7 @@ class ChatLog:
         return turns_of(self.state(number), self._store.text)[0]
 
     def newest_first(self, kind: e.TurnKind) -> Iterator[ChatTurn]:
-        for events in reversed(self._turns[1:]):
+        for events in map(self._turns.__getitem__, reversed(self.numbers)):
             if isinstance(sent := events[0], e.MessageSent) and sent.kind == kind:
                 yield self.turn(sent.number)
 
@@ -106,7 +130,7 @@ class ChatLog:
         """Of the opening and `thread`. A provider's count of the last turn outranks a guess."""
         guess = likely_tokens(self.request.opening_bytes + thread.size)
         is_plain = self.last and self.last.kind == "ask" and len(self.last.models) == 1
-        ends = (event for event in self._turns[-1] if isinstance(event, e.AttemptTerminal))
+        ends = (event for event in self._turns[self.count] if isinstance(event, e.AttemptTerminal))
         counts = [end.usage.tokens for end in ends if is_plain and not end.reading]
         return max([guess, *(each.input + each.output - each.reasoning for each in counts if each)])
 
@@ -119,8 +143,4 @@ class ChatLog:
         """The calls and results on which a lone model's answer rests."""
         legs = list(self.state(sent.number).legs.values())
         outcome = legs[0].outcome if len(legs) == 1 else None
-        if not (outcome and outcome.text) or is_agent(self.routes[outcome.model]):
-            return []
-        ran = (event for event in self._turns[sent.number] if isinstance(event, e.ToolsRan))
-        last = next((each.results for each in ran if each.key.ask + 1 == outcome.ask), None)
-        return Conversations(self._store).up_to(last)
+        return Conversations(self._store).up_to(outcome.after if outcome else None)

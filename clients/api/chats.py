@@ -7,16 +7,16 @@ from datetime import UTC, datetime
 from council.clients.api.chat import Chat
 from council.clients.api.chat_log import ChatLog
 from council.clients.api.chat_tree import Tree
-from council.clients.api.requests import store_new
+from council.clients.api.requests import check_same, store_new
 from council.clients.api.submitting import submission_of
 from council.clients.hosting.deployments import deployment_of
 from council.clients.orders import NewChat, Review
 from council.clients.orders.chat import last_word_of
 from council.clients.session import Session
 from council.projections.family import request_of
-from council.projections.recording import append
 from council.projections.run_list import find_run
 from council.projections.views import open_view
+from council.rules.chat.history import marked
 from council.rules.money.spend import format_dollars
 from council.rules.secrets import Policy
 from council.schemas.errors import CouncilError
@@ -35,14 +35,15 @@ async def open_chat(session: Session, order: NewChat) -> Chat:
     is_own = request.reads_repository and not order.about
     tree = await asyncio.to_thread(Tree.of, order) if is_own else None
     bench = await deployment_of(session, request).preview(request)
-    await asyncio.to_thread(store_new, session, submission)
     events: list[Event] = [BenchSeated(**stamp(request.run_id, now, "bench"), routes=bench.routes)]
     events += [
         LossRecorded(**stamp(request.run_id, now, "loss", "chat", 0, at), loss=note)
         for at, note in enumerate(request.notes)
     ]
-    await asyncio.to_thread(append, session.store, request.run_id, events)
-    chat = await _attached(session, request, order.secrets)
+    await asyncio.to_thread(store_new, session, submission, *events)
+    stored = await asyncio.to_thread(_request, session, request.run_id)
+    check_same(session, stored or request, request)
+    chat = await _attached(session, stored or request, order.secrets)
     if tree and not chat.log.last:
         await chat.note_tree(tree)
     return chat
@@ -50,15 +51,15 @@ async def open_chat(session: Session, order: NewChat) -> Chat:
 
 async def find_chat(session: Session, name: str, secrets: Policy = "refuse") -> Chat | None:
     """None if that run is no chat."""
-
-    def find() -> Request | None:
-        with session.store.read() as reader:
-            reader.refuse_if_removed(name)
-            return request_of(reader, find_run(reader, name))
-
-    request = await asyncio.to_thread(find)
+    request = await asyncio.to_thread(_request, session, name)
     is_chat = request and isinstance(request.spec, ChatSpec)
     return await _attached(session, request, secrets) if request and is_chat else None
+
+
+def _request(session: Session, name: str) -> Request | None:
+    with session.store.read() as reader:
+        reader.refuse_if_removed(name)
+        return request_of(reader, find_run(reader, name))
 
 
 async def _attached(session: Session, request: Request, secrets: Policy) -> Chat:
@@ -92,7 +93,7 @@ def review_of_last_answer(chat: Chat, models: list[str]) -> Review:
     if left is not None and left <= 0:
         message = f"The chat has used its ceiling of {format_dollars(ceiling or 0)}."
         raise CouncilError("COST_EXCEEDED", message, "Raise it with --max-cost.")
-    answers = [reply.text for reply in turn.replies if reply.text]
+    answers = [marked(reply) for reply in turn.replies if reply.text]
     files = [File(name=f"answer {at}", text=text) for at, text in enumerate(answers, 1)]
     tree = chat.tree()
     return Review(

@@ -14,7 +14,7 @@ from council.clients.session import Session
 from council.projections.run_list import find_run, list_runs
 from council.schemas.errors import CouncilError
 from council.schemas.events import RunStarted
-from council.schemas.requests import ChatSpec, Options, Request
+from council.schemas.requests import Options, Request
 from council.schemas.runs import DryRun, RunStatus, RunSummary
 from council.worker.config.settings import Settings
 
@@ -55,10 +55,9 @@ class Council:
 
     async def start(self, order: "Order", *, detach: bool = False) -> Run:
         """Checks the order, and starts its run. With `detach`, the run outlives this process."""
-        submission = await self._submission(order)
-        if isinstance(submission.request.spec, ChatSpec):
-            raise CouncilError("BAD_ARGS", "A chat is not started.", "Open it with `Council.chat`.")
-        return await self._launch(submission, detach)
+        from council.clients.api.requests import refuse_chat
+
+        return await self._launch(refuse_chat(await self._submission(order)), detach)
 
     async def chat(self, chat: "NewChat | str") -> "Chat":
         """Opens a chat, or takes one up by its id. A council's id opens one with its chair."""

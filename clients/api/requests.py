@@ -32,10 +32,10 @@ from council.schemas.base import TextHash
 from council.schemas.calls import ModelSettings
 from council.schemas.config import Config
 from council.schemas.errors import CouncilError
-from council.schemas.events import RunStarted
+from council.schemas.events import Event, RunStarted
 from council.schemas.losses import Loss
 from council.schemas.repository import Snapshot, Toolset
-from council.schemas.requests import Options, Part, Request, ReviewSpec, Spec
+from council.schemas.requests import ChatSpec, Options, Part, Request, ReviewSpec, Spec
 from council.store.store import Writer
 
 _TAKEOVER: TypeAdapter[float | None] = TypeAdapter(
@@ -203,8 +203,14 @@ def _refusals(state: RunState, options: Options) -> list[Loss]:
     return [loss for loss in state.losses if has_any and loss.channel == "parameter-dropped"]
 
 
-def store_new(session: Session, submission: Submission) -> None:
-    """Stores a run's texts and its first event, unless it is there already."""
+def refuse_chat(submission: Submission) -> Submission:
+    if isinstance(submission.request.spec, ChatSpec):
+        raise CouncilError("BAD_ARGS", "A chat is not started.", "Open it with `Council.chat`.")
+    return submission
+
+
+def store_new(session: Session, submission: Submission, *more: Event) -> None:
+    """Stores a run's texts and its first events, unless it is there already."""
     request = submission.request
     with session.store.write(request.run_id) as writer:
         if not writer.events(request.run_id, RunStarted):
@@ -213,7 +219,7 @@ def store_new(session: Session, submission: Submission) -> None:
             if name := request.snapshot:
                 files = Snapshot.model_validate_json(writer.text(name)).texts
                 writer.use_texts({name, *files} - submission.texts.keys())
-            record(writer, [RunStarted.of(request)])
+            record(writer, [RunStarted.of(request), *more])
 
 
 def _check_new(session: Session, writer: Writer, request: Request) -> None:

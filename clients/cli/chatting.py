@@ -101,8 +101,7 @@ class Conversation:
             case "/fold":
                 await self._show(await chat.fold())
             case "/fresh":
-                last = chat.log.turn(chat.log.count) if chat.log.last else None
-                if not (last and last.kind == "fold" and last.replies[0].text):
+                if not chat.log.whole_fold:
                     await self._show(await chat.fold())
                 await self._noted(chat.start_afresh())
             case "/help":

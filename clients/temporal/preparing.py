@@ -9,7 +9,7 @@ from temporalio import activity
 from temporalio.exceptions import ApplicationError
 
 from council.clients.api.council import Council
-from council.clients.api.requests import check_same, store_new
+from council.clients.api.requests import check_same, refuse_chat, store_new
 from council.clients.api.submitting import submission_of
 from council.clients.orders import Order
 from council.clients.temporal.child import PreparedCouncil
@@ -43,7 +43,7 @@ async def prepare(order: Order, env: Mapping[str, str] | None) -> PreparedCounci
 
 async def _store(council: Council, order: Order) -> Request:
     session, carrier = council.session, dict[str, str]()
-    submission = await submission_of(session, order)
+    submission = refuse_chat(await submission_of(session, order))
     TraceContextTextMapPropagator().inject(carrier)
     parent = carrier.get("traceparent", submission.request.traceparent)
     changes = {"queue": session.settings.task_queue, "traceparent": parent}

@@ -60,8 +60,8 @@ class Workspace:
         self._address = address
         self._root = address.root
         self._following = Following(council)
-        self._chats = ChatPages(council)
         self._folder = Path.cwd().resolve()
+        self._chats = ChatPages(council, self._folder)
 
     def routes(self) -> list[Route]:
         return [

@@ -2,6 +2,7 @@
 
 import asyncio
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from markupsafe import Markup
 
@@ -25,6 +26,8 @@ _RECENT_TURNS = 20
 class ChatPage:
     chat: Chat
     models: list[Choice]
+    folder: Path
+    """The workspace's own, outside which it reads nothing."""
     acting: asyncio.Lock = field(default_factory=asyncio.Lock)
     _over: dict[int, Markup] = field(default_factory=dict)
     _has_moved: bool = False
@@ -36,7 +39,7 @@ class ChatPage:
         count, is_busy = log.count, log.is_busy
         live = self._draw(await chat.look(count)) if is_busy else Markup()
         if is_first:
-            self._has_moved = await chat.tree_has_moved()
+            self._has_moved = await self._tree_has_moved()
         over = await asyncio.to_thread(self._ended, count - is_busy)
         old = max(len(over) // _RECENT_TURNS - 1, 0) * _RECENT_TURNS
         full = None if is_busy else await asyncio.to_thread(chat.fullness)
@@ -72,6 +75,11 @@ class ChatPage:
             match action:
                 case "resume":
                     chat.resume()
+                case "refresh" if not self._has_tree_here():
+                    message = "This chat's folder is not within the workspace's."
+                    raise CouncilError(
+                        "BAD_ARGS", message, f"Use /refresh in `council chat {chat.id}`."
+                    )
                 case "refresh":
                     await chat.refresh()
                 case "fresh":
@@ -80,7 +88,7 @@ class ChatPage:
                     await self._say(action, form)
                 case _:
                     raise CouncilError("NOT_FOUND", "There is no such action.", "Reload the page.")
-            self._has_moved = await chat.tree_has_moved()
+            self._has_moved = await self._tree_has_moved()
         return None
 
     async def _say(self, action: str, form: Posted) -> None:
@@ -93,10 +101,17 @@ class ChatPage:
         else:
             await chat.send(form.text("message"), models)
 
-    def _ended(self, count: int) -> list[Markup]:
-        for number in range(len(self._over) + 1, count + 1):
+    def _has_tree_here(self) -> bool:
+        return bool((tree := self.chat.tree()) and Path(tree.folder).is_relative_to(self.folder))
+
+    async def _tree_has_moved(self) -> bool:
+        return self._has_tree_here() and await self.chat.tree_has_moved()
+
+    def _ended(self, last: int) -> list[Markup]:
+        numbers = [number for number in self.chat.log.numbers if number <= last]
+        for number in numbers[len(self._over) :]:
             self._over[number] = self._draw(self.chat.log.turn(number))
-        return [self._over[number] for number in range(1, count + 1)]
+        return [self._over[number] for number in numbers]
 
     def _draw(self, turn: ChatTurn) -> Markup:
         said = [*troubles(turn), *other_losses(self.chat.log.losses(turn.number))]
@@ -104,15 +119,16 @@ class ChatPage:
 
 
 class ChatPages:
-    def __init__(self, council: Council) -> None:
-        self._council = council
+    def __init__(self, council: Council, folder: Path) -> None:
+        self._council, self._folder = council, folder
         self._pages: dict[str, ChatPage] = {}
 
     async def get(self, name: str) -> ChatPage:
         if name not in self._pages:
             if not (chat := await find_chat(self._council.session, name)) or chat.id != name:
                 raise CouncilError("NOT_FOUND", "There is no such chat.", "See the list of runs.")
-            self._pages.setdefault(name, ChatPage(chat, (await choices(self._council))[0]))
+            models, _ = await choices(self._council)
+            self._pages.setdefault(name, ChatPage(chat, models, self._folder))
         self._pages[name] = page = self._pages.pop(name)  # the newest comes last
         if len(self._pages) > _KEPT_CHATS:
             del self._pages[next(iter(self._pages))]

@@ -8,6 +8,7 @@ from council.projections.reports.notices import Tone
 from council.projections.reports.sheet import Head, Item, Section
 from council.projections.sheet_view import SheetView
 from council.projections.view import Page
+from council.rules.chat.history import marked
 from council.rules.text.printable import plural
 from council.schemas.chat import ChatReply, ChatResult, ChatTurn
 from council.schemas.requests import ChatSpec
@@ -26,7 +27,7 @@ class ChatView(SheetView):
     def fold(self) -> str | None:
         """The latest."""
         folds = (turn for turn in reversed(self.turns) if turn.kind == "fold")
-        return next((reply.text for turn in folds for reply in turn.replies if reply.text), None)
+        return next((marked(reply) for turn in folds for reply in turn.replies if reply.text), None)
 
     def working_papers(self) -> Iterator[Page]:
         if fold := self.fold:

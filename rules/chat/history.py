@@ -15,6 +15,10 @@ def spoken(text: str) -> Message:
     return Message(role="user", parts=[Text(text=text)])
 
 
+def marked(reply: ChatReply) -> str:
+    return (reply.text or "") + "\n\n[Cut off here.]" * reply.cut
+
+
 def remembered(
     number: int, reading: Sequence[Message], replies: Sequence[ChatReply]
 ) -> list[Message]:
@@ -28,13 +32,7 @@ def remembered(
         for result in message.of(ToolResult):
             yield result.model_copy(update={"call_id": f"{number:05}c{next(results):03}"})
 
-    texts = [
-        f"## {reply.model}\n\n" * (len(replies) > 1)
-        + reply.text
-        + "\n\n[Cut off here.]" * reply.cut
-        for reply in replies
-        if reply.text
-    ]
+    texts = [f"## {r.model}\n\n" * (len(replies) > 1) + marked(r) for r in replies if r.text]
     return [
         *(Message(role=message.role, parts=list(kept(message))) for message in reading),
         Message(role="assistant", parts=[Text(text="\n\n".join(texts) or _NO_REPLY)]),

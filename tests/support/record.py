@@ -18,6 +18,7 @@ from council import (
     Fanout,
     File,
     GitChange,
+    NewChat,
     Options,
     Review,
     StressTest,
@@ -111,6 +112,10 @@ async def hold_runs(api, panel, server, tree):
         }
         await (await api.start(Review(files=files, run_id=name, **later, **TWO))).result()
     panel.usual = usual
+
+    chat = await api.chat(NewChat(models=["p/ada"], run_id="chat"))
+    await chat.ask("Name it.")
+    await chat.ask("Be brief.", ["p/ada", "p/bob"])
 
     panel.once("dee", "answer", hang)
     run = await api.start(

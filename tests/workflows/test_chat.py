@@ -211,3 +211,14 @@ async def test_a_reply_streams_and_can_be_stopped(world):
 async def test_so_does_one_from_a_fleets_worker(world, hire):
     hire()
     await streams_and_stops(world)
+
+
+async def test_a_reply_that_is_stopped_before_it_begins_is_no_loss(world):
+    async with Council() as council:
+        talk = await council.chat(NewChat(models=["p/ada"]))
+        await talk.send("One?")
+        council.session.drives[talk.id].cancel()
+        await asyncio.sleep(0)
+        await talk.stop()
+        assert ((await talk.reply(1)).error.code, world.calls()) == ("ABORTED", [])
+        assert (await council.runs())[0].status == "complete"

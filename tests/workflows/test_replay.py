@@ -109,7 +109,7 @@ def test_a_recorded_store_opens_whole_and_its_unfinished_runs_go_on(lone_world, 
     world = lone_world
     world.store.write_bytes(gzip.decompress((folder / "store.db.gz").read_bytes()))
     runs = {run["runId"]: run["status"] for run in world.cli("list", "--json").json["runs"]}
-    later = ["reading", "split", "round", "unchanged"] * (folder.name != "format-1")
+    later = ["reading", "split", "round", "unchanged", "chat"] * (folder.name != "format-1")
     assert runs == dict.fromkeys(later, "complete") | {
         "review": "complete",
         "task": "degraded",

@@ -122,3 +122,10 @@ async def test_nothing_outside_its_folder_is_read_and_the_guards_hold(world, sit
         assert words in (await convene(site, **form)).text
     assert (await site.http.post(f"{site.root}new/start", data={})).status_code == 403
     assert not (world.calls() or await site.council.runs())
+
+
+async def test_a_chats_folder_elsewhere_is_not_read_anew(world, site, tmp_path_factory):
+    write(elsewhere := tmp_path_factory.mktemp("elsewhere"), {"a.txt": "A.\n"})
+    chat = await site.council.chat(NewChat(models=["p/ada"], repo=elsewhere))
+    url, headers = f"{site.root}chats/{chat.id}/refresh", {"origin": site.origin}
+    assert "not within the workspace" in (await site.http.post(url, headers=headers)).text

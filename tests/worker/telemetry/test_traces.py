@@ -8,6 +8,7 @@ import threading
 from collections import Counter
 
 from council.clients.scripted.server import Answer
+from tests.support.chatting import chat
 from tests.support.panel import QUOTES, refusal, usual
 from tests.support.repository import shop
 from tests.support.world import BENCH, wait_for
@@ -151,3 +152,11 @@ def test_each_tool_call_is_a_span_of_its_leg_that_quotes_nothing(world, otlp):
     assert [kind(otlp.parent(span)) for span in spans] == ["leg", "leg"]
     assert len({span.id for span in otlp.spans}) == len(otlp.spans)
     assert "price_of" not in str([span.attributes for span in otlp.spans])
+
+
+def test_a_chats_turns_share_one_trace(world, otlp):
+    name = chat(world, ["One?"], "--model", "p/ada", "--json").json["runId"]
+    chat(world, ["Two?"], name)
+    (run,) = otlp.named("run")
+    assert [otlp.parent(span).id for span in otlp.named("stage")] == [run.id] * 2
+    assert len({span.trace for span in otlp.spans}) == 1 and len(otlp.named("chat")) == 2
