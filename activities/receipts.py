@@ -171,7 +171,8 @@ class Receipts:
         with self._store.write(ask.run_id) as writer:
             writer.put_texts({receipt.reply: text} if receipt.reply else {})
             events: list[Event] = [attempt.start, receipt]  # a failover may have lost the start
-            if reply.fault and reply.fault.kind == "interrupted":
+            is_stopped = ask.thread and writer.event(ask.run_id, *ABORT, ask.key.stage)
+            if reply.fault and reply.fault.kind == "interrupted" and not is_stopped:
                 events.append(_cut_off(attempt, now))
             elif not reply.fault and attempt.start.attempt > 1:
                 leg = LegRecord.read(writer, ask.run_id, ask)

@@ -110,6 +110,8 @@ def _summary(reader: Reader, state: RunState, status: RunStatus) -> RunSummary:
     request, end, title = state.request, state.end, ""
     with suppress(MissingText):
         title = reader.text(request.title)
+        if first := next((sent for sent in state.messages if sent.kind == "ask"), None):
+            title += f": {one_line(reader.text(first.said), 100)}"
     return RunSummary(
         run_id=request.run_id,
         protocol=request.spec.protocol,

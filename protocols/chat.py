@@ -16,7 +16,8 @@ from council.schemas.requests import Request
 if TYPE_CHECKING:
     from council.workflows.sitting import Sitting
 
-TURN = Stage(turns.TURN, LossPolicy("reply", "dead-leg", "A message got no reply."), repairs=0)
+_LOST = LossPolicy("reply", "dead-leg", "A message got no reply.", remedy="Send the message again.")
+TURN = Stage(turns.TURN, _LOST, repairs=0)
 
 
 async def _reply(sitting: Sitting) -> None:

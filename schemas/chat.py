@@ -8,6 +8,14 @@ from council.schemas.events import TurnKind
 from council.schemas.runs import Result
 
 
+class Narrowing(Model):
+    """How files are read for a chat, from its start to its end."""
+
+    exclude: list[str] = []
+    include: list[str] = []
+    encoding: str | None = None
+
+
 class ChatReply(Model):
     model: str
     text: str | None

@@ -239,6 +239,9 @@ class MessageSent(BaseEvent):
     tools: Omitted[Toolset] = None
     tree: Omitted[TextHash] = None
     """Where the snapshot was taken, and how that folder stood."""
+    narrowing: Omitted[TextHash] = None
+    council: Omitted[str] = None
+    """The run that this note convenes, which counts against the chat's ceiling."""
 
 
 class TurnEnded(BaseEvent):

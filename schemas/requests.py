@@ -210,6 +210,7 @@ class ChatSpec(Model):
     protocol: Literal["chat"] = "chat"
     about: Omitted[str] = None
     """The run whose chair it questions."""
+    narrowing: Omitted[TextHash] = None
     thread: Thread = Thread.model_construct()
     turn: Sparse[int] = 0
     prompt: Omitted[TextHash] = None

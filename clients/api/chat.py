@@ -26,16 +26,17 @@ from council.rules.models.sight import check_sight
 from council.rules.money.sizes import likely_tokens
 from council.rules.pictures import opening_size, pictures_in, pictures_sent
 from council.rules.prompts import neutralise, render
-from council.rules.secrets import Policy
+from council.rules.secrets import Policy, redact
 from council.schemas.base import TextHash
-from council.schemas.chat import ChatTurn
+from council.schemas.chat import ChatTurn, Narrowing
 from council.schemas.errors import CouncilError
 from council.schemas.events import LossRecorded, MessageSent, TurnKind, stamp
 from council.schemas.repository import Snapshot
-from council.schemas.requests import File, Material, Options, Thread
+from council.schemas.requests import ChatSpec, File, Material, Options, Thread
 from council.store.database import StoreUnavailable
 
-NEARLY_FULL = 0.75
+_NEARLY_FULL = 0.75
+_WORTH_A_FOLD = 0.1
 _MOST_FULL: dict[TurnKind, float] = {"fold": 0.97}
 _USUAL_MOST_FULL = 0.88  # the rest is for the reply, and then for a fold
 _POLL_SECONDS = 0.08
@@ -111,14 +112,43 @@ class Chat:
         said = "The chat goes on from that fold. Models no longer see the turns before it."
         await self._send("fresh", said, prompt + "\n", [])
 
-    async def add(self, sources: Sources, *, pictures: bool = False) -> None:
-        """Puts files or a git change into the conversation, and calls no model."""
+    async def add(self, sources: Sources, *, pictures: bool = False, said: str = "") -> None:
+        """Puts files or a git change into the conversation, and calls no model. People are shown
+        `said`, or else their names."""
         await self._settle()
-        intake = Intake(self.secrets, pictures="all" if pictures else "named")
+        intake = Intake(
+            self.secrets, **dict(self.log.narrowing), pictures="all" if pictures else "named"
+        )
         files = await asyncio.to_thread(intake.files, sources)
         prompt = render("chat/added", lead="The person adds this.", files=files) + "\n"
         intake.notes += [pictures_sent(len(shown))] if (shown := pictures_in(prompt)) else []
-        await self._send("note", f"Added {title_of(Material(files=files))}.", prompt, [], intake)
+        said = redact(said) or f"Added {title_of(Material(files=files))}."
+        await self._send("note", said, prompt, [], intake)
+
+    async def note(self, said: str, *, council: str | None = None) -> None:
+        """For people alone. It also stores options that were set. `council` is a run's id, whose
+        cost then counts as the chat's."""
+        await self._settle()
+        await self._send("note", redact(said), "", [], council=council)
+
+    async def narrow(self, more: Narrowing) -> None:
+        """For all that is read from here on, the snapshot included."""
+        await self._settle()
+        had, intake = self.log.narrowing, Intake(self.secrets)
+        if more.exclude and self.log.request.snapshot and not self.tree():
+            message = "--exclude cannot narrow a council's snapshot."
+            raise CouncilError("BAD_ARGS", message, "Drop it, or start a chat with --repo.")
+        exclude = list(dict.fromkeys([*had.exclude, *more.exclude]))
+        now = Narrowing(
+            exclude=exclude,
+            include=more.include or had.include,
+            encoding=more.encoding or had.encoding,
+        )
+        if now != had:
+            said = "Files are read by the new flags from here on."
+            await self._send("note", said, "", [], intake, narrowing=intake.attach(now))
+        if now.exclude != had.exclude and self.tree():
+            await self.refresh()
 
     async def switch(self, model: str) -> None:
         await self._settle()
@@ -130,8 +160,7 @@ class Chat:
         if not (tree := await asyncio.to_thread(self.tree)):
             hint = "Start a chat with --repo, or /add the files."
             raise CouncilError("BAD_ARGS", "This chat has no folder of its own to read.", hint)
-        kept: dict[str, Any] = {"exclude": tree.exclude, "encoding": tree.encoding}
-        order = NewChat(models=[self.model], repo=tree.folder, **kept)
+        order = NewChat(models=[self.model], repo=tree.folder, **dict(self.log.narrowing))
         now, config = await asyncio.to_thread(Tree.of, order), self._session.settings.config()
         draft = order.draft(None, config)
         given = await asyncio.to_thread(
@@ -163,6 +192,15 @@ class Chat:
             if route and route.context
             else None
         )
+
+    def advice(self) -> str | None:
+        """Near the end of the context."""
+        if (full := self.fullness() or 0) < _NEARLY_FULL:
+            return None
+        context = self.log.routes[self.model].context or 1
+        if likely_tokens(self.log.request.opening_bytes) / context > full - _WORTH_A_FOLD:
+            return "The opening material nearly fills the context. Use a model with a larger one."
+        return "The context is nearly full. Fold, and go on from that: /fresh."
 
     async def reply(self, number: int) -> ChatTurn:
         async for turn in self.follow(number):
@@ -282,6 +320,7 @@ class Chat:
             "options": with_alias_settings(options, config, asked),
             "tools": (log.last or log.request).tools,
             "tree": log.last and log.last.tree,
+            "narrowing": (log.last or log.request.settings(ChatSpec)).narrowing,
         }
         sent = MessageSent.model_validate(fields | changes)
         await self._check(sent, asked, prompt)
@@ -298,7 +337,8 @@ class Chat:
         """Refuses, before it is stored, what the turn's models could not be sent."""
         log = self.log
         if unknown := [model for model in models if model not in log.routes]:
-            probe = sent.model_copy(update={"models": unknown, "thread": Thread()})
+            free = sent.options.model_copy(update={"max_cost": None})
+            probe = sent.model_copy(update={"models": unknown, "thread": Thread(), "options": free})
             log.routes |= (await self._deployment.preview(turn_request(log.request, probe))).routes
         routes, pictures = [log.routes[model] for model in models], pictures_in(prompt)
         if pictures or sent.thread.pictures:
@@ -314,7 +354,7 @@ class Chat:
                     "BAD_INPUT",
                     f"With that, the chat is about {tokens:,} tokens, and {route.model} takes "
                     f"{route.context:,} with its reply. Nothing was sent, and no turn is dropped.",
-                    "Go on from a fold with /fresh, or use a model with a larger context.",
+                    "Fold and go on from that (/fresh), or use a model with a larger context.",
                 )
 
     def _store(

@@ -2,7 +2,9 @@
 
 import asyncio
 from collections.abc import Iterator
+from itertools import chain
 
+from council.activities.attempts import attempts_of
 from council.activities.conversations import Conversations, as_text
 from council.projections.chat.turns import turns_of
 from council.projections.state import RunState, fold
@@ -15,7 +17,7 @@ from council.schemas import events as e
 from council.schemas.asks import AskKey
 from council.schemas.base import TextHash
 from council.schemas.calls import Route
-from council.schemas.chat import ChatTurn
+from council.schemas.chat import ChatTurn, Narrowing
 from council.schemas.losses import Loss
 from council.schemas.messages import Message
 from council.schemas.requests import ChatSpec, Options, Thread
@@ -32,6 +34,8 @@ class ChatLog:
         self._turns: dict[int, list[e.Event]] = {0: []}
         """By number. Before the first come the events that open the chat."""
         self._attempts: dict[tuple[AskKey, int], Attempt] = {}
+        self._councils: dict[str, list[Attempt]] = {}
+        self._open_councils: set[str] = set()
         self._last_ended = 0
         self._reading = asyncio.Lock()
 
@@ -46,6 +50,7 @@ class ChatLog:
                 if isinstance(event, e.MessageSent):
                     self.last = event
                     self._turns[event.number] = []
+                    self._open_councils |= {event.council} if event.council else set()
                 elif isinstance(event, e.TurnEnded):
                     self._last_ended = max(self._last_ended, event.number)
                 elif isinstance(event, e.BenchSeated):
@@ -55,6 +60,15 @@ class ChatLog:
                 elif isinstance(event, e.AttemptTerminal):
                     self._settle(event)
                 self._turns[self.count].append(event)
+            if self._open_councils:
+                await asyncio.to_thread(self._read_councils)
+
+    def _read_councils(self) -> None:
+        with self._store.read() as reader:
+            for run_id in list(self._open_councils):
+                if reader.event(run_id, *e.RUN_END):
+                    self._open_councils.remove(run_id)
+                self._councils = self._councils | {run_id: attempts_of(reader, run_id)}
 
     @property
     def count(self) -> int:
@@ -77,6 +91,11 @@ class ChatLog:
         return options.model_copy(update={"max_cost": max(raised, default=options.max_cost)})
 
     @property
+    def narrowing(self) -> Narrowing:
+        name = (self.last or self.request.settings(ChatSpec)).narrowing
+        return Narrowing.model_validate_json(self._store.text(name)) if name else Narrowing()
+
+    @property
     def whole_fold(self) -> str | None:
         """If the last turn is one."""
         is_fold = self.last and self.last.kind == "fold"
@@ -85,11 +104,21 @@ class ChatLog:
 
     @property
     def spend(self) -> Spend:
-        return total(attempt.usage for attempt in self._attempts.values() if attempt.end)
+        """With the councils that it convened."""
+        return total(attempt.usage for attempt in self._all_attempts if attempt.end)
 
     @property
     def committed(self) -> float:
-        return sum(attempt.committed for attempt in self._attempts.values())
+        return sum(attempt.committed for attempt in self._all_attempts)
+
+    @property
+    def held(self) -> float:
+        """The most that the calls of unknown cost, such as stopped ones, can have cost."""
+        return sum(a.committed for a in self._all_attempts if a.end and a.usage.cost.amount is None)
+
+    @property
+    def _all_attempts(self) -> list[Attempt]:
+        return [*self._attempts.values(), *chain(*self._councils.values())]
 
     @property
     def is_busy(self) -> bool:

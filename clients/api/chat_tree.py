@@ -12,16 +12,13 @@ from council.schemas.base import Model
 
 class Tree(Model):
     folder: str
-    exclude: list[str]
-    encoding: str | None
     stamp: str
 
     @classmethod
     def of(cls, order: Order) -> "Tree":
         named = Path(order.repo).resolve() if isinstance(order.repo, str | Path) else None
         folder = named or top_of(Path.cwd()) or Path.cwd()
-        kept = {"exclude": list(order.exclude), "encoding": order.encoding}
-        return cls.model_validate({"folder": str(folder), "stamp": _stamp(folder), **kept})
+        return cls(folder=str(folder), stamp=_stamp(folder))
 
     @property
     def has_moved(self) -> bool:

@@ -3,6 +3,7 @@
 import asyncio
 from dataclasses import replace
 from datetime import UTC, datetime
+from secrets import token_hex
 
 from council.clients.api.chat import Chat
 from council.clients.api.chat_log import ChatLog
@@ -11,9 +12,10 @@ from council.clients.api.requests import check_same, store_new
 from council.clients.api.submitting import submission_of
 from council.clients.hosting.deployments import deployment_of
 from council.clients.orders import NewChat, Review
-from council.clients.orders.chat import last_word_of
+from council.clients.orders.chat import finding_of, last_word_of
 from council.clients.session import Session
 from council.projections.family import request_of
+from council.projections.review.view import ReviewView
 from council.projections.run_list import find_run
 from council.projections.views import open_view
 from council.rules.chat.history import marked
@@ -46,6 +48,9 @@ async def open_chat(session: Session, order: NewChat) -> Chat:
     chat = await _attached(session, stored or request, order.secrets)
     if tree and not chat.log.last:
         await chat.note_tree(tree)
+    if order.finding and order.about and not chat.log.last:
+        view = await asyncio.to_thread(open_view, session.store, order.about)
+        await chat.note(finding_of(view, order.finding))
     return chat
 
 
@@ -72,12 +77,17 @@ def _about(session: Session, order: NewChat) -> NewChat:
     with session.store.read() as reader:
         run_id = find_run(reader, order.about or "")
     view = open_view(session.store, run_id)
+    if order.exclude and view.request.snapshot:
+        message = f"--exclude cannot narrow the snapshot of run {run_id}."
+        raise CouncilError("BAD_ARGS", message, "Drop it, or start a chat with --repo.")
+    source = view.source if isinstance(view, ReviewView) else None
     theirs, options = view.request.options, order.options
     kept = {"aliases": theirs.aliases, "alias_settings": theirs.alias_settings}
     kept_too = {name: getattr(options, name) or getattr(theirs, name) for name in _KEPT}
     return replace(
         order,
         about=run_id,
+        exclude=[*order.exclude, *(source.exclude if source else ())],
         models=order.models or [last_word_of(view)[0]],
         options=options.model_copy(update=kept | kept_too),
         repo=False if view.request.snapshot else order.repo,
@@ -89,7 +99,7 @@ def review_of_last_answer(chat: Chat, models: list[str]) -> Review:
     answered = (turn for turn in chat.log.newest_first("ask") if any(r.text for r in turn.replies))
     if not (turn := next(answered, None)):
         raise CouncilError("BAD_ARGS", "There is no answer to review.", "Ask something first.")
-    left = ceiling - chat.log.spend.amount if (ceiling := chat.options.max_cost) else None
+    left = ceiling - chat.log.committed if (ceiling := chat.options.max_cost) else None
     if left is not None and left <= 0:
         message = f"The chat has used its ceiling of {format_dollars(ceiling or 0)}."
         raise CouncilError("COST_EXCEEDED", message, "Raise it with --max-cost.")
@@ -102,9 +112,10 @@ def review_of_last_answer(chat: Chat, models: list[str]) -> Review:
         models=models,
         options=Options(max_cost=left, gateway=chat.options.gateway),
         repo=tree.folder if tree else False,
-        exclude=tree.exclude if tree else (),
+        exclude=chat.log.narrowing.exclude,
         team=False,
         secrets="refuse" if chat.secrets == "refuse" else "redact",
         tag=f"chat {chat.id}",
+        run_id=token_hex(5),
         write_folder=False,
     )

@@ -2,7 +2,7 @@
 
 import asyncio
 import sys
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncGenerator, Iterable
 from contextlib import suppress
 
 from council.inputs.decoding import decode_text
@@ -12,7 +12,7 @@ class _Cleared(Exception):
     """Ctrl-C at the prompt, which only drops what was typed."""
 
 
-async def piped() -> AsyncIterator[str]:
+async def piped() -> AsyncGenerator[str, None]:
     first = await asyncio.to_thread(sys.stdin.buffer.readline)
     if b"\0" in first or first.startswith((b"\xff\xfe", b"\xfe\xff")):  # as PowerShell writes
         for line in decode_text(first + sys.stdin.buffer.read(), "stdin").splitlines():
@@ -24,7 +24,7 @@ async def piped() -> AsyncIterator[str]:
         first = await asyncio.to_thread(sys.stdin.buffer.readline)
 
 
-async def typed(earlier: Iterable[str], commands: Iterable[str]) -> AsyncIterator[str]:
+async def typed(earlier: Iterable[str], commands: Iterable[str]) -> AsyncGenerator[str, None]:
     """Its history is the chat's own, so nothing that the scan refused is kept in a file."""
     from prompt_toolkit import PromptSession
     from prompt_toolkit.completion import WordCompleter

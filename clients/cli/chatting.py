@@ -5,15 +5,16 @@ import re
 import shlex
 import signal
 import sys
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import AsyncIterator, Awaitable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from itertools import islice
 from os.path import expanduser
 
-from council.clients.api.chat import NEARLY_FULL, Chat
+from council.clients.api.chat import Chat
 from council.clients.api.chats import review_of_last_answer
 from council.clients.api.council import Council
 from council.clients.api.milestones import Milestones
+from council.clients.api.run import Run
 from council.clients.cli import chat_display, chat_input
 from council.clients.cli.flags import ChatFlags, split
 from council.clients.cli.output import console, note, say
@@ -21,7 +22,7 @@ from council.inputs.material import STDIN, GitChange, Source
 from council.projections.chat.turns import other_losses, troubles
 from council.rules.money.spend import format_dollars, format_spend
 from council.rules.text.printable import one_line, plural
-from council.schemas.chat import ChatTurn
+from council.schemas.chat import ChatTurn, Narrowing
 from council.schemas.errors import CouncilError, Exit
 from council.schemas.requests import File
 
@@ -36,8 +37,9 @@ HELP = {
     "/help": ("", "Alt-Enter starts a new line. Start a message with // to send a slash."),
     "/quit": ("", "Leave, as Ctrl-D does. The chat is kept."),
 }
-_COMMAND = re.compile(r"(/[a-z]+)(?:\s+(.*))?", re.DOTALL)
+_COMMAND = re.compile(r"(/[A-Za-z]+)(?:\s+(.*))?", re.DOTALL)
 _RECALLED = 100
+_POLL_SECONDS = 0.05
 
 
 class Conversation:
@@ -46,20 +48,24 @@ class Conversation:
         self._is_typed = sys.stdin.isatty() and sys.stdout.isatty() and not flags.json
         self._has_warned_of_tree = False
         self._lost = False
+        self._convened: Run | None = None
 
-    async def hold(self, model: str | None = None, sources: Sequence[Source] = ()) -> int:
+    async def hold(self, model: str | None, sources: Sequence[Source], narrowing: Narrowing) -> int:
         """In a pipe, the first refusal ends it, since later lines may rest on that one."""
         chat, log = self._chat, self._chat.log
         earlier = [turn.said for turn in islice(log.newest_first("ask"), _RECALLED)]
         note(f"Chat {chat.id} with {chat.model}.{' Type /help for commands.' * self._is_typed}")
-        self._tell_losses(0)
+        for line in other_losses(x for x in log.losses(0) if x.kind == "degrade" or not earlier):
+            note(one_line(line), "yellow")
         if log.is_busy:
-            note(f"Finishing the reply to: {one_line(log.turn(log.count).said, 70)}")
-            chat.resume()
-            await self._show(log.count)
+            with self._stopped_by_ctrl_c():
+                await self._finish_open_turn()
         elif self._is_typed and (last := next(log.newest_first("ask"), None)):
             note(f"> {one_line(last.said, 200)}", "bold")
             console(sys.stdout).print(chat_display.drawn(last), "")
+        if chat.options != log.options:
+            await self._noted(chat.note("The limits are changed."))
+        await chat.narrow(narrowing)
         if model and model != chat.model:
             await self._model(model)
         if sources:
@@ -70,14 +76,25 @@ class Conversation:
                 if line.strip() in ("/quit", "/exit"):
                     break
                 try:
-                    await self._take(line.strip())
+                    with self._stopped_by_ctrl_c():
+                        await self._finish_open_turn()
+                        await self._take(line.strip())
                 except CouncilError as error:
                     if not self._is_typed:
                         raise
                     note(f"{error.message} {error.hint}", "red")
         finally:
+            await lines.aclose()
             note(f"Go on with: council chat {chat.id}")
         return Exit.DEGRADED if self._lost and not self._is_typed else Exit.COMPLETE
+
+    async def _finish_open_turn(self) -> None:
+        """One that a crash has left, or that another window has begun."""
+        await (log := self._chat.log).refresh()
+        if log.is_busy:
+            note(f"Finishing the reply to: {one_line(log.turn(log.count).said, 70)}")
+            self._chat.resume()
+            await self._show(log.count)
 
     async def _take(self, line: str) -> None:
         chat = self._chat
@@ -86,21 +103,21 @@ class Conversation:
                 await self._ask(line[1:] if line.startswith("//") else line)
             return
         rest = found[2] or ""
-        match found[1]:
+        match found[1].lower():
             case "/model" if rest:
                 await self._model(rest)
             case "/add" if rest:
                 await self._noted(chat.add(_sources(rest), pictures=self._flags.pictures))
-            case "/refresh":
+            case "/refresh" if not rest:
                 await self._noted(chat.refresh())
                 self._has_warned_of_tree = False
             case "/all" if len(words := re.split(r"(?<!,)\s+", rest, maxsplit=1)) == 2:
                 await self._ask(words[1], split(words[:1]))
             case "/council":
                 await self._convene(split([rest]))
-            case "/fold":
+            case "/fold" if not rest:
                 await self._show(await chat.fold())
-            case "/fresh":
+            case "/fresh" if not rest:
                 if not chat.log.whole_fold:
                     await self._show(await chat.fold())
                 await self._noted(chat.start_afresh())
@@ -109,8 +126,9 @@ class Conversation:
                     note(f"{name} {takes}".strip(), "bold")
                     note(f"    {does}")
             case name if name in HELP:
+                usage = f"{name} {HELP[name][0]}".strip()
                 raise CouncilError(
-                    "BAD_ARGS", f"{name} lacks something.", f"Write {name} {HELP[name][0]}"
+                    "BAD_ARGS", f"That is not how {name} is written.", f"Use: {usage}"
                 )
             case name:
                 hint = "/help lists them. To send it as a message, start with //."
@@ -132,16 +150,15 @@ class Conversation:
 
     async def _show(self, number: int) -> None:
         turns = self._followed(number)
-        with self._stopped_by_ctrl_c(self._chat.stop):
-            if self._is_typed and not self._flags.plain:
-                turn = await chat_display.show_growing(turns, self._status)
-            else:
-                turn = await chat_display.show_plainly(turns, with_replies=not self._flags.json)
+        if self._is_typed and not self._flags.plain:
+            turn = await chat_display.show_growing(turns, self._status)
+        else:
+            turn = await chat_display.show_plainly(turns, with_replies=not self._flags.json)
         self._lost |= bool(troubles(turn))
         self._tell_losses(number)
         note(self._status() + "\n" * self._is_typed, "dim")
-        if (self._chat.fullness() or 0) >= NEARLY_FULL and turn.kind == "ask":
-            note("The context is nearly full. /fresh goes on from a fold.", "yellow")
+        if turn.kind == "ask" and (advice := self._chat.advice()):
+            note(advice, "yellow")
 
     async def _followed(self, number: int) -> AsyncIterator[ChatTurn]:
         told = None
@@ -158,18 +175,24 @@ class Conversation:
         chat, ceiling = self._chat, self._chat.options.max_cost
         facts = [f"Cost so far: {format_spend(chat.log.spend)}"]
         facts += [f"ceiling {format_dollars(ceiling)}"] if ceiling else []
+        if ceiling and (held := chat.log.held):
+            facts.append(f"{format_dollars(held)} of it held for calls that did not finish")
         if not chat.log.is_busy and (full := chat.fullness()):
             facts.append(f"context {full:.0%} full")
         return " · ".join(facts)
 
     async def _convene(self, models: list[str]) -> None:
-        run = await self._council.start(review_of_last_answer(self._chat, models))
+        order = review_of_last_answer(self._chat, models)
+        await self._chat.note(f"Convening council {order.run_id}.", council=order.run_id)
+        self._convened = run = await self._council.start(order)
         milestones = Milestones(run.request)
-        with self._stopped_by_ctrl_c(run.abort):
+        try:
             async for event in run.events():
                 for line in milestones.lines(event):
                     note(line, "dim")
             result = await run.result()
+        finally:
+            self._convened = None
         if result.error:
             raise CouncilError.of(result.error)
         view, report = await run.view(), await run.verdict()
@@ -178,27 +201,34 @@ class Conversation:
         chair = report.run.chair.synthesis if report.run and report.run.chair else ""
         lines = [*(f"Lost: {what}" for what in lost), view.headline(), chair, *view.highlights()]
         (note if self._flags.json else say)(text := "\n".join(filter(None, lines)))
-        findings = plural(len(report.findings), "finding")
-        note(f"Run {run.id}: {findings}, for {format_spend(result.usage)} of its own.", "dim")
-        await self._noted(self._chat.add(File(name="a council's review of that answer", text=text)))
+        await self._chat.add(File(name="a council's review of that answer", text=text), said=text)
+        note(f"Run {run.id} has {plural(len(report.findings), 'finding')}. {self._status()}", "dim")
 
     @contextmanager
-    def _stopped_by_ctrl_c(self, stop: Callable[[], Awaitable[object]]) -> Iterator[None]:
+    def _stopped_by_ctrl_c(self) -> Iterator[None]:
         """A second one, or any in a pipe, leaves as it does any command."""
         if not self._is_typed:
             yield
             return
-        loop, stopping = asyncio.get_running_loop(), list[object]()  # or its task may be collected
+        loop, stopping = asyncio.get_running_loop(), list[asyncio.Task[None]]()
+
+        async def stop() -> None:
+            while not (self._convened or self._chat.log.is_busy):  # it is still being sent
+                await asyncio.sleep(_POLL_SECONDS)
+            with suppress(CouncilError):  # whoever follows it meets the same
+                await (self._convened.abort() if self._convened else self._chat.stop())
 
         def pressed(*_: object) -> None:
             signal.signal(signal.SIGINT, before)
-            loop.call_soon_threadsafe(lambda: stopping.append(asyncio.ensure_future(stop())))
+            loop.call_soon_threadsafe(lambda: stopping.append(loop.create_task(stop())))
 
         before = signal.signal(signal.SIGINT, pressed)
         try:
             yield
         finally:
             signal.signal(signal.SIGINT, before)
+            for task in stopping:
+                task.cancel()
 
 
 def _sources(words: str) -> list[Source]:

@@ -10,6 +10,7 @@ from council.projections.view import RunView
 from council.rules.money.spend import format_spend
 from council.rules.text.printable import plural
 from council.schemas.mcp import RunReport
+from council.schemas.requests import ChatSpec
 from council.schemas.runs import RunDocument, RunStatus
 
 _DOCUMENTS = 60
@@ -60,6 +61,8 @@ async def report(run: Run, remarks: Remarks) -> RunReport:
 
 
 def _next(document: RunDocument, state: RunState) -> str:
+    if isinstance(state.request.spec, ChatSpec):
+        return "This is the user's chat, which has no result. council_fold waits for its summary."
     if document.retried_by:
         newest = document.retried_by[-1]
         return f"It has been retried. Call council_status on {newest} before you use this one."

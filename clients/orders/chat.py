@@ -18,6 +18,7 @@ from council.rules.prompts import render
 from council.rules.review.judged import show_claim
 from council.rules.steps import CHAIR
 from council.rules.text.printable import one_line
+from council.schemas.chat import Narrowing
 from council.schemas.config import Config
 from council.schemas.errors import CouncilError
 from council.schemas.messages import Message, Text
@@ -46,13 +47,17 @@ class NewChat(Order):
             raise CouncilError("BAD_ARGS", "A chat has no chair, approval or stand-in.", "Drop it.")
         intake, seats = self.intake(), seat_models(self.models)
         material = Material(files=intake.files(self.context) if listed(self.context) else [])
+        kept = Narrowing(exclude=[*self.exclude], include=[*self.include], encoding=self.encoding)
+        spec = ChatSpec(narrowing=intake.attach(kept))
         if not (self.about and store):
             opening = render("chat/opening", material=material) + "\n"
             subject = f"Chat about {title_of(material)}" if material.files else "Chat"
-            return Draft(ChatSpec(), seats, "", material, intake, opening=opening, subject=subject)
+            return Draft(spec, seats, "", material, intake, opening=opening, subject=subject)
         view = open_view(store, self.about)
         request, text = view.request, view.context.text
-        spec = ChatSpec(about=self.about, thread=self._thread(store, view, intake))
+        spec = spec.model_copy(
+            update={"about": self.about, "thread": self._thread(store, view, intake)}
+        )
         opening = text(request.opening)
         for name in [request.tools and request.tools.evidence, *_pictures(opening)]:
             if name:
@@ -68,7 +73,7 @@ class NewChat(Order):
 
     def _thread(self, store: Store, view: RunView, intake: Intake) -> Thread:
         _, asked, ruling = last_word_of(view)
-        finding = self.finding and _finding(view, self.finding)
+        finding = self.finding and finding_of(view, self.finding)
         told = [told_decisions(store, view, intake, None), render("chat/about", finding=finding)]
         said = Message(role="assistant", parts=[Text(text=ruling)])
         messages, last = [spoken(asked), said, spoken("\n".join(filter(None, told)) + "\n")], None
@@ -95,7 +100,7 @@ def _pictures(opening: str) -> list[str]:
     return [picture.hash for picture in pictures_in(opening)]
 
 
-def _finding(view: RunView, name: str) -> str:
+def finding_of(view: RunView, name: str) -> str:
     findings = view.tally.findings if isinstance(view, ReviewView) and view.is_tallied else []
     for finding in findings:
         if finding.id == name.partition("+")[0]:

@@ -1,12 +1,13 @@
 """The page of a chat, and its buttons."""
 
 import asyncio
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from markupsafe import Markup
 
-from council.clients.api.chat import NEARLY_FULL, Chat
+from council.clients.api.chat import Chat
 from council.clients.api.chats import find_chat
 from council.clients.api.council import Council
 from council.clients.workspace.choices import Choice, choices
@@ -17,6 +18,7 @@ from council.rules.text.printable import one_line
 from council.schemas.chat import ChatTurn
 from council.schemas.errors import CouncilError
 
+_COMMAND = re.compile(r"/(model|add|refresh|all|council|fold|fresh|help)(\s|$)")
 _KEPT_CHATS = 8
 _BUSY_TICK_SECONDS = 0.15
 _RECENT_TURNS = 20
@@ -49,7 +51,7 @@ class ChatPage:
             "models": self.models,
             "is_busy": is_busy,
             "full": full,
-            "is_nearly_full": (full or 0) >= NEARLY_FULL,
+            "advice": full and (chat.advice() or "").removesuffix(": /fresh."),
             "has_moved": self._has_moved,
             "opening_losses": other_losses(log.losses(0)),
             "stuck": is_busy and await chat.why_stuck(),
@@ -93,6 +95,9 @@ class ChatPage:
 
     async def _say(self, action: str, form: Posted) -> None:
         chat, models = self.chat, form.models("model")
+        if action == "send" and _COMMAND.match(form.text("message")):
+            hint = "Use the model's field and the buttons. Add files in `council chat`."
+            raise CouncilError("BAD_ARGS", "This page takes no slash commands.", hint)
         chat.options = form.options(chat.options)
         if len(models) == 1 and models[0] != chat.model:
             await chat.switch(models[0])

@@ -12,6 +12,7 @@ from council.clients.workspace.forms import Posted
 from council.clients.workspace.rendering import Screen, render
 from council.inputs.git import top_of
 from council.inputs.material import GitChange, Source
+from council.rules.protocols import load
 from council.schemas.errors import CouncilError
 from council.schemas.requests import File, Options
 
@@ -42,7 +43,8 @@ async def screen(council: Council, folder: Path) -> Screen:
 
 async def estimate(council: Council, form: Posted, folder: Path) -> dict[str, str]:
     plan = await council.dry_run(await asyncio.to_thread(_order, form, folder))
-    return {"show": render("estimate.html", plan=plan)}
+    why = "" if plan.max_calls else load(plan.protocol).why_no_calls
+    return {"show": render("estimate.html", plan=plan, why=why)}
 
 
 async def start(council: Council, form: Posted, folder: Path) -> str:

@@ -45,9 +45,9 @@ def _reply(leg: LegState, read: Callable[[TextHash], str]) -> ChatReply:
     fault = outcome.fault if outcome else leg.attempts[-1].fault if leg.attempts else None
     problem = None
     if fault and fault.kind == "budget":
-        problem = f"No reply: {fault.message}. Raise it with --max-cost."
+        problem = f"No reply: {fault.message}. Raise the ceiling: --max-cost, or More on the page."
     elif fault and fault.kind not in ("cancelled", "interrupted", "parameter"):
-        problem = f"{fault.message} {fault.remedy if outcome else 'Trying again.'}"
+        problem = f"{fault.message.rstrip('.')}. {fault.remedy if outcome else 'Trying again.'}"
     return ChatReply(model=leg.model, text=None, reads=reads, problem=problem)
 
 

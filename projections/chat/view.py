@@ -41,7 +41,8 @@ class ChatView(SheetView):
         return Head("Chat", plural(sum(turn.kind == "ask" for turn in self.turns), "message"))
 
     def highlights(self) -> list[str]:
-        return [f"Go on with: council chat {self.request.run_id}"]
+        last = [marked(reply) for turn in self.turns[-1:] for reply in turn.replies if reply.text]
+        return [*last, f"Go on with: council chat {self.request.run_id}"]
 
     def sections(self) -> list[Section]:
         return [

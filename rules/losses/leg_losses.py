@@ -25,6 +25,8 @@ class LossPolicy:
     budget_channel: str = "budget-refusal"
     prose_effect: str | None = None
     """Set where a reply that never met its contract is still used, as prose."""
+    remedy: str | None = None
+    """In place of the advice to retry, where a run cannot be."""
 
     @property
     def keeps_prose(self) -> bool:
@@ -43,6 +45,11 @@ def straggled(quorum: int, grace_seconds: float) -> Fault:
 
 
 def of_outcome(outcome: LegOutcome, loss_policy: LossPolicy, run_id: str) -> list[Loss]:
+    own = {"remedy": loss_policy.remedy} if loss_policy.remedy else {}
+    return [loss.model_copy(update=own) for loss in _losses(outcome, loss_policy, run_id)]
+
+
+def _losses(outcome: LegOutcome, loss_policy: LossPolicy, run_id: str) -> list[Loss]:
     whose, fault, losses = _whose(outcome, loss_policy), outcome.fault, []
     retry = f"`council retry {run_id}` pays only for what is missing."
     if not loss_policy.is_met_by(outcome):

@@ -6,9 +6,9 @@ import threading
 import pytest
 
 from council.clients.scripted.server import Answer
-from tests.support.chatting import chat, echo
+from tests.support.chatting import chat, chat_id, echo
 from tests.support.panel import refusal
-from tests.support.repository import read_row, shop
+from tests.support.repository import read_row, shop, write
 from tests.support.world import wait_for
 
 ADA = ("--model", "p/ada")
@@ -71,3 +71,24 @@ def test_it_keeps_the_reading_that_an_answer_rests_on_after_a_step_back(world):
     world.panel.once("ada", "answer", *reads, refusal(400, "prompt is too long"))
     assert chat(world, ["One?", "Two?"], *ADA, "--repo").code == 0
     assert world.calls()[-1].results == world.calls()[1].results
+
+
+@pytest.mark.parametrize("when", [0, 1])
+def test_what_is_excluded_stays_out_of_all_that_is_added_or_read(world, when):
+    shop(world.path, **{"private.txt": "old\n"})
+    write(world.path, {"private.txt": "MARKER\n", "open.txt": "new\n"})
+    flags = [["--exclude", "private.txt"] * (when == at) for at in (0, 1)]
+    chat(world, [], *ADA, "--repo", *flags[0])
+    chat(world, [], "last", *flags[1])
+    world.panel.once("ada", "answer", Answer("", calls=[("read_file", {"path": "private.txt"})]))
+    assert chat(world, ["/add --diff", "So?"], "last").code == 0
+    assert "open.txt" in (sent := str(world.calls()[-1].body)) and "MARKER" not in sent
+
+
+def test_its_councils_count_against_its_ceiling_and_a_new_one_is_kept(world):
+    world.provide(input_price=0, output_price=10)
+    world.panel.usual = lambda call: Answer(echo(call, or_usual=True), output_tokens=2000)
+    result = chat(world, ["One?", *["/council p/ada,p/bob"] * 3], *ADA, "--max-cost", "0.25")
+    assert (result.code, len(world.calls())) == (1, 11) and "$0.2200" in result.err
+    chat(world, [], chat_id(result), "--max-cost", "1")
+    assert "ceiling $1.00" in chat(world, ["Two?"], chat_id(result)).err

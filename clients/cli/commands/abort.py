@@ -13,6 +13,8 @@ def command(run: RunId, /, *, json: Json = False) -> None:
     document = with_run(run, lambda found: found.abort())
     if json:
         emit(document)
+    elif document.protocol == "chat":
+        say(f"Chat {document.run_id} has no reply under way now. It is kept.")
     elif document.status == "aborted":
         say(f"Run {document.run_id} is aborted. Cost: {format_spend(document.usage)}.")
         say(f"`council retry {document.run_id}` starts it again, and reuses what was paid for.")

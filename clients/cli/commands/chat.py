@@ -72,6 +72,7 @@ def command(
     from council.clients.cli.chatting import Conversation
     from council.clients.cli.council import with_council
     from council.clients.orders import NewChat
+    from council.schemas.chat import Narrowing
 
     given: dict[str, Any] = flags.order()
     if flags.detach or flags.on_complete or flags.dry_run or flags.out_dir or flags.quorum:
@@ -87,12 +88,14 @@ def command(
             if finding or flags.repo or given["models"][1:]:
                 message = "A chat that goes on takes no --finding or --repo, and one model."
                 raise CouncilError("BAD_ARGS", message, "Drop it, or start a new chat.")
-            chat.options = flags.options(chat.options)
+            if (options := flags.options(chat.options)) != chat.options:
+                chat.options = options
+            narrowing = Narrowing(**{name: given[name] for name in Narrowing.model_fields})
             model = next(iter(given["models"]), None)
         else:
             chat = await council.chat(NewChat(context=sources, about=run, finding=finding, **given))
-            model, sources = None, []
-        code = await Conversation(council, chat, flags).hold(model, sources)
+            model, sources, narrowing = None, [], Narrowing()
+        code = await Conversation(council, chat, flags).hold(model, sources, narrowing)
         if flags.json:
             from council.projections.chat.view import ChatView
 

@@ -13,6 +13,7 @@ function show() {
   }
   const seated = $$(".shelf :checked").map((box) => box.value).join(", ");
   $("#seated").textContent = seated ? `Seated: ${seated}` : "With none ticked, your usual bench sits.";
+  $("#file-names").textContent = [...form.elements.files.files].map(({ name }) => name).join(", ");
   $("#no-files").hidden = !form.elements.files.files.length;
 }
 

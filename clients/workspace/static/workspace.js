@@ -73,6 +73,10 @@ async function submit(form, button) {
       drafts.delete(id);
       for (const field of $$(`#${id}`)) if (field.value === value) field.value = "";
     }
+    const message = $("#message"), gone = sent.find(({ id }) => id === "message")?.value;
+    if (gone && message.value.startsWith(gone)) { // on a slow network, the next is begun already
+      drafts.set("message", (message.value = message.value.slice(gone.length).trimStart()));
+    }
     if (show) fill($("#shown"), show);
     if (go) location.assign(go);
   } catch (error) {
