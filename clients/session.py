@@ -12,6 +12,7 @@ from council.activities.call_control import CallControl
 from council.activities.waiting import first_of
 from council.store.store import Store
 from council.worker.config.settings import Settings
+from council.worker.config.store_key import store_key
 from council.worker.telemetry.attach import attach_telemetry
 from council.worker.telemetry.follower import stop_following
 
@@ -55,8 +56,12 @@ class Session:
         """By the kind of deployment."""
 
     @cached_property
+    def store_key(self) -> bytes | None:
+        return store_key(self.settings.env)
+
+    @cached_property
     def store(self) -> Store:
-        store = Store(self.settings.store_url)
+        store = Store(self.settings.store_url, self.store_key)
         attach_telemetry(store)
         return store
 

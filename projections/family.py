@@ -1,13 +1,15 @@
 """A family of runs: one original, and every retry that descends from it."""
 
 from datetime import datetime
+from typing import Any
 
-from sqlalchemy import select
+from sqlalchemy import Select, select
 
-from council.schemas.events import RUN_START, RunStarted, RunTerminal, event_id
+from council.schemas.events import RUN_START, RunStarted, RunTerminal
 from council.schemas.requests import Request
 from council.store import tables
 from council.store.database import also_lock
+from council.store.reader import EVENT_ROWS
 from council.store.store import Reader, Writer
 
 
@@ -22,18 +24,15 @@ def request_of(reader: Reader, run_id: str) -> Request | None:
 
 def relatives(reader: Reader, request: Request) -> list[Request]:
     """The others that are still in the store: its ancestors, nearest first, then the oldest."""
-    uses, events, original = tables.text_uses.c, tables.events.c, original_of(request)
+    uses, original = tables.text_uses.c, original_of(request)
     # A family shares its material, so the index of texts finds it in any release's store.
-    query = (
-        select(uses.run_id)
-        .join(tables.events, (events.run_id == uses.run_id) & (events.id == event_id(*RUN_START)))
-        .where(uses.hash == request.material, uses.run_id != request.run_id)
-        .where(events.body.contains(f'"{original}"', autoescape=True))
+    sharing = select(uses.run_id).where(
+        uses.hash == reader.cipher.name_of(request.material), uses.run_id != request.run_id
     )
-    found = (request_of(reader, run_id) for run_id in reader.connection.scalars(query).all())
+    found = _requests(reader, sharing, f'"{original}"')
     nearness = {run_id: place for place, run_id in enumerate(request.ancestors)}
     return sorted(
-        (other for other in found if other and original_of(other) == original),
+        (other for other in found if original_of(other) == original),
         key=lambda other: (nearness.get(other.run_id, len(nearness)), other.created_at),
     )
 
@@ -56,17 +55,18 @@ def lock_family(writer: Writer, request: Request) -> None:
 
 def retries_since(reader: Reader, since: datetime) -> dict[str, list[str]]:
     """As `retries_of` gives them, for every run that is no older than `since`."""
-    runs, events = tables.runs.c, tables.events.c
-    query = (
-        select(runs.run_id)
-        .join(tables.events, (events.run_id == runs.run_id) & (events.id == event_id(*RUN_START)))
-        .where(runs.created_at >= since.isoformat(timespec="microseconds"))
-        .where(events.body.contains('"ancestors":["'))
-        .order_by(runs.created_at)
-    )
+    runs = tables.runs.c
+    recent = select(runs.run_id).where(runs.created_at >= since.isoformat(timespec="microseconds"))
     retries: dict[str, list[str]] = {}
-    for run_id in reader.connection.scalars(query).all():
-        request = request_of(reader, run_id)
-        for ancestor in request.ancestors if request else ():
-            retries.setdefault(ancestor, []).append(run_id)
+    for retry in sorted(_requests(reader, recent, '"ancestors":["'), key=lambda r: r.created_at):
+        for ancestor in retry.ancestors:
+            retries.setdefault(ancestor, []).append(retry.run_id)
     return retries
+
+
+def _requests(reader: Reader, run_ids: Select[Any], holding: str) -> list[Request]:
+    events = tables.events.c
+    query = EVENT_ROWS.where(events.run_id.in_(run_ids), events.id == reader.event_name(*RUN_START))
+    return [
+        start.request for start in reader.holding(query, holding) if isinstance(start, RunStarted)
+    ]

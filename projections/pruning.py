@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 
 from sqlalchemy import delete, func, insert, select
 
+from council.projections import daily_sums
 from council.projections.family import lock_family, relatives, request_of, unfinished_retry
 from council.projections.run_list import find_run
 from council.projections.state import fold
@@ -131,6 +132,8 @@ def remove(store: Store, run_id: str, how: Removal) -> Request | None:
             execute(delete(tables.removals).where(tables.removals.c.run_id == run_id))
             execute(insert(tables.removals).values(run_id=run_id, how=how))
         writer.drop_texts()
+        if how == "deleted":
+            daily_sums.take_out(writer)
     return request
 
 

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 
-from sqlalchemy import delete, func, insert, or_, select, update
+from sqlalchemy import delete, func, insert, null, or_, select, update
 
 from council.projections.family import retries_since
 from council.projections.held_up import why_held_up
-from council.projections.run_search import holds_in_tag, holds_words, search_text
+from council.projections.run_search import finder, holds_in_tag, search_text
 from council.projections.state import RunState, fold
 from council.rules.text.printable import one_line
 from council.schemas.errors import CouncilError
@@ -18,19 +19,21 @@ from council.store.store import MissingText, Reader, Store, Writer
 
 LAST = "last"
 _runs = tables.runs.c
+_BATCH = 500
 
 
 def refresh_row(writer: Writer, state: RunState) -> None:
     summary = _summary(writer, state, state.status)
+    seal = partial(writer.cipher.seal_text, place=tables.runs.name)
     writer.connection.execute(delete(tables.runs).where(_runs.run_id == writer.run_id))
     writer.connection.execute(
         insert(tables.runs).values(
             run_id=writer.run_id,
             created_at=summary.created_at.isoformat(timespec="microseconds"),
             status=summary.status,
-            tag=summary.tag,
-            title=search_text(writer, state.request, summary.verdict),
-            summary=summary.model_dump_json() if state.end else None,
+            tag=summary.tag and writer.cipher.name_of(summary.tag),
+            title=seal(search_text(writer, state.request, summary.verdict)),
+            summary=seal(summary.model_dump_json()) if state.end else None,
         )
     )
 
@@ -51,31 +54,46 @@ def list_runs(
     tag_part: str | None = None,
 ) -> list[RunSummary]:
     """Newest first. An unfinished run is folded afresh, since its state is still moving."""
-    query = select(_runs.run_id, _runs.summary).order_by(_runs.created_at.desc())
-    query = query.where(*holds_words(store, search or ""))
+    is_found = finder(store, search or "")
+    query = select(_runs.run_id, _runs.summary, _runs.title if is_found else null())
+    query = query.order_by(_runs.created_at.desc()).limit(None if status or is_found else limit)
     if tag:
-        query = query.where(_runs.tag == one_line(tag))
+        query = query.where(_runs.tag == store.cipher.name_of(one_line(tag)))
     if status:
         query = query.where(or_(_runs.summary.is_(None), _runs.status == status))
     runs: list[RunSummary] = []
     with store.read() as reader:
         if tag_part:
             query = query.where(holds_in_tag(reader, tag_part))
-        for run_id, kept in reader.connection.execute(query.limit(None if status else limit)).all():
-            if status and limit and sum(run.status == status for run in runs) >= limit:
+        rows = reader.connection.execute(query, execution_options={"yield_per": _BATCH})
+        listed = [row[:2] for row in rows if not is_found or is_found(str(row[2]))]
+        for run_id, kept in listed:
+            if limit and len(runs) >= limit:
                 break
-            if kept:
-                runs.append(RunSummary.model_validate_json(kept))
-            elif events := reader.events(run_id):
-                state = fold(events)
-                if not state.is_at_rest and is_paused(state.request):
-                    runs.append(_summary(reader, state.as_paused(), "paused"))
-                else:
-                    stuck = {"stuck": why_held_up(reader, state)}
-                    runs.append(_summary(reader, state, state.status).model_copy(update=stuck))
-        runs = [run for run in runs if status in (None, run.status)][:limit]
+            run = _kept(reader, kept) or _folded(reader, run_id, is_paused)
+            if run and status in (None, run.status):
+                runs.append(run)
         retries = retries_since(reader, runs[-1].created_at) if runs else {}
     return [run.model_copy(update={"retried_by": retries.get(run.run_id, [])}) for run in runs]
+
+
+def _kept(reader: Reader, summary: str | None) -> RunSummary | None:
+    with suppress(ValueError):  # the events stand behind a damaged one
+        if summary:
+            return RunSummary.model_validate_json(
+                reader.cipher.open_text(summary, tables.runs.name)
+            )
+    return None
+
+
+def _folded(reader: Reader, run_id: str, is_paused: Callable[[Request], bool]) -> RunSummary | None:
+    if not (events := reader.events(run_id)):
+        return None
+    state = fold(events)
+    if not state.is_at_rest and is_paused(state.request):
+        return _summary(reader, state.as_paused(), "paused")
+    stuck = {"stuck": why_held_up(reader, state)}
+    return _summary(reader, state, state.status).model_copy(update=stuck)
 
 
 def find_run(reader: Reader, name: str) -> str:

@@ -4,6 +4,7 @@ They are folded here, since SQLite knows the case of ASCII letters only.
 """
 
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from itertools import islice
 
@@ -14,6 +15,7 @@ from council.rules.text.printable import one_line
 from council.schemas.events import RunStarted, RunTerminal
 from council.schemas.requests import Material, Request
 from council.store import tables
+from council.store.cipher import Damaged
 from council.store.store import MissingText, Reader, Store
 
 _runs = tables.runs.c
@@ -37,16 +39,25 @@ def search_text(reader: Reader, request: Request, verdict: str | None) -> str:
     return _FOLDED + _folded(" ".join(filter(None, parts))[:_MOST_CHARS])
 
 
-def holds_words(store: Store, search: str) -> list[ColumnElement[bool]]:
-    """A condition for each word, which may be a part of a longer one."""
-    if words := _folded(search).split():
-        _index_older_runs(store)
-    return [_runs.title.contains(word, autoescape=True) for word in words]
+def finder(store: Store, search: str) -> Callable[[str], bool] | None:
+    """Says whether a row's `title` has each word, which may be a part of a longer one."""
+    if not (words := _folded(search).split()):
+        return None
+    index_older_runs(store)
+
+    def holds_words(title: str) -> bool:
+        with suppress(Damaged):
+            title = store.cipher.open_text(title, tables.runs.name)
+            return all(word in title for word in words)
+        return False
+
+    return holds_words
 
 
 def holds_in_tag(reader: Reader, part: str) -> ColumnElement[bool]:
     tags = reader.connection.scalars(select(_runs.tag).where(_runs.tag.is_not(None)).distinct())
-    return _runs.tag.in_([tag for tag in tags if _folded(part) in _folded(tag)])
+    value_of = reader.cipher.value_of
+    return _runs.tag.in_([tag for tag in tags if _folded(part) in _folded(value_of(tag))])
 
 
 def _folded(text: str) -> str:
@@ -59,7 +70,9 @@ def _headings(text: str) -> list[str]:
     return [line[:_HEADING_CHARS] for line in (text.lstrip().partition("\n")[0], *marked)]
 
 
-def _index_older_runs(store: Store) -> None:
+def index_older_runs(store: Store) -> None:
+    if store.cipher.generation:
+        return  # it was done before the store was encrypted
     is_older = ~_runs.title.startswith(_FOLDED)
     with store.read() as reader:
         older = reader.connection.scalars(select(_runs.run_id).where(is_older)).all()

@@ -25,6 +25,7 @@ ErrorCode = Literal[
     "ENGINE_UNAVAILABLE",
     "STORE_UNAVAILABLE",
     "STORE_MISMATCH",
+    "STORE_KEY",
     "CANNOT_WRITE",
     "INTERNAL",
 ]

@@ -4,6 +4,7 @@ import sqlite3
 import threading
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, nullcontext
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -15,9 +16,11 @@ from sqlalchemy import (
     Engine,
     create_engine,
     event,
+    func,
     inspect,
     literal_column,
     make_url,
+    select,
     text,
 )
 from sqlalchemy.exc import ArgumentError, DataError, DBAPIError, IntegrityError, ProgrammingError
@@ -26,7 +29,7 @@ from sqlalchemy.exc import TimeoutError as PoolTimeout
 from council.rules.text.printable import one_line
 from council.schemas.errors import CouncilError
 from council.store.atomic import replacing
-from council.store.tables import REVISION
+from council.store.tables import REVISION, events, identity, metadata
 
 _LOCK_SECONDS = 10
 _URL_HINT = (
@@ -38,6 +41,7 @@ _BEGIN = text(
     "SELECT set_config('idle_in_transaction_session_timeout', '60s', true), "
     "pg_advisory_xact_lock(hashtextextended(:name, 0))"
 )
+_SETTLING = "SET LOCAL lock_timeout = '500ms'", "LOCK TABLE events IN SHARE MODE"
 _SQLITE_CLOCK: ColumnElement[Any] = literal_column(
     "((julianday('now') - 2440587.5) * 86400)", Double()
 )
@@ -85,11 +89,6 @@ class Database:
             self._engine = _postgres_engine(parsed.set(drivername="postgresql+psycopg"))
         else:
             raise CouncilError("BAD_CONFIG", "The store must be SQLite or PostgreSQL.", _URL_HINT)
-        try:
-            self._migrate()
-        except BaseException:
-            self.close()
-            raise
 
     @contextmanager
     def read(self) -> Iterator[Connection]:
@@ -106,6 +105,33 @@ class Database:
                 connection.execute(_BEGIN, {"name": lock})
             yield connection
 
+    @contextmanager
+    def write_alone(self) -> Iterator[Connection]:
+        """Excludes every other writer, since each begins by reading the store's identity."""
+        with self.write("alone") as connection:
+            if not self.is_sqlite:
+                connection.exec_driver_sql(f"LOCK TABLE {identity.name}")
+            yield connection
+
+    def last_settled_seq(self) -> int:
+        """A number up to which no event can still appear."""
+        with self.read() as connection:
+            for statement in () if self.is_sqlite else _SETTLING:  # writers commit in any order
+                connection.exec_driver_sql(statement)
+            return connection.scalar(select(func.max(events.c.seq))) or 0
+
+    def scrub(self) -> None:
+        """Writes the files anew, without the rows that were replaced or deleted."""
+        with self.read() as connection:
+            connection = connection.execution_options(isolation_level="AUTOCOMMIT")
+            if not self.is_sqlite:
+                connection.exec_driver_sql(f"VACUUM (FULL, ANALYZE) {', '.join(metadata.tables)}")
+                connection.exec_driver_sql("VACUUM FULL pg_statistic")  # it quotes common values
+                return
+            connection.exec_driver_sql("VACUUM")
+            if connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar():
+                raise StoreUnavailable(self.where, "another process is reading it")
+
     def close(self) -> None:
         self._engine.dispose()
 
@@ -121,18 +147,24 @@ class Database:
         except (OSError, PoolTimeout) as error:
             raise StoreUnavailable(self.where, error) from None
 
-    def _migrate(self) -> None:
+    @cached_property
+    def revision(self) -> str | None:
+        """As it was found. None for a database that is not a store yet."""
         with self.read() as connection:
-            if inspect(connection).has_table("alembic_version"):
-                found = connection.scalar(text("SELECT version_num FROM alembic_version"))
-                if found == REVISION:
-                    return
-                if found and found > REVISION:
-                    raise CouncilError(
-                        "STORE_UNAVAILABLE",
-                        f"The store at {self.where} was written by a newer release.",
-                        "Upgrade durable-council, or point COUNCIL_HOME at another folder.",
-                    )
+            if not inspect(connection).has_table("alembic_version"):
+                return None
+            found: str | None = connection.scalar(text("SELECT version_num FROM alembic_version"))
+            return found
+
+    def migrate(self) -> None:
+        if self.revision == REVISION:
+            return
+        if self.revision and self.revision > REVISION:
+            raise CouncilError(
+                "STORE_UNAVAILABLE",
+                f"The store at {self.where} was written by a newer release.",
+                "Upgrade durable-council, or point COUNCIL_HOME at another folder.",
+            )
         from alembic import command
         from alembic.config import Config
 

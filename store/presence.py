@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from sqlalchemy import delete, insert, select
+from sqlalchemy import Connection, delete, insert, select
 
 from council.store.database import clock
 from council.store.store import Reader, Store
@@ -30,19 +30,25 @@ def is_served(store: Store, queue: str) -> bool:
         return has_workers(reader, queue)
 
 
+def count_workers(connection: Connection) -> int:
+    """Of every queue."""
+    return sum("\n" not in queue for queue in _signed_in(connection))
+
+
 def has_workers(reader: Reader, queue: str) -> bool:
-    return queue in _signed_in(reader)
+    return queue in _signed_in(reader.connection)
 
 
 def workers_by_provider(reader: Reader, queue: str) -> Counter[str]:
     """How many of a queue's living workers are set up for each provider."""
     start = _under(queue, "")
-    return Counter(name[len(start) :] for name in _signed_in(reader) if name.startswith(start))
+    names = _signed_in(reader.connection)
+    return Counter(name[len(start) :] for name in names if name.startswith(start))
 
 
-def _signed_in(reader: Reader) -> Sequence[str]:
-    lately = workers.c.renewed_at >= clock(reader.connection) - _ABSENT_SECONDS
-    return reader.connection.scalars(select(workers.c.queue).where(lately)).all()
+def _signed_in(connection: Connection) -> Sequence[str]:
+    lately = workers.c.renewed_at >= clock(connection) - _ABSENT_SECONDS
+    return connection.scalars(select(workers.c.queue).where(lately)).all()
 
 
 def _under(name: str, provider: str) -> str:

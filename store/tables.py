@@ -2,6 +2,7 @@
 
 from sqlalchemy import (
     BigInteger,
+    Boolean,
     Column,
     Double,
     Index,
@@ -12,12 +13,23 @@ from sqlalchemy import (
     Table,
     Text,
     UniqueConstraint,
+    false,
 )
 
-REVISION = "0002"
+REVISION = "0003"
 metadata = MetaData()
 
-identity = Table("store_identity", metadata, Column("id", String, primary_key=True))
+# One row. `has_remnants` says that free space may still hold what a conversion replaced, and
+# `summed_until` is the last event that the sums below take in.
+identity = Table(
+    "store_identity",
+    metadata,
+    Column("id", String, primary_key=True),
+    Column("generation", Integer, nullable=False, server_default="0"),
+    Column("keyring", LargeBinary),
+    Column("has_remnants", Boolean, nullable=False, server_default=false()),
+    Column("summed_until", BigInteger, nullable=False, server_default="0"),
+)
 
 events = Table(
     "events",
@@ -111,4 +123,21 @@ runs = Table(
     Column("title", Text, nullable=False),
     Column("summary", Text),
     Index("runs_by_age", "created_at"),
+)
+
+# Read models of what was spent on each day: by one run, and by all.
+run_sums = Table(
+    "run_sums",
+    metadata,
+    Column("run_id", String, primary_key=True),
+    Column("day", String, primary_key=True),
+    Column("body", Text, nullable=False),
+    Index("run_sums_by_day", "day"),
+)
+
+day_sums = Table(
+    "day_sums",
+    metadata,
+    Column("day", String, primary_key=True),
+    Column("body", Text, nullable=False),
 )

@@ -13,8 +13,9 @@ from temporalio.service import GrpcCompression
 
 from council.rules.text.printable import one_line
 from council.schemas.errors import CouncilError
+from council.store.cipher import PLAIN, Cipher
+from council.worker.codec import converter_for
 from council.worker.config.settings import Settings
-from council.worker.payloads import CONVERTER
 
 _CONNECT_SECONDS = 15
 
@@ -36,17 +37,17 @@ def identity() -> str:
     return f"{release()} {os.getpid()}@{socket.gethostname()}"
 
 
-async def connect_to_engine(address: str) -> Client:
+async def connect_to_engine(address: str, cipher: Cipher = PLAIN) -> Client:
     return await Client.connect(
         address,
-        data_converter=CONVERTER,
+        data_converter=converter_for(cipher),
         identity=identity(),
         runtime=_runtime(),
         grpc_compression=GrpcCompression.NONE,
     )
 
 
-async def connect_to_service(settings: Settings) -> Client:
+async def connect_to_service(settings: Settings, cipher: Cipher) -> Client:
     """By the SDK's own variables and profile file: address, namespace, TLS and API key."""
     if not settings.temporal_address:
         raise CouncilError(
@@ -59,7 +60,7 @@ async def connect_to_service(settings: Settings) -> Client:
         async with asyncio.timeout(_CONNECT_SECONDS):
             return await Client.connect(
                 **config,
-                data_converter=CONVERTER,
+                data_converter=converter_for(cipher),
                 identity=identity(),
                 runtime=_runtime(),
             )

@@ -5,12 +5,14 @@ from collections.abc import Sequence
 from pydantic import ValidationError
 from temporalio import workflow
 from temporalio.common import RawValue
+from temporalio.exceptions import ApplicationError
 
 from council.rules.protocols import protocol_of
 from council.schemas.errors import Problem
 from council.schemas.events import RunTerminal
 from council.schemas.requests import ChatSpec, Request
-from council.workflows.activity_calls import problem_error, workflow_name
+from council.workflows.activity_calls import problem_error, problem_of, workflow_name
+from council.workflows.sealed import for_parent, is_encrypted
 from council.workflows.sitting import Sitting
 from council.workflows.turn import TurnSitting
 
@@ -18,15 +20,23 @@ from council.workflows.turn import TurnSitting
 @workflow.defn(dynamic=True)
 class CouncilWorkflow:
     @workflow.run
-    async def run(self, arguments: Sequence[RawValue]) -> RunTerminal:
+    async def run(self, arguments: Sequence[RawValue]) -> RunTerminal | RawValue:
         request = _request_in(arguments)
         # A worker that lacks the protocol fails only this task, which leaves the run to others.
         kind = TurnSitting if isinstance(request.spec, ChatSpec) else Sitting
-        return await kind(request, protocol_of(request)).hold()
+        sitting = kind(request, protocol_of(request))
+        if not (request.parent_lacks_key and workflow.info().parent):
+            return await sitting.hold()
+        try:
+            return for_parent(request.run_id, await sitting.hold())
+        except ApplicationError as error:
+            return for_parent(request.run_id, problem_of(error))
 
 
 def _request_in(arguments: Sequence[RawValue]) -> Request:
     """Fails the workflow on any other input. The SDK would retry its task for ever."""
+    if arguments and is_encrypted(arguments[0].payload):  # fails only this task
+        raise RuntimeError("The run is encrypted, and this worker's store is not.")
     try:
         request = Request.model_validate_json(arguments[0].payload.data if arguments else "")
     except ValidationError:

@@ -36,6 +36,7 @@ class Masker:
     def __init__(self, added: Mapping[str, ProviderConfig], env: Mapping[str, str]) -> None:
         names = [name for hosted in HOSTED.values() for name in hosted.key_envs]
         names += [config.key_env for config in added.values() if config.key_env]
+        names.append("COUNCIL_STORE_KEY")
         urls = [env.get(hosted.url_env, "") for hosted in HOSTED.values()]
         urls += [config.url for config in added.values()]
         urls += [value for name, value in env.items() if name.lower().endswith("_proxy")]

@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from council.schemas.ledger import Stats
     from council.schemas.precedents import Precedent
     from council.schemas.spend import GroupBy, SpendReport
+    from council.schemas.store import StoreConverted, StoreVerified
     from council.schemas.tally import Tally
     from council.schemas.verdict import DecisionEntry, Verdict
 
@@ -237,6 +238,24 @@ class Council:
         if forget:
             await asyncio.to_thread(precedents.forget, self.session.store, found, datetime.now(UTC))
         return found
+
+    async def encrypt_store(self) -> "StoreConverted":
+        """With the key that the environment gives. No worker may be running."""
+        from council.clients.api.store_keys import encrypt
+
+        return await asyncio.to_thread(encrypt, self.session)
+
+    async def rotate_store_key(self, new_key_file: str | Path) -> "StoreConverted":
+        """No worker may be running. Afterwards, open a new `Council` with the new key."""
+        from council.clients.api.store_keys import rotate
+
+        return await asyncio.to_thread(rotate, self.session, new_key_file)
+
+    async def verify_store(self) -> "StoreVerified":
+        """Reads every text and event, and names those that are damaged or missing."""
+        from council.store.verifying import verify
+
+        return await asyncio.to_thread(verify, self.session.store)
 
     async def restore(self, run: str) -> tuple[Run, int]:
         """Appends a workflow's events from Temporal's history, and says how many were missing."""

@@ -59,8 +59,14 @@ def judge(store: Store, path: str | Path, decisions: Sequence[DecisionEntry]) ->
     return result
 
 
-def stats(store: Store) -> Stats:
-    return model_stats.stats(learning.ledger(store), learning.outcomes(store))
+def stats(store: Store, newest: int | None = None) -> Stats:
+    """With `newest`, of only that many reviews. The weights are still those in use."""
+    rows, outcomes = learning.ledger(store, newest), learning.outcomes(store)
+    weights = learn_weights(outcomes)
+    if newest and learning.has_more_than(store, newest):
+        runs = {row.run_id for row in rows}
+        outcomes = [outcome for outcome in outcomes if outcome.run_id in runs]
+    return model_stats.stats(rows, outcomes, weights)
 
 
 def import_ledger(store: Store, path: str | Path) -> tuple[int, list[str]]:

@@ -1,10 +1,11 @@
-"""The entry point: the table of commands, and the one place where errors are printed."""
+"""The table of commands, and the one place where errors are printed."""
 
 import gc
 import os
 import sys
 from collections.abc import Collection, Sequence
 from keyword import iskeyword
+from typing import NoReturn
 
 from cyclopts import App, CycloptsError, Group, Parameter
 
@@ -46,6 +47,7 @@ COMMANDS = {
         "precedents": "List, show or forget remembered decisions.",
         "prune": "Remove old runs, and keep what was learnt from them.",
         "delete": "Remove one run entirely.",
+        "store": "Encrypt the store, change its key, or check it.",
     },
     "Set up": {
         "setup": "Set keys and a default bench.",
@@ -140,7 +142,7 @@ def _collect_as_usual(_phase: str, _info: object) -> None:
     gc.set_threshold(50_000)
 
 
-def _skip_optional_imports() -> None:
+def skip_optional_imports() -> None:
     """httpx tries to import its own command line, and Temporal gRPC. Both do without."""
     exports = any(name.startswith("OTEL_") for name in os.environ)  # perhaps over gRPC
     for name in ["httpx._main"] if exports else ["httpx._main", "grpc"]:
@@ -148,14 +150,21 @@ def _skip_optional_imports() -> None:
 
 
 def main() -> None:
+    leave(execute())
+
+
+def execute() -> int:
     # Most of a short command is imports, which make no garbage, so the first collection is late.
     gc.set_threshold(600_000)
     gc.callbacks.append(_collect_as_usual)
-    _skip_optional_imports()
+    skip_optional_imports()
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="replace")
-    code = run(sys.argv[1:])
+    return run(sys.argv[1:])
+
+
+def leave(code: int) -> NoReturn:
     if "temporalio" not in sys.modules:
         gc.freeze()  # or the exit searches all that was imported for cycles
         sys.exit(code)

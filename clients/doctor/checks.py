@@ -93,6 +93,7 @@ def _store(session: Session) -> Check:
     try:
         with session.store.transaction("doctor"):
             what = f"The store {session.store.id} is open, and up to date."
+            what += " It is encrypted." * bool(session.store.cipher.generation)
             return Check(area="store", status="ok", what=what)
     except CouncilError as error:
         return failed("store", error)

@@ -20,8 +20,11 @@ from council.schemas.events import RUN_END, RunStarted, RunTerminal, stamp
 from council.schemas.github import GateState
 from council.schemas.repository import Snapshot
 from council.store.atomic import replacing
+from council.store.cipher import PLAIN, KeyRefused
+from council.store.encryption import Encryption
 from council.store.store import Reader, Store
 from council.worker.config.settings import Settings
+from council.worker.config.store_key import store_key
 
 KEY_VARIABLE = "COUNCIL_STATE_KEY"
 _SHORTEST_KEY = 16
@@ -35,6 +38,8 @@ class Forgotten(Exception):
 class Memory:
     def __init__(self, folder: Path, settings: Settings, branch: str) -> None:
         """`branch` is that of the pull request's runs, and a state is signed for it alone."""
+        key = store_key(settings.env)
+        self._cipher = Encryption.derived(key, _STATE) if key else PLAIN
         self.state = GateState()
         self._folder, self._branch = folder, branch
         self._sound: set[str] = set()
@@ -53,14 +58,14 @@ class Memory:
                 raise Forgotten(
                     "the state was not signed for this pull request with this job's key"
                 )
-            state = GateState.model_validate_json(body)
+            state = GateState.model_validate_json(self._cipher.open(body, _STATE))
             texts = {name: self._text(name) for names in state.texts.values() for name in names}
         except FileNotFoundError as error:
             is_first = error.filename == str(self._folder / _STATE)
             raise Forgotten(
                 "no earlier job left a state" if is_first else "the state is incomplete"
             ) from None
-        except (OSError, ValueError):
+        except (OSError, ValueError, KeyRefused):
             raise Forgotten("the state cannot be read") from None
         for run_id, events in state.events.items():
             with store.write(run_id) as writer:
@@ -106,21 +111,24 @@ class Memory:
             .model_dump_json()
             .encode()
         )
+        body = self._cipher.seal(body, _STATE)
         with replacing(self._folder / _STATE) as draft:
             draft.write_bytes(self._signature(body) + b"\n" + body)
-        for stale in (
-            path for path in (self._folder / "texts").iterdir() if path.name not in names
-        ):
+        for stale in set((self._folder / "texts").iterdir()) - set(map(self._path, names)):
             stale.unlink()
+
+    def _path(self, name: str) -> Path:
+        return self._folder / "texts" / self._cipher.name_of(name)
 
     def _write_texts(self, reader: Reader, names: Iterable[str]) -> None:
         for name in set(names) - self._sound:
-            with replacing(self._folder / "texts" / name, sync=False) as draft:
-                draft.write_bytes(reader.text(name).encode())
+            with replacing(self._path(name), sync=False) as draft:
+                draft.write_bytes(self._cipher.seal(reader.text(name).encode(), "texts"))
         self._sound = set(names)
 
     def _text(self, name: str) -> str:
-        if text_hash(text := (self._folder / "texts" / name).read_bytes().decode()) != name:
+        text = self._cipher.open(self._path(name).read_bytes(), "texts").decode()
+        if text_hash(text) != name:
             raise Forgotten("the state has been altered")
         self._sound.add(name)
         return text

@@ -78,10 +78,19 @@ async def start_workflow(deployment: Deployment, request: Request) -> WorkflowHa
             memo={"store": request.store_id} | ({"turn": turn} if turn else {}),
         )
     except WorkflowAlreadyStartedError:
-        if await (await handle.describe()).memo_value("store", None) != request.store_id:
+        if await _store_of(handle) != request.store_id:
             message = f"Temporal already has a run {request.run_id}, of another store."
             raise CouncilError("STORE_MISMATCH", message, "Choose another --run-id.") from None
     return handle
+
+
+async def _store_of(handle: WorkflowHandle[Any, Any]) -> object:
+    """None if it is under a key that this store lacks."""
+    described = await handle.describe()
+    try:
+        return await described.memo_value("store", None)
+    except (CouncilError, KeyError):  # the SDK's word for an encoding that it does not know
+        return None
 
 
 async def _with_answers(session: Session, request: Request) -> Request:

@@ -33,14 +33,15 @@ class Embedded(Deployment):
         from council.worker.temporal import connect_to_engine
 
         async with EmbeddedEngine(self.session.settings, self.session.notify).use() as address:
-            yield await connect_to_engine(address)
+            yield await connect_to_engine(address, self.session.store.cipher)
 
     async def client_if_running(self) -> "Client | None":
         from council.worker.engine.embedded import EmbeddedEngine
         from council.worker.temporal import connect_to_engine
 
         status = await asyncio.to_thread(EmbeddedEngine(self.session.settings).status)
-        return await connect_to_engine(status.address) if status.address else None
+        cipher = self.session.store.cipher
+        return await connect_to_engine(status.address, cipher) if status.address else None
 
     async def client_with_history(self) -> "Client":
         if not self.session.settings.engine_dir.exists():

@@ -14,7 +14,7 @@ from temporalio.client import (
     WorkflowFailureError,
     WorkflowHandle,
 )
-from temporalio.exceptions import CancelledError, TerminatedError
+from temporalio.exceptions import CancelledError, FailureError, TerminatedError
 from temporalio.service import RPCError, RPCStatusCode
 
 from council.clients.hosting.deployment import Deployment
@@ -36,7 +36,9 @@ from council.schemas.events import (
 )
 from council.schemas.requests import ChatSpec, Request
 from council.store.store import Store
+from council.worker.codec import OtherStore, converter_for
 from council.workflows.activity_calls import ASK, HANDED_BACK, RECORD, STUCK, problem_of
+from council.workflows.sealed import is_encrypted
 
 _STARTED = PendingActivityState.PENDING_ACTIVITY_STATE_STARTED
 
@@ -66,10 +68,13 @@ def rpc_errors() -> Iterator[None]:
 async def restore(store: Store, handle: WorkflowHandle[Any, Any]) -> int:
     """Appends the workflow's own events from its history, and says how many the store lacked."""
     events: dict[str, Event] = {}
+    converter = converter_for(store.cipher)
     async for entry in handle.fetch_history_events():
         scheduled = entry.activity_task_scheduled_event_attributes
         if scheduled.activity_type.name in (RECORD, ASK):
-            job = Record.model_validate_json(scheduled.input.payloads[0].data)
+            if not store.cipher.generation and is_encrypted(scheduled.input.payloads[0]):
+                raise OtherStore
+            (job,) = await converter.decode(scheduled.input.payloads, [Record])
             events |= {event.id: event for event in job.events}
     return await asyncio.to_thread(append, store, handle.id, list(events.values()))
 
@@ -134,19 +139,24 @@ async def diagnose(deployment: Deployment, client: Client, request: Request) -> 
             return Problem(code="NOT_FOUND", message=message, hint=hint)
         return Problem(
             code="INTERNAL",
-            message=f"The run's workflow cannot go on: {one_line(cause.message, 300)}",
+            message=f"The run's workflow cannot go on: {await _said(client, cause, 300)}",
             hint="Serve it with the release that started it, or abort it and retry; paid replies "
             "are kept. Please report this.",
         )
     for pending in raw.pending_activities:
         kind = pending.last_failure.application_failure_info.type if pending.attempt > 2 else ""
-        message = one_line(pending.last_failure.message, 500)
+        message = await _said(client, pending.last_failure, 500) if kind else ""
         if kind == STUCK:
             return Problem(code="STORE_UNAVAILABLE", message=message, hint="The run is waiting.")
         if kind == HANDED_BACK and pending.state != _STARTED:
             hint = "The run is waiting for a worker that can."
             return Problem(code="MISSING_KEY", message=message, hint=hint)
     return await deployment.why_unserved(request)
+
+
+async def _said(client: Client, failure: Failure, limit: int) -> str:
+    error = await client.data_converter.decode_failure(failure)
+    return one_line(error.message if isinstance(error, FailureError) else str(error), limit)
 
 
 async def _task_failure(handle: WorkflowHandle[Any, Any]) -> Failure | None:

@@ -37,7 +37,7 @@ class Service(Deployment):
     async def _connect(self) -> AsyncIterator["Client"]:
         from council.worker.temporal import connect_to_service
 
-        yield await connect_to_service(self.session.settings)
+        yield await connect_to_service(self.session.settings, self.session.store.cipher)
 
     @property
     def shared_queue(self) -> str:

@@ -11,6 +11,7 @@ from council.clients.mcp import user_files
 from council.clients.mcp.user_files import SERVERS
 from council.rules.text.hashing import text_hash
 from council.schemas.mcp import InitReport, InitStep
+from council.store.cipher import KEY_VARIABLE
 from council.worker.config.settings import Settings
 
 App = Literal["code", "desktop"]
@@ -99,6 +100,10 @@ def _server(what: str, path: Path, force: bool) -> _Change:
     entry |= {"command": sys.executable, "args": _ARGS}
     if os.environ.get("COUNCIL_HOME", "").strip():  # an app does not start from this shell
         entry["env"] = entry.get("env", {}) | {"COUNCIL_HOME": str(Settings.load().data_dir)}
+    for name in (f"{KEY_VARIABLE}_FILE", f"{KEY_VARIABLE}_COMMAND"):  # but never the key itself
+        if given := os.environ.get(name, "").strip():
+            where = str(Path(given).expanduser().absolute()) if name.endswith("FILE") else given
+            entry["env"] = entry.get("env", {}) | {name: where}
     if entry == found:
         return _Change(what, path)
     servers[_NAME] = entry

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from base64 import b64decode
 from dataclasses import dataclass
 from typing import Any
 
@@ -25,6 +26,7 @@ class PreparedCouncil:
     task_queue: str
     store_id: str
     request: str
+    """JSON, or with an encrypted store an encrypted payload in base64."""
 
 
 @dataclass(frozen=True)
@@ -66,6 +68,13 @@ class CouncilHandle:
         return CouncilResult(self.run_id, end["status"], end.get("verdict"), end["exitCode"], why)
 
 
+def as_payload(request: str) -> Payload:
+    """Raw, so that it does not matter which payload converter the parent has."""
+    if not request.startswith("{"):
+        return Payload.FromString(b64decode(request))
+    return Payload(metadata={"encoding": b"json/plain"}, data=request.encode())
+
+
 async def start_council(prepared: PreparedCouncil) -> CouncilHandle:
     """Call it in a workflow. The council is aborted if that workflow ends first."""
     if not isinstance(prepared, PreparedCouncil):
@@ -74,11 +83,9 @@ async def start_council(prepared: PreparedCouncil) -> CouncilHandle:
             "from prepare_council in an activity, and annotate that activity's return type."
         )
         raise ApplicationError(message, type="BAD_ARGS", non_retryable=True)
-    # As raw JSON, so that it does not matter which payload converter the parent has.
-    request = Payload(metadata={"encoding": b"json/plain"}, data=prepared.request.encode())
     child = await workflow.start_child_workflow(
         prepared.workflow_type,
-        RawValue(request),
+        RawValue(as_payload(prepared.request)),
         id=prepared.run_id,
         task_queue=prepared.task_queue,
         result_type=RawValue,

@@ -3,11 +3,15 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from temporalio.client import Client
 from temporalio.plugin import SimplePlugin
 from temporalio.worker import Worker, WorkerConfig, WorkflowRunner
 from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner
+
+if TYPE_CHECKING:
+    from council.store.cipher import Cipher
 
 
 class CouncilPlugin(SimplePlugin):
@@ -41,7 +45,8 @@ class CouncilPlugin(SimplePlugin):
 
         drain = worker.config().get("graceful_shutdown_timeout")
         async with Council(self._env) as council:
-            ours = FleetWorker(council.session, _our_client(worker.client))
+            session = council.session
+            ours = FleetWorker(session, _our_client(worker.client, session.store.cipher))
             async with ours.running(drain.total_seconds() if drain else 0) as until_failure:
                 theirs = asyncio.ensure_future(next(worker))
                 failure = asyncio.ensure_future(until_failure())
@@ -60,9 +65,9 @@ def _passing_council_through(runner: WorkflowRunner | None) -> WorkflowRunner:
     return runner
 
 
-def _our_client(theirs: Client) -> Client:
+def _our_client(theirs: Client, cipher: "Cipher") -> Client:
     """Shares their connection, and any codec that encrypts their payloads."""
-    from council.worker.payloads import CONVERTER
+    from council.worker.codec import converter_for
 
-    converter = replace(CONVERTER, payload_codec=theirs.data_converter.payload_codec)
+    converter = converter_for(cipher, theirs.data_converter.payload_codec)
     return Client(theirs.service_client, namespace=theirs.namespace, data_converter=converter)

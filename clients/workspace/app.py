@@ -48,7 +48,13 @@ _ASSETS = {
     **dict.fromkeys(SCRIPTS, "text/javascript"),
     "icon.svg": "image/svg+xml",
 }
-_STATUSES = {"NOT_FOUND": 404, "INTERNAL": 500, "ENGINE_UNAVAILABLE": 503, "STORE_UNAVAILABLE": 503}
+_STATUSES = {
+    "NOT_FOUND": 404,
+    "INTERNAL": 500,
+    "ENGINE_UNAVAILABLE": 503,
+    "STORE_UNAVAILABLE": 503,
+    "STORE_KEY": 503,
+}
 _SECRET_HINT = "Remove what was found, or tick “Redact secrets”."
 _NO_PAGE = CouncilError("NOT_FOUND", "There is no such page.", "Start from the list of runs.")
 

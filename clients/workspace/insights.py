@@ -1,4 +1,4 @@
-"""Reviewer reliability and spend, over every run."""
+"""Reviewer reliability and spend."""
 
 import asyncio
 from collections.abc import Mapping
@@ -10,6 +10,7 @@ from council.clients.workspace.rendering import Screen
 from council.schemas.usage import Spend
 
 _PERIODS = {"7": 7, "30": 30, "90": 90}
+_REVIEWS = 1000
 
 
 async def insights(council: Council, query: Mapping[str, str]) -> Screen:
@@ -18,7 +19,7 @@ async def insights(council: Council, query: Mapping[str, str]) -> Screen:
     days = [today - timedelta(days=back) for back in reversed(range(period))]
     since = datetime.combine(days[0], time(), UTC)
     report = await council.spend(since=since, group_by="day")
-    stats = await asyncio.to_thread(offline.stats, council.session.store)
+    stats = await asyncio.to_thread(offline.stats, council.session.store, _REVIEWS)
     spent = {group.key: group for group in report.groups}
     context = {
         "periods": _PERIODS.values(),
@@ -27,5 +28,6 @@ async def insights(council: Council, query: Mapping[str, str]) -> Screen:
         "days": [(day, spent.get(day.isoformat(), Spend())) for day in days],
         "models": [(spend.model, spend) for spend in report.by_model],
         "reviewers": stats.models,
+        "reviews": _REVIEWS,
     }
     return Screen("insights.html", "Insights", {}, context)

@@ -12,6 +12,7 @@ from council.schemas.errors import CouncilError
 from council.schemas.events import PrecedentForgotten, PrecedentRecorded, kind_of, stamp
 from council.schemas.precedents import Precedent
 from council.store import tables
+from council.store.reader import EVENT_ROWS
 from council.store.store import Store
 
 FRESH_FOR = timedelta(days=30)
@@ -73,9 +74,9 @@ def _stored(store: Store) -> list[dict[str, Any]]:
     """Newest first, as plain JSON: validating thousands to use two would be most of the time."""
     column = tables.events.c
     forgotten = select(column.run_id).where(column.kind == kind_of(PrecedentForgotten))
-    query = select(column.body).where(
+    query = EVENT_ROWS.where(
         column.kind == kind_of(PrecedentRecorded), column.run_id.not_in(forgotten)
     )
     with store.read() as reader:
-        bodies = reader.connection.scalars(query.order_by(column.seq.desc()))
-        return [orjson.loads(body)["precedent"] for body in bodies]
+        bodies = reader.bodies(query.order_by(column.seq.desc()))
+        return [orjson.loads(body)["precedent"] for _, body in bodies]

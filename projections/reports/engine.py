@@ -1,7 +1,8 @@
 """Renders templates. In both formats a value is escaped unless it is marked as markup."""
 
 from base64 import b64encode
-from functools import cache
+from collections.abc import Callable, Iterator
+from functools import cache, partial
 from hashlib import sha256
 from importlib.resources import files
 from typing import Any
@@ -28,6 +29,13 @@ def render_page(template: str, stylesheets: tuple[str, ...] = (), **context: Any
 
 def render_text(template: str, **context: Any) -> str:
     return _markdown_environment().get_template(template).render(context).strip() + "\n"
+
+
+def templates() -> Iterator[Callable[[], object]]:
+    """Each compiles one."""
+    for environment, ending in ((html_environment(), "html"), (_markdown_environment(), "j2")):
+        for name in environment.list_templates([ending]):
+            yield partial(environment.get_template, name)
 
 
 @cache

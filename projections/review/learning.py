@@ -27,6 +27,11 @@ def ledger(store: Store, newest: int | None = None) -> list[LedgerRow]:
     return [row for event in latest.values() for row in event.rows]
 
 
+def has_more_than(store: Store, tallies: int) -> bool:
+    with store.read() as reader:
+        return bool(reader.seq_before_newest(LedgerRecorded, tallies))
+
+
 def outcomes(store: Store) -> list[Outcome]:
     decided = (event for event in store.events(None, FindingDecided))
     latest = {

@@ -13,7 +13,11 @@ from council.schemas.ledger import LedgerRow, ModelStats, Outcome, Stats
 LOW_N = 3
 
 
-def stats(rows: Sequence[LedgerRow], outcomes: Sequence[Outcome] = ()) -> Stats:
+def stats(
+    rows: Sequence[LedgerRow],
+    outcomes: Sequence[Outcome] = (),
+    weights: dict[str, float] | None = None,
+) -> Stats:
     """`rows` come oldest first. Models are listed by name."""
     groups = _by_model(rows)
     newest = {row.model: _model_of(row) for row in rows}
@@ -23,7 +27,7 @@ def stats(rows: Sequence[LedgerRow], outcomes: Sequence[Outcome] = ()) -> Stats:
     for outcome in outcomes:
         if alias := outcome.raiser:
             ruled[in_run.get((outcome.run_id, alias)) or newest.get(alias, alias)].append(outcome)
-    weights = learn_weights(outcomes)
+    weights = weights or learn_weights(outcomes)
     triaged = {outcome.run_id for outcome in outcomes}
     return Stats(
         models=[

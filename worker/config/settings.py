@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self
 from urllib.parse import quote
 
-from platformdirs import PlatformDirs
+from council.worker.config.folders import folders
 
 if TYPE_CHECKING:
     from council.schemas.config import Config
@@ -41,11 +41,7 @@ class Settings:
         def given(name: str) -> str | None:
             return snapshot.get(name, "").strip() or None
 
-        usual = PlatformDirs("durable-council", appauthor=False)
-        if home := given("COUNCIL_HOME"):
-            config_dir = data_dir = Path(os.path.expanduser(home)).resolve()  # noqa: PTH111 (Path's raises on an unknown ~user)
-        else:
-            config_dir, data_dir = usual.user_config_path, usual.user_data_path
+        config_dir, data_dir, cache_dir = home = folders(snapshot)
         config_path, keys_path = config_dir / "config.toml", config_dir / ".env"
         defaults, keys_fault = _stored(keys_path)
         stored = frozenset(name for name in defaults if not given(name) and name != "COUNCIL_HOME")
@@ -62,8 +58,8 @@ class Settings:
             stored=stored,
             keys_fault=keys_fault,
             data_dir=data_dir,
-            cache_dir=usual.user_cache_path,
-            engine_dir=data_dir / "engine",
+            cache_dir=cache_dir,
+            engine_dir=home.engine,
             store_url=given("COUNCIL_STORE_URL") or _sqlite_url(data_dir / "store.db"),
             temporal_address=given("TEMPORAL_ADDRESS"),
             task_queue=given("COUNCIL_TASK_QUEUE") or "council",

@@ -58,7 +58,7 @@ async def _work(
 
     session = council.session
     session.settings.config()  # a bad one is told before any wait for Temporal
-    client = await connect_to_service(session.settings)
+    client = await connect_to_service(session.settings, session.store.cipher)
     worker = FleetWorker(session, client)
     await worker.health.check_namespace()
     async with AsyncExitStack() as stack:

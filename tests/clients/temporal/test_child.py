@@ -23,6 +23,7 @@ from temporalio.worker import Replayer, Worker
 from council import Council, CouncilError, Options, Review
 from council.temporal import CouncilPlugin, prepare_council
 from tests.clients.temporal.parents import Parent
+from tests.support.encrypted import KEY, bytes_of_history
 from tests.support.holding import held
 from tests.support.otlp import otlp_fixture  # noqa: F401
 from tests.support.panel import QUOTES, refusal
@@ -197,3 +198,17 @@ def test_the_example_waits_for_the_verdict_and_then_for_a_person(world, hosting)
                 assert starter.communicate(timeout=60)[0].startswith(f"Released {version}")
         finally:
             worker.kill()
+
+
+@pytest.mark.parametrize("fails", [False, True])
+async def test_a_parent_needs_no_key_and_its_history_holds_nothing_private(world, hosting, fails):
+    world.set(COUNCIL_STORE_KEY=KEY)
+    for model in ("ada", "bob", "cyd") if fails else ():
+        world.panel.always(model, "review", refusal(402, "Okapi has no credit."))
+    async with hosting(replace(ORDER, tag="Okapi")) as start:
+        result = await (parent := await start()).result()
+    assert (result.status, result.exit_code) == (("failed", 1) if fails else ("complete", 0))
+    assert (result.error or result.verdict).startswith("COUNCIL_QUORUM" if fails else "Fix these")
+    events = (await parent.fetch_history()).events
+    held_there = b"".join(event.SerializeToString() for event in events)
+    assert b"Okapi" not in held_there + await bytes_of_history(result.run_id)

@@ -1,0 +1,81 @@
+"""Hands this command to the warm process, and stands in for it until it ends."""
+
+import _thread
+import marshal
+import os
+import signal
+import socket
+import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import NoReturn
+
+from council.clients.cli.warm.circumstances import has_terminal
+from council.clients.cli.warm.line import (
+    GO,
+    MOST_FILES,
+    address,
+    peer_of_this_user,
+    receive_number,
+    send_number,
+)
+
+_PATIENCE_SECONDS = 1
+_FROM_TERMINAL = 0x80  # SI_KERNEL
+_PASSED_ON = {
+    *(signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT),
+    *(signal.SIGUSR1, signal.SIGUSR2, signal.SIGALRM, signal.SIGWINCH),
+}
+
+
+def hand_over(folder: Path, name: str) -> None:
+    """Returns only if the command has not begun, and so may still be run here."""
+    with suppress(OSError), socket.socket(socket.AF_UNIX) as line:
+        line.settimeout(_PATIENCE_SECONDS)
+        with address(folder, name) as path:
+            line.connect(path)
+        peer_of_this_user(line)
+        files, group = _inherited_files(), os.getpgrp() if has_terminal() else None
+        if files[:3] != [0, 1, 2] or len(files) > MOST_FILES:
+            return
+        job = marshal.dumps((sys.argv, dict(os.environ), files, group))
+        # The command is killed when the pipe closes, which it does however this process ends.
+        lifeline, _held = os.pipe()
+        socket.send_fds(line, [GO], [lifeline, os.open(".", os.O_PATH), *files])
+        send_number(line, len(job))
+        line.sendall(job)
+        command = receive_number(line)
+        line.settimeout(None)
+        _stand_in(line, command, shares_terminal=group is not None)
+
+
+def _inherited_files() -> list[int]:
+    """The three streams, and such as the shell opens for `<(...)`."""
+    numbers = []
+    for entry in Path("/proc/self/fd").iterdir():
+        with suppress(OSError):  # the listing's own
+            numbers += [int(entry.name)] * os.get_inheritable(int(entry.name))
+    return sorted(numbers)
+
+
+def _stand_in(line: socket.socket, command: int, *, shares_terminal: bool) -> NoReturn:
+    def pass_signals_on() -> None:
+        while True:
+            caught = signal.sigwaitinfo(_PASSED_ON)
+            if not (shares_terminal and caught.si_code == _FROM_TERMINAL):  # it has that too
+                with suppress(ProcessLookupError):
+                    os.kill(command, caught.si_signo)
+
+    signal.pthread_sigmask(signal.SIG_BLOCK, _PASSED_ON)
+    _thread.start_new_thread(pass_signals_on, ())
+    try:
+        line.sendall(GO)
+        code = receive_number(line)
+    except OSError:
+        code = -signal.SIGKILL
+    if code < 0:  # so that the caller sees the same death
+        with suppress(OSError):
+            signal.signal(-code, signal.SIG_DFL)
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, {-code})
+        signal.raise_signal(-code)
+    os._exit(code)

@@ -1,0 +1,229 @@
+"""Reads the store. What it returns is never encrypted."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache, lru_cache
+from hashlib import sha256
+from typing import Any, Literal, TypeVar
+
+from pydantic import ValidationError
+from sqlalchemy import Connection, Executable, Select, bindparam, func, literal, select
+
+from council.rules.text.printable import one_line
+from council.schemas.base import TextHash
+from council.schemas.errors import CouncilError
+from council.schemas.events import BaseEvent, Event, event_adapter, event_id, kind_of
+from council.store import tables
+from council.store.cipher import SEALED, Cipher, Damaged, KeyRefused
+
+_events = tables.events.c
+EVENT_ROWS = select(_events.seq, _events.run_id, _events.id, _events.body)
+"""What `Reader.bodies` takes."""
+
+# What every call needs is built once: building a statement costs more than running it.
+_TEXT = select(tables.texts.c.body).where(tables.texts.c.hash == bindparam("hash"))
+_TEXTS = select(tables.texts).where(tables.texts.c.hash.in_(bindparam("hashes", expanding=True)))
+_OF_RUN = EVENT_ROWS.where(_events.run_id == bindparam("run_id"))
+_EVENT = _OF_RUN.where(_events.id == bindparam("id"))
+# Unordered, so that the database looks through the index of ids and not through the events.
+_UNDER = _OF_RUN.where(func.substr(_events.id, 1, bindparam("length")) == bindparam("start"))
+# The same by its index, which needs ids to sort by their bytes. `;` follows `:`.
+_IN_RANGE = _OF_RUN.where(_events.id >= bindparam("start"), _events.id < bindparam("end"))
+_LEASES = select(tables.leases).where(tables.leases.c.run_id == bindparam("run_id"))
+_REMOVAL = select(tables.removals.c.how).where(tables.removals.c.run_id == bindparam("run_id"))
+
+EventRows = Select[int, str, str, str]
+Removal = Literal["pruned", "deleted"]
+E = TypeVar("E", bound=BaseEvent)
+
+
+class MissingText(CouncilError):
+    """The store lacks a text, or with `damaged` has bytes that are no longer that text."""
+
+    def __init__(self, name: TextHash, *, damaged: bool = False) -> None:
+        super().__init__(
+            "NOT_FOUND",
+            f"The store's text {name[:12]} is damaged: it no longer matches its hash."
+            if damaged
+            else f"The store has no text {name[:12]}.",
+            "Texts live only in the store; restore it from a backup.",
+        )
+        self.name = name
+        self.damaged = damaged
+
+
+@dataclass(frozen=True)
+class Lease:
+    owner: str
+    beat: int
+    ttft_ms: int | None
+    chars: int
+    text: str = ""
+    """The reply so far, while somebody watches."""
+
+
+class Reader:
+    def __init__(self, connection: Connection, cipher: Cipher) -> None:
+        self.connection = connection
+        self.cipher = cipher
+
+    def events(self, run_id: str | None, *kinds: type[BaseEvent]) -> list[Event]:
+        """Of one run or of all, in the order they were stored."""
+        return [event for _, event in self.events_after(run_id, 0, *kinds)]
+
+    def events_after(
+        self, run_id: str | None, seq: int, *kinds: type[BaseEvent]
+    ) -> list[tuple[int, Event]]:
+        """Only within a run do events become visible in the order of their numbers."""
+        query, values = _events_query(run_id is not None, kinds), {"run_id": run_id, "seq": seq}
+        rows = self.connection.execute(query, values).all()
+        return [(seq, read_event(self.cipher, run, name, body)) for seq, run, name, body in rows]
+
+    def event(self, run_id: str, *id_parts: str | int) -> Event | None:
+        values = {"run_id": run_id, "id": self.event_name(*id_parts)}
+        return next(iter(self._parsed(self.connection.execute(_EVENT, values).all())), None)
+
+    def event_name(self, *id_parts: str | int) -> str:
+        """What the `id` column holds."""
+        return self.cipher.event_name(event_id(*id_parts))
+
+    def events_under(self, run_id: str, *id_parts: str | int) -> list[Event]:
+        """Those whose ids start with these parts, in the order they were stored."""
+        start = self.event_name(*id_parts, "")
+        values = {"run_id": run_id, "start": start, "length": len(start), "end": f"{start[:-1]};"}
+        query = _IN_RANGE if self.connection.dialect.name == "sqlite" else _UNDER
+        return self._parsed(sorted(map(tuple, self.connection.execute(query, values))))
+
+    def bodies(self, query: EventRows, holding: str = "") -> Iterator[tuple[str, str]]:
+        """The run and the JSON of each event that a query of `EVENT_ROWS` finds, if the JSON is
+        `holding` these words. That spares validating them all."""
+        if holding and not self.cipher.generation:
+            query = query.where(_events.body.contains(holding, autoescape=True))
+        for _, run_id, name, body in self.connection.execute(query):
+            if holding in (opened := _opened(self.cipher, run_id, name, body)):
+                yield run_id, opened
+
+    def holding(self, query: EventRows, words: str) -> list[Event]:
+        return [_validated(body) for _, body in self.bodies(query, words)]
+
+    def mentions(self, run_id: str, kind: type[BaseEvent], words: str) -> bool:
+        query = EVENT_ROWS.where(_events.run_id == run_id, _events.kind + "" == kind_of(kind))
+        return bool(list(self.bodies(query, words)))
+
+    def newest(self, kind: type[BaseEvent], words: str, *, among: int) -> list[Event]:
+        """Those of the latest such events whose JSON has these words, newest first."""
+        since = self.seq_before_newest(kind, among)
+        query = EVENT_ROWS.where(_events.kind == kind_of(kind), _events.seq > since)
+        return self.holding(query.order_by(_events.seq.desc()), words)
+
+    def seq_before_newest(self, kind: type[BaseEvent], count: int) -> int:
+        query = select(_events.seq).where(_events.kind == kind_of(kind))
+        return (
+            self.connection.scalar(query.order_by(_events.seq.desc()).offset(count).limit(1)) or 0
+        )
+
+    def text(self, name: TextHash) -> str:
+        body = self.connection.scalar(_TEXT, {"hash": self.cipher.name_of(name)})
+        if body is None:
+            raise MissingText(name)
+        if (found := sound_text(self.cipher, name, body)) is None:
+            raise MissingText(name, damaged=True)
+        return found.decode()
+
+    def texts(self, names: Sequence[TextHash]) -> dict[TextHash, bytes]:
+        """Many at once, in UTF-8. Those that are missing or damaged are left out."""
+        wanted = {self.cipher.name_of(name): name for name in names}
+        rows = self.connection.execute(_TEXTS, {"hashes": list(wanted)})
+        found = {wanted[kept]: sound_text(self.cipher, wanted[kept], body) for kept, body in rows}
+        return {name: body for name, body in found.items() if body is not None}
+
+    def names_of_texts(self, run_id: str) -> list[TextHash]:
+        uses = tables.text_uses.c
+        kept = self.connection.scalars(select(uses.hash).where(uses.run_id == run_id))
+        return list(map(self.cipher.value_of, kept))
+
+    def last(self, run_id: str, kind: type[E]) -> E | None:
+        query = EVENT_ROWS.where(_events.run_id == run_id, _events.kind + "" == kind_of(kind))
+        found = self.holding(query.order_by(_events.seq.desc()).limit(1), "")
+        return next((event for event in found if isinstance(event, kind)), None)
+
+    def leases(self, run_id: str) -> dict[str, Lease]:
+        leases = {}
+        for row in self.connection.execute(_LEASES, {"run_id": run_id}):
+            with suppress(Damaged):  # its call then counts as cut off
+                text = row.text and self.cipher.open_text(row.text, tables.leases.name)
+                lease = Lease(row.owner, row.beat, row.ttft_ms, row.chars, text or "")
+                leases[self.cipher.value_of(row.attempt_id)] = lease
+        return leases
+
+    def removal(self, run_id: str) -> Removal | None:
+        how: Removal | None = self.connection.scalar(_REMOVAL, {"run_id": run_id})
+        return how
+
+    def refuse_if_removed(self, run_id: str) -> None:
+        if how := self.removal(one_line(run_id)):
+            raise was_removed(run_id, how)
+
+    def _parsed(self, rows: Iterable[Sequence[Any]]) -> list[Event]:
+        return [read_event(self.cipher, run_id, name, body) for _, run_id, name, body in rows]
+
+
+def event_place(run_id: str, name: str) -> str:
+    return f"{tables.events.name} {run_id} {name}"
+
+
+def sound_text(cipher: Cipher, name: TextHash, body: bytes | str) -> bytes | None:
+    """None if it is damaged. SQLite gives back a str if something else has written one there."""
+    with suppress(Damaged):
+        data = cipher.open(body.encode() if isinstance(body, str) else body, tables.texts.name)
+        return data if sha256(data).hexdigest() == name else None
+    return None
+
+
+def was_removed(run_id: str, how: Removal) -> CouncilError:
+    return CouncilError(
+        "NOT_FOUND",
+        f"Run {one_line(run_id, 80)} was {how}.",
+        "Only a backup of the store brings it back. A new run needs another id.",
+    )
+
+
+@lru_cache(maxsize=16_384)  # events never change, and each call of a run reads the ones before it
+def read_event(cipher: Cipher, run_id: str, name: str, body: str) -> Event:
+    return _validated(_opened(cipher, run_id, name, body))
+
+
+def _opened(cipher: Cipher, run_id: str, name: str, body: str) -> str:
+    if not cipher.generation and body.startswith(SEALED):
+        raise KeyRefused.changed()
+    try:
+        return cipher.open_text(body, event_place(run_id, name))
+    except Damaged:
+        raise _unreadable("it is not what was encrypted") from None
+
+
+def _validated(body: str) -> Event:
+    try:
+        return event_adapter().validate_json(body)
+    except ValidationError as error:
+        raise _unreadable(error.errors()[0]["msg"][:80]) from None
+
+
+def _unreadable(why: str) -> CouncilError:
+    return CouncilError(
+        "STORE_MISMATCH",
+        f"The store has an event that cannot be read: {why}",
+        "If a newer release wrote it, upgrade durable-council. Otherwise it is damaged: "
+        "restore the store from a backup.",
+    )
+
+
+@cache
+def _events_query(of_one_run: bool, kinds: tuple[type[BaseEvent], ...]) -> Executable:
+    query = (_OF_RUN if of_one_run else EVENT_ROWS).where(_events.seq > bindparam("seq"))
+    if kinds:
+        # With a run, `kind || ''` keeps SQLite off the index that spans every run.
+        kind = _events.kind + "" if of_one_run else _events.kind
+        query = query.where(kind.in_([literal(kind_of(each)) for each in kinds]))
+    return query.order_by(_events.seq)

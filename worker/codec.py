@@ -1,0 +1,63 @@
+"""Encrypts Temporal's payloads and failures with an encrypted store's cipher."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from temporalio.api.common.v1 import Payload
+from temporalio.converter import (
+    DataConverter,
+    DefaultFailureConverterWithEncodedAttributes,
+    PayloadCodec,
+)
+
+from council.schemas.errors import CouncilError
+from council.store.cipher import Cipher, Damaged
+from council.worker.payloads import CONVERTER
+from council.workflows.sealed import ENCRYPTED, FOR_PARENT, is_encrypted
+
+_PLACE = "history"
+
+
+class OtherStore(CouncilError):
+    def __init__(self) -> None:
+        super().__init__(
+            "STORE_MISMATCH",
+            "Temporal holds this run under the key of another store.",
+            "Give every client and worker the same COUNCIL_STORE_URL.",
+        )
+
+
+def converter_for(cipher: Cipher, outer: PayloadCodec | None = None) -> DataConverter:
+    """`outer` is a user's own codec, which then wraps ours."""
+    if not cipher.generation:
+        return replace(CONVERTER, payload_codec=outer)
+    failures = DefaultFailureConverterWithEncodedAttributes
+    return replace(CONVERTER, payload_codec=_Codec(cipher, outer), failure_converter_class=failures)
+
+
+def seal_payload(cipher: Cipher, payload: Payload) -> Payload:
+    data = cipher.seal(payload.SerializeToString(), _PLACE)
+    return Payload(metadata={"encoding": ENCRYPTED}, data=data)
+
+
+class _Codec(PayloadCodec):
+    """A plain payload is read as it is, since a run may be older than the store's key."""
+
+    def __init__(self, cipher: Cipher, outer: PayloadCodec | None) -> None:
+        self._cipher, self._outer = cipher, outer
+
+    async def encode(self, payloads: Sequence[Payload]) -> list[Payload]:
+        sealed = [
+            p if FOR_PARENT in p.metadata else seal_payload(self._cipher, p) for p in payloads
+        ]
+        return await self._outer.encode(sealed) if self._outer else sealed
+
+    async def decode(self, payloads: Sequence[Payload]) -> list[Payload]:
+        payloads = await self._outer.decode(payloads) if self._outer else payloads
+        try:
+            return [
+                Payload.FromString(self._cipher.open(p.data, _PLACE)) if is_encrypted(p) else p
+                for p in payloads
+            ]
+        except Damaged:
+            raise OtherStore from None

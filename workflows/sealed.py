@@ -1,0 +1,29 @@
+"""What a workflow must know of encrypted payloads."""
+
+import json
+
+from temporalio.api.common.v1 import Payload
+from temporalio.common import RawValue
+
+from council.schemas.errors import Exit, Problem
+from council.schemas.events import RunTerminal
+
+ENCRYPTED = b"binary/council-encrypted"
+FOR_PARENT = "council-for-parent"
+"""Marks the one payload that stays plain: the result for a parent, which has no key."""
+
+
+def is_encrypted(payload: Payload) -> bool:
+    return payload.metadata.get("encoding") == ENCRYPTED
+
+
+def for_parent(run_id: str, end: RunTerminal | Problem) -> RawValue:
+    """Of an error it has only the code, since the message may quote a provider."""
+    problem = end if isinstance(end, Problem) else end.error
+    result: dict[str, object] = {"status": "failed", "exitCode": Exit.FAILED}
+    if isinstance(end, RunTerminal):
+        result = end.model_dump(include={"status", "exit_code", "verdict"})
+    if problem:
+        result["error"] = {"message": f"{problem.code}: see `council status {run_id}`."}
+    metadata = {"encoding": b"json/plain", FOR_PARENT: b"1"}
+    return RawValue(Payload(metadata=metadata, data=json.dumps(result).encode()))
