@@ -2,13 +2,19 @@
 
 from typing import Literal
 
-from council.schemas.base import Document, Model
+from council.schemas.base import Document, Model, Omitted
 
 HistoryFate = Literal[
     "deleted",
     "absent",  # Temporal did not have it, or no longer
     "stays",  # a dry run, or Temporal could not be reached
 ]
+
+
+class WorkerProcess(Model):
+    process: int
+    pid: int
+    identity: str
 
 
 class WorkerStarted(Document):
@@ -18,6 +24,8 @@ class WorkerStarted(Document):
     queue: str
     store_id: str
     health_url: str | None
+    processes: Omitted[list[WorkerProcess]] = None
+    """With `--processes` over 1, those that it started with. `identity` is then the first's."""
 
 
 class RemovedRun(Model):

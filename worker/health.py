@@ -1,13 +1,11 @@
-"""Whether a worker is alive and ready, as told to the store and to probes over HTTP."""
+"""Whether a worker is alive and ready, as told to the store and to its probes."""
 
 import asyncio
 import logging
 import time
 import uuid
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
-from contextlib import asynccontextmanager, suppress
+from collections.abc import Awaitable, Callable, Sequence
 from datetime import timedelta
-from http import HTTPStatus
 
 from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
 from temporalio.client import Client
@@ -19,6 +17,7 @@ from council.schemas.errors import CouncilError
 from council.store.database import StoreUnavailable
 from council.store.presence import SIGN_IN_SECONDS, sign_in
 from council.store.store import Store
+from council.worker.probes import OK, ProbeResult
 
 log = logging.getLogger("council.worker")
 _PATIENCE_SECONDS = 5
@@ -40,6 +39,12 @@ class Health:
         lately = time.monotonic() - _PATIENCE_SECONDS
         silent = [name for name, at in self._answered.items() if at is None or at < lately]
         return ["Draining."] if self.draining else [f"{name} does not answer." for name in silent]
+
+    def liveness(self) -> ProbeResult:
+        return OK  # it is asked on the worker's own loop, so a wedged worker gives no answer
+
+    def readiness(self) -> ProbeResult:
+        return ProbeResult(False, " ".join(wrong)) if (wrong := self.complaints()) else OK
 
     async def until_temporal_answers(self) -> None:
         while self._answered["Temporal"] is None:
@@ -88,47 +93,3 @@ class Health:
             DescribeNamespaceRequest(namespace=self._client.namespace),
             timeout=timedelta(seconds=_PATIENCE_SECONDS),
         )
-
-
-@asynccontextmanager
-async def probes(health: Health, host: str, port: int) -> AsyncIterator[str]:
-    """Yields its URL. It runs on the worker's own loop, so a wedged worker fails /livez."""
-
-    async def answer(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        with suppress(OSError, EOFError, asyncio.LimitOverrunError):
-            async with asyncio.timeout(_PATIENCE_SECONDS):
-                writer.write(_response(health, await reader.readuntil(b"\r\n\r\n")))
-                await writer.drain()
-        writer.close()
-
-    try:
-        server = await asyncio.start_server(answer, host, port)
-    except (OSError, ValueError) as error:
-        raise CouncilError(
-            "BAD_ARGS",
-            f"Cannot listen on {one_line(host, 100)}, port {port}: {one_line(str(error), 200)}.",
-            "Choose another --health-port or --health-host.",
-        ) from None
-    try:
-        address, port = server.sockets[0].getsockname()[:2]
-        yield f"http://[{address}]:{port}" if ":" in address else f"http://{address}:{port}"
-    finally:
-        server.close()
-
-
-def _response(health: Health, request: bytes) -> bytes:
-    method, _, rest = request.partition(b" ")
-    match rest.partition(b" ")[0].partition(b"?")[0]:
-        case _ if method not in (b"GET", b"HEAD"):
-            status, text = HTTPStatus.NOT_IMPLEMENTED, "Use GET."
-        case b"/readyz" if complaints := health.complaints():
-            status, text = HTTPStatus.SERVICE_UNAVAILABLE, " ".join(complaints)
-        case b"/readyz" | b"/livez":
-            status, text = HTTPStatus.OK, "ok"
-        case _:
-            status, text = HTTPStatus.NOT_FOUND, "Ask for /livez or /readyz."
-    head = (
-        f"HTTP/1.1 {status.value} {status.phrase}\r\ncontent-type: text/plain\r\n"
-        f"content-length: {len(text) + 1}\r\nconnection: close\r\n\r\n"
-    )
-    return (head if method == b"HEAD" else f"{head}{text}\n").encode()

@@ -1,0 +1,1 @@
+"""Several worker processes under one command: `council worker --processes N`."""
