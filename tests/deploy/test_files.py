@@ -48,6 +48,7 @@ def emitted(tmp_path, monkeypatch):
         story, loss = Story(store), Loss(kind="info", channel="c", what="", why="", effect="")
         story.tell(*story.whole(), story.event(e.LossRecorded, loss=loss))
         story.tell(story.call(ask=1), story.receipt(ask=1, reused_from="another"))
+        story.tell(story.event(e.TurnEnded, number=1))
         stop_following(store)
     return receiver.metrics
 

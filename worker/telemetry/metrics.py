@@ -6,15 +6,18 @@ from opentelemetry.metrics import Meter
 
 from council.rules.steps import base_name
 from council.schemas import events as e
+from council.schemas.requests import ChatSpec
 from council.worker.telemetry.run_trace import RunTrace
 
 _SECONDS = [0.1, 0.25, 0.5, 1, 2.5, 5, 10, 20, 40, 60, 120, 300, 600, 1200, 3600]
+_TURN_ENDS = ("complete", "degraded", "failed", "aborted")
 
 
 class Metrics:
     def __init__(self, meter: Meter) -> None:
         count = meter.create_counter
         self._runs = count("council.runs", "{run}", "Runs that ended")
+        self._turns = count("council.chat.turns", "{turn}", "Turns of chats that ended")
         self._legs = count("council.legs", "{leg}", "Legs that ended")
         self._losses = count("council.losses", "{loss}", "Losses recorded")
         self._attempts = count("council.attempts", "{call}", "Calls to a model that ended")
@@ -38,12 +41,18 @@ class Metrics:
     def take(self, run_trace: RunTrace, event: e.Event) -> None:
         run: dict[str, str] = {"protocol": run_trace.request.spec.protocol}
         match event:
-            case e.StageStarted():  # adding 0 starts a series, so Prometheus sees its first rise
+            # Adding 0 starts a series, so Prometheus sees its first rise.
+            case e.StageStarted() if isinstance(run_trace.request.spec, ChatSpec):
+                for ending in _TURN_ENDS:
+                    self._turns.add(0, {"status": ending})
+            case e.StageStarted():
                 for ending in get_args(e.RunEnd):
                     self._runs.add(0, {**run, "status": ending})
             case e.RunTerminal(status=status):
                 self._runs.add(1, {**run, "status": status})
                 self._run_time.record(_seconds(run_trace.start, event), {**run, "status": status})
+            case e.TurnEnded():  # a chat never ends, and its turns would swamp the runs' ratios
+                self._turns.add(1, {"status": _turn_end(run_trace, event)})
             case e.StageTerminal(stage=stage, status=status):
                 took = _seconds(run_trace.stages[stage], event)
                 self._stage_time.record(took, run | _stage(stage, status))
@@ -78,6 +87,15 @@ class Metrics:
             self._call_time.record(end.duration_ms / 1000, model | {"outcome": outcome})
         if end.ttft_ms is not None:
             self._first_token.record(end.ttft_ms / 1000, model)
+
+
+def _turn_end(run_trace: RunTrace, end: e.TurnEnded) -> str:
+    """A turn that lost its replies has no error, so its legs must tell."""
+    if end.error:
+        return "aborted" if end.error.code == "ABORTED" else "failed"
+    legs = run_trace.before(end, e.LegTerminal)
+    replied = [leg.outcome.status == "complete" for leg in legs if leg.stage == legs[-1].stage]
+    return "complete" if all(replied) else "degraded" if any(replied) else "failed"
 
 
 def _stage(name: str, status: str) -> dict[str, str]:

@@ -160,3 +160,7 @@ def test_a_chats_turns_share_one_trace(world, otlp):
     (run,) = otlp.named("run")
     assert [otlp.parent(span).id for span in otlp.named("stage")] == [run.id] * 2
     assert len({span.trace for span in otlp.spans}) == 1 and len(otlp.named("chat")) == 2
+    world.panel.always("ada", "*", refusal(400, "No."))
+    chat(world, ["Three?"], name)
+    turns = [otlp.total("council.chat.turns", status=each) for each in ("complete", "failed")]
+    assert turns == [2, 1] and "council.runs" not in {metric.name for metric in otlp.metrics}
