@@ -116,9 +116,9 @@ class Supervisor:
 
     async def _drain(self) -> None:
         self._is_stopping = True
-        for child in self._children():
-            child.process.terminate()
-            child.process.send_signal(signal.SIGCONT)  # a suspended one cannot drain
+        for each in self._children():
+            each.process.terminate()
+            each.process.send_signal(signal.SIGCONT)  # a suspended one cannot drain
         overdue = -self._drain_seconds
         while self._children():
             await self._tick()
