@@ -19,7 +19,6 @@ from council.store.store import MissingText, Reader, Store, Writer
 
 LAST = "last"
 _runs = tables.runs.c
-_BATCH = 500
 
 
 def refresh_row(writer: Writer, state: RunState) -> None:
@@ -65,7 +64,7 @@ def list_runs(
     with store.read() as reader:
         if tag_part:
             query = query.where(holds_in_tag(reader, tag_part))
-        rows = reader.connection.execute(query, execution_options={"yield_per": _BATCH})
+        rows = reader.connection.execute(query)
         listed = [row[:2] for row in rows if not is_found or is_found(str(row[2]))]
         for run_id, kept in listed:
             if limit and len(runs) >= limit:

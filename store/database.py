@@ -23,31 +23,34 @@ from sqlalchemy import (
     select,
     text,
 )
-from sqlalchemy.exc import ArgumentError, DataError, DBAPIError, IntegrityError, ProgrammingError
+from sqlalchemy.exc import ArgumentError, DBAPIError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
 
 from council.rules.text.printable import one_line
 from council.schemas.errors import CouncilError
 from council.store.atomic import replacing
+from council.store.statements import Statement
 from council.store.tables import REVISION, events, identity, metadata
 
 _LOCK_SECONDS = 10
 _URL_HINT = (
     "Set COUNCIL_STORE_URL to postgresql://user@host/database or sqlite:///path, or unset it."
 )
+_OUR_FAULTS = ("IntegrityError", "ProgrammingError", "DataError")  # as both drivers name them
 _NOT_PERMITTED = "42501"
 # A worker that freezes or is cut off inside a transaction must not keep its locks for ever.
-_BEGIN = text(
+_LOCK = Statement(
     "SELECT set_config('idle_in_transaction_session_timeout', '60s', true), "
     "pg_advisory_xact_lock(hashtextextended(:name, 0))"
 )
+# Whoever gets a lock must see what was done under it.
+_BEGIN = Statement("BEGIN IMMEDIATE", on_postgres="BEGIN ISOLATION LEVEL READ COMMITTED")
+_SHARED_LOCK = Statement("SELECT pg_advisory_xact_lock_shared(hashtextextended(:name, 0))")
 _SETTLING = "SET LOCAL lock_timeout = '500ms'", "LOCK TABLE events IN SHARE MODE"
-_SQLITE_CLOCK: ColumnElement[Any] = literal_column(
-    "((julianday('now') - 2440587.5) * 86400)", Double()
-)
-_POSTGRES_CLOCK: ColumnElement[Any] = literal_column(
-    "date_part('epoch', clock_timestamp())", Double()
-)
+SQLITE_NOW = "((julianday('now') - 2440587.5) * 86400)"
+POSTGRES_NOW = "date_part('epoch', clock_timestamp())"
+_SQLITE_CLOCK: ColumnElement[Any] = literal_column(SQLITE_NOW, Double())
+_POSTGRES_CLOCK: ColumnElement[Any] = literal_column(POSTGRES_NOW, Double())
 # Without these, a server that vanishes would hold a thread for hours. The URL can override them.
 _CONNECTION = {
     "connect_timeout": "5",
@@ -99,10 +102,8 @@ class Database:
     def write(self, lock: str) -> Iterator[Connection]:
         """A transaction that excludes every other writer who names the same lock."""
         with self._reporting(), self._writers, self._engine.begin() as connection:
-            if self.is_sqlite:
-                connection.exec_driver_sql("BEGIN IMMEDIATE")
-            else:
-                connection.execute(_BEGIN, {"name": lock})
+            _BEGIN.run(connection)
+            also_lock(connection, lock)
             yield connection
 
     @contextmanager
@@ -115,7 +116,7 @@ class Database:
 
     def last_settled_seq(self) -> int:
         """A number up to which no event can still appear."""
-        with self.read() as connection:
+        with self.read() if self.is_sqlite else self.write("settling") as connection:
             for statement in () if self.is_sqlite else _SETTLING:  # writers commit in any order
                 connection.exec_driver_sql(statement)
             return connection.scalar(select(func.max(events.c.seq))) or 0
@@ -123,7 +124,6 @@ class Database:
     def scrub(self) -> None:
         """Writes the files anew, without the rows that were replaced or deleted."""
         with self.read() as connection:
-            connection = connection.execution_options(isolation_level="AUTOCOMMIT")
             if not self.is_sqlite:
                 connection.exec_driver_sql(f"VACUUM (FULL, ANALYZE) {', '.join(metadata.tables)}")
                 connection.exec_driver_sql("VACUUM FULL pg_statistic")  # it quotes common values
@@ -139,11 +139,12 @@ class Database:
     def _reporting(self) -> Iterator[None]:
         try:
             yield
-        except DBAPIError as error:
-            ours = isinstance(error, IntegrityError | ProgrammingError | DataError)
-            if ours and getattr(error.orig, "sqlstate", None) != _NOT_PERMITTED:
+        except (DBAPIError, _driver_error(self.is_sqlite)) as error:
+            cause = error.orig if isinstance(error, DBAPIError) else error
+            is_ours = any(kind.__name__ in _OUR_FAULTS for kind in type(cause).__mro__)
+            if is_ours and getattr(cause, "sqlstate", None) != _NOT_PERMITTED:
                 raise  # a bug: waiting would not mend it
-            raise StoreUnavailable(self.where, error.orig) from None
+            raise StoreUnavailable(self.where, cause) from None
         except (OSError, PoolTimeout) as error:
             raise StoreUnavailable(self.where, error) from None
 
@@ -178,13 +179,20 @@ class Database:
 def also_lock(connection: Connection, name: str, *, shared: bool = False) -> None:
     """One more lock until a write ends. SQLite has only one writer anyway."""
     if connection.dialect.name != "sqlite":
-        take = "pg_advisory_xact_lock_shared" if shared else "pg_advisory_xact_lock"
-        connection.execute(text(f"SELECT {take}(hashtextextended(:name, 0))"), {"name": name})
+        (_SHARED_LOCK if shared else _LOCK).run(connection, name=name)
 
 
 def clock(connection: Connection) -> ColumnElement[float]:
     """The database's time in seconds, which is the one clock that all workers share."""
     return _SQLITE_CLOCK if connection.dialect.name == "sqlite" else _POSTGRES_CLOCK
+
+
+def _driver_error(is_sqlite: bool) -> type[Exception]:
+    if is_sqlite:
+        return sqlite3.Error
+    import psycopg
+
+    return psycopg.Error
 
 
 def _sqlite_engine(path: Path, url: str) -> Engine:
@@ -220,7 +228,7 @@ def _postgres_engine(url: URL) -> Engine:
             pool_pre_ping=True,
             pool_size=10,
             max_overflow=10,
-            isolation_level="READ COMMITTED",  # whoever gets a lock must see what was done under it
+            isolation_level="AUTOCOMMIT",  # a write begins by itself, and a read is spared two trips
         )
     except ImportError:
         raise CouncilError(

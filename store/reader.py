@@ -8,7 +8,7 @@ from hashlib import sha256
 from typing import Any, Literal, TypeVar
 
 from pydantic import ValidationError
-from sqlalchemy import Connection, Executable, Select, bindparam, func, literal, select
+from sqlalchemy import Connection, Select, bindparam, select
 
 from council.rules.text.printable import one_line
 from council.schemas.base import TextHash
@@ -16,22 +16,34 @@ from council.schemas.errors import CouncilError
 from council.schemas.events import BaseEvent, Event, event_adapter, event_id, kind_of
 from council.store import tables
 from council.store.cipher import SEALED, Cipher, Damaged, KeyRefused
+from council.store.statements import Statement
 
 _events = tables.events.c
 EVENT_ROWS = select(_events.seq, _events.run_id, _events.id, _events.body)
 """What `Reader.bodies` takes."""
 
-# What every call needs is built once: building a statement costs more than running it.
-_TEXT = select(tables.texts.c.body).where(tables.texts.c.hash == bindparam("hash"))
+_ROWS = "SELECT seq, run_id, id, body FROM events"
+_OF_RUN = f"{_ROWS} WHERE run_id = :run_id"
+_EVENT = Statement(f"{_OF_RUN} AND id = :id")
+# Unordered, so that the database looks through the index of ids and not through the events. A range
+# needs ids to sort by their bytes, as in SQLite. `;` follows `:`.
+_UNDER = Statement(
+    f"{_OF_RUN} AND id >= :start AND id < :end",
+    on_postgres=f"{_OF_RUN} AND starts_with(id, :start)",
+)
+# With a run, `kind || ''` keeps SQLite off the index that spans every run.
+_OF_KIND = f"{_OF_RUN} AND kind || '' = :kind"
+_ALL_OF_KIND = Statement(_OF_KIND)
+_MENTIONING = Statement(
+    f"{_OF_KIND} AND instr(body, :words) > 0",
+    on_postgres=f"{_OF_KIND} AND strpos(body, :words) > 0",
+)
+_TEXT = Statement("SELECT body FROM texts WHERE hash = :hash")
 _TEXTS = select(tables.texts).where(tables.texts.c.hash.in_(bindparam("hashes", expanding=True)))
-_OF_RUN = EVENT_ROWS.where(_events.run_id == bindparam("run_id"))
-_EVENT = _OF_RUN.where(_events.id == bindparam("id"))
-# Unordered, so that the database looks through the index of ids and not through the events.
-_UNDER = _OF_RUN.where(func.substr(_events.id, 1, bindparam("length")) == bindparam("start"))
-# The same by its index, which needs ids to sort by their bytes. `;` follows `:`.
-_IN_RANGE = _OF_RUN.where(_events.id >= bindparam("start"), _events.id < bindparam("end"))
-_LEASES = select(tables.leases).where(tables.leases.c.run_id == bindparam("run_id"))
-_REMOVAL = select(tables.removals.c.how).where(tables.removals.c.run_id == bindparam("run_id"))
+_LEASES = Statement(
+    "SELECT attempt_id, owner, beat, ttft_ms, chars, text FROM leases WHERE run_id = :run_id"
+)
+_REMOVAL = Statement("SELECT how FROM removals WHERE run_id = :run_id")
 
 EventRows = Select[int, str, str, str]
 Removal = Literal["pruned", "deleted"]
@@ -76,13 +88,14 @@ class Reader:
         self, run_id: str | None, seq: int, *kinds: type[BaseEvent]
     ) -> list[tuple[int, Event]]:
         """Only within a run do events become visible in the order of their numbers."""
-        query, values = _events_query(run_id is not None, kinds), {"run_id": run_id, "seq": seq}
-        rows = self.connection.execute(query, values).all()
+        rows = _events_query(run_id is not None, kinds).rows(
+            self.connection, run_id=run_id, seq=seq
+        )
         return [(seq, read_event(self.cipher, run, name, body)) for seq, run, name, body in rows]
 
     def event(self, run_id: str, *id_parts: str | int) -> Event | None:
-        values = {"run_id": run_id, "id": self.event_name(*id_parts)}
-        return next(iter(self._parsed(self.connection.execute(_EVENT, values).all())), None)
+        rows = _EVENT.rows(self.connection, run_id=run_id, id=self.event_name(*id_parts))
+        return next(iter(self._parsed(rows)), None)
 
     def event_name(self, *id_parts: str | int) -> str:
         """What the `id` column holds."""
@@ -91,9 +104,8 @@ class Reader:
     def events_under(self, run_id: str, *id_parts: str | int) -> list[Event]:
         """Those whose ids start with these parts, in the order they were stored."""
         start = self.event_name(*id_parts, "")
-        values = {"run_id": run_id, "start": start, "length": len(start), "end": f"{start[:-1]};"}
-        query = _IN_RANGE if self.connection.dialect.name == "sqlite" else _UNDER
-        return self._parsed(sorted(map(tuple, self.connection.execute(query, values))))
+        rows = _UNDER.rows(self.connection, run_id=run_id, start=start, end=f"{start[:-1]};")
+        return self._parsed(sorted(rows))
 
     def bodies(self, query: EventRows, holding: str = "") -> Iterator[tuple[str, str]]:
         """The run and the JSON of each event that a query of `EVENT_ROWS` finds, if the JSON is
@@ -108,8 +120,10 @@ class Reader:
         return [_validated(body) for _, body in self.bodies(query, words)]
 
     def mentions(self, run_id: str, kind: type[BaseEvent], words: str) -> bool:
-        query = EVENT_ROWS.where(_events.run_id == run_id, _events.kind + "" == kind_of(kind))
-        return bool(list(self.bodies(query, words)))
+        """Whether the JSON of any such event has these words."""
+        query = _ALL_OF_KIND if self.cipher.generation else _MENTIONING
+        rows = query.rows(self.connection, run_id=run_id, kind=kind_of(kind), words=words)
+        return any(_mentions(self.cipher, *row[1:], words) for row in rows)
 
     def newest(self, kind: type[BaseEvent], words: str, *, among: int) -> list[Event]:
         """Those of the latest such events whose JSON has these words, newest first."""
@@ -124,7 +138,7 @@ class Reader:
         )
 
     def text(self, name: TextHash) -> str:
-        body = self.connection.scalar(_TEXT, {"hash": self.cipher.name_of(name)})
+        body = _TEXT.value(self.connection, hash=self.cipher.name_of(name))
         if body is None:
             raise MissingText(name)
         if (found := sound_text(self.cipher, name, body)) is None:
@@ -150,15 +164,14 @@ class Reader:
 
     def leases(self, run_id: str) -> dict[str, Lease]:
         leases = {}
-        for row in self.connection.execute(_LEASES, {"run_id": run_id}):
+        for name, owner, beat, ttft_ms, chars, text in _LEASES.rows(self.connection, run_id=run_id):
             with suppress(Damaged):  # its call then counts as cut off
-                text = row.text and self.cipher.open_text(row.text, tables.leases.name)
-                lease = Lease(row.owner, row.beat, row.ttft_ms, row.chars, text or "")
-                leases[self.cipher.value_of(row.attempt_id)] = lease
+                text = self.cipher.open_text(text, tables.leases.name) if text else ""
+                leases[self.cipher.value_of(name)] = Lease(owner, beat, ttft_ms, chars, text)
         return leases
 
     def removal(self, run_id: str) -> Removal | None:
-        how: Removal | None = self.connection.scalar(_REMOVAL, {"run_id": run_id})
+        how: Removal | None = _REMOVAL.value(self.connection, run_id=run_id)
         return how
 
     def refuse_if_removed(self, run_id: str) -> None:
@@ -194,6 +207,11 @@ def read_event(cipher: Cipher, run_id: str, name: str, body: str) -> Event:
     return _validated(_opened(cipher, run_id, name, body))
 
 
+@lru_cache(maxsize=4096)
+def _mentions(cipher: Cipher, run_id: str, name: str, body: str, words: str) -> bool:
+    return words in _opened(cipher, run_id, name, body)
+
+
 def _opened(cipher: Cipher, run_id: str, name: str, body: str) -> str:
     if not cipher.generation and body.startswith(SEALED):
         raise KeyRefused.changed()
@@ -220,10 +238,12 @@ def _unreadable(why: str) -> CouncilError:
 
 
 @cache
-def _events_query(of_one_run: bool, kinds: tuple[type[BaseEvent], ...]) -> Executable:
-    query = (_OF_RUN if of_one_run else EVENT_ROWS).where(_events.seq > bindparam("seq"))
-    if kinds:
-        # With a run, `kind || ''` keeps SQLite off the index that spans every run.
-        kind = _events.kind + "" if of_one_run else _events.kind
-        query = query.where(kind.in_([literal(kind_of(each)) for each in kinds]))
-    return query.order_by(_events.seq)
+def _events_query(of_one_run: bool, kinds: tuple[type[BaseEvent], ...]) -> Statement:
+    among = ", ".join(f"'{kind_of(kind)}'" for kind in kinds)
+    kind = "kind || ''" if of_one_run else "kind"
+    conditions = [
+        "seq > :seq",
+        *["run_id = :run_id"] * of_one_run,
+        *[f"{kind} IN ({among})"] * bool(kinds),
+    ]
+    return Statement(f"{_ROWS} WHERE {' AND '.join(conditions)} ORDER BY seq")

@@ -2,19 +2,15 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import cache, cached_property
+from functools import cached_property
 from itertools import groupby
 from typing import Any
 
 from sqlalchemy import (
-    ColumnElement,
     Connection,
-    Executable,
     bindparam,
     delete,
-    insert,
     select,
-    text,
     update,
 )
 
@@ -22,29 +18,30 @@ from council.schemas.base import TextHash
 from council.schemas.events import BaseEvent, Event
 from council.store import tables
 from council.store.cipher import Cipher, KeyRefused
-from council.store.database import Database, also_lock, clock
+from council.store.database import POSTGRES_NOW, SQLITE_NOW, Database, also_lock, clock
 from council.store.reader import Lease, MissingText, Reader, Removal, event_place, was_removed
+from council.store.statements import Statement
 from council.store.unlocking import unlock
 
 __all__ = ["LESSONS", "Lease", "MissingText", "Reader", "Removal", "Store", "Writer"]
 
-_GENERATION = select(tables.identity.c.generation)
-_END_LEASE = delete(tables.leases).where(
-    tables.leases.c.run_id == bindparam("run_id"),
-    tables.leases.c.attempt_id == bindparam("attempt_id"),
+_GENERATION = Statement("SELECT generation FROM store_identity")
+_NEW_LEASE = (
+    "INSERT INTO leases (run_id, attempt_id, owner, provider, beat, chars, renewed_at) "
+    "VALUES (:run_id, :attempt_id, :owner, :provider, 0, 0, {})"
 )
-# Both databases take this form, which SQLAlchemy offers only per dialect.
-_ADD_EVENT = text(
+_TAKE_LEASE = Statement(_NEW_LEASE.format(SQLITE_NOW), on_postgres=_NEW_LEASE.format(POSTGRES_NOW))
+_END_LEASE = Statement("DELETE FROM leases WHERE run_id = :run_id AND attempt_id = :attempt_id")
+_ADD_EVENT = Statement(
     "INSERT INTO events (run_id, id, kind, body) VALUES (:run_id, :id, :kind, :body) "
     "ON CONFLICT (run_id, id) DO NOTHING"
 )
-_ADD_TEXT = text("INSERT INTO texts (hash, body) VALUES (:hash, :body) ON CONFLICT DO NOTHING")
-_MEND_TEXT = text("UPDATE texts SET body = :body WHERE hash = :hash")
-_ADD_USE = text(
+_ADD_TEXT = Statement("INSERT INTO texts (hash, body) VALUES (:hash, :body) ON CONFLICT DO NOTHING")
+_MEND_TEXT = Statement("UPDATE texts SET body = :body WHERE hash = :hash")
+_ADD_USE = Statement(
     "INSERT INTO text_uses (run_id, hash) VALUES (:run_id, :hash) ON CONFLICT DO NOTHING"
 )
 _TEXTS_LOCK = "texts"
-_BATCH = 500
 
 _WATCHED_SECONDS = 5
 LESSONS = ("ledger-recorded", "finding-decided", "precedent-recorded", "precedent-forgotten")
@@ -79,17 +76,18 @@ class Writer(Reader):
         bodies = {name_of(name): seal(t.encode(), tables.texts.name) for name, t in texts.items()}
         names = sorted(bodies)  # a fixed order, so that two runs cannot deadlock
         rows = [{"hash": name, "body": bodies[name]} for name in names]
-        if self.connection.execute(_ADD_TEXT, rows).rowcount != len(rows):
+        if _ADD_TEXT.run_each(self.connection, rows) != len(rows):
             self._mend(texts, bodies)
-        self.connection.execute(_ADD_USE, [{"run_id": self.run_id, "hash": n} for n in names])
+        _ADD_USE.run_each(self.connection, [{"run_id": self.run_id, "hash": n} for n in names])
 
     def _mend(self, texts: Iterable[TextHash], bodies: Mapping[str, bytes]) -> None:
         """A copy that was there already may be damaged."""
-        names = list(texts)
-        for start in range(0, len(names), _BATCH):
-            batch = names[start : start + _BATCH]
-            for kept in sorted(map(self.cipher.name_of, batch - self.texts(batch).keys())):
-                self.connection.execute(_MEND_TEXT, {"hash": kept, "body": bodies[kept]})
+        for name in sorted(texts, key=self.cipher.name_of):
+            try:
+                self.text(name)
+            except MissingText:
+                kept = self.cipher.name_of(name)
+                _MEND_TEXT.run(self.connection, hash=kept, body=bodies[kept])
 
     def use_texts(self, names: Iterable[TextHash]) -> None:
         """Keeps texts that other runs stored, for this run too."""
@@ -97,7 +95,7 @@ class Writer(Reader):
         kept = sorted(map(self.cipher.name_of, names))
         if not (rows := [{"run_id": self.run_id, "hash": name} for name in kept]):
             return
-        self.connection.execute(_ADD_USE, rows)
+        _ADD_USE.run_each(self.connection, rows)
         uses, texts = tables.text_uses.c, tables.texts.c
         is_stored = select(texts.hash).where(texts.hash == uses.hash).exists()
         lacking = select(uses.hash).where(uses.run_id == self.run_id, ~is_stored).limit(1)
@@ -116,12 +114,12 @@ class Writer(Reader):
 
     def take_lease(self, attempt_id: str, owner: str, provider: str = "") -> None:
         row = {"run_id": self.run_id, "attempt_id": self.cipher.name_of(attempt_id), "owner": owner}
-        self.connection.execute(_take_lease(clock(self.connection)), row | {"provider": provider})
+        _TAKE_LEASE.run(self.connection, **row, provider=provider)
 
     def end_lease(self, attempt_id: str) -> bool:
         """Says whether it was still held."""
         lease = {"run_id": self.run_id, "attempt_id": self.cipher.name_of(attempt_id)}
-        return bool(self.connection.execute(_END_LEASE, lease).rowcount)
+        return bool(_END_LEASE.run(self.connection, **lease))
 
     def _add(self, event: Event) -> bool:
         if self.removed and (self.removed == "deleted" or event.event not in LESSONS):
@@ -129,7 +127,7 @@ class Writer(Reader):
         name = self.cipher.event_name(event.id)
         body = self.cipher.seal_text(event.model_dump_json(), event_place(self.run_id, name))
         row = {"run_id": self.run_id, "id": name, "kind": event.event, "body": body}
-        return bool(self.connection.execute(_ADD_EVENT, row).rowcount)
+        return bool(_ADD_EVENT.run(self.connection, **row))
 
 
 class Store:
@@ -165,7 +163,7 @@ class Store:
     def transaction(self, lock: str) -> Iterator[Connection]:
         """For writes that belong to no run."""
         with self.database.write(lock) as connection:
-            if connection.scalar(_GENERATION) != self.cipher.generation:
+            if _GENERATION.value(connection) != self.cipher.generation:
                 raise KeyRefused.changed()
             yield connection
 
@@ -214,8 +212,3 @@ class Store:
 
     def close(self) -> None:
         self.database.close()
-
-
-@cache
-def _take_lease(now: ColumnElement[float]) -> Executable:
-    return insert(tables.leases).values(beat=0, chars=0, renewed_at=now)
