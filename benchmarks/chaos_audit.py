@@ -13,6 +13,9 @@ async def audit(council, cases, families, provider, fleet, path):
     tally, endings, protocols, broken, shown = Counter(), Counter(), Counter(), [], []
     receipted = {}
     for number, (case, family) in enumerate(zip(cases, families, strict=True)):
+        if not family:
+            broken.append(f"Case {number} never started.")
+            continue
         protocols[family[0].request.spec.protocol] += 1
         receipts, unknown, faults = {}, 0, []
         stored_at = _times_of_storing(council.session.store, family)

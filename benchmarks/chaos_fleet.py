@@ -21,14 +21,22 @@ OUTAGE = "provider away"
 class Fleet:
     """Each worker has a key of its own, so that the provider can tell who made a call."""
 
-    def __init__(self, path, provider, postgres, concurrency):
+    LONGEST_DOWNTIME = 2
+    SECONDS_TO_FIND_A_CALL = 20
+
+    def __init__(self, path, provider, postgres, concurrency, variables=()):
+        """Every process gets `variables`. Unless they name a store, it is a new one."""
         self.path, self.postgres = path, postgres
+        self._variables = dict(variables)
+        if "COUNCIL_STORE_URL" not in self._variables:
+            self._variables["COUNCIL_STORE_URL"] = postgres.database()
         self.service = Service(path / "service")
         self.workers, self.killed = {}, set()
         self.frozen = defaultdict(list)
         """By worker, the times from and until which it was suspended."""
         self._provider, self._serving = provider, ExitStack()
-        self._provider_url, self._store_url = self._serve(0).url, postgres.database()
+        self._serve(0)
+        self._provider_url, self._hired = self.server.url, 0
         (path / "workers").mkdir()
         (path / "workers" / "config.toml").write_text(
             f'[providers.p]\nurl = "{self._provider_url}/v1"\nkey_env = "P_KEY"\n'
@@ -37,22 +45,33 @@ class Fleet:
         )
 
     def env(self, home):
-        shared = {"TEMPORAL_ADDRESS": self.service.address, "COUNCIL_STORE_URL": self._store_url}
+        shared = {"TEMPORAL_ADDRESS": self.service.address} | self._variables
         return environment(self.path / home, self._provider_url) | shared
 
-    async def add_workers(self, count):
-        for _ in range(count):
-            key = f"key-of-worker-{len(self.workers) + len(self.killed):04}"
-            env = self.env("workers") | {"P_KEY": key}
-            self.workers[key] = Worker(env, self.path / f"{key[7:]}.log")
-        for worker in list(self.workers.values())[-count:]:
-            await asyncio.to_thread(worker.started)
+    async def add_workers(self, count, **variables):
+        """Returns their keys, once they serve."""
+        keys = [self.spawn_worker(variables) for _ in range(count)]
+        for key in keys:
+            await asyncio.to_thread(self.workers[key].started)
+        return keys
+
+    def spawn_worker(self, variables):
+        key = f"key-of-worker-{self._hired:04}"
+        self._hired += 1
+        env = self.env("workers") | {"P_KEY": key} | variables
+        self.workers[key] = Worker(env, self.path / f"{key[7:]}.log")
+        return key
+
+    @property
+    def mortals(self):
+        """The workers that may be killed."""
+        return list(self.workers)
 
     async def crash(self, kind, rng):
         """Returns once the victim is back."""
-        downtime, victim = rng.uniform(0.2, 2), rng.randrange(2)
+        downtime, victim = rng.uniform(0.2, self.LONGEST_DOWNTIME), rng.randrange(2)
         if kind == "worker":
-            key = await self._worker_in_a_call() or list(self.workers)[victim]
+            key = await self._worker_in_a_call() or self.mortals[-victim]
             self.killed.add(key)
             await asyncio.to_thread(self.workers.pop(key).stop)
             await self.add_workers(1)
@@ -67,9 +86,9 @@ class Fleet:
 
     async def _worker_in_a_call(self):
         """After another fault none may be for a while, and killing an idle one shows nothing."""
-        for _ in range(1000):
+        for _ in range(50 * self.SECONDS_TO_FIND_A_CALL):
             calling = (call.worker for call in self._provider.calls if call.is_open)
-            if key := next((key for key in calling if key in self.workers), None):
+            if key := next((key for key in calling if key in self.mortals), None):
                 return key
             await asyncio.sleep(0.02)
         return None
@@ -110,7 +129,7 @@ class Fleet:
         self._serve(port)
 
     def _serve(self, port):
-        return self._serving.enter_context(ScriptedServer(self._provider, MODELS, port))
+        self.server = self._serving.enter_context(ScriptedServer(self._provider, MODELS, port))
 
     def close(self):
         for worker in self.workers.values():

@@ -7,6 +7,7 @@ from council.clients.hosting.driver import start_workflow
 from council.schemas.errors import CouncilError
 from council.store.database import StoreUnavailable
 
+NOTE = "Be brief."
 _PASSING = ("STORE_UNAVAILABLE", "ENGINE_UNAVAILABLE")
 
 
@@ -24,7 +25,7 @@ async def answer_twice(people, run):
 
         async def give(council, draft=draft, answer=answer):
             try:
-                await (await council.attach(run.id)).approve(answer, "Be brief.", draft=draft)
+                await (await council.attach(run.id)).approve(answer, NOTE, draft=draft)
             except CouncilError as error:
                 if error.code != "BAD_ARGS":  # which tells that the other was first
                     raise
@@ -41,17 +42,19 @@ async def retry_twice(people, run):
     return await _at_once(people, retry)
 
 
-async def _at_once(people, act):
-    async def persist(council):
-        while True:
-            try:
-                return await act(council)
-            except CouncilError as error:
-                if error.code not in _PASSING:
-                    raise
-            await asyncio.sleep(1)
+async def persist(act, *arguments):
+    """Tries again for as long as the store or Temporal is away."""
+    while True:
+        try:
+            return await act(*arguments)
+        except CouncilError as error:
+            if error.code not in _PASSING:
+                raise
+        await asyncio.sleep(1)
 
-    return await asyncio.gather(*map(persist, people))
+
+async def _at_once(people, act):
+    return await asyncio.gather(*(persist(act, council) for council in people))
 
 
 async def _until(run, condition):

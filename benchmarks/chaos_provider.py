@@ -4,6 +4,7 @@ import re
 import time
 from collections import Counter
 from dataclasses import dataclass, field, replace
+from itertools import cycle, islice
 
 from council import Decide, Fanout, File, Options, Review, StressTest
 from council.clients.orders import Order
@@ -33,30 +34,42 @@ class Case:
         return self.order.options.require_approval
 
 
+_SEATS = ["p/ada", "p/bob", "p/cyd"]
+_BENCH = {"models": _SEATS, "chair": "p/chief"}
+ADVICE = File(name="advice.md", text="Ship the cache as planned.")
+ASKED = {"question": "Should we ship the cache?", "fresh": True}
+COUNCILS = {
+    "review": (7, lambda plan: Review(files=[plan], **_BENCH)),
+    "debate": (7, lambda plan: Review(files=[plan], debate=True, **_BENCH)),
+    "stress test": (7, lambda plan: StressTest(source=plan, advice=ADVICE, force=True, **_BENCH)),
+    "decide": (3, lambda plan: Decide(context=[plan], **ASKED, **_BENCH)),
+    "deep decide": (3, lambda plan: Decide(context=[plan], deep=True, **ASKED, **_BENCH)),
+    "fanout": (3, lambda plan: Fanout(prompt="Is it safe?", context=[plan], models=_SEATS)),
+}
+"""The fewest calls of each, and its order."""
+
+
+def plan_of(number):
+    return File(name="plan.md", text=f"{panel.PLAN}\nCase number {number}.\n")
+
+
+def council_case(name, number, *, is_retried=False, **options):
+    calls, make = COUNCILS[name]
+    order = replace(make(plan_of(number)), options=Options(**options), write_folder=False)
+    return Case(order, calls, is_retried)
+
+
 def cases(rng, councils, backstop, each):
     """The protocols in equal shares. Of the reviews, `each` are retried and `each` have a gate."""
-    common = {"write_folder": False}
-    seats = ["p/ada", "p/bob", "p/cyd"]
-    bench = common | {"models": seats, "chair": "p/chief"}
-    advice = File(name="advice.md", text="Ship the cache as planned.")
-    asked = {"question": "Should we ship the cache?", "fresh": True}
-    makers = [
-        (7, lambda plan: Review(files=[plan], **bench)),
-        (7, lambda plan: Review(files=[plan], debate=True, **bench)),
-        (7, lambda plan: StressTest(source=plan, advice=advice, force=True, **bench)),
-        (3, lambda plan: Decide(context=[plan], **asked, **bench)),
-        (3, lambda plan: Decide(context=[plan], deep=True, **asked, **bench)),
-        (3, lambda plan: Fanout(prompt="Is it safe?", context=[plan], models=seats, **common)),
-    ]
-    dealt = rng.sample([makers[n % len(makers)] for n in range(councils)], councils)
-    reviews = [number for number, maker in enumerate(dealt) if maker in makers[:2]]
+    dealt = rng.sample(list(islice(cycle(COUNCILS), councils)), councils)
+    reviews = [number for number, name in enumerate(dealt) if name in ("review", "debate")]
     retried, gated = reviews[::2][:each], reviews[1::2][:each]
-    planned = []
-    for number, (calls, make) in enumerate(dealt):
-        order = make(File(name="plan.md", text=f"{panel.PLAN}\nCase number {number}.\n"))
-        options = Options(backstop_seconds=backstop, require_approval=number in gated)
-        planned.append(Case(replace(order, options=options), calls, number in retried))
-    return planned
+    return [
+        council_case(
+            name, n, is_retried=n in retried, backstop_seconds=backstop, require_approval=n in gated
+        )
+        for n, name in enumerate(dealt)
+    ]
 
 
 @dataclass
@@ -97,7 +110,7 @@ class Provider:
         self._seen, self._open = Counter(), []
 
     def __call__(self, request):
-        case = int(re.search(r"Case number (\d+)\.", request.prompt)[1])
+        case = self.case_of(request)
         fault = self.planned.get((case, self._seen[case]))
         self._seen[case] += 1
         if not fault and case in self._to_refuse and panel.stage_of(request) == "chair":
@@ -112,16 +125,27 @@ class Provider:
         if fault:
             self.injected[fault] += 1
             return FAULTS[fault]
-        seconds = self._seconds[call.serial % len(self._seconds)]
-        return Answer(_reply(request), duration=seconds, output_tokens=call.serial, cost=call.cost)
+        answer = self.answer(call, self._seconds[call.serial % len(self._seconds)])
+        return replace(answer, output_tokens=call.serial, cost=call.cost)
 
-    def break_off(self, calls):
+    def case_of(self, request):
+        return case_number(request)
+
+    def answer(self, call, seconds):
+        return Answer(reply_to(call.request), duration=seconds)
+
+    @staticmethod
+    def break_off(calls):
         for call in calls:
             if call.is_open:
                 call.fault = "cut stream"
 
 
-def _reply(request):
+def case_number(request):
+    return int(re.search(r"Case number (\d+)\.", request.prompt)[1])
+
+
+def reply_to(request):
     if panel.stage_of(request) == "judge":  # a dispute, so that a debate has something to do
         return panel.ballot(request, lambda claim: "dispute" if "Point 1" in claim else "agree")
     return panel.usual(request)
