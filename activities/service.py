@@ -28,6 +28,7 @@ from council.schemas.steps import Bench, Preflight, StepInput, StepResult
 from council.store.presence import workers_by_provider
 from council.store.store import Store
 from council.workflows.activity_calls import ASK, GRACE, PREFLIGHT, RECORD, SEARCH, protocol_name
+from council.workflows.inputs import unwrapped
 
 _HANDING_ROUND_SECONDS = 20
 
@@ -88,7 +89,7 @@ class Activities:
     @activity.defn(dynamic=True)
     async def step(self, arguments: Sequence[RawValue]) -> StepResult:
         """Runs any protocol's step. The activity has the step's name."""
-        job = StepInput.model_validate_json(arguments[0].payload.data)
+        job = StepInput.model_validate_json(unwrapped(arguments[0].payload.data))
         async with self._guard(job):
             protocol = _installed(job.docket.request.spec.protocol)
             step = protocol.step(activity.info().activity_type)

@@ -3,7 +3,7 @@
     python -m benchmarks.upgrade
 
 It prints its figures as JSON, and exits 1 if a promise of the chaos benchmark was broken, or a
-run made more calls than it does undisturbed. It then tries what an old worker makes of new runs.
+run made more calls than it does undisturbed. It then offers new runs to an old worker alone.
 """
 
 import argparse
@@ -150,6 +150,8 @@ async def upgrade(path, old_source, postgres, names=tuple(COUNCILS)):
         for batch in ("at a gate", "in flight")
         if not any(order.startswith("old, new") for order in served[batch])
     ]
+    if set(served["begun by a new client in between"]) != {"new"}:
+        broken.append("An old worker made calls for a new client's runs.")
     broken += [*faults, *fleet.failures, *_check_counts(runs, undisturbed)]
     about = {"runs, by the workers that called": served, "an old worker's restart": restart}
     return about | figures | {"broken": broken}
@@ -178,7 +180,7 @@ async def _both(path):
         report = await upgrade(path / "upgrade", old_source, postgres)
         seen, faults = await trials(path / "trials", old_source, postgres)
     broken = report.pop("broken") + faults
-    return report | {"with only an old worker": seen, "broken": broken}
+    return report | {"offered to an old worker first": seen, "broken": broken}
 
 
 def main():

@@ -164,7 +164,8 @@ class Database:
             raise CouncilError(
                 "STORE_UNAVAILABLE",
                 f"The store at {self.where} was written by a newer release.",
-                "Upgrade durable-council, or point COUNCIL_HOME at another folder.",
+                "Upgrade durable-council, or choose another store with COUNCIL_HOME or "
+                "COUNCIL_STORE_URL.",
             )
         from alembic import command
         from alembic.config import Config
@@ -228,7 +229,7 @@ def _postgres_engine(url: URL) -> Engine:
             pool_pre_ping=True,
             pool_size=10,
             max_overflow=10,
-            isolation_level="AUTOCOMMIT",  # a write begins by itself, and a read is spared two trips
+            isolation_level="AUTOCOMMIT",  # a write begins by itself, and a read saves two trips
         )
     except ImportError:
         raise CouncilError(

@@ -11,12 +11,22 @@ from temporalio.converter import (
     DataConverter,
 )
 
+from council.schemas.asks import Job
+from council.schemas.requests import Request
+from council.workflows.inputs import unwrapped, wrapped
+
 
 class _Json(PydanticJSONPlainPayloadConverter):
+    def to_payload(self, value: Any) -> Payload | None:
+        payload = super().to_payload(value)
+        if payload and isinstance(value, Job | Request):
+            payload.data = wrapped(payload.data)
+        return payload
+
     def from_payload(self, payload: Payload, type_hint: type | None = None) -> Any:
         """The SDK's own would build a model's validator anew for each workflow."""
         if isinstance(type_hint, type) and issubclass(type_hint, BaseModel):
-            return type_hint.model_validate_json(payload.data)
+            return type_hint.model_validate_json(unwrapped(payload.data))
         return super().from_payload(payload, type_hint)
 
 

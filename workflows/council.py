@@ -12,6 +12,7 @@ from council.schemas.errors import Problem
 from council.schemas.events import RunTerminal
 from council.schemas.requests import ChatSpec, Request
 from council.workflows.activity_calls import problem_error, problem_of, workflow_name
+from council.workflows.inputs import unwrapped
 from council.workflows.sealed import for_parent, is_encrypted
 from council.workflows.sitting import Sitting
 from council.workflows.turn import TurnSitting
@@ -38,7 +39,9 @@ def _request_in(arguments: Sequence[RawValue]) -> Request:
     if arguments and is_encrypted(arguments[0].payload):  # fails only this task
         raise RuntimeError("The run is encrypted, and this worker's store is not.")
     try:
-        request = Request.model_validate_json(arguments[0].payload.data if arguments else "")
+        request = Request.model_validate_json(
+            unwrapped(arguments[0].payload.data) if arguments else ""
+        )
     except ValidationError:
         request = None
     if not request or workflow.info().workflow_type != workflow_name(request):

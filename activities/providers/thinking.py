@@ -35,12 +35,13 @@ _FENCE_OR_OPENING = re.compile(
     rf"|(?<=[.!?]) ?({_ANY_OPENING})",
     re.IGNORECASE | re.ASCII | re.MULTILINE,
 )
+_LONE_CLOSINGS = "|".join(
+    closing.pattern
+    for opening, closing in _CLOSINGS.items()
+    if opening.strip("<>") not in _TAGS_OF_PROMPTS and not opening.startswith("here is")
+)
 _LONE_CLOSING = re.compile(
-    "|".join(
-        closing.pattern
-        for opening, closing in _CLOSINGS.items()
-        if opening.strip("<>") not in _TAGS_OF_PROMPTS and not opening.startswith("here is")
-    ),
+    rf"(?=[<\[◁])(?:{_LONE_CLOSINGS})",  # a look at one character passes over most of a reply
     re.IGNORECASE | re.ASCII,
 )
 _LINE_END = re.compile(r"[ \t\r]*(?:\n|\Z|```|\{)")

@@ -13,20 +13,34 @@ from temporalio import activity, workflow
 from temporalio.worker import UnsandboxedWorkflowRunner, Worker
 
 from benchmarks.compare import floor
-from benchmarks.compare.workload import CHAIR, SEATS, brief
+from benchmarks.compare.workload import CHAIR, SEATS, TURNS, brief
 from council.worker.temporal import connect_to_engine
 
 QUEUE = "bare"
+_LIMIT = timedelta(minutes=5)
 
 
 @workflow.defn
 class Bare:
     @workflow.run
     async def run(self) -> None:
-        limit = timedelta(minutes=5)
         for wave in (SEATS, SEATS, [CHAIR]):
-            asks = (workflow.execute_activity("ask", m, start_to_close_timeout=limit) for m in wave)
+            asks = (
+                workflow.execute_activity("ask", m, start_to_close_timeout=_LIMIT) for m in wave
+            )
             await asyncio.gather(*asks)
+
+
+@workflow.defn
+class BareLoop:
+    @workflow.run
+    async def run(self) -> None:
+        for _ in range(TURNS + 1):
+            await workflow.execute_activity("ask", SEATS[0], start_to_close_timeout=_LIMIT)
+
+
+async def loop(client):
+    await client.execute_workflow(BareLoop.run, id=uuid.uuid4().hex, task_queue=QUEUE)
 
 
 async def council(client):
@@ -44,7 +58,7 @@ async def main(address, url):
         async with Worker(
             await connect_to_engine(address),
             task_queue=QUEUE,
-            workflows=[Bare],
+            workflows=[Bare, BareLoop],
             activities=[ask],
             workflow_runner=UnsandboxedWorkflowRunner(),
             max_concurrent_activities=300,

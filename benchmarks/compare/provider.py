@@ -13,11 +13,12 @@ from collections import defaultdict
 from contextlib import closing, suppress
 from os.path import commonprefix
 
-from benchmarks.compare.workload import CHAIR, REPLY_BYTES, SEATS, sentence
+from benchmarks.compare.workload import CHAIR, REPLY_BYTES, SEATS, TURNS, sentence
 from council.clients.scripted import wires
 from council.clients.scripted.reading import read_chat
 from council.clients.scripted.script import Answer, Request
 from tests.support import panel
+from tests.support.repository import read_row
 
 _CANDIDATE = re.compile(r'<candidate_response id="([A-Z])">')
 
@@ -102,8 +103,13 @@ class Provider:
         if reader.at_eof() or reader.exception():
             raise EOFError
         text, call["finished"] = reply(request, stage), True
+        call["ended"] = time.monotonic()
         if request.body.get("stream"):
-            frames = wires.frames(request, Answer(text))
+            is_reading = request.tools and request.turn <= TURNS
+            answer = (
+                Answer("", calls=[read_row(50 * request.turn, 45)]) if is_reading else Answer(text)
+            )
+            frames = wires.frames(request, answer)
             stream = b"".join([frames.opening, *frames.deltas, frames.closing])
             return "200 OK", "text/event-stream", stream
         choice = {"message": {"role": "assistant", "content": text}, "finish_reason": "stop"}

@@ -22,7 +22,7 @@ from council.worker.config.settings import Settings
 from council.worker.engine.embedded import EmbeddedEngine
 from council.worker.temporal import connect_to_engine
 from tests.support.fleet import Service, Worker
-from tests.support.world import COMMAND, environment
+from tests.support.world import environment
 
 ROOT = Path(__file__).parents[2]
 MODELS = [f"p/{seat}" for seat in SEATS]
@@ -109,6 +109,7 @@ class Rig(ExitStack):
         self.url = provider.stdout.readline().strip()
         self._control = self.enter_context(httpx.Client(base_url=self.url, trust_env=False))
         self.env = self._home("home")
+        self.without_warm = self.env | {"COUNCIL_WARM": "0"}
         self.engine = EmbeddedEngine(Settings.load(self.env))
         self.callback(self.engine.stop, force=True)
         return self
@@ -144,11 +145,12 @@ class Rig(ExitStack):
         return process
 
     def cli(self, *words, env=None):
-        return self.spawn([*COMMAND, *words], env)
+        """By the installed program, which uses the warm process if there is one."""
+        return self.spawn([Path(sys.executable).with_name("council"), *words], env)
 
-    def ours(self, *flags, size=BRIEF_BYTES):
+    def ours(self, *flags, size=BRIEF_BYTES, env=None):
         bench = ["--models", ",".join(MODELS), "--chair", f"p/{CHAIR}"]
-        return self.cli("run", self.brief_file(size).name, *bench, *flags)
+        return self.cli("run", self.brief_file(size).name, *bench, *flags, env=env)
 
     def peer(self, file=None):
         words, env = self._peer
@@ -170,9 +172,13 @@ class Rig(ExitStack):
         return took
 
     async def warm(self):
-        """The engine runs, the store holds a run, and the code is in the page cache."""
+        """The engine and the warm process run, and the store holds a run."""
         await self.engine.start()
         await self.council(self.ours)
+        folder = self.path / "home/engine/warm"
+        async with asyncio.timeout(_PATIENCE_SECONDS):
+            while sys.platform == "linux" and not any(map(Path.is_socket, folder.glob("*"))):
+                await asyncio.sleep(0.1)
 
     def order(self):
         file = File(name="plan.md", text=self.brief())
@@ -202,13 +208,13 @@ class Rig(ExitStack):
                 worker.stop()
 
     @asynccontextmanager
-    async def bare_fleet(self):
+    async def bare_fleet(self, workflow=bare.council):
         """Likewise for the bare workflow, as a function that runs it once."""
         async with self._service() as service:
             words = [sys.executable, "-m", "benchmarks.compare.bare", service.address, self.url]
             worker = self.spawn(words, folder=ROOT)
             try:
-                once = partial(bare.council, await connect_to_engine(service.address))
+                once = partial(workflow, await connect_to_engine(service.address))
                 self.begin()
                 await all_of(1, once)
                 yield once, Pids(worker.popen.pid, service.pid)

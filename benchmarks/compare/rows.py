@@ -7,13 +7,17 @@ import time
 from collections import Counter, defaultdict
 from contextlib import closing
 from functools import partial
+from itertools import pairwise
 from statistics import median
 from typing import NamedTuple
 
+from benchmarks.compare import bare as bare_workflows
 from benchmarks.compare import floor
-from benchmarks.compare.rig import Broken, all_of, peak_memory
-from benchmarks.compare.workload import BRIEF_BYTES, SEATS
-from council import Council
+from benchmarks.compare.grown import Grown
+from benchmarks.compare.rig import MODELS, Broken, all_of, peak_memory
+from benchmarks.compare.workload import BRIEF_BYTES, SEATS, TURNS
+from council import Ask, Council, Options
+from tests.support.repository import FILES, write
 
 _FLAT = 1.2  # what noise is allowed, where the target is no growth
 _QUICK = 4  # samples for each repeat, of what takes under a second
@@ -82,27 +86,76 @@ async def overhead(rig):
         await interleaved(2, **contenders)
         times = await interleaved(rig.repeat * _QUICK, **contenders)
     added, least = (1000 * (times[name] - times["floor"]) for name in ("ours", "bare workflow"))
-    yield at_most("Time added through a running worker", listed(times), added, 150, "ms", 0)
-    yield Line("The same, over a bare workflow's", f"{least:.0f} ms", f"{added / least:.2f} ×")
+    figures = f"{listed(times)}: {added:.0f} ms over {least:.0f} ms"
+    yield at_most(
+        "Time added through a worker, over a bare workflow's", figures, added / least, 2.5
+    )
+
+
+async def tool_turn(rig):
+    """A turn's time is from the end of one reply to the next request, as the provider sees it."""
+    write(tree := rig.path / "tree", FILES)
+    gaps = defaultdict(list)
+
+    async def turns(name, work):
+        rig.begin()
+        await work()
+        if len(calls := rig.calls()) != TURNS + 1:
+            raise Broken(f"{name} made {len(calls)} calls, and not {TURNS + 1}.")
+        gaps[name].append([b["at"] - a["ended"] for a, b in pairwise(calls)])
+        return 0
+
+    async with (
+        rig.fleet() as (council, _),
+        rig.bare_fleet(bare_workflows.loop) as (bare, _),
+        floor.connect(rig.url) as client,
+    ):
+
+        async def ours():
+            options = Options(max_turns=TURNS + 1)
+            order = Ask(prompt=rig.brief(), models=MODELS[:1], repo=tree, options=options)
+            await (await council.start(order)).result()
+
+        async def alone():
+            for _ in range(TURNS + 1):
+                await floor.ask(client, SEATS[0], rig.brief())
+
+        works = {"ours": ours, "bare activity": bare, "floor": alone}
+        await interleaved(1 + rig.repeat * 2, **{n: partial(turns, n, w) for n, w in works.items()})
+
+    def typical(name, part=slice(None)):
+        return median(gap for run in gaps[name][1:] for gap in run[part])
+
+    times = {name: typical(name) for name in gaps}
+    added, least = (times[name] - times["floor"] for name in ("ours", "bare activity"))
+    figures = ", ".join(f"{name} {1000 * seconds:.1f} ms" for name, seconds in times.items())
+    yield at_most("A tool turn's added time, over a bare activity's", figures, added / least, 2.5)
+    early, late = typical("ours", slice(5)), typical("ours", slice(-5, None))
+    figures = f"{1000 * early:.1f} to {1000 * late:.1f} ms"
+    yield at_most(f"The same, from turns 1–5 to {TURNS - 4}–{TURNS}", figures, late / early, _FLAT)
 
 
 async def whole(rig):
-    contenders = {"ours": rig.ours, "peer": rig.peer, "floor": rig.floor}
+    unwarmed = partial(rig.ours, env=rig.without_warm)
+    contenders = {"ours": rig.ours, "not warm": unwarmed, "peer": rig.peer, "floor": rig.floor}
     await rig.warm()
     await rig.council(rig.peer)
     slow = {name: partial(rig.council, each, 2) for name, each in contenders.items()}
     times = await interleaved(rig.repeat, **slow)
-    yield at_most("Whole process, 2 s a call", listed(times), times["ours"] / times["peer"], 1.1)
+    yield at_most("Whole process, 2 s a call", listed(times), times["ours"] / times["peer"], 0.95)
+    yield Line("The same, with no warm process", "", f"{times['not warm'] / times['peer']:.2f} ×")
 
 
 async def cold(rig):
     async def from_stopped():
         await asyncio.to_thread(rig.engine.stop, force=True)
-        return await rig.council(rig.ours)
+        return await review()
 
+    review = partial(rig.council, partial(rig.ours, env=rig.without_warm))
     await rig.warm()
-    times = await interleaved(rig.repeat, warm=partial(rig.council, rig.ours), cold=from_stopped)
-    yield at_most("Engine cold, over warm", listed(times), times["cold"] - times["warm"], 2, "s")
+    times = await interleaved(rig.repeat, running=review, stopped=from_stopped)
+    longer = times["stopped"] - times["running"]
+    yield at_most("Starting the engine, with no warm process", listed(times), longer, 2, "s")
 
 
 async def startup(rig):
@@ -112,10 +165,15 @@ async def startup(rig):
         rig.repeat * 2,
         imports=lambda: rig.spawn([sys.executable, "-c", "import pydantic, httpx"]).seconds(),
         **{name: lambda name=name: rig.cli(name).seconds() for name in names},
+        **{f"cold {n}": lambda n=n: rig.cli(n, env=rig.without_warm).seconds() for n in names},
     )
     for name in names:
         figures = listed({"ours": times[name], "imports": times["imports"]})
-        yield at_most(f"council {name}", figures, times[name] / times["imports"], 3)
+        yield at_most(f"council {name}", figures, times[name] / times["imports"], 1)
+        cold = times[f"cold {name}"]
+        yield Line(
+            "The same, with no warm process", f"{cold:.3f} s", f"{cold / times['imports']:.2f} ×"
+        )
 
 
 async def prompt_bytes(rig):
@@ -212,9 +270,11 @@ async def crowd(rig):
     calls = Counter((call["case"], call["model"], call["stage"]) for call in rig.calls())
     rate = statuses["complete"] / took
     figures = f"{statuses['complete']} complete {figures}"
-    met = rate >= 6 and statuses["complete"] == councils
-    yield Line(f"{councils} at once, 2 s a call", figures, f"{rate:.1f} runs/s", "≥ 6 runs/s", met)
+    share = rate / (councils / least)
+    met = share >= 0.5 and statuses["complete"] == councils
+    yield Line(f"{councils} at once, 2 s a call", figures, f"{rate:.1f} runs/s")
     yield Line("The same, for a bare workflow", bare_figures, f"{councils / least:.1f} runs/s")
+    yield Line("Runs a second, over a bare workflow's", "", f"{share:.2f} ×", "≥ 0.5 ×", met)
     yield at_most("Duplicate calls", f"{calls.total()} calls", calls.total() - len(calls), 0, "", 0)
     yield at_most("The worker's peak memory", "", max(memory), 500, "MB", 0)
 
@@ -224,7 +284,7 @@ async def material(rig):
 
     async def review(size):
         rig.begin()
-        process = rig.ours(size=size)
+        process = rig.ours(size=size, env=rig.without_warm)  # so that its memory is its own
         with peak_memory(process.popen.pid) as memory:
             took = await process.seconds()
         rig.expect_calls()
@@ -260,16 +320,37 @@ async def stored(rig):
             live = council.session.settings.data_dir / "store.db"
             with closing(sqlite3.connect(live)) as source, closing(sqlite3.connect(copy)) as target:
                 source.backup(target)
-            env = rig.env | {"COUNCIL_STORE_URL": f"sqlite:///{copy}"}
+            env = rig.without_warm | {"COUNCIL_STORE_URL": f"sqlite:///{copy}"}
             listing[name] = lambda env=env: rig.cli("list", env=env).seconds()
     times = await interleaved(rig.repeat * 2, **listing)
     figures, ratio = f"{times['few']:.3f} to {times['many']:.3f} s", times["many"] / times["few"]
     yield at_most(f"council list, from {few} to {10 * few} runs", figures, ratio, _FLAT)
 
 
+async def spend(rig):
+    """Each sample follows ten new runs, as a look at a store in use would."""
+    few = 20 if rig.small else 1000
+    with closing(Grown(rig, few)) as small, closing(Grown(rig, 10 * few)) as large:
+        first = [await each.seconds(each.spend) for each in (small, large)]
+        for name in ("spend", "insights"):
+            looks = {
+                n: partial(each.seconds, getattr(each, name))
+                for n, each in (("few", small), ("many", large))
+            }
+            times = await interleaved(rig.repeat * 2, **looks)
+            figures = f"{times['few']:.3f} to {times['many']:.3f} s"
+            measure = f"{name}, from {few:,} to {10 * few:,} runs"
+            yield at_most(measure, figures, times["many"] / times["few"], 2)
+    figures = f"{first[0]:.2f} to {first[1]:.2f} s"
+    yield Line(
+        "The very first spend, which sums every run", figures, f"{first[1] / first[0]:.1f} ×"
+    )
+
+
 ROWS = {
     "floor": floor_alone,
     "overhead": overhead,
+    "turn": tool_turn,
     "whole": whole,
     "cold": cold,
     "startup": startup,
@@ -279,4 +360,5 @@ ROWS = {
     "crowd": crowd,
     "material": material,
     "stored": stored,
+    "spend": spend,
 }

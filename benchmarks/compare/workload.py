@@ -4,6 +4,8 @@ SEATS = ["ada", "bob", "cyd", "dee", "eve"]
 CHAIR = "chief"
 BRIEF_BYTES = 20_000
 REPLY_BYTES = 2_000
+TURNS = 40
+"""Of a seat that has tools. It reads 2 KB in each."""
 
 
 def sentence(number):

@@ -16,6 +16,8 @@ from temporalio.exceptions import (
     TerminatedError,
 )
 
+from council.workflows.inputs import wrapped
+
 
 @dataclass(frozen=True)
 class PreparedCouncil:
@@ -72,7 +74,7 @@ def as_payload(request: str) -> Payload:
     """Raw, so that it does not matter which payload converter the parent has."""
     if not request.startswith("{"):
         return Payload.FromString(b64decode(request))
-    return Payload(metadata={"encoding": b"json/plain"}, data=request.encode())
+    return Payload(metadata={"encoding": b"json/plain"}, data=wrapped(request.encode()))
 
 
 async def start_council(prepared: PreparedCouncil) -> CouncilHandle:

@@ -14,6 +14,7 @@ from council.clients.scripted.server import Answer
 from council.schemas.events import AbortRequested, Record, stamp
 from council.store.store import Store
 from council.workflows.activity_calls import ASK, RECORD
+from council.workflows.inputs import unwrapped
 from tests.support.panel import usual
 
 
@@ -24,7 +25,7 @@ async def scheduled(api, run):
         e.activity_task_scheduled_event_attributes async for e in handle.fetch_history_events()
     ]
     return [
-        (one.activity_type.name, Record.model_validate_json(one.input.payloads[0].data))
+        (one.activity_type.name, Record.model_validate_json(unwrapped(one.input.payloads[0].data)))
         for one in found
         if one.activity_type.name
     ]
