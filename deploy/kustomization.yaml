@@ -8,7 +8,7 @@ resources:
 images:
   - name: durable-council
     newName: registry.example.com/durable-council
-    newTag: 0.1.0
+    newTag: 0.2.0
 configMapGenerator:
   - name: council-environment
     literals:

@@ -2,8 +2,10 @@
 
 import pytest
 
-from tests.releases import first
+from tests.releases import first, second
 from tests.support import surface
+
+each_release = pytest.mark.parametrize("release", [first, second], ids=["first", "second"])
 
 
 def takes_every_call(now, then):
@@ -33,32 +35,36 @@ def test_the_check_itself_tells_a_break_from_an_addition(now, kept):
     assert takes_every_call(now.split(), ["a", "b=", "*", "c="]) is kept
 
 
-def test_exported_names():
-    assert set(first.EXPORTED) <= set(surface.exported())
+@each_release
+def test_exported_names(release):
+    assert set(release.EXPORTED) <= set(surface.exported())
 
 
-@pytest.mark.parametrize("path", first.SIGNATURES)
-def test_signatures(path):
-    assert takes_every_call(surface.signature(path), first.SIGNATURES[path].split())
+@each_release
+def test_signatures(release):
+    was = release.SIGNATURES
+    assert [p for p in was if not takes_every_call(surface.signature(p), was[p].split())] == []
 
 
-def test_commands_and_flags():
-    now = surface.flags()
-    assert first.FLAGS.keys() <= now.keys()
-    gone = [(c, f) for c, flags in first.FLAGS.items() for f in flags.split() if f not in now[c]]
-    assert gone == []
+@each_release
+def test_commands_and_flags(release):
+    now, was = surface.flags(), release.FLAGS
+    assert was.keys() <= now.keys()
+    assert [(c, f) for c, flags in was.items() for f in flags.split() if f not in now[c]] == []
 
 
-@pytest.mark.parametrize("tool", first.MCP_TOOLS)
-def test_mcp_tools(tool):
-    now, then = surface.mcp_tools()[tool], first.MCP_TOOLS[tool].split()
-    assert takes_every_call(["*", *now], ["*", *then])
+@each_release
+def test_mcp_tools(release):
+    now, was = surface.mcp_tools(), release.MCP_TOOLS
+    assert [t for t in was if not takes_every_call(["*", *now[t]], ["*", *was[t].split()])] == []
 
 
-def test_routes():
-    assert set(first.ROUTES) <= set(surface.routes())
+@each_release
+def test_routes(release):
+    assert set(release.ROUTES) <= set(surface.routes())
 
 
-@pytest.mark.parametrize("part", first.ACTION)
-def test_the_action(part):
-    assert set(first.ACTION[part].split()) <= set(surface.action()[part])
+@each_release
+def test_the_action(release):
+    for part, names in release.ACTION.items():
+        assert set(names.split()) <= set(surface.action()[part])

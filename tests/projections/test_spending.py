@@ -4,8 +4,9 @@ from contextlib import closing
 from datetime import timedelta
 
 import pytest
+from sqlalchemy import text
 
-from council.projections import pruning
+from council.projections import daily_sums, pruning
 from council.projections.recording import record
 from council.projections.spending import spend_report
 from council.projections.state import fold
@@ -78,3 +79,36 @@ def test_a_period_counts_a_call_by_its_start(store):
     story.write(later(story.call(1)), later(story.receipt(1)))
     assert spent(store, began + timedelta(days=5), "day") == {"2030-01-10": (1, 0, 0.5)}
     assert list(spent(store, began, "day")) == ["2030-01-01", "2030-01-10"]
+
+
+def test_the_kept_sums_follow_late_receipts_and_deletions_across_strides(store, monkeypatch):
+    monkeypatch.setattr(daily_sums, "_STRIDE", 3)
+    one, two = Story(store, "one"), Story(store, "two")
+    keep(one, *one.opening())
+    keep(two, *two.opening(), two.receipt(), *answered(two))
+    assert spent(store, group_by="day") == {"2030-01-01": (2, 1, 0.5)}
+    keep(one, one.receipt())
+    assert spent(store, group_by="day") == {"2030-01-01": (2, 0, 1.0)}
+    pruning.remove(store, "two", "deleted")
+    assert spent(store, group_by="day") == {"2030-01-01": (1, 0, 0.5)}
+    assert spent(store) == {"one": (1, 0, 0.5)}
+
+
+def test_damaged_sums_are_not_believed(store):
+    story = Story(store)
+    story.write(*story.opening(), story.receipt())
+    before = spent(store, group_by="day")
+    with store.transaction("test") as connection:
+        assert connection.execute(text("UPDATE day_sums SET body = 'x'")).rowcount == 1
+    assert spent(store, group_by="day") == before
+
+
+def test_a_receipt_that_postgres_commits_out_of_order_is_not_passed_over(tmp_path):
+    with closing(Store(store_url("postgres", tmp_path))) as store:
+        slow, quick = Story(store, "slow"), Story(store, "quick")
+        keep(slow, *slow.opening())
+        with store.write("slow") as writer:
+            record(writer, [slow.receipt()])
+            keep(quick, *quick.opening(), quick.receipt())
+            assert spent(store) == {"slow": (1, 1, 0), "quick": (1, 0, 0.5)}
+        assert spent(store) == {"slow": (1, 0, 0.5), "quick": (1, 0, 0.5)}

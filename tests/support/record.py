@@ -1,4 +1,7 @@
-"""Records runs of every protocol for the replay test: python -m tests.support.record NAME"""
+"""Records runs of every protocol for the replay test: python -m tests.support.record NAME
+
+A name that ends in `-encrypted` is recorded under a key that is no secret.
+"""
 
 import asyncio
 import gzip
@@ -35,6 +38,10 @@ RECORDINGS = Path(__file__).parents[1] / "recordings"
 FILE = File(name="plan.md", text=PLAN)
 BENCH = {"models": ["p/ada", "p/bob", "p/cyd"], "chair": "p/chief", "write_folder": False}
 TWO = BENCH | {"models": ["p/ada", "p/bob"]}
+
+
+def key_of(folder):
+    return {"COUNCIL_STORE_KEY": "A" * 43} if folder.name.endswith("-encrypted") else {}
 
 
 def hang(request):
@@ -133,7 +140,7 @@ async def record(folder, home):
     panel = Panel()
     with ScriptedServer(panel, models=MODELS) as server:
         (home / "config.toml").write_text(f'[providers.p]\nurl = "{server.url}/v1"\n')
-        async with Council(environment(home, server.url)) as api:
+        async with Council(environment(home, server.url) | key_of(folder)) as api:
             await hold_runs(api, panel, server, home / "tree")
             client, histories = await deployment_of(api.session).client(), {}
             for run in await api.runs():
