@@ -1,10 +1,8 @@
 """Runs a coroutine as a process's whole job, and stops it cleanly on a signal."""
 
 import asyncio
-import math
 import os
 import signal
-import time
 from collections.abc import Coroutine, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -13,7 +11,6 @@ from typing import Any, TypeVar
 from council.schemas.errors import CouncilError
 
 T = TypeVar("T")
-_ECHO_SECONDS = 0.03  # one signal to a group comes again from a wrapper that passes it on
 _SIGNALS = [
     getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)
 ]
@@ -49,13 +46,9 @@ def run_to_end(work: Coroutine[Any, Any, T]) -> T:
     loop = asyncio.new_event_loop()
     received: list[int] = []
     _received.set(received)
-    task, last = loop.create_task(work), -math.inf
+    task = loop.create_task(work)
 
     def stop(number: int, _frame: object) -> None:
-        nonlocal last
-        if time.monotonic() - last < _ECHO_SECONDS:
-            return
-        last = time.monotonic()
         if received and number == signal.SIGINT:
             os._exit(128 + number)
         if not received:

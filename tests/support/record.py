@@ -157,7 +157,7 @@ async def record(folder, home):
 
 def _anonymous(text):
     """Temporal stamps each event with its worker's host name."""
-    return text.replace(socket.gethostname(), "host")
+    return text.replace(f"@{socket.gethostname()}", "@host")
 
 
 if __name__ == "__main__":

@@ -14,6 +14,7 @@ from council.clients.cli.warm.circumstances import has_terminal
 from council.clients.cli.warm.line import (
     GO,
     MOST_FILES,
+    PASSED_ON,
     address,
     peer_of_this_user,
     receive_number,
@@ -21,11 +22,6 @@ from council.clients.cli.warm.line import (
 )
 
 _PATIENCE_SECONDS = 1
-_FROM_TERMINAL = 0x80  # SI_KERNEL
-_PASSED_ON = {
-    *(signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT),
-    *(signal.SIGUSR1, signal.SIGUSR2, signal.SIGALRM, signal.SIGWINCH),
-}
 
 
 def hand_over(folder: Path, name: str) -> None:
@@ -44,9 +40,10 @@ def hand_over(folder: Path, name: str) -> None:
         socket.send_fds(line, [GO], [lifeline, os.open(".", os.O_PATH), *files])
         send_number(line, len(job))
         line.sendall(job)
-        command = receive_number(line)
+        if not line.recv(len(GO)):
+            return
         line.settimeout(None)
-        _stand_in(line, command, shares_terminal=group is not None)
+        _stand_in(line)
 
 
 def _inherited_files() -> list[int]:
@@ -58,18 +55,16 @@ def _inherited_files() -> list[int]:
     return sorted(numbers)
 
 
-def _stand_in(line: socket.socket, command: int, *, shares_terminal: bool) -> NoReturn:
+def _stand_in(line: socket.socket) -> NoReturn:
     def pass_signals_on() -> None:
-        while True:
-            caught = signal.sigwaitinfo(_PASSED_ON)
-            if not (shares_terminal and caught.si_code == _FROM_TERMINAL):  # it has that too
-                with suppress(ProcessLookupError):
-                    os.kill(command, caught.si_signo)
+        with suppress(OSError):
+            while True:
+                send_number(line, signal.sigwait(PASSED_ON))
 
-    signal.pthread_sigmask(signal.SIG_BLOCK, _PASSED_ON)
-    _thread.start_new_thread(pass_signals_on, ())
+    signal.pthread_sigmask(signal.SIG_BLOCK, PASSED_ON)
     try:
         line.sendall(GO)
+        _thread.start_new_thread(pass_signals_on, ())
         code = receive_number(line)
     except OSError:
         code = -signal.SIGKILL

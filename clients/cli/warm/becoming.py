@@ -8,67 +8,69 @@ import signal
 import socket
 import sys
 import tempfile
+import threading
 import time
+from contextlib import suppress
 from typing import NoReturn
 
-from council.clients.cli.warm.line import GO, MOST_FILES, receive_number, send_number
+from council.clients.cli.main import main
+from council.clients.cli.warm.line import GO, MOST_FILES, PASSED_ON, receive_number, send_number
 
 # The streams that the warm process began with would close the command's if they were collected.
 _first_streams = sys.stdin, sys.stdout, sys.stderr
 
 
 def serve_command(line: socket.socket) -> NoReturn:
-    """In a fork, which alone sees the command's keys. It forks again, to tell how that one ends.
+    """In a fork, which alone sees the command's keys. It forks again, and attends that one.
 
-    So a command never depends on the warm process, which may leave meanwhile.
+    So a command never depends on the warm process, which may leave meanwhile. Until both ends
+    have said GO, a failure only makes the command run by itself.
     """
     try:
-        os.setpgid(0, 0)
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)
         received = socket.recv_fds(line, len(GO), MOST_FILES + 2)[1]
-        job = marshal.loads(line.recv(receive_number(line), socket.MSG_WAITALL))
-        if command := os.fork():
-            for file in received:
-                os.close(file)
-            send_number(line, os.waitstatus_to_exitcode(os.waitpid(command, 0)[1]))
-        else:
-            _run(line, received, *job)
-    finally:
-        os._exit(1)
-
-
-def _run(
-    line: socket.socket,
-    received: list[int],
-    argv: list[str],
-    env: dict[str, str],
-    numbers: list[int],
-    group: int | None,
-) -> None:
-    from council.clients.cli.main import main
-
-    try:
+        argv, env, numbers, group = marshal.loads(
+            line.recv(receive_number(line), socket.MSG_WAITALL)
+        )
         line = socket.socket(fileno=_moved(line.detach(), above=numbers[-1]))
         lifeline, folder, *files = [_moved(file, above=numbers[-1]) for file in received]
-        _die_with(lifeline)
-        if group is None:
-            os.setsid()
-        else:  # the terminal's signals, and a shell's job control, then reach it directly
-            os.setpgid(0, group)
         os.fchdir(folder)
         os.close(folder)
+        usual = signal.pthread_sigmask(signal.SIG_BLOCK, PASSED_ON)
+        if group is None:
+            os.setsid()
+        else:  # the terminal, and a shell's job control, then reach the command directly
+            os.setpgid(0, group)
+        line.sendall(GO)
+        if not line.recv(len(GO)):
+            os._exit(0)
+        if command := os.fork():
+            for file in (lifeline, *files):
+                os.close(file)
+            _attend(line, command)
+        line.close()
+        _die_with(lifeline)
         for number, file in zip(numbers, files, strict=True):
             os.dup2(file, number)
             os.close(file)
         _take_on(argv, env)
-    except BaseException:
-        line.shutdown(socket.SHUT_RDWR)  # the command then runs by itself
-        raise
-    with line:
-        send_number(line, os.getpid())
-        if not line.recv(len(GO)):
-            return  # it has stopped waiting, and runs by itself
-    main()
+        signal.pthread_sigmask(signal.SIG_SETMASK, usual)
+        main()
+    finally:
+        os._exit(1)
+
+
+def _attend(line: socket.socket, command: int) -> NoReturn:
+    def pass_signals_on() -> None:
+        with suppress(OSError):
+            while number := receive_number(line):
+                # One that has come here too went to the whole group, and the command has it.
+                if not signal.sigtimedwait([number], 0):
+                    os.kill(command, number)
+
+    threading.Thread(target=pass_signals_on, daemon=True).start()
+    send_number(line, os.waitstatus_to_exitcode(os.waitpid(command, 0)[1]))
+    os._exit(0)
 
 
 def _moved(file: int, above: int) -> int:
@@ -80,7 +82,10 @@ def _moved(file: int, above: int) -> int:
 def _die_with(lifeline: int) -> None:
     fcntl.fcntl(lifeline, fcntl.F_SETOWN, os.getpid())
     fcntl.fcntl(lifeline, fcntl.F_SETSIG, signal.SIGKILL)
-    fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
+    fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC | os.O_NONBLOCK)
+    with suppress(BlockingIOError):
+        os.read(lifeline, 1)  # which returns only if it has closed already
+        os._exit(1)
 
 
 def _take_on(argv: list[str], env: dict[str, str]) -> None:

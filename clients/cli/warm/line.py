@@ -1,6 +1,7 @@
 """The socket between a command and the warm process."""
 
 import os
+import signal
 import socket
 import struct
 from collections.abc import Iterator
@@ -11,6 +12,10 @@ FOLDER = "warm"
 """Inside the engine's, which only its owner can enter."""
 MOST_FILES = 200
 GO = b"!"
+PASSED_ON = {
+    *(signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT),
+    *(signal.SIGUSR1, signal.SIGUSR2, signal.SIGALRM, signal.SIGWINCH),
+}
 _NUMBER = struct.Struct("i")
 _CREDENTIALS = struct.Struct("iII")
 

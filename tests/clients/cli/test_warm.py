@@ -8,6 +8,7 @@ import signal
 import socket
 import subprocess
 import sys
+import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -113,7 +114,7 @@ subprocess.run(["sh", "-c", 'trap : INT; "$@"; echo "ended $?"', "sh", *launch, 
 """
 
 
-def test_in_a_terminal_it_has_that_terminal_and_one_ctrl_c_counts_once(lone_world):
+def test_in_a_terminal_it_has_that_terminal_and_a_signal_to_its_group_counts_once(lone_world):
     (world := lone_world).cli("engine", "start")
     held(world, "cyd", "review")
     ours, theirs = pty.openpty()
@@ -135,9 +136,10 @@ def test_in_a_terminal_it_has_that_terminal_and_one_ctrl_c_counts_once(lone_worl
             assert any(
                 "council.clients.cli.warm.server" in psutil.Process(p).cmdline() for p in group
             )
-            os.write(ours, b"\x03")
+            os.killpg(shell.pid, signal.SIGINT)
             wait_for(lambda: shown(b"Ctrl-C"))  # it lingers for the call in flight
-            assert b"ended" not in screen
+            time.sleep(0.5)
+            assert not shown(b"cut off, and")
             os.write(ours, b"\x03")
             wait_for(lambda: shown(b"ended 130"))
             assert b"council resume" in screen and b"COLD" not in screen
