@@ -74,6 +74,13 @@ _BY_CONTEXT = (
         "AWS secret key",
         re.compile(r"secret[_ -]?access[_ -]?key[\\\"' \t:=>]{1,12}+([a-z0-9+/]{40})(?![\w+/])"),
     ),
+    (
+        "council store key",  # in Kubernetes, its value is on the next line
+        re.compile(
+            r"council_store_key[\\\"' \t:=>,]{0,12}+(?:\n[ +-]{0,40}+value[\"' :]{1,4}+)?"
+            r"(?<!_key)([\w+/-]{43}=?)(?![\w+/-])"
+        ),
+    ),
 )
 _WORDS = "example|placeholder|redacted|changeme|dummy|sample|your[_-]|insert|replace|x{6}|0{12}"
 PLACEHOLDER = re.compile(f"{_WORDS}|{_WORDS.upper()}|{_WORDS.title()}")
@@ -109,7 +116,7 @@ def _any_sign() -> Any:
     import re2
 
     prefixes = [pattern.pattern.partition(")(?:(?<!")[0][1:] for _, pattern, _ in _FORMATS]
-    words = ["PRIVATE KEY", r"(?i:bearer[ \t]|secret[_ -]?access)"]
+    words = ["PRIVATE KEY", r"(?i:bearer[ \t]|secret[_ -]?access|council_store_key)"]
     return re2.compile("|".join([*prefixes, *words, ANY_MARK]).encode())
 
 

@@ -17,6 +17,7 @@ GITHUB = "ghp" + "_" + noise(36)
 TOKENS = [
     ("AK" + "IA", noise(16, string.ascii_uppercase + "234567")),
     ("AWS_SECRET_" + "ACCESS_KEY=", noise(40, BASE64)),
+    ("COUNCIL_STORE" + "_KEY=", noise(43, BASE64[:-2] + "-_") + "="),
     ("ghp" + "_", noise(36)),
     ("github" + "_pat_", noise(22) + "_" + noise(59)),
     ("glpat" + "-", noise(20)),
@@ -65,9 +66,15 @@ def test_a_token_is_refused_replaced_or_sent_and_never_shown(prefix, secret, aro
     assert not any(secret[at : at + 6] in shown for at in range(len(secret) - 5))
 
 
+def test_a_store_key_is_found_on_the_line_after_its_name():
+    text = f"env:\n  - name: COUNCIL_STORE_KEY\n    value: '{noise(43)}='\n"
+    assert "council store key" in refused(text) and "a.txt:3" in refused(text)
+
+
 @pytest.mark.parametrize(
     "text",
     [
+        "COUNCIL_STORE_KEY_FILE=/run/secrets/council/Store2Key3For4Prod5A.key",
         "task-oriented-architecture-review and risk-assessment-2024-q3-final-v2",
         "sk-learn-compatible-estimator-interface, sk-SK-language-pack-for-2024",
         "Bearer authentication-scheme-for-services; Bearer ${ACCESS_TOKEN_FOR_SERVICE}",
