@@ -14,6 +14,7 @@ from council.activities.providers.agents.agent import (
     Stop,
 )
 from council.activities.providers.agents.process import Runner
+from council.activities.providers.loose import count, mapping, mappings, number, string
 from council.activities.providers.wires.turns import joined
 from council.schemas.calls import Fault
 from council.schemas.messages import Image, Message, Text
@@ -75,19 +76,20 @@ class ClaudeCode(Agent):
     def read(self, event: Mapping[str, Any]) -> None:
         match event:
             case {"type": "system", "subtype": "init", "tools": list(tools)}:
-                self._check_tools(tools)
+                self._check_tools(list(map(str, tools)))
             case {"type": "stream_event", "event": dict(streamed)}:
                 self._read_stream(streamed)
             case {"type": "assistant", "error": "max_output_tokens"}:
                 self.told.cut = True
             case {"type": "assistant", "error": str(), "message": {"content": list(blocks)}}:
                 # Its own words, which the result repeats. But it would go on without a picture.
-                if "image" in (words := " ".join(b.get("text", "") for b in blocks)).lower():
+                words = " ".join(string(block.get("text")) for block in mappings(blocks))
+                if "image" in words.lower():
                     raise Stop(faults.went_astray(self, f"could not send a picture: {words}"))
             case {"type": "system", "subtype": "model_fallback"}:
                 raise Stop(faults.went_astray(self, f"changed its model: {event.get('content')}"))
             case {"type": "assistant", "message": {"content": list(blocks)} as message}:
-                self.told.model = message.get("model")
+                self.told.model = string(message.get("model")) or None
                 self._read_blocks(blocks)
             case {"type": "rate_limit_event", "rate_limit_info": dict(limit)}:
                 self._read_limit(limit)
@@ -110,9 +112,9 @@ class ClaudeCode(Agent):
             case {"type": "content_block_start", "content_block": {"type": str(kind)}}:
                 told.may_be_silent = "thinking" in kind
             case {"type": "content_block_delta", "delta": dict(delta)}:
-                told.writing += delta.get("text", "")
+                told.writing += string(delta.get("text"))
                 told.chars += sum(
-                    len(delta.get(k, "")) for k in ("text", "thinking", "partial_json")
+                    len(string(delta.get(k))) for k in ("text", "thinking", "partial_json")
                 )
             case {"type": "content_block_stop"}:
                 told.may_be_silent = False
@@ -134,26 +136,26 @@ class ClaudeCode(Agent):
         self._uses_overage |= bool(limit.get("isUsingOverage"))
         self.told.cost = Cost() if self._uses_overage else Cost(source="subscription")
         is_stopped = limit.get("status") == "rejected" and not limit.get("isUsingOverage")
-        self.told.resets_at = limit.get("resetsAt") if is_stopped else None
+        self.told.resets_at = number(limit.get("resetsAt")) if is_stopped else None
 
     def _read_result(self, result: Mapping[str, Any]) -> None:
-        told, usage = self.told, result.get("usage") or {}
-        read = usage.get("cache_read_input_tokens") or 0
-        written = usage.get("cache_creation_input_tokens") or 0
+        told, usage = self.told, mapping(result.get("usage"))
+        read = count(usage.get("cache_read_input_tokens"))
+        written = count(usage.get("cache_creation_input_tokens"))
         tokens = Tokens(
-            input=(usage.get("input_tokens") or 0) + read + written,
-            output=usage.get("output_tokens") or 0,
-            reasoning=(usage.get("output_tokens_details") or {}).get("thinking_tokens") or 0,
+            input=count(usage.get("input_tokens")) + read + written,
+            output=count(usage.get("output_tokens")),
+            reasoning=count(mapping(usage.get("output_tokens_details")).get("thinking_tokens")),
             cache_read=read,
             cache_write=written,
         )
         told.tokens = tokens if tokens.input or tokens.output else None
         # It gives a figure for a subscription too, which nobody is billed.
-        if told.cost.source != "subscription" and (dollars := result.get("total_cost_usd")):
+        if told.cost.source != "subscription" and (dollars := number(result.get("total_cost_usd"))):
             told.cost = Cost(amount=dollars, source="reported")
         if result.get("is_error") and not told.cut:
             told.error = str(result.get("result") or result.get("errors") or result.get("subtype"))
-            told.status = result.get("api_error_status")
+            told.status = count(result.get("api_error_status")) or None
         told.finished = True
 
 

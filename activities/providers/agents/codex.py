@@ -13,6 +13,7 @@ from typing import Any
 import orjson
 import tomlkit
 
+from council.activities.providers import loose
 from council.activities.providers.agents import faults
 from council.activities.providers.agents.agent import (
     INSTRUCTIONS,
@@ -114,7 +115,7 @@ class Codex(Agent):
                 if kind == "agent_message":
                     told.answer = [text]
             case {"type": "turn.completed"}:
-                told.tokens, told.finished = _tokens(event.get("usage") or {}), True
+                told.tokens, told.finished = _tokens(loose.mapping(event.get("usage"))), True
             case {"type": "turn.failed", "error": {"message": str(words)}}:
                 told.cut = "max_output_tokens" in words and bool(told.answer)
                 told.error, told.finished = None if told.cut else words, True
@@ -172,9 +173,9 @@ def _new_home(runner: Runner) -> Path:
 
 def _tokens(usage: Mapping[str, Any]) -> Tokens | None:
     tokens = Tokens(
-        input=usage.get("input_tokens") or 0,
-        output=usage.get("output_tokens") or 0,
-        reasoning=usage.get("reasoning_output_tokens") or 0,
-        cache_read=usage.get("cached_input_tokens") or 0,
+        input=loose.count(usage.get("input_tokens")),
+        output=loose.count(usage.get("output_tokens")),
+        reasoning=loose.count(usage.get("reasoning_output_tokens")),
+        cache_read=loose.count(usage.get("cached_input_tokens")),
     )
     return tokens if tokens.input or tokens.output else None

@@ -1,0 +1,48 @@
+"""A CLI's lines, whose fields may change their types with any version."""
+
+import pytest
+
+from council.activities.providers.agents.agent import Stop
+from council.activities.providers.agents.claude_code import ClaudeCode
+from council.activities.providers.agents.codex import Codex
+from council.schemas.usage import Cost, Tokens
+
+
+def told(kind, *events):
+    agent = kind(None)
+    for event in events:
+        agent.read(event)
+    return agent.told
+
+
+@pytest.mark.parametrize("odd", [None, [1], {"a": 1}, True, -1, float("inf"), 10**30])
+def test_an_odd_field_counts_as_missing_and_never_costs_the_answer(odd):
+    usage = {"input_tokens": 9, "output_tokens": odd, "output_tokens_details": odd}
+    delta = {"type": "content_block_delta", "delta": {"text": odd, "thinking": "Hm"}}
+    answer = {"type": "text", "text": "So."}
+    claude = told(
+        ClaudeCode,
+        {"type": "stream_event", "event": delta},
+        {"type": "assistant", "error": "other", "message": {"content": [odd, {"text": odd}]}},
+        {"type": "assistant", "message": {"model": odd, "content": [answer]}},
+        {"type": "result", "usage": usage, "total_cost_usd": odd},
+    )
+    assert (claude.so_far, claude.chars, claude.model, claude.cost) == ("So.", 2, None, Cost())
+    codex = told(Codex, {"type": "turn.completed", "usage": usage})
+    assert claude.tokens == codex.tokens == Tokens(input=9)
+    assert told(Codex, {"type": "turn.completed", "usage": odd}).tokens is None
+
+
+def test_a_failure_is_read_whatever_its_figures_are_written_as():
+    failed = told(
+        ClaudeCode,
+        {"type": "rate_limit_event", "rate_limit_info": {"status": "rejected", "resetsAt": "soon"}},
+        {"type": "result", "is_error": True, "result": "No.", "api_error_status": "529"},
+    )
+    assert (failed.error, failed.status, failed.resets_at) == ("No.", 529, None)
+
+
+def test_a_tool_that_is_not_listed_by_name_is_not_one_of_ours():
+    with pytest.raises(Stop) as stop:
+        told(ClaudeCode, {"type": "system", "subtype": "init", "tools": [{"name": "Bash"}]})
+    assert "Bash" in stop.value.fault.message
