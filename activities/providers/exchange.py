@@ -170,7 +170,7 @@ class _Exchange:
         if reasoning := loose.whole("".join(stream.reasoning)):
             parts.append(Reasoning(text=reasoning))
         parts += [Text(text=text)] if text.strip() else []
-        items = loose.parse(loose.dumps(self._decoder.original()))
+        items = loose.encodable(self._decoder.original())
         message = Message(
             role="assistant",
             parts=[*parts, *self._decoder.images(), *calls],

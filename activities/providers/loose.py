@@ -4,14 +4,37 @@ import json
 from typing import Any
 
 _LARGEST = 10**12  # past any real count or price, and short of what a store cannot hold
+_DEEPEST = 100  # pydantic reads back 200 levels, and a stored turn adds some
+
+
+def _integer(digits: str) -> float:
+    """orjson writes none of over 64 bits."""
+    return int(digits) if abs(near := float(digits)) < 2**63 else near
+
+
+_DECODER = json.JSONDecoder(strict=False, parse_int=_integer)
 
 
 def parse(text: str) -> Any:
-    """None if it is not JSON. The standard parser, as orjson refuses half a surrogate pair."""
+    """None if it is not JSON, or too deep to store. orjson would refuse half a surrogate pair."""
     try:
-        return json.loads(text, strict=False)
+        value = _DECODER.decode(text)
     except (ValueError, RecursionError):
         return None
+    return None if text.count("[") + text.count("{") > _DEEPEST and _is_deep(value) else value
+
+
+def _is_deep(value: Any) -> bool:
+    level = [value]
+    for _ in range(_DEEPEST):
+        holders = (each for each in level if isinstance(each, dict | list))
+        level = [x for each in holders for x in (each.values() if isinstance(each, dict) else each)]
+    return bool(level)
+
+
+def encodable(value: Any) -> Any:
+    """A copy in which every text is `whole`."""
+    return json.loads(dumps(value))
 
 
 def dumps(value: Any) -> str:

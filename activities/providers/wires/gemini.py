@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 from urllib.parse import quote
 
-from council.activities.providers.loose import count, dumps, mapping, mappings, string
+from council.activities.providers.loose import count, dumps, encodable, mapping, mappings, string
 from council.activities.providers.thinkers import keeps_thoughts_back
 from council.activities.providers.wires import turns
 from council.activities.providers.wires.decoder import Decoder, tool_call
@@ -119,7 +119,7 @@ class GeminiDecoder(Decoder):
     def images(self) -> list[Image]:
         return [
             Image(media_type=string(each.get("mimeType")), data=string(each.get("data")))
-            for each in mappings([part.get("inlineData") for part in self._parts])
+            for each in mappings(encodable([part.get("inlineData") for part in self._parts]))
             if string(each.get("mimeType")).startswith("image/")
         ]
 

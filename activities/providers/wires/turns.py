@@ -53,4 +53,4 @@ def cache_points(messages: Sequence[Message], settings: CallSettings) -> list[in
 
 def arguments_of(call: ToolCall) -> dict[str, Any]:
     """Empty if they are no JSON object, which servers refuse in a history."""
-    return loose.mapping(loose.parse(call.arguments))
+    return loose.mapping(loose.encodable(loose.parse(call.arguments)))

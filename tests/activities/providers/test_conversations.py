@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from council.clients.scripted.server import Answer
+from council.clients.scripted.server import Answer, Raw
 from council.schemas.messages import Image, Message, Reasoning, Text, Tool, ToolCall, ToolResult
-from tests.activities.providers.kit import KEY, MODELS, error
+from tests.activities.providers.kit import KEY, MODELS, delta, error, sse
 
 LOOK = Tool(name="look", description="Looks.", parameters={"type": "object", "properties": {}})
 OPENING = Message.prompt("Shared. ", "Yours.")
@@ -99,3 +99,29 @@ async def test_a_server_with_no_tool_support_is_to_be_asked_without(bench):
     assert reply.fault.drop == "tools"
     await bench.ask("local/gemma", Answer("Done."), tools=[LOOK], without={"tools"})
     assert "tools" not in bench.sent.body
+
+
+@pytest.mark.parametrize(
+    ("written", "sent"),
+    [("1" + "0" * 30, {"at": 1e30}), ('"\\ud800"', {"at": "\ufffd"}), ("[" * 300 + "]" * 300, {})],
+    ids=["huge number", "half a character", "deep list"],
+)
+async def test_arguments_that_no_encoder_takes_still_go_back(bench, written, sent):
+    call = {"id": "a", "function": {"name": "look", "arguments": f'{{"at": {written}}}'}}
+    answer = Raw(body=sse(delta("tool_calls", tool_calls=[call])))
+    messages = await after_a_tool_turn(bench, MODELS["openai"], answer)
+    reply = await bench.ask(MODELS["anthropic"], Answer("Done."), messages=messages, tools=[LOOK])
+    assert (reply.text, bench.sent.body["messages"][1]["content"][0]["input"]) == ("Done.", sent)
+
+
+async def test_a_turn_that_is_too_deep_to_store_is_asked_for_again(bench):
+    answer = Answer("", calls=[("look", {"at": json.loads("[" * 300 + "]" * 300)})])
+    reply = await bench.ask(MODELS["gemini"], answer, tools=[LOOK])
+    assert (reply.fault.kind, reply.fault.retryable) == ("bad-stream", True)
+
+
+async def test_half_a_character_in_a_picture_can_be_stored(bench):
+    parts = [{"text": "See."}, {"inlineData": {"mimeType": "image/png", "data": "\ud800"}}]
+    frame = {"candidates": [{"content": {"parts": parts}, "finishReason": "STOP"}]}
+    reply = await bench.ask(MODELS["gemini"], Raw(body=sse(frame)))
+    assert reply.message.of(Image) == [Image(media_type="image/png", data="\ufffd")]
