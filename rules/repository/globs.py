@@ -6,6 +6,10 @@ from typing import Any
 
 import re2
 
+from council.rules.text.printable import one_line
+from council.schemas.errors import CouncilError
+
+MOST_GLOB_CHARS = 1000
 _TOKEN = re.compile(r"\*\*/|\*\*|\[!?[^\]/]+\]|\{[^{}]*,[^{}]*\}|.", re.DOTALL)
 _WILD = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
 
@@ -22,7 +26,12 @@ class Globs:
 
     def __init__(self, globs: Sequence[str], *, anywhere: bool = False) -> None:
         """With `anywhere`, so does every one that has no leading slash."""
-        self._regex = regex("|".join(_whole(glob, anywhere) for glob in globs)) if globs else None
+        pattern = "|".join(_whole(glob, anywhere) for glob in globs)
+        try:
+            self._regex = regex(pattern) if globs else None
+        except re2.error:
+            message = f"{len(globs):,} globs are too many to match at once."
+            raise CouncilError("BAD_ARGS", message, "Name their folders instead.") from None
 
     def __bool__(self) -> bool:
         return self._regex is not None
@@ -34,7 +43,10 @@ class Globs:
 
 
 def _whole(glob: str, anywhere: bool) -> str:
-    glob = glob.strip().rstrip("/")
+    if len(glob) > MOST_GLOB_CHARS:
+        message = f"The glob {one_line(glob, 40)} has over {MOST_GLOB_CHARS:,} characters."
+        raise CouncilError("BAD_ARGS", message, "Give several shorter ones.")
+    glob = glob.encode(errors="replace").decode().strip().rstrip("/")  # as `match` does a path
     depth = "" if glob.startswith("/") or ("/" in glob and not anywhere) else "(?:.*/)?"
     return f"(?:{depth}{_translate(glob.removeprefix('./').lstrip('/'))}(?:/.*)?)"
 

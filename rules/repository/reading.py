@@ -12,7 +12,7 @@ from pydantic import Field
 
 from council.rules.places.diffs import rows_of
 from council.rules.repository.files import Files
-from council.rules.repository.globs import Globs, regex
+from council.rules.repository.globs import MOST_GLOB_CHARS, Globs, regex
 from council.rules.repository.tools import Arguments, Result, clipped, within
 from council.rules.text.printable import plural, some
 from council.schemas.repository import Side
@@ -21,7 +21,7 @@ _READ_LINES = 400
 _HITS = 100
 _HITS_A_FILE = 15
 _LISTED = 300
-_PATTERN_CHARS = 1000
+_PATTERN_CHARS = MOST_GLOB_CHARS
 
 
 @dataclass(frozen=True)

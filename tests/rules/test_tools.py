@@ -14,6 +14,7 @@ from council.rules.repository.leads import leads
 from council.rules.repository.reading import Bounds
 from council.rules.repository.tools import RESULT_BYTES, Result
 from council.rules.text.hashing import text_hash
+from council.schemas.errors import CouncilError
 from council.schemas.messages import ToolCall
 from council.schemas.replies import Finding
 from council.schemas.repository import Snapshot, StoredFile, Toolset
@@ -148,10 +149,23 @@ def test_any_call_gets_a_bounded_answer(name, arguments):
         ("pages/[id]", "pages/[id]/x.ts", True),
         ("[!a].py", "b.py", True),
         ("[z-a]", "b", False),
+        ("caf\udce9.py", "caf\udce9.py", True),
     ],
 )
 def test_globs(glob, path, matches):
     assert Globs([glob]).match(path) is matches
+
+
+@pytest.mark.parametrize(
+    ("globs", "said"),
+    [
+        (["[" * 1001], "over 1,000 characters"),
+        ([f"{n}{'?' * 900}" for n in range(200)], "too many"),
+    ],
+)
+def test_globs_that_are_too_large_are_refused(globs, said):
+    with pytest.raises(CouncilError, match=said):
+        Globs(globs)
 
 
 @pytest.mark.parametrize(
