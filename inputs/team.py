@@ -1,6 +1,7 @@
 """Reads the team's settings and rule files from a commit, so that a change cannot rewrite them."""
 
 import posixpath
+import re
 import tomllib
 from collections.abc import Collection, Iterator, Mapping
 from pathlib import PurePosixPath
@@ -19,6 +20,8 @@ from council.schemas.team import TeamSettings
 RULE_FILES = ("AGENTS.md", "CLAUDE.md", "REVIEW.md")
 MOST_RULE_BYTES = 40_000
 _MOST_SETTINGS_BYTES = 200_000
+# tomllib's time and memory grow with the square of a key's parts.
+_DEEP_KEY = re.compile(r"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){50}""")
 
 
 def read_settings(repository: Repository, commit: str, path: str) -> dict[str, Any] | None:
@@ -28,6 +31,8 @@ def read_settings(repository: Repository, commit: str, path: str) -> dict[str, A
     where, hint = f"{one_line(path, 200)} in the base commit", "Correct it on the base branch."
     try:
         text = _text(repository, commit, version, _MOST_SETTINGS_BYTES)
+        if _DEEP_KEY.search(text):
+            raise ValueError("a dotted name has over 50 parts")
         values = tomllib.loads(text)
     except (CouncilError, ValueError, RecursionError) as error:
         why = error.message if isinstance(error, CouncilError) else str(error)

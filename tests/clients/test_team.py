@@ -124,6 +124,7 @@ def test_it_moves_no_local_user_to_a_hosted_bench_and_allows_no_secret(world):
         ('repo = "/home"', "valid boolean"),
         ('[[rules]]\npath = "db"\ntext = "x"', "rules.path"),
         ("models = [", "is not TOML"),
+        ("a . 'b'.\"c\"." * 20 + "d = 1", "over 50 parts"),
         (f'prompt = "ghp_{noise(36)}"', "holds a key"),
     ],
 )
