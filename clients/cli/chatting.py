@@ -232,6 +232,8 @@ class Conversation:
 
 
 def _sources(words: str) -> list[Source]:
+    if "\0" in words:
+        raise CouncilError("BAD_ARGS", "No name can hold a NUL character.", "Type it again.")
     try:
         first, *rest = shlex.split(words)
     except ValueError:
