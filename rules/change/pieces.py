@@ -91,12 +91,17 @@ def patches_of(file: File) -> list[Piece]:
     rows = file.text.removesuffix("\n").split("\n")
     patches = []
     for start, end in pairwise([*_starts(file.name, rows), len(rows)]):
-        header = Header()
-        for row in takewhile(lambda row: not row.startswith("@@"), rows[start:end]):
+        header, text = Header(), "\n".join(rows[start:end]) + "\n"
+        for row in header_rows(text):
             header.read(row)
         old, new = header.paths()
-        patches.append(Piece(new or file.name, "\n".join(rows[start:end]) + "\n", file.name, old))
+        patches.append(Piece(new or file.name, text, file.name, old))
     return patches
+
+
+def header_rows(patch: str) -> list[str]:
+    """All before its first hunk. A commit's message may have a line that only looks like one."""
+    return [line.text for line in takewhile(bool, rows_of("", patch)) if line]
 
 
 def _starts(name: str, rows: list[str]) -> Iterator[int]:

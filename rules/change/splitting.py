@@ -8,7 +8,7 @@ from itertools import groupby, takewhile
 from operator import eq
 
 from council.rules.change.hunks import Hunk, hunks_of
-from council.rules.change.pieces import Piece
+from council.rules.change.pieces import Piece, header_rows
 
 _TEST_MARK = re.compile(r"^test[_-]|[_-](?:tests?|spec)$|(?<=[a-z\d])(?:Tests?|Spec)$")
 _HEADER = re.compile(r"\.(?:h|hh|hpp|pyi|d\.ts)$")
@@ -72,13 +72,12 @@ def _units(placed: list[tuple[Place, Piece]], depth: int, size: int) -> Iterator
 
 def _cut(piece: Piece, size: int) -> Iterator[Piece]:
     """Between hunks where it can be. Every line keeps its number."""
-    if len(piece.text.encode()) <= size or (piece.diff and "\n@@" not in piece.text):
+    if len(piece.text.encode()) <= size or not (hunks := list(hunks_of(piece))):
         yield piece
         return
     header = f"--- a/{piece.path}\n+++ b/{piece.path}\n"
-    hunks = list(hunks_of(piece))
     if piece.diff:
-        header = piece.text.partition("\n@@")[0] + "\n"
+        header = "\n".join([*header_rows(piece.text), ""])
     else:  # as a diff's unchanged lines, which gives them numbers
         hunks = [hunk._replace(rows=[f" {line}" for line in hunk.new]) for hunk in hunks]
         piece = replace(piece, diff=f"{piece.path}, in part")

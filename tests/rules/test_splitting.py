@@ -54,3 +54,16 @@ def test_an_outline_names_files_while_they_fit_and_then_folders():
     assert "src/p1/ (100 files; +100 -0; part 2)" in outline(many, numbers, 1000)
     flat = [Piece(f"top{n}/f.py", "x\n") for n in range(900)]
     assert len(cut := outline(flat, {}, 1000)) < 1100 and "more folders" in cut
+
+
+def test_a_commits_message_may_have_a_line_that_looks_like_a_hunks_header():
+    message = "From 1234567 Mon Sep 17\nSubject: Mend\n\n@@ -1 +1 @@ was wrong.\n\n"
+    whole = pieces(message + patch([], [f"row {n}" for n in range(200)]))
+    parts = split(whole, 600)
+    assert len(parts) > 1 and {piece.path for part in parts for piece in part} == {"a.py"}
+    assert sorted(line for part in parts for line in lines_in(part)) == lines_in(whole)
+
+
+def test_a_long_patch_with_no_readable_hunk_is_kept_whole():
+    piece = Piece("a.py", "--- a/a.py\n+++ b/a.py\n@@ ... @@\n" + "+row\n" * 200, "changes")
+    assert split([piece], 600) == [[piece]]
