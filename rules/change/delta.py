@@ -54,6 +54,26 @@ class _Edit(NamedTuple):
         return [sign + line for sign, lines in signed for line in lines]
 
 
+class _Bases:
+    """The old sides of today's hunks, with an index, since each earlier edit is sought in all."""
+
+    def __init__(self, hunks: list[Hunk]) -> None:
+        self.lines = [hunk.old for hunk in hunks]
+        self._places = defaultdict(list)
+        for index, base in enumerate(self.lines):
+            for at, line in enumerate(base):
+                self._places[line].append((index, at))
+
+    def starts(self, wanted: list[str]) -> list[tuple[int, int]]:
+        rarest = min(range(len(wanted)), key=lambda at: len(self._places[wanted[at]]))
+        places = ((index, at - rarest) for index, at in self._places[wanted[rarest]])
+        return [
+            (index, at)
+            for index, at in places
+            if at >= 0 and self.lines[index][at : at + len(wanted)] == wanted
+        ]
+
+
 def delta_of(then: Sequence[Piece], now: Sequence[Piece], name: str) -> Delta:
     """`name` is that of the diff from then to now."""
     before, after = by_path(then), by_path(now)
@@ -130,7 +150,7 @@ def _edits(hunk: Hunk) -> Iterator[_Edit]:
 
 def _compare(then: list[Hunk], now: list[Hunk]) -> tuple[list[Hunk], list[_Edit]]:
     """The hunks from then to now, and the earlier edits that have no place in today's."""
-    bases, unplaced = [hunk.old for hunk in now], []
+    bases, unplaced = _Bases(now), []
     redone: list[list[tuple[int, _Edit]]] = [[] for _ in now]
     free, drift = (0, 0), 0
     for edit in (edit for hunk in then for edit in _edits(hunk)):
@@ -143,41 +163,45 @@ def _compare(then: list[Hunk], now: list[Hunk]) -> tuple[list[Hunk], list[_Edit]
         elif not (edit.added and _places(edit, edit.added, now, bases, expected)):  # in the base
             unplaced.append((expected, edit))
     hunks, grown = list[Hunk](), 0
-    for hunk, base, edits in zip(now, bases, redone, strict=True):
+    for hunk, base, edits in zip(now, bases.lines, redone, strict=True):
         earlier = list(base)
         for at, edit in reversed(edits):
             earlier[at : at + len(edit.removed)] = edit.added
         start = hunk.new_start - grown
         hunks += _between(earlier, hunk, start) if edits else [hunk._replace(old_start=start)]
         grown += len(hunk.new) - len(earlier)
-    return hunks, [edit for line, edit in unplaced if not _is_shown(edit, line, now, redone)]
+    fresh = set(_additions(now, redone)) if unplaced else set()
+    return hunks, [edit for line, edit in unplaced if not _is_shown(edit, line, fresh)]
 
 
-def _is_shown(
-    edit: _Edit, line: int, now: list[Hunk], redone: list[list[tuple[int, _Edit]]]
-) -> bool:
+def _additions(
+    now: list[Hunk], redone: list[list[tuple[int, _Edit]]]
+) -> Iterator[tuple[int, tuple[str, ...]]]:
+    """Where each edit that is new today stands, and what it adds."""
+    for hunk, old in zip(now, redone, strict=True):
+        taken = {hunk.old_start + at for at, _ in old}
+        yield from ((new.line, tuple(new.added)) for new in _edits(hunk) if new.line not in taken)
+
+
+def _is_shown(edit: _Edit, line: int, fresh: set[tuple[int, tuple[str, ...]]]) -> bool:
     """As after a conflict: a new edit nearby adds the same lines."""
-    return bool(edit.added) and any(
-        new.added == edit.added and abs(new.line - line) <= _NEAR_LINES
-        for hunk, old in zip(now, redone, strict=True)
-        if hunk.old_start - _NEAR_LINES <= line <= hunk.old_start + len(hunk.rows) + _NEAR_LINES
-        for new in _edits(hunk)
-        if new.line not in {hunk.old_start + at for at, _ in old}
-    )
+    added, near = tuple(edit.added), range(line - _NEAR_LINES, line + _NEAR_LINES + 1)
+    return bool(added) and any((at, added) in fresh for at in near)
 
 
 def _places(
     edit: _Edit,
     lines: list[str],
     now: list[Hunk],
-    bases: list[list[str]],
+    bases: _Bases,
     expected: int,
     free: tuple[int, int] = (0, 0),
 ) -> list[tuple[int, int]]:
     """Where these lines stand between the edit's neighbours, or failing that beside some.
     The nearest to the `expected` line comes first."""
     if not (edit.above or lines or edit.below):  # it added a file
-        return [(index, 0) for index, base in enumerate(bases) if not base and (index, 0) >= free]
+        empty = ((index, 0) for index, base in enumerate(bases.lines) if not base)
+        return [place for place in empty if place >= free]
 
     def distance(place: tuple[int, int]) -> int:
         return abs(now[place[0]].old_start + place[1] - expected)
@@ -187,19 +211,15 @@ def _places(
         if distance(place) <= _ANCHOR_LINES:
             return True
         index, at = place
-        there = {*bases[index][max(at - 2 * _NEAR_LINES, 0) : at + len(lines) + 2 * _NEAR_LINES]}
+        near = slice(max(at - 2 * _NEAR_LINES, 0), at + len(lines) + 2 * _NEAR_LINES)
+        there = {*bases.lines[index][near]}
         return sum(line in there for line in edit.around) >= _SAME_SURROUNDINGS * len(edit.around)
 
     for above, below in (edit.above, edit.below), (edit.above, []), ([], edit.below), ([], []):
         wanted = [*above, *lines, *below]
         if (above, below) != (edit.above, edit.below) and not re.search(r"\w", "".join(wanted)):
             continue
-        found = [
-            (index, at + len(above))
-            for index, base in enumerate(bases)
-            for at, line in enumerate(base)
-            if line == wanted[0] and base[at : at + len(wanted)] == wanted
-        ]
+        found = [(index, at + len(above)) for index, at in bases.starts(wanted)]
         if found and (above or below or len(found) == 1 or not (edit.above or edit.below)):
             return sorted((p for p in found if p >= free and is_credible(p)), key=distance)
     return []

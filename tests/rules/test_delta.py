@@ -163,3 +163,10 @@ def test_prose_beside_a_patch_is_compared_too(text):
         return pieces_of(Material(files=[File(name="stdin", text=said)]))
 
     assert "+We shall stay." in edits(delta_of(material("go"), material("stay"), "news"))
+
+
+def test_one_edit_is_found_among_thousands_in_a_file():
+    hunks = (f"@@ -{n}0,3 +{n}0,3 @@\n \n-old {n}\n+new {n}\n }}\n" for n in range(1, 3000))
+    then = "--- a/a.py\n+++ b/a.py\n" + "".join(hunks)
+    found = delta(then, then.replace("+new 1500\n", "+newer\n"))
+    assert (edits(found), found.undone) == (["-new 1500", "+newer"], {})
