@@ -68,7 +68,7 @@ def with_gits_lines(text: str) -> str:
     """Git ends lines at LF alone, so a stray CR must not add one. With no LF, CR ends them."""
     if "\r" not in text or "\n" not in text:
         return with_lf(text)
-    return re.sub("\r++\n", "\n", text).replace("\r", "\N{SYMBOL FOR CARRIAGE RETURN}")
+    return re.sub("\r(?<!\r\r)\r*+\n", "\n", text).replace("\r", "\N{SYMBOL FOR CARRIAGE RETURN}")
 
 
 def _is_utf8(data: bytes, strict: bool) -> bool:

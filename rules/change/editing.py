@@ -18,7 +18,8 @@ class Spot(NamedTuple):
 class Text:
     def __init__(self, text: str) -> None:
         self._mark = "\ufeff" * text.startswith("\ufeff")
-        pieces = re.split(r"(\r*\n)" if "\n" in text else r"(\r)", text.removeprefix(self._mark))
+        end = r"(?<!\r)(\r*\n)" if "\n" in text else r"(\r)"  # one try for each run of CRs
+        pieces = re.split(end, text.removeprefix(self._mark))
         self._lines, self._ends = pieces[::2], [*pieces[1::2], ""]
 
     def find(self, fix: Fix) -> Spot | None:

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from council.inputs.decoding import decode_text
+from council.inputs.decoding import decode_text, with_gits_lines
 from council.inputs.material import GitChange, gather
 from council.schemas.errors import CouncilError
 from tests.support.material import commit, notes, sent, write
@@ -144,3 +144,8 @@ def test_any_bytes_give_clean_text_or_a_refusal(data):
         assert error.code == "BAD_INPUT"
     else:
         assert not {0, 13} & set(text.encode())
+
+
+def test_a_long_run_of_carriage_returns_adds_no_line():
+    shown = "\N{SYMBOL FOR CARRIAGE RETURN}" * 200_000
+    assert with_gits_lines("a\r\r\nb\r\n" + "\r" * 200_000 + "c\n") == f"a\nb\n{shown}c\n"

@@ -95,3 +95,8 @@ def test_a_twin_with_the_same_neighbours_is_never_edited(twin, moved):
 def test_a_deletion_is_not_done_while_its_line_has_only_changed():
     fix = fix_of("if x:\n        return 1", "if x:", 2, 3)
     assert applied("\n".join(CODE).replace("return 1", "return 7"), fix) is None
+
+
+def test_a_long_run_of_carriage_returns_is_left_as_it_is():
+    text = "\r\r\n".join([*CODE, "\r" * 200_000 + "end"])
+    assert applied(text, fix_of("return 2", "return 0", 4)) == text.replace("return 2", "return 0")
