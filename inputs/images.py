@@ -34,13 +34,13 @@ def is_picture(data: bytes) -> bool:
 
 def read_picture(data: bytes, name: str) -> tuple[Picture, list[str]]:
     """Also says what the picture lacks of the file. Its metadata, such as a place, is dropped."""
-    from PIL import Image, ImageOps
+    from PIL import Image
 
     try:
         with _ONE_AT_A_TIME, warnings.catch_warnings():
             warnings.simplefilter("ignore")  # of odd metadata, and of a size that is reduced here
             opened = Image.open(BytesIO(data), formats=["PNG", "JPEG", "WEBP"])
-            image, is_photo = ImageOps.exif_transpose(opened), data.startswith(b"\xff")
+            image, is_photo = _upright(opened), data.startswith(b"\xff")
             is_moving = not is_photo and getattr(opened, "is_animated", False)
             missing = ["every frame but the first"] * is_moving
             if max(image.size) > 3 * _LONGEST_SIDE:
@@ -50,6 +50,24 @@ def read_picture(data: bytes, name: str) -> tuple[Picture, list[str]]:
         why = "it is damaged" if "BytesIO" in str(error) else one_line(str(error), 120).rstrip(".")
         message = f"{name} is a picture that cannot be read: {why}."
         raise CouncilError("BAD_INPUT", message, "Save it again as PNG or JPEG.") from None
+
+
+def _upright(image: "Image") -> "Image":
+    """Not Pillow's `exif_transpose`, which writes the other tags again and fails on an odd one."""
+    from PIL.ExifTags import Base
+    from PIL.Image import Transpose
+
+    turns = {
+        2: Transpose.FLIP_LEFT_RIGHT,
+        3: Transpose.ROTATE_180,
+        4: Transpose.FLIP_TOP_BOTTOM,
+        5: Transpose.TRANSPOSE,
+        6: Transpose.ROTATE_270,
+        7: Transpose.TRANSVERSE,
+        8: Transpose.ROTATE_90,
+    }
+    orientation = image.getexif().get(Base.Orientation)
+    return image.transpose(turns[orientation]) if orientation in turns else image
 
 
 def pdf_pages(data: bytes, name: str, numbers: Sequence[int]) -> dict[int, Picture]:

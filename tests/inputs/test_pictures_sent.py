@@ -1,8 +1,11 @@
 """Which pictures are read, and what becomes of each."""
 
-import pytest
-from PIL import Image
+import io
 
+import pytest
+from PIL import Image, ImageOps
+
+from council.inputs.images import read_picture
 from council.inputs.material import gather
 from council.schemas.errors import CouncilError
 from tests.support.pictures import colour_of, opened, picture, scan
@@ -86,3 +89,17 @@ def test_too_many_are_refused_and_none_is_dropped(tmp_path):
     files = {f"d/{n}.png": picture((n, 0, 0)) for n in range(101)}
     with pytest.raises(CouncilError, match="takes 100 pictures"):
         read(tmp_path, files, "d", pictures="all")
+
+
+@pytest.mark.parametrize("orientation", range(1, 10))
+def test_a_picture_is_turned_upright_though_another_tag_has_the_wrong_type(orientation):
+    def saved(exif):
+        Image.frombytes("L", (3, 2), b"\0abcde").save(file := io.BytesIO(), "PNG", exif=exif)
+        return file.getvalue()
+
+    exif = Image.Exif()
+    exif.update({0x0112: orientation, 0x010F: "Maker"})
+    odd = exif.tobytes().replace(b"\x01\x0f\x00\x02", b"\x01\x1a\x00\x02")  # a text as resolution
+    sent = opened(read_picture(saved(odd), "a.png")[0].data)
+    upright = ImageOps.exif_transpose(Image.open(io.BytesIO(saved(exif)))).convert("RGB")
+    assert (sent.size, sent.tobytes()) == (upright.size, upright.tobytes())
