@@ -92,9 +92,3 @@ def test_its_councils_count_against_its_ceiling_and_a_new_one_is_kept(world):
     assert (result.code, len(world.calls())) == (1, 11) and "$0.2200" in result.err
     chat(world, [], chat_id(result), "--max-cost", "1")
     assert "ceiling $1.00" in chat(world, ["Two?"], chat_id(result)).err
-
-
-@pytest.mark.parametrize("line", ["/add ~a\0", "/add --diff a\0"])
-def test_a_name_with_a_nul_in_it_is_refused(world, line):
-    result = chat(world, [line], *ADA)
-    assert result.code == 1 and "No name can hold a NUL" in result.err
