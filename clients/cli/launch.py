@@ -5,7 +5,8 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-_ALWAYS_HERE = ("worker", "mcp", "ui", "github")  # they live long, or are the only one of their job
+# They live long, are the only one of their job, or look for the shell among their parents.
+_ALWAYS_HERE = ("worker", "mcp", "ui", "github", "--install-completion")
 
 
 def main() -> None:
@@ -22,12 +23,12 @@ def main() -> None:
 
 def _try_warm() -> tuple[Path, str] | None:
     """Returns, if at all, the engine's folder and the name of the warm process that is lacking."""
-    from council.clients.cli.warm.circumstances import may_hide_a_sandbox, name_of_kind
+    from council.clients.cli.warm.circumstances import can_be_served, name_of_kind
     from council.clients.cli.warm.line import FOLDER
     from council.worker.config.folders import folders
 
     with suppress(OSError):
-        if not (set(sys.argv[1:2]) & set(_ALWAYS_HERE) or may_hide_a_sandbox()):
+        if not set(sys.argv[1:2]) & set(_ALWAYS_HERE) and can_be_served():
             from council.clients.cli.warm.asking import hand_over
 
             engine, name = folders(os.environ).engine, name_of_kind()

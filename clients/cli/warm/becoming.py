@@ -10,6 +10,7 @@ import sys
 import tempfile
 import threading
 import time
+import traceback
 from contextlib import suppress
 from typing import NoReturn
 
@@ -47,7 +48,7 @@ def serve_command(line: socket.socket) -> NoReturn:
         if command := os.fork():
             for file in (lifeline, *files):
                 os.close(file)
-            _attend(line, command)
+            _attend(line, command, has_own_group=group is None)
         line.close()
         _die_with(lifeline)
         for number, file in zip(numbers, files, strict=True):
@@ -55,21 +56,39 @@ def serve_command(line: socket.socket) -> NoReturn:
             os.close(file)
         _take_on(argv, env)
         signal.pthread_sigmask(signal.SIG_SETMASK, usual)
-        main()
+        _run()
     finally:
         os._exit(1)
 
 
-def _attend(line: socket.socket, command: int) -> NoReturn:
+def _run() -> None:
+    """It ends as the interpreter would, but never returns to the warm process's loop."""
+    try:
+        main()
+    except Exception:
+        traceback.print_exc()
+    except SystemExit as leaving:
+        os._exit(leaving.code if isinstance(leaving.code, int) else 1)
+
+
+def _attend(line: socket.socket, command: int, *, has_own_group: bool) -> NoReturn:
+    told: list[int] = []
+
     def pass_signals_on() -> None:
         with suppress(OSError):
             while number := receive_number(line):
+                told.append(number)
                 # One that has come here too went to the whole group, and the command has it.
                 if not signal.sigtimedwait([number], 0):
                     os.kill(command, number)
 
     threading.Thread(target=pass_signals_on, daemon=True).start()
-    send_number(line, os.waitstatus_to_exitcode(os.waitpid(command, 0)[1]))
+    code = os.waitstatus_to_exitcode(os.waitpid(command, 0)[1])
+    with suppress(OSError):
+        send_number(line, code)
+    # What ended it may have been meant for the caller's whole group, which its children are not in.
+    if has_own_group and (code < 0 or code - 128 in told):
+        os.killpg(0, code - 128 if code > 0 else signal.SIGKILL)
     os._exit(0)
 
 

@@ -32,9 +32,11 @@ def confinement(pid: int) -> list[str]:
     ]
 
 
-def may_hide_a_sandbox() -> bool:
-    """Landlock's rules cannot be read, but need this flag."""
-    return _status(Path("/proc/self"), ("NoNewPrivs",)) != ["NoNewPrivs:\t0"]
+def can_be_served() -> bool:
+    """Not if its code depends on its folder, or under the flag that Landlock needs."""
+    paths = (os.environ.get("PYTHONPATH") or os.sep).split(os.pathsep)
+    is_free = _status(Path("/proc/self"), ("NoNewPrivs",)) == ["NoNewPrivs:\t0"]
+    return is_free and all(path.startswith(os.sep) for path in paths)
 
 
 def has_terminal() -> bool:

@@ -1,7 +1,7 @@
 """The warm process: `python -m council.clients.cli.warm.server NAME`, in the engine's folder.
 
-It leaves when the engine does, when no command has come for as long as the engine would wait, and
-when the code has changed.
+It leaves with the engine or its terminal, when no command has come for as long as the engine would
+wait, and when the code has changed.
 """
 
 import os
@@ -39,7 +39,7 @@ def main(name: str) -> None:
 
 def _serve(engine: Path, listener: socket.socket, lock: int) -> None:
     from council.clients.cli.warm.becoming import serve_command
-    from council.clients.cli.warm.circumstances import confinement
+    from council.clients.cli.warm.circumstances import confinement, has_terminal
     from council.clients.cli.warm.line import peer_of_this_user
     from council.clients.cli.warm.loading import Loaded
     from council.worker.engine.folder import EngineFolder
@@ -51,7 +51,8 @@ def _serve(engine: Path, listener: socket.socket, lock: int) -> None:
     listener.listen()
     last_used = time.monotonic()
     while server_with_pid(folder, (state := folder.read()).pid):
-        if time.monotonic() - last_used > state.idle_seconds:
+        has_lost_terminal = os.getsid(0) != os.getpid() and not has_terminal()
+        if has_lost_terminal or time.monotonic() - last_used > state.idle_seconds:
             return
         with suppress(OSError), listener.accept()[0] as line:
             if confinement(peer_of_this_user(line)) != own:

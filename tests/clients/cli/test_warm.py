@@ -53,6 +53,13 @@ def sockets(world):
     return [path for path in (world.home / "engine/warm").glob("*") if path.is_socket()]
 
 
+def _warm_processes(**variables):
+    for process in psutil.process_iter():
+        with suppress(psutil.Error):
+            if "council.clients.cli.warm.server" in process.cmdline():
+                yield variables.items() <= process.environ().items()
+
+
 def warm_up(world):
     world.cli("engine", "start")
     assert not is_warm()
@@ -87,6 +94,11 @@ def test_each_command_has_its_own_keys_folder_files_and_exit_code(warm):
     assert (code, json.loads(out)["error"]["code"], "COLD" in err) == (1, "MISSING_KEY", False)
 
     assert not is_warm(umask=0o077)
+    relative = os.environ | {"PYTHONPATH": "plugins"}
+    assert not is_warm(env=relative)
+    assert not any(_warm_processes(PYTHONPATH="plugins"))
+    with Path("/dev/full").open("w") as full:
+        assert "No space left" in run("list", "--json", stdout=full)[2]
     assert not is_warm(under=["unshare", "-r"])
     warm.cli("engine", "stop")
     wait_for(lambda: not sockets(warm))
@@ -103,6 +115,15 @@ def test_signals_reach_the_command_and_a_kill_leaves_nothing_running(warm):
         err = process.communicate(timeout=60)[1]  # which ends only when the fork has
         assert (process.returncode, "COLD" in err) == (code, False)
         assert warm.cli("status", "--json").json["status"] == "paused"
+
+
+@pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGKILL])
+def test_a_signal_to_the_group_ends_the_hook_too(warm, how):
+    hook = "touch begun; exec sleep 100"
+    process = start("ask", "Well?", "--model", "p/ada", "--on-complete", hook)
+    wait_for((warm.path / "begun").exists)
+    os.killpg(process.pid, how)
+    assert "COLD" not in process.communicate(timeout=30)[1]  # the hook holds the pipe
 
 
 _SHELL = """
@@ -146,6 +167,7 @@ def test_in_a_terminal_it_has_that_terminal_and_a_signal_to_its_group_counts_onc
         finally:
             shell.kill()
             os.close(ours)
+    wait_for(lambda: not sockets(world))
 
 
 def _group_of(pid):
