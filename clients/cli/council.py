@@ -7,6 +7,7 @@ from council.clients.api.council import Council
 from council.clients.api.run import Run
 from council.clients.cli.output import confirm, note, show_warnings
 from council.clients.hosting.process import run_to_end
+from council.projections.run_list import LAST
 
 T = TypeVar("T")
 Notify = Callable[[str], None]
@@ -19,6 +20,17 @@ def with_council(work: Callable[[Council], Awaitable[T]], notify: Notify = note)
 
     show_warnings()
     return run_to_end(main())
+
+
+def with_review(name: str, work: Callable[[Run], Awaitable[T]]) -> T:
+    """Here `last` passes over chats, since people ask about findings before they act on them."""
+
+    async def attached(council: Council) -> T:
+        runs = await council.runs() if name == LAST else []
+        found = next((run.run_id for run in runs if run.protocol != "chat"), name)
+        return await work(await council.attach(found))
+
+    return with_council(attached)
 
 
 def with_run(name: str, work: Callable[[Run], Awaitable[T]], notify: Notify = note) -> T:

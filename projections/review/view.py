@@ -161,6 +161,9 @@ class ReviewView(RunView):
                 f"Run {self.request.run_id} has no tallied findings to decide on.",
                 "Mend it with `council retry`." if self.state.end else "Wait for it to end.",
             )
+        # Duplicates are shown as A1+B2, and may be named so.
+        decisions = [d.model_copy(update={"id": i}) for d in decisions for i in d.id.split("+")]
+        undo = [name for names in undo for name in names.split("+")]
         build_verdict(self.tally, decisions)  # refuses bad ones before any is stored
         if unknown := sorted(set(undo) - {finding.id for finding in self.tally.findings}):
             message = f"Run {self.request.run_id} has no finding {one_line(unknown[0], 60)!r}."
@@ -242,7 +245,9 @@ class ReviewView(RunView):
             coverage=known.coverage if self.is_tallied else [],
             deciders={name: by for name in state.decisions if (by := state.deciders.get(name))},
         )
-        return build_verdict(self.tally, list(state.decisions.values()), facts)
+        # A round brings decisions with it, on findings that it has only from its tally on.
+        decisions = list(state.decisions.values()) if self.is_tallied else []
+        return build_verdict(self.tally, decisions, facts)
 
     @cached_property
     def _dossier(self) -> Dossier:

@@ -6,6 +6,7 @@ import pytest
 
 from council.clients.scripted.server import Answer
 from tests.support.branch import Branch, checks, decide, findings, material_of, module, progress
+from tests.support.chatting import chat, echo
 from tests.support.holding import held
 from tests.support.material import noise
 from tests.support.panel import due, fenced, finding, labels, refusal, stage_of
@@ -188,6 +189,29 @@ def test_a_late_decision_on_an_old_round_counts_and_teaches_once(world, branch):
     assert [row["denied"] for row in world.cli("stats", "--json").json["models"]] == [1] * 3
     assert world.cli("delete", first.json["runId"]).code == 0
     assert progress(branch.round())["a_10"] == "dismissed"
+
+
+@pytest.mark.parametrize("stage", ["review", "judge"])
+def test_a_round_that_ends_early_is_readable_and_loses_no_decision(world, branch, stage):
+    decide(world, branch.review(), "a_10")
+    branch.commit({"b.py": module("b", line3="b_3 = BUG")})
+    world.panel.always("*", stage, refusal(402, "No credit."))
+    failed = branch.round()
+    assert failed.code and "No credit." in failed.file("report.md")
+    assert world.cli("rebuild", "last").code == 0
+    world.panel.reset()
+    assert progress(world.cli("retry", "last", "--json"))["a_10"] == "dismissed"
+
+
+def test_last_passes_over_a_chat_and_duplicates_are_named_as_they_are_shown(world, branch):
+    first = branch.review()
+    world.panel.always("chief", "answer", echo)
+    assert chat(world, ["Why?"], "last").code == 0
+    assert "Recorded 2 decisions" in world.triage("last", **{"A1+B1": "denied"}).out
+    assert {f["id"] for f in first.file("verdict.json")["findings"] if f["decision"]} == {
+        "A1",
+        "B1",
+    }
 
 
 def test_a_round_on_a_degraded_one_is_degraded_until_all_is_read_again(world, branch):

@@ -31,12 +31,12 @@ def command(
     dry_run
         Show the changes, and write nothing.
     """
-    from council.clients.cli.council import with_run
+    from council.clients.cli.council import with_review
 
     named = split([name.replace("+", ",") for name in ids])  # duplicates are shown as A1+B2
     if folder == "" or (ids and not named):
         raise CouncilError("BAD_ARGS", "An argument is empty.", "Give it, or leave it out.")
-    applied = with_run(run, lambda found: found.apply(named, folder=folder, dry_run=dry_run))
+    applied = with_review(run, lambda found: found.apply(named, folder=folder, dry_run=dry_run))
     if json:
         return emit(applied)
     for fix in applied.fixes:

@@ -47,8 +47,7 @@ def command(
     from council.rules.scoring.votes import is_closed
 
     entries = read_decisions(decisions) if decisions else []
-    # Duplicates are shown as A1+B2, and may be named so.
-    ids = split([name.replace("+", ",") for name in undo or ()])
+    ids = split(undo or [])
     if undo is not None and (not ids or decisions or every):
         message = "--undo takes the ids of findings, and neither --decisions nor --all."
         raise CouncilError("BAD_ARGS", message, "Give it alone, as in --undo A1,B2.")
@@ -72,10 +71,10 @@ class _Triage:
     """Stores each answer at once, and holds nothing open while a person thinks."""
 
     def __init__(self, run: str) -> None:
-        from council.clients.cli.council import with_run
+        from council.clients.cli.council import with_review
 
         # Resolved once, since `last` may name another run by the time that a person has answered.
-        self.verdict: Verdict = with_run(run, lambda found: found.verdict())
+        self.verdict: Verdict = with_review(run, lambda found: found.verdict())
         self.changed = 0
         self.folder_error: CouncilError | None = None
 
