@@ -22,6 +22,12 @@ def leg_name(seat: str, portion: int | None, part: int) -> str:
     return f"{seat} ({', '.join(numbers)})" if numbers else seat
 
 
+def portion_of(leg: str) -> int | None:
+    """Which part of split material it works on."""
+    found = _LEG_NUMBERS.search(leg)
+    return int(found[1]) if found and found[1] else None
+
+
 class LegPlan(Model):
     leg: str
     seat: str
@@ -63,16 +69,13 @@ class LegOutcome(Model):
     @property
     def part(self) -> int:
         """Which of its seat's legs in the wave it is."""
-        return int(self._numbers()[1] or 1)
+        found = _LEG_NUMBERS.fullmatch(self.leg.removeprefix(self.seat))
+        return int(found[2] or 1) if found else 1
 
     @property
     def portion(self) -> int | None:
         """Which part of split material it worked on."""
-        return int(self._numbers()[0] or 0) or None
-
-    def _numbers(self) -> tuple[str | None, ...]:
-        found = _LEG_NUMBERS.fullmatch(self.leg.removeprefix(self.seat))
-        return found.groups() if found else (None, None)
+        return portion_of(self.leg.removeprefix(self.seat))
 
 
 class AskKey(Model):
@@ -101,6 +104,10 @@ class Budget(Model):
     """In this wave; they share what is left over."""
     optional: bool = False
     """The run has a result without this wave."""
+    parts: Omitted[int] = None
+    """Of split material in a retry, which pays only for those that it cannot reuse."""
+    held_for_parts: Omitted[float] = None
+    """How much of `held_back` is for their own calls."""
 
 
 class Job(Model):

@@ -17,7 +17,7 @@ from council.rules.stages import Stage, check_stage_name
 from council.rules.steps import CHANGES, VERDICT_CHARS, Step
 from council.rules.text.printable import one_line
 from council.schemas import events as e
-from council.schemas.asks import LegOutcome
+from council.schemas.asks import LegOutcome, portion_of
 from council.schemas.base import TextHash
 from council.schemas.calls import Route
 from council.schemas.decide import Search
@@ -97,8 +97,10 @@ class Sitting:
             loss_policy = replace(loss_policy, effect="What it gave before stands.")
         async with self.stage(stage.name) as held:
             plans = (await self.derive(held.name, brief)).legs
-            calls = forecast(request)
-            budget = budget_for(stage.name, len(plans), calls, request, routes, is_repeat=is_repeat)
+            calls, parts = forecast(request), len({portion_of(plan.leg) for plan in plans})
+            budget = budget_for(
+                stage.name, len(plans), calls, request, routes, is_repeat=is_repeat, parts=parts
+            )
             this = replace(stage, name=held.name, loss_policy=loss_policy)
             turns, is_first = turns_in(stage.name, calls, plans), not self._outcomes
             carry = can_carry_events(request, plans)

@@ -53,6 +53,8 @@ class Service(Deployment):
 
         try:
             with rpc_errors():
+                if problem := await self.why_unserved(request):
+                    self.session.notify(problem.message)
                 return await (await self.client()).execute_workflow(
                     PreviewWorkflow.run,
                     Preflight(run_id=request.run_id, store_id=request.store_id, request=request),

@@ -2,11 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from math import ceil
 from typing import Literal
 
 from council.rules.calls.receipts import Attempt
 from council.rules.money.sizes import likely_tokens, most_tokens, output_cap
-from council.schemas.asks import AskKey, Budget
+from council.schemas.asks import AskKey, Budget, portion_of
 from council.schemas.calls import Route
 from council.schemas.requests import Request
 from council.schemas.usage import Price
@@ -101,6 +102,20 @@ def admit(
     return Grant(cap, worst_case(price, prompt_size, cap))
 
 
+def for_paid_parts(budget: Budget, key: AskKey, attempts: Sequence[Attempt]) -> Budget:
+    """A part whose replies have all been reused so far will most likely go on that way."""
+    paid = {
+        portion_of(leg) for leg in (key.leg, *(a.start.key.leg for a in attempts if a.committed))
+    }
+    share = min(1, len(paid) / (budget.parts or 1))
+    scaled = {
+        "held_back": budget.held_back - (budget.held_for_parts or 0) * (1 - share),
+        "wave_needs": budget.wave_needs * share,
+        "legs": ceil(budget.legs * share),
+    }
+    return budget.model_copy(update=scaled)
+
+
 def needed_for(calls: Sequence[Forecast], request: Request, routes: Mapping[str, Route]) -> float:
     """Enough to make these calls, one at a time if need be."""
     return sum(_needs(calls, request, routes))
@@ -114,6 +129,7 @@ def budget_for(
     routes: Mapping[str, Route],
     *,
     is_repeat: bool = False,
+    parts: int = 1,
 ) -> Budget | None:
     if request.options.max_cost is None:
         return None
@@ -124,6 +140,8 @@ def budget_for(
     now = [replace(call, optional=False, rounds=1) for call in own]
     likely, headroom = _needs(now, request, routes)
     later_likely, later_headroom = _needs(calls[last + 1 :], request, routes)
+    of_parts = [call for call in calls[last + 1 :] if call.opening_bytes]
+    may_reuse_parts = parts > 1 and bool(request.ancestors)
     return Budget(
         ceiling=request.options.max_cost,
         # This wave gives its own headroom back as its calls settle.
@@ -131,6 +149,8 @@ def budget_for(
         wave_needs=likely + headroom,
         legs=legs,
         optional=all(call.optional for call in own),
+        parts=parts if may_reuse_parts else None,
+        held_for_parts=_needs(of_parts, request, routes)[0] if may_reuse_parts else None,
     )
 
 

@@ -152,6 +152,21 @@ def test_the_ceiling_is_for_the_whole(world, branch):
     assert result.code == 0 and result.json["usage"]["amount"] <= ceiling
 
 
+def test_a_retry_holds_nothing_back_for_the_parts_that_it_reuses(world, branch):
+    world.provide(input_price=3, output_price=15)
+    world.panel.always("*", "review", failing_on(2))
+    assert branch.review(*SPLIT).code == 2
+    world.panel.reset()
+    retry = world.cli("retry", "last", "--max-cost", 0.9, "--json")  # all would hold back $1.09
+    assert retry.code == 0 and retry.json["usage"]["amount"] <= 0.9
+
+
+def test_in_a_fleet_with_no_worker_it_waits_like_any_run(world, branch, hire):
+    run = branch.review("--split", "--detach").json["runId"]
+    hire()
+    assert world.cli("watch", run).code == 0
+
+
 def test_a_kill_repeats_no_finished_call(world, branch):
     held(world, "cyd", "judge")
     process = world.spawn("run", "--diff", "main", *SPLIT, *BENCH)
