@@ -2,19 +2,23 @@
 
 import asyncio
 import secrets
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from council.clients.api.council import Council
 from council.clients.orders import Decide, Fanout, NewChat, Order, Review, StressTest
+from council.clients.orders.home import Home
 from council.clients.workspace.choices import choices
 from council.clients.workspace.forms import Posted
 from council.clients.workspace.rendering import Screen, render
 from council.inputs.git import top_of
 from council.inputs.material import GitChange, Source
+from council.inputs.team import read_settings
 from council.rules.protocols import load
 from council.schemas.errors import CouncilError
 from council.schemas.requests import File, Options
+from council.schemas.team import TEAM_FILE
 
 KINDS = {
     "review": ("Review", "Seats review it and judge each other blind, and a chair rules."),
@@ -29,16 +33,26 @@ _ADD = "Paste text, add files, or pick a git change."
 
 async def screen(council: Council, folder: Path) -> Screen:
     models, problems = await choices(council)
+    is_repository = await asyncio.to_thread(top_of, folder) == folder
     context = {
         "kinds": KINDS,
         "models": models,
         "problems": problems,
         "folder": folder,
-        "is_repository": await asyncio.to_thread(top_of, folder) == folder,
+        "is_repository": is_repository,
+        "team_reads": is_repository and await asyncio.to_thread(_team_reads, folder),
         "ceiling": council.session.settings.config().max_cost,
         "run_id": secrets.token_hex(5),  # so that a second press joins the first's run
     }
     return Screen("new.html", "New council", {}, context)
+
+
+def _team_reads(folder: Path) -> bool:
+    """The box outranks the team's file, so it starts as the file has it."""
+    with suppress(CouncilError):  # the estimate says what is wrong with the file
+        home = Home.of([], folder)
+        return bool((read_settings(home.repository, home.base, TEAM_FILE) or {}).get("repo"))
+    return False
 
 
 async def estimate(council: Council, form: Posted, folder: Path) -> dict[str, str]:

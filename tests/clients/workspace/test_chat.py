@@ -68,6 +68,17 @@ async def test_a_seats_reply_is_watched_blind_as_it_is_written(world, site, tab)
     assert world.sql("SELECT * FROM leases") == []
 
 
+async def test_the_box_for_reading_the_repository_starts_as_the_team_has_it(world, site, tab):
+    shop(world.path)
+    await tab.get_by_role("link", name="New council").click()
+    await expect(box := tab.get_by_label("Let the models read")).not_to_be_checked()
+    write(world.path, {".council.toml": "repo = true\n"})
+    git(world.path, "add", ".council.toml")
+    git(world.path, "commit", "-m", "Read the repository")
+    await tab.reload()
+    await expect(box).to_be_checked()
+
+
 async def test_a_council_is_estimated_and_started(world, site, tab):
     world.provide(input_price=3, output_price=15)
     shop(world.path)
