@@ -72,8 +72,12 @@ class Session:
         config = self.settings.config()
         return Gateway(config.providers, self.settings.env, prices=config.prices)
 
+    @property
+    def hosts_dir(self) -> Path:
+        return self.settings.data_dir / "hosts"
+
     def host_file(self, run_id: str, suffix: str) -> Path:
-        return self.settings.data_dir / "hosts" / f"{run_id}{suffix}"
+        return self.hosts_dir / f"{run_id}{suffix}"
 
     async def close(self) -> None:
         connections = [connection.task for connection in self.connections.values()]

@@ -35,6 +35,10 @@ class Cipher:
     def seal(self, data: bytes, place: str) -> bytes:
         return data
 
+    def is_outdated_for(self, data: bytes) -> bool:
+        """Whether this says that it was sealed under a later key."""
+        return False
+
     def open(self, data: bytes, place: str) -> bytes:
         return data
 

@@ -16,14 +16,13 @@ from typing import Self
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM, AESSIV
 
-from council.store.cipher import KEY_BYTES, SEALED, Cipher, Damaged, KeyRefused
+from council.store.cipher import KEY_BYTES, SEALED, Cipher, Damaged
 
 _NAME_KEY_BYTES = 3 * KEY_BYTES  # AES-SIV takes two, and event names one
 _GENERATION_BYTES = 4
 _NONCE_BYTES = 12
 _HEAD_BYTES = _GENERATION_BYTES + _NONCE_BYTES
 _PART_BYTES = 9
-_LIKELY_ROTATIONS = 16  # while one process lives; a generation further on is damage
 _KEYRING = "keyring"
 
 
@@ -53,7 +52,7 @@ class Encryption(Cipher):
 
     @classmethod
     def unlocked(cls, locked: bytes, key: bytes) -> Self:
-        return cls(cls.derived(key, _KEYRING).open(locked, _KEYRING, may_be_newer=False))
+        return cls(cls.derived(key, _KEYRING).open(locked, _KEYRING))
 
     def locked(self, key: bytes) -> bytes:
         return self.derived(key, _KEYRING).seal(self._keyring, _KEYRING)
@@ -63,10 +62,11 @@ class Encryption(Cipher):
         sealed = self._values[-1].encrypt(nonce, data, place.encode())
         return self.generation.to_bytes(_GENERATION_BYTES) + nonce + sealed
 
-    def open(self, data: bytes, place: str, *, may_be_newer: bool = True) -> bytes:
+    def is_outdated_for(self, data: bytes) -> bool:
+        return int.from_bytes(data[:_GENERATION_BYTES]) > self.generation
+
+    def open(self, data: bytes, place: str) -> bytes:
         generation = int.from_bytes(data[:_GENERATION_BYTES])
-        if may_be_newer and 0 < generation - self.generation <= _LIKELY_ROTATIONS:
-            raise KeyRefused.changed()
         if not 0 < generation <= self.generation:
             raise Damaged
         nonce, sealed = data[_GENERATION_BYTES:_HEAD_BYTES], data[_HEAD_BYTES:]

@@ -15,7 +15,7 @@ from council.schemas.base import TextHash
 from council.schemas.errors import CouncilError
 from council.schemas.events import BaseEvent, Event, event_adapter, event_id, kind_of
 from council.store import tables
-from council.store.cipher import SEALED, Cipher, Damaged, KeyRefused
+from council.store.cipher import Cipher, Damaged
 from council.store.statements import Statement
 
 _events = tables.events.c
@@ -213,8 +213,6 @@ def _mentions(cipher: Cipher, run_id: str, name: str, body: str, words: str) -> 
 
 
 def _opened(cipher: Cipher, run_id: str, name: str, body: str) -> str:
-    if not cipher.generation and body.startswith(SEALED):
-        raise KeyRefused.changed()
     try:
         return cipher.open_text(body, event_place(run_id, name))
     except Damaged:

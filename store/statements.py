@@ -41,4 +41,9 @@ class Statement:
 
     def _cursor(self, connection: Connection, values: Values) -> Any:
         driver: Any = connection.connection.dbapi_connection
-        return driver.execute(self._forms[connection.dialect.name], values)
+        try:
+            return driver.execute(self._forms[connection.dialect.name], values)
+        except Exception:
+            if getattr(driver, "closed", False):  # or the pool logs its failure to roll back
+                connection.invalidate()
+            raise

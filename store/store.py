@@ -15,9 +15,10 @@ from sqlalchemy import (
 )
 
 from council.schemas.base import TextHash
+from council.schemas.errors import CouncilError
 from council.schemas.events import BaseEvent, Event
 from council.store import tables
-from council.store.cipher import Cipher, KeyRefused
+from council.store.cipher import Cipher, Damaged, KeyRefused
 from council.store.database import POSTGRES_NOW, SQLITE_NOW, Database, also_lock, clock
 from council.store.reader import Lease, MissingText, Reader, Removal, event_place, was_removed
 from council.store.statements import Statement
@@ -147,8 +148,14 @@ class Store:
 
     @contextmanager
     def read(self) -> Iterator[Reader]:
+        """Under an outdated key, things would look missing or damaged. So it asks afterwards."""
         with self.database.read() as connection:
-            yield Reader(connection, self.cipher)
+            try:
+                yield Reader(connection, self.cipher)
+            except (CouncilError, Damaged):
+                self._refuse_if_converted(connection)
+                raise
+            self._refuse_if_converted(connection)
 
     @contextmanager
     def write(self, run_id: str) -> Iterator[Writer]:
@@ -163,9 +170,12 @@ class Store:
     def transaction(self, lock: str) -> Iterator[Connection]:
         """For writes that belong to no run."""
         with self.database.write(lock) as connection:
-            if _GENERATION.value(connection) != self.cipher.generation:
-                raise KeyRefused.changed()
+            self._refuse_if_converted(connection)
             yield connection
+
+    def _refuse_if_converted(self, connection: Connection) -> None:
+        if _GENERATION.value(connection) != self.cipher.generation:
+            raise KeyRefused.changed() from None
 
     def events(self, run_id: str | None, *kinds: type[BaseEvent]) -> list[Event]:
         with self.read() as reader:

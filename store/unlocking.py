@@ -1,6 +1,6 @@
 """Finds a store's cipher from the key that it is opened with, or refuses and changes nothing."""
 
-from sqlalchemy import Connection, literal, select, update
+from sqlalchemy import Connection, Table, literal, select, update
 
 from council.store import tables
 from council.store.cipher import KEY_VARIABLE, PLAIN, Cipher, Damaged, KeyRefused
@@ -31,9 +31,9 @@ def unlock(database: Database, key: bytes | None) -> Cipher:
         with database.write_alone() as connection:
             _refuse_if_plain(connection, database.where)
             first = update(tables.identity).where(tables.identity.c.keyring.is_(None))
-            connection.execute(
-                first.values(generation=1, keyring=Encryption.after(PLAIN).locked(key))
-            )
+            keyring = Encryption.after(PLAIN).locked(key)
+            was_used = _has_rows(connection, tables.removals)
+            connection.execute(first.values(generation=1, keyring=keyring, has_remnants=was_used))
             locked = connection.scalar(select(tables.identity.c.keyring))
     try:
         return Encryption.unlocked(locked or b"", key)
@@ -47,9 +47,12 @@ def unlock(database: Database, key: bytes | None) -> Cipher:
 def _refuse_if_plain(connection: Connection, where: str, *, has_keyring: bool = True) -> None:
     if has_keyring and connection.scalar(select(tables.identity.c.generation)):
         return  # another process was first
-    kept = tables.events, tables.texts
-    if any(connection.scalar(select(literal(1)).select_from(table).limit(1)) for table in kept):
+    if _has_rows(connection, tables.events) or _has_rows(connection, tables.texts):
         raise KeyRefused(
             f"A key is set, and the store at {where} is not encrypted.",
             f"Convert it with `council store encrypt`, or unset {KEY_VARIABLE}.",
         )
+
+
+def _has_rows(connection: Connection, table: Table) -> bool:
+    return bool(connection.scalar(select(literal(1)).select_from(table).limit(1)))

@@ -10,7 +10,7 @@ from council.rules.text.printable import one_line
 from council.schemas.errors import CouncilError
 from council.schemas.store import Damage, StoreVerified
 from council.store import tables
-from council.store.cipher import Damaged, KeyRefused
+from council.store.cipher import Damaged
 from council.store.converting import batches, has_remnants
 from council.store.reader import Reader, read_event, sound_text
 from council.store.store import Store
@@ -34,8 +34,8 @@ def verify(store: Store) -> StoreVerified:
                 damage += filter(None, (check(reader, row) for row in rows))
         damage += _missing_texts(reader)
     unfinished = (
-        "A conversion was cut short, and the database's free space may still hold what it "
-        "replaced. `council store encrypt` finishes it."
+        "The database's free space may still hold rows from before this key, since a conversion "
+        "was cut short or its plain runs were deleted. `council store encrypt` clears it."
     )
     notes = [unfinished] * has_remnants(store)
     return StoreVerified(
@@ -52,8 +52,6 @@ def verify(store: Store) -> StoreVerified:
 def _check_event(reader: Reader, row: Any) -> Damage | None:
     try:
         event = read_event.__wrapped__(reader.cipher, row.run_id, row.id, row.body)
-    except KeyRefused:
-        raise
     except CouncilError:
         why = "cannot be read"
     else:

@@ -11,7 +11,7 @@ from temporalio.converter import (
 )
 
 from council.schemas.errors import CouncilError
-from council.store.cipher import Cipher, Damaged
+from council.store.cipher import Cipher, Damaged, KeyRefused
 from council.worker.payloads import CONVERTER
 from council.workflows.sealed import ENCRYPTED, FOR_PARENT, is_encrypted
 
@@ -54,10 +54,12 @@ class _Codec(PayloadCodec):
 
     async def decode(self, payloads: Sequence[Payload]) -> list[Payload]:
         payloads = await self._outer.decode(payloads) if self._outer else payloads
+        return [self._opened(p.data) if is_encrypted(p) else p for p in payloads]
+
+    def _opened(self, data: bytes) -> Payload:
+        if self._cipher.is_outdated_for(data):
+            raise KeyRefused.changed()
         try:
-            return [
-                Payload.FromString(self._cipher.open(p.data, _PLACE)) if is_encrypted(p) else p
-                for p in payloads
-            ]
+            return Payload.FromString(self._cipher.open(data, _PLACE))
         except Damaged:
             raise OtherStore from None

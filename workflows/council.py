@@ -13,7 +13,7 @@ from council.schemas.events import RunTerminal
 from council.schemas.requests import ChatSpec, Request
 from council.workflows.activity_calls import problem_error, problem_of, workflow_name
 from council.workflows.inputs import unwrapped
-from council.workflows.sealed import for_parent, is_encrypted
+from council.workflows.sealed import NOT_ENCRYPTED, for_parent, is_encrypted
 from council.workflows.sitting import Sitting
 from council.workflows.turn import TurnSitting
 
@@ -37,7 +37,7 @@ class CouncilWorkflow:
 def _request_in(arguments: Sequence[RawValue]) -> Request:
     """Fails the workflow on any other input. The SDK would retry its task for ever."""
     if arguments and is_encrypted(arguments[0].payload):  # fails only this task
-        raise RuntimeError("The run is encrypted, and this worker's store is not.")
+        raise RuntimeError(NOT_ENCRYPTED)
     try:
         request = Request.model_validate_json(
             unwrapped(arguments[0].payload.data) if arguments else ""

@@ -6,15 +6,17 @@ from pathlib import Path
 from council.clients.session import Session
 from council.projections import daily_sums
 from council.projections.run_search import index_older_runs
+from council.schemas.errors import CouncilError
 from council.schemas.store import StoreConverted
 from council.store.cipher import KEY_VARIABLE, KeyRefused
 from council.store.converting import convert, remove_remnants
 from council.store.store import Store
 from council.worker.config.store_key import key_in_file
+from council.worker.locks import is_locked
 
 _READABLE = (
-    "Run folders, backups, and the histories that Temporal already holds are as readable as they "
-    "were. See docs/encryption.md."
+    "Run folders, backups, PostgreSQL's write-ahead log, and the histories that Temporal already "
+    "holds are as readable as they were. See docs/encryption.md."
 )
 _OLD_BACKUPS = (
     f"Put the new key in {KEY_VARIABLE} for every client and worker. Earlier backups still need "
@@ -23,19 +25,18 @@ _OLD_BACKUPS = (
 
 
 def encrypt(session: Session) -> StoreConverted:
-    return _give_key(session.settings.store_url, None, _key_of(session), _READABLE)
+    return _give_key(session, None, _key_of(session), _READABLE)
 
 
 def rotate(session: Session, new_key_file: str | Path) -> StoreConverted:
     new_key = key_in_file(str(new_key_file), "The new key's file")
-    url, key = session.settings.store_url, _key_of(session)
-    if key == new_key:
-        Store(url, key).close()
+    if (key := _key_of(session)) == new_key:
+        Store(session.settings.store_url, key).close()
         raise KeyRefused(
             "The new key is the one that the store has.",
             "`council store keygen FILE` makes another.",
         )
-    return _give_key(url, key, new_key, _OLD_BACKUPS)
+    return _give_key(session, key, new_key, _OLD_BACKUPS)
 
 
 def _key_of(session: Session) -> bytes:
@@ -47,7 +48,19 @@ def _key_of(session: Session) -> bytes:
     return session.store_key
 
 
-def _give_key(url: str, old: bytes | None, new: bytes, note: str) -> StoreConverted:
+def _refuse_if_hosting(session: Session) -> None:
+    """A command that is suspended has let its leases lapse, and may still hold a paid reply."""
+    for lock in sorted(session.hosts_dir.glob("*.lock")):
+        if is_locked(lock):
+            raise CouncilError(
+                "BAD_ARGS",
+                f"A process on this machine has run {lock.stem} open, so nothing was changed.",
+                "Let it end, or pause it with Ctrl-C, and try again.",
+            )
+
+
+def _give_key(session: Session, old: bytes | None, new: bytes, note: str) -> StoreConverted:
+    url = session.settings.store_url
     try:
         store, is_done = Store(url, old), False
     except KeyRefused as refusal:
@@ -57,6 +70,7 @@ def _give_key(url: str, old: bytes | None, new: bytes, note: str) -> StoreConver
             raise (refusal if old else second) from None
     with closing(store):
         if not is_done:
+            _refuse_if_hosting(session)
             index_older_runs(store)
             convert(store, new, also=daily_sums.forget)
     with closing(Store(url, new)) as store:

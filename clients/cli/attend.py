@@ -65,7 +65,7 @@ def _attend_once(begin: Begin, flags: OutputFlags) -> _Attended:
         runs.append(run := await begin(council))
         if flags.detach and not (await run.view()).state.is_at_rest:
             if flags.on_complete:
-                after_detached(flags.on_complete, run.id)
+                after_detached(flags.on_complete, run.id, council.session.store_key)
             return _Attended(await _leave(run, flags))
         try:
             await show_progress(run, note, live=not flags.plain)

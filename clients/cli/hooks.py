@@ -9,6 +9,7 @@ from council.clients.cli.council import with_run
 from council.clients.cli.output import note
 from council.rules.text.printable import one_line
 from council.schemas.runs import RunDocument
+from council.worker.config.store_key import handed_on
 
 
 def on_complete(command: str, document: RunDocument, exit_code: int) -> None:
@@ -34,11 +35,12 @@ def on_complete(command: str, document: RunDocument, exit_code: int) -> None:
         note(f"--on-complete exited {done.returncode}: {one_line(command, 80)}", style="yellow")
 
 
-def after_detached(command: str, run_id: str) -> None:
+def after_detached(command: str, run_id: str, store_key: bytes | None) -> None:
     """A follower waits for the run. The command is never stored, so no other client can run it."""
     follow = ["-m", "council.clients.cli.hooks", run_id, command]
     follower = subprocess.Popen(
         [sys.executable, "-P", *follow],
+        env=handed_on(os.environ, store_key),
         stdin=subprocess.DEVNULL,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,

@@ -35,11 +35,17 @@ from council.schemas.events import (
     stamp,
 )
 from council.schemas.requests import ChatSpec, Request
+from council.store.cipher import KeyRefused
 from council.store.store import Store
 from council.worker.codec import OtherStore, converter_for
 from council.workflows.activity_calls import ASK, HANDED_BACK, RECORD, STUCK, problem_of
-from council.workflows.sealed import is_encrypted
+from council.workflows.sealed import NOT_ENCRYPTED, is_encrypted
 
+_OTHER_STORE = Problem(
+    code="STORE_MISMATCH",
+    message="The worker that took the run uses another store, and cannot read it.",
+    hint="Give it the same COUNCIL_STORE_URL and key as here, and the run goes on.",
+)
 _STARTED = PendingActivityState.PENDING_ACTIVITY_STATE_STARTED
 
 
@@ -137,9 +143,15 @@ async def diagnose(deployment: Deployment, client: Client, request: Request) -> 
             message = f"No worker has been able to load the protocol {request.spec.protocol}."
             hint = "Install its package on the workers, and the run goes on."
             return Problem(code="NOT_FOUND", message=message, hint=hint)
+        try:
+            said = await _said(client, cause, 300)
+        except (OtherStore, KeyRefused):  # the worker sealed its complaint with its own store's key
+            return _OTHER_STORE
+        if NOT_ENCRYPTED in said or OtherStore().message in said:
+            return _OTHER_STORE
         return Problem(
             code="INTERNAL",
-            message=f"The run's workflow cannot go on: {await _said(client, cause, 300)}",
+            message=f"The run's workflow cannot go on: {said}",
             hint="Serve it with the release that started it, or abort it and retry; paid replies "
             "are kept. Please report this.",
         )

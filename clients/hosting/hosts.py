@@ -9,6 +9,7 @@ from council.clients.session import Session
 from council.projections.state import RunState
 from council.rules.text.printable import one_line
 from council.schemas.errors import CouncilError
+from council.worker.config.store_key import handed_on
 
 
 def resume_hint(run_id: str) -> str:
@@ -37,7 +38,7 @@ class Background:
             output.truncate(0)
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-m", "council.clients.api.background", run_id],
-                env=dict(session.settings.env),
+                env=handed_on(session.settings.env, session.store_key),
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,

@@ -11,8 +11,8 @@ from council.clients.mcp import user_files
 from council.clients.mcp.user_files import SERVERS
 from council.rules.text.hashing import text_hash
 from council.schemas.mcp import InitReport, InitStep
-from council.store.cipher import KEY_VARIABLE
 from council.worker.config.settings import Settings
+from council.worker.config.store_key import KEY_VARIABLES, sources_in
 
 App = Literal["code", "desktop"]
 _NAME = "council"
@@ -100,10 +100,9 @@ def _server(what: str, path: Path, force: bool) -> _Change:
     entry |= {"command": sys.executable, "args": _ARGS}
     if os.environ.get("COUNCIL_HOME", "").strip():  # an app does not start from this shell
         entry["env"] = entry.get("env", {}) | {"COUNCIL_HOME": str(Settings.load().data_dir)}
-    for name in (f"{KEY_VARIABLE}_FILE", f"{KEY_VARIABLE}_COMMAND"):  # but never the key itself
-        if given := os.environ.get(name, "").strip():
-            where = str(Path(given).expanduser().absolute()) if name.endswith("FILE") else given
-            entry["env"] = entry.get("env", {}) | {name: where}
+    if source := sources_in(os.environ):
+        kept = {name: v for name, v in entry.get("env", {}).items() if name not in KEY_VARIABLES}
+        entry["env"] = kept | source
     if entry == found:
         return _Change(what, path)
     servers[_NAME] = entry

@@ -10,6 +10,7 @@ from datetime import UTC, datetime
 import pytest
 from sqlalchemy import text
 
+from council.activities.providers.masking import Masker
 from council.rules.text.hashing import text_hash
 from council.schemas.errors import CouncilError
 from council.schemas.events import AbortRequested, stamp
@@ -18,7 +19,7 @@ from council.store.converting import convert, remove_remnants
 from council.store.presence import sign_in
 from council.store.store import MissingText, Store
 from council.store.verifying import verify
-from council.worker.config.store_key import store_key
+from council.worker.config.store_key import new_key, store_key
 from tests.support.encrypted import KEY
 from tests.support.postgres import DATABASES, store_url
 
@@ -91,8 +92,15 @@ def test_a_process_that_was_open_before_can_neither_write_nor_misread(url, old):
         give_key(url, old, TWO)
         with pytest.raises(KeyRefused, match="since this process"), earlier.write("run") as writer:
             writer.append([event("late")])
-        with pytest.raises(KeyRefused, match="since this process"):
-            earlier.events("run")
+        for read in (
+            lambda reader: reader.events("run"),
+            lambda reader: reader.event("run", "attempt", "qwen:7b", 7),
+            lambda reader: reader.events_under("run", "attempt"),
+            lambda reader: reader.text(min(TEXTS)),
+            lambda reader: reader.texts(list(TEXTS)),
+        ):
+            with pytest.raises(KeyRefused, match="since this process"), earlier.read() as reader:
+                read(reader)
     assert_whole(url, TWO)
 
 
@@ -185,6 +193,25 @@ def test_damage_is_named_outlives_a_new_key_and_is_mended_by_the_same_text(url, 
         assert list(map(store.text, TEXTS)) == list(TEXTS.values())
 
 
+def test_damage_that_looks_like_a_later_key_is_damage(tmp_path):
+    fill(url := f"sqlite:///{tmp_path}/store.db", ONE)
+    with closing(sqlite3.connect(tmp_path / "store.db")) as database, database:
+        name, body = database.execute("SELECT hash, body FROM texts").fetchone()
+        later = (2).to_bytes(4) + body[4:]
+        database.execute("UPDATE texts SET body = ? WHERE hash = ?", [later, name])
+    with closing(Store(url, ONE)) as store:
+        assert [each.what.split()[-1] for each in verify(store).damage] == ["damaged."]
+    give_key(url, ONE, TWO)
+
+
+def test_an_emptied_store_that_is_given_a_key_is_not_called_clean(url):
+    change(url, None, "INSERT INTO removals (run_id, how) VALUES ('run', 'deleted')")
+    with closing(Store(url, ONE)) as store:
+        assert "free space" in verify(store).notes[0]
+        remove_remnants(store)
+        assert verify(store).ok
+
+
 def test_a_plain_event_that_is_slipped_into_an_encrypted_store_is_refused(tmp_path):
     fill(f"sqlite:///{tmp_path}/store.db", ONE)
     with closing(sqlite3.connect(tmp_path / "store.db")) as database, database:
@@ -200,6 +227,12 @@ def test_a_key_comes_from_a_file_as_any_shell_saves_it(tmp_path, encoding):
     assert store_key({"COUNCIL_STORE_KEY_FILE": f"{tmp_path}/my key"}) == base64.urlsafe_b64decode(
         KEY
     )
+
+
+def test_a_key_from_a_file_is_masked(tmp_path):
+    (tmp_path / "key").write_text(key := new_key())
+    store_key({"COUNCIL_STORE_KEY_FILE": f"{tmp_path}/key"})
+    assert key[:20] not in Masker({}, {}).mask(f"It said {key}")
 
 
 def test_a_key_comes_from_a_command_with_or_without_its_padding():

@@ -12,6 +12,7 @@ from council.schemas.errors import CouncilError
 from council.store.cipher import KEY_BYTES, KEY_VARIABLE, KeyRefused
 
 _FILE, _COMMAND = f"{KEY_VARIABLE}_FILE", f"{KEY_VARIABLE}_COMMAND"
+KEY_VARIABLES = KEY_VARIABLE, _FILE, _COMMAND
 _KEY = re.compile(r"[\w+/-]{43}=?", re.ASCII)
 _MOST_BYTES = 4096
 _COMMAND_SECONDS = 60
@@ -22,8 +23,7 @@ def new_key() -> str:
 
 
 def store_key(env: Mapping[str, str]) -> bytes | None:
-    names = KEY_VARIABLE, _FILE, _COMMAND
-    given = {name: value for name in names if (value := env.get(name, "").strip())}
+    given = {name: value for name in KEY_VARIABLES if (value := env.get(name, "").strip())}
     if len(given) > 1:
         raise KeyRefused(f"{' and '.join(given)} are set at once.", "Keep one of them.")
     if _FILE in given:
@@ -31,6 +31,20 @@ def store_key(env: Mapping[str, str]) -> bytes | None:
     if _COMMAND in given:
         return _parsed(_printed(given[_COMMAND], env), f"What {_COMMAND} printed")
     return _parsed(given[KEY_VARIABLE], KEY_VARIABLE) if given else None
+
+
+def handed_on(env: Mapping[str, str], key: bytes | None) -> dict[str, str]:
+    """For a process left behind, which can neither read a pipe again nor ask at a terminal."""
+    found = {_FILE: "", _COMMAND: "", KEY_VARIABLE: urlsafe_b64encode(key).decode()} if key else {}
+    return {**env, **found}
+
+
+def sources_in(env: Mapping[str, str]) -> dict[str, str]:
+    """What tells another program where the key is, and may be written down."""
+    if command := env.get(_COMMAND, "").strip():
+        return {} if _KEY.fullmatch(command) else {_COMMAND: command}
+    path = Path(os.path.expanduser(env.get(_FILE, "").strip())).absolute()  # noqa: PTH111
+    return {_FILE: str(path)} if os.path.isfile(path) else {}  # noqa: PTH113 (it never raises)
 
 
 def key_in_file(path: str, where: str) -> bytes:
@@ -64,4 +78,7 @@ def _parsed(text: str, where: str) -> bytes:
             f"{where} is not a store key, which is {KEY_BYTES} bytes in URL-safe base64.",
             "Check that it was copied whole. `council store keygen` makes a new one.",
         )
+    from council.activities.providers.masking import remember
+
+    remember(text.rstrip("="))
     return urlsafe_b64decode(text + "=")

@@ -12,6 +12,7 @@ from council.rules.text.hashing import text_hash
 from tests.support.chatting import chat, chat_id, echo
 from tests.support.encrypted import KEY, OTHER_KEY, bytes_of_store, readable
 from tests.support.fleet import Worker
+from tests.support.forking import PlainPopen
 from tests.support.holding import held
 from tests.support.panel import QUOTES, refusal
 from tests.support.postgres import DATABASES, store_url
@@ -113,10 +114,12 @@ def test_a_run_that_was_killed_before_its_store_was_encrypted_pays_nothing_twice
     held(world, "cyd", "judge")
     process = world.spawn("run", "plan.md", *BENCH)
     wait_for(lambda: world.receipts() == 5 and len(world.calls(stage="judge")) == 3)
+    process.send_signal(signal.SIGSTOP)
+    world.set(COUNCIL_STORE_KEY=KEY)
+    assert "A process on this machine" in world.cli("store", "encrypt").err
     process.kill()
     process.wait()
     world.sql("UPDATE leases SET renewed_at = 0")  # as it is ten seconds later
-    world.set(COUNCIL_STORE_KEY=KEY)
     assert world.cli("store", "encrypt").code == 0
     assert world.cli("resume", "last", "--json").json["status"] == "complete"
     assert list(world.paid().values()) == [1] * 7
@@ -177,3 +180,28 @@ def test_a_reply_that_is_watched_is_encrypted_in_its_lease(world):
                 return reader.leases("run")["attempt:p/ada"].text
 
     assert (asyncio.run(watch()), readable(PRIVATE)) == ("Okapi", [])
+
+
+def test_a_key_from_a_pipe_serves_a_detached_run_and_its_hook(world, monkeypatch):
+    monkeypatch.setattr("subprocess.Popen", PlainPopen)
+    reader, writer = os.pipe()
+    os.write(writer, KEY.encode())
+    os.close(writer)
+    env = os.environ | {"COUNCIL_STORE_KEY_FILE": f"/dev/fd/{reader}"}
+    words = "ask", "Well?", "--model", "p/ada", "--detach", "--on-complete"
+    process = world.spawn(*words, "echo $COUNCIL_STATUS > told", env=env, pass_fds=[reader])
+    os.close(reader)
+    assert world.finish(process).code == 0
+    told = world.path / "told"
+    wait_for(lambda: told.exists() and told.read_text() == "complete\n")
+
+
+@pytest.mark.parametrize("key", ["", OTHER_KEY], ids=["plain", "encrypted"])
+def test_a_worker_with_another_store_is_named_and_the_run_waits_for_ours(world, hire, key):
+    world.set(COUNCIL_STORE_KEY=KEY)
+    stranger = hire(COUNCIL_STORE_KEY=key, COUNCIL_STORE_URL=f"sqlite:///{world.path}/other.db")
+    process = world.spawn("ask", "Well?", "--model", "p/ada", "--json")
+    wait_for(lambda: "uses another store" in world.cli("status", "--json").out, 60)
+    stranger.stop()
+    hire(COUNCIL_STORE_KEY=KEY)
+    assert world.finish(process).json["status"] == "complete"

@@ -8,6 +8,7 @@ import pytest
 
 from council.clients.cli.main import run
 from council.clients.mcp import registration
+from tests.support.encrypted import KEY
 
 THEIRS = {"theme": "dark", "é": "\ud83d", "mcpServers": {"other": {"command": "x"}}, "n": 2**70}
 
@@ -115,3 +116,17 @@ def test_on_windows_the_packaged_desktop_apps_own_file_is_written(home, init, mo
     assert init() == ["added"] * 3
     written = [path.parent for path in home.rglob("claude_desktop_config.json")]
     assert written == [packaged]
+
+
+def test_it_passes_on_one_way_to_the_stores_key_and_never_the_key(home, init, monkeypatch):
+    def registered(**variables):
+        with monkeypatch.context() as changed:
+            for name, value in variables.items():
+                changed.setenv(f"COUNCIL_STORE_KEY{name}", value)
+            init("--project")
+        return json.loads((home / ".mcp.json").read_text())["mcpServers"]["council"].get("env")
+
+    assert registered(_FILE=KEY) is registered(_COMMAND=KEY) is registered(**{"": KEY}) is None
+    (home / "key").write_text(KEY)
+    assert registered(_FILE="~/key") == {"COUNCIL_STORE_KEY_FILE": str(home / "key")}
+    assert registered(_COMMAND="vault read") == {"COUNCIL_STORE_KEY_COMMAND": "vault read"}
