@@ -9,7 +9,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from difflib import SequenceMatcher
-from itertools import groupby
+from itertools import groupby, takewhile
+from operator import eq
 from typing import NamedTuple
 
 from council.rules.change.hunks import Hunk, hunks_of
@@ -60,9 +61,18 @@ class _Bases:
     def __init__(self, hunks: list[Hunk]) -> None:
         self.lines = [hunk.old for hunk in hunks]
         self._places = defaultdict(list)
+        self._by_number: dict[int, tuple[int, int]] = {}
         for index, base in enumerate(self.lines):
             for at, line in enumerate(base):
                 self._places[line].append((index, at))
+                self._by_number.setdefault(hunks[index].old_start + at, (index, at))
+
+    def exactly_at(self, number: int, above: list[str], rest: list[str]) -> tuple[int, int] | None:
+        if place := self._by_number.get(number):
+            index, at = place
+            if self.lines[index][max(at - len(above), 0) : at + len(rest)] == [*above, *rest]:
+                return place
+        return None
 
     def starts(self, wanted: list[str]) -> list[tuple[int, int]]:
         rarest = min(range(len(wanted)), key=lambda at: len(self._places[wanted[at]]))
@@ -202,6 +212,9 @@ def _places(
     if not (edit.above or lines or edit.below):  # it added a file
         empty = ((index, 0) for index, base in enumerate(bases.lines) if not base)
         return [place for place in empty if place >= free]
+    # Most are where they are expected, which spares looking through a file of lookalikes.
+    if (place := bases.exactly_at(expected, edit.above, [*lines, *edit.below])) and place >= free:
+        return [place]
 
     def distance(place: tuple[int, int]) -> int:
         return abs(now[place[0]].old_start + place[1] - expected)
@@ -226,13 +239,22 @@ def _places(
 
 
 def _between(earlier: list[str], hunk: Hunk, old_start: int) -> Iterator[Hunk]:
-    new = hunk.new
+    # Without their common ends: in a long text, difflib matches no line that is frequent.
+    head = _spare_lines(earlier, new := hunk.new)
+    tail = _spare_lines(earlier[head:][::-1], new[head:][::-1])
+    earlier, new = earlier[head : len(earlier) - tail], new[head : len(new) - tail]
     for group in SequenceMatcher(None, earlier, new).get_grouped_opcodes(_CONTEXT_LINES):
         rows = []
         for kind, a, b, c, d in group:
             rows += [(" " if kind == "equal" else "-") + line for line in earlier[a:b]]
             rows += [f"+{line}" for line in new[c:d] if kind != "equal"]
-        yield Hunk(old_start + group[0][1], hunk.new_start + group[0][3], rows)
+        yield Hunk(old_start + head + group[0][1], hunk.new_start + head + group[0][3], rows)
+
+
+def _spare_lines(one: list[str], other: list[str]) -> int:
+    """How many they start with alike, beyond what a hunk shows."""
+    alike = takewhile(bool, map(eq, one, other))
+    return max(sum(alike) - _CONTEXT_LINES, 0)
 
 
 def _patch(then: Piece, now: Piece, hunks: list[Hunk]) -> str:

@@ -26,7 +26,8 @@ class Hunk(NamedTuple):
     @property
     def text(self) -> str:
         old, new = len(self.old), len(self.new)  # an empty range names the line before it
-        numbers = f"-{self.old_start - (not old)},{old} +{self.new_start - (not new)},{new}"
+        old_start, new_start = self.old_start - (not old), self.new_start - (not new)
+        numbers = f"-{max(old_start, 0)},{old} +{max(new_start, 0)},{new}"
         return "\n".join([f"@@ {numbers} @@ {self.heading}".rstrip(), *self.rows, ""])
 
 

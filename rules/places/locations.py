@@ -15,6 +15,7 @@ _MOST_SPANS = 8
 _FILE = "\0"
 """Stands for a file's name once that has been read, so that its digits are no line's."""
 _EDGE = re.compile(r"[^\w.+-]|\.(?!\w)|$")
+_MOST_PARTS = 50  # of a path's ending, since all the endings of one take the square of its length
 _QUOTED_PATH = re.compile(r'"[^"]*\\[0-3][0-7]{2}[^"]*"')
 _FOLDERS = re.compile(r"[^\s`'\"(\[<*]*/$")
 _OUTSIDE = re.compile(r"(?:\.\.?/|[abciow12]/|(?:[/~]|\w+:/).*)?")
@@ -85,7 +86,7 @@ class LocationReader:
         self._endings: dict[str, dict[str, int]] = defaultdict(dict)
         for name, file in names:
             parts = _folded(name).split("/")
-            for at in range(len(parts)):
+            for at in sorted({0, *range(len(parts))[-_MOST_PARTS:]}):
                 files, rank = self._endings["/".join(parts[at:])], bool(at) + (name != file)
                 files[file] = min(rank, files.get(file, rank))
 

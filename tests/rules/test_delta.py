@@ -170,3 +170,10 @@ def test_one_edit_is_found_among_thousands_in_a_file():
     then = "--- a/a.py\n+++ b/a.py\n" + "".join(hunks)
     found = delta(then, then.replace("+new 1500\n", "+newer\n"))
     assert (edits(found), found.undone) == (["-new 1500", "+newer"], {})
+
+
+def test_one_edit_is_found_among_thousands_that_are_alike():
+    rows = [" {", "-x: 1", "+x: 2", " },"] * 4000
+    then = "\n".join(["--- a/a.py", "+++ b/a.py", "@@ -1,12000 +1,12000 @@", *rows, ""])
+    found = delta(then, then.replace("+x: 2", "+x: 3", 1))
+    assert (edits(found), found.undone) == (["-x: 2", "+x: 3"], {})

@@ -3,6 +3,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
+from council.rules.change.hunks import hunks_of
 from council.rules.change.outline import outline
 from council.rules.change.pieces import Piece, files_of
 from council.rules.change.splitting import split
@@ -67,3 +68,10 @@ def test_a_commits_message_may_have_a_line_that_looks_like_a_hunks_header():
 def test_a_long_patch_with_no_readable_hunk_is_kept_whole():
     piece = Piece("a.py", "--- a/a.py\n+++ b/a.py\n@@ ... @@\n" + "+row\n" * 200, "changes")
     assert split([piece], 600) == [[piece]]
+
+
+def test_a_hunk_that_starts_at_line_zero_survives_its_cutting():
+    text = "--- a/a.py\n+++ b/a.py\n@@ -0 +1,99 @@\n" + "+new\n" * 99
+    parts = split(pieces(text), 200)
+    hunks = [hunk for part in parts for piece in part for hunk in hunks_of(piece)]
+    assert sum(len(hunk.new) for hunk in hunks) == 99
