@@ -26,7 +26,7 @@ from council.rules.calls.retries import (
     waited,
 )
 from council.rules.losses import attempt_losses
-from council.rules.money.budget import admit, for_paid_parts
+from council.rules.money.budget import USEFUL_REPLY_TOKENS, admit, for_paid_parts
 from council.rules.money.sizes import cap_within_context
 from council.rules.money.spend import format_dollars
 from council.rules.text.hashing import text_hash
@@ -278,9 +278,12 @@ class Receipts:
         # Only a ceiling or a refused parameter makes other asks matter, and they may be thousands.
         attempts = attempts_against_ceiling(writer, ask) if ask.budget else own
         has_lessons = writer.mentions(ask.run_id, AttemptTerminal, '"drop":"')
-        if ask.budget and ask.budget.parts:
-            ask = ask.model_copy(update={"budget": for_paid_parts(ask.budget, ask.key, attempts)})
         grant = admit(ask.budget, ask.key, ask.route.price, size, cap, attempts)
+        if isinstance(grant, str) and ask.budget and ask.budget.parts:
+            # It only lets a call in. A larger cap could starve the parts that have yet to start.
+            ask = ask.model_copy(update={"budget": for_paid_parts(ask.budget, ask.key, attempts)})
+            cap = min(cap, USEFUL_REPLY_TOKENS)
+            grant = admit(ask.budget, ask.key, ask.route.price, size, cap, attempts)
         if grant == "wait":
             return Busy()
         if grant == "refuse":

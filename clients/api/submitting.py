@@ -59,6 +59,9 @@ async def _part_size(session: Session, order: Review) -> int | None:
     options = order.options.model_copy(update=plain)
     probe = Fanout(prompt="?", models=models, options=options, repo=False, write_folder=False)
     request = (await asyncio.to_thread(from_order, session, probe)).request
-    if await (deployment := deployment_of(session, request)).why_unserved(request):
+    try:
+        return part_size((await deployment_of(session, request).preview(request)).routes.values())
+    except CouncilError as error:
+        if error.code != "ENGINE_UNAVAILABLE":
+            raise
         return None  # the run waits for a worker like any other, with parts of the usual size
-    return part_size((await deployment.preview(request)).routes.values())

@@ -26,9 +26,11 @@ def with_review(name: str, work: Callable[[Run], Awaitable[T]]) -> T:
     """Here `last` passes over chats, since people ask about findings before they act on them."""
 
     async def attached(council: Council) -> T:
-        runs = await council.runs() if name == LAST else []
-        found = next((run.run_id for run in runs if run.protocol != "chat"), name)
-        return await work(await council.attach(found))
+        run = await council.attach(name)
+        if name == LAST and run.request.spec.protocol == "chat":
+            held = (each for each in await council.runs(None) if each.status != "refused")
+            run = await council.attach(next((r.run_id for r in held if r.protocol != "chat"), name))
+        return await work(run)
 
     return with_council(attached)
 

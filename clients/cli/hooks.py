@@ -5,8 +5,9 @@ import subprocess
 import sys
 import threading
 
-from council.clients.cli.council import with_run
+from council.clients.api.council import Council
 from council.clients.cli.output import note
+from council.clients.hosting.process import run_to_end
 from council.rules.text.printable import one_line
 from council.schemas.runs import RunDocument
 from council.worker.config.store_key import handed_on
@@ -40,15 +41,22 @@ def after_detached(command: str, run_id: str, store_key: bytes | None) -> None:
     follow = ["-m", "council.clients.cli.hooks", run_id, command]
     follower = subprocess.Popen(
         [sys.executable, "-P", *follow],
-        env=handed_on(os.environ, store_key),
-        stdin=subprocess.DEVNULL,
+        stdin=subprocess.PIPE,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,
         start_new_session=True,
     )
+    assert follower.stdin
+    with follower.stdin as pipe:  # and not in its environment, which the user's command inherits
+        pipe.write(store_key or b"")
     threading.Thread(target=follower.wait, daemon=True).start()
 
 
+async def _follow(run_id: str, store_key: bytes) -> RunDocument:
+    async with Council(handed_on(os.environ, store_key)) as council:
+        return await (await council.attach(run_id)).result(resume=False)
+
+
 if __name__ == "__main__":
-    ended = with_run(sys.argv[1], lambda run: run.result(resume=False))
+    ended = run_to_end(_follow(sys.argv[1], sys.stdin.buffer.read()))
     on_complete(sys.argv[2], ended, ended.exit_code or 0)

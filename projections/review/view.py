@@ -163,7 +163,7 @@ class ReviewView(RunView):
             )
         # Duplicates are shown as A1+B2, and may be named so.
         decisions = [d.model_copy(update={"id": i}) for d in decisions for i in d.id.split("+")]
-        undo = [name for names in undo for name in names.split("+")]
+        undo = [name for names in undo for name in names.split("+") if name]
         build_verdict(self.tally, decisions)  # refuses bad ones before any is stored
         if unknown := sorted(set(undo) - {finding.id for finding in self.tally.findings}):
             message = f"Run {self.request.run_id} has no finding {one_line(unknown[0], 60)!r}."

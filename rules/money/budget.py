@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from math import ceil
 from typing import Literal
 
 from council.rules.calls.receipts import Attempt
@@ -108,12 +107,8 @@ def for_paid_parts(budget: Budget, key: AskKey, attempts: Sequence[Attempt]) -> 
         portion_of(leg) for leg in (key.leg, *(a.start.key.leg for a in attempts if a.committed))
     }
     share = min(1, len(paid) / (budget.parts or 1))
-    scaled = {
-        "held_back": budget.held_back - (budget.held_for_parts or 0) * (1 - share),
-        "wave_needs": budget.wave_needs * share,
-        "legs": ceil(budget.legs * share),
-    }
-    return budget.model_copy(update=scaled)
+    freed = (budget.held_for_parts or 0) * (1 - share)
+    return budget.model_copy(update={"held_back": budget.held_back - freed})
 
 
 def needed_for(calls: Sequence[Forecast], request: Request, routes: Mapping[str, Route]) -> float:

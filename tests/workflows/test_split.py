@@ -161,7 +161,19 @@ def test_a_retry_holds_nothing_back_for_the_parts_that_it_reuses(world, branch):
     assert retry.code == 0 and retry.json["usage"]["amount"] <= 0.9
 
 
-def test_in_a_fleet_with_no_worker_it_waits_like_any_run(world, branch, hire):
+def test_a_retry_of_every_part_shares_its_ceiling_as_a_first_run_does(world, branch):
+    world.provide(input_price=3, output_price=15)
+    world.panel.always("*", "review", refusal(403, "No."))
+    branch.review(*SPLIT)
+    world.panel.reset()
+    paid = len(world.calls())
+    assert world.cli("retry", "last", "--max-cost", 1.62).code == 0
+    first = world.calls()[paid].body
+    assert (first.get("max_tokens") or first["max_completion_tokens"]) < 3000
+
+
+def test_in_a_fleet_with_no_worker_it_waits_like_any_run(world, branch, hire, monkeypatch):
+    monkeypatch.setattr("council.clients.hosting.service._PREVIEW_SECONDS", 1)
     run = branch.review("--split", "--detach").json["runId"]
     hire()
     assert world.cli("watch", run).code == 0

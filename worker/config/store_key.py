@@ -13,6 +13,7 @@ from council.store.cipher import KEY_BYTES, KEY_VARIABLE, KeyRefused
 
 _FILE, _COMMAND = f"{KEY_VARIABLE}_FILE", f"{KEY_VARIABLE}_COMMAND"
 KEY_VARIABLES = KEY_VARIABLE, _FILE, _COMMAND
+_HANDED_ON = f"{KEY_VARIABLE}_HANDED_ON"
 _KEY = re.compile(r"[\w+/-]{43}=?", re.ASCII)
 _MOST_BYTES = 4096
 _COMMAND_SECONDS = 60
@@ -23,6 +24,8 @@ def new_key() -> str:
 
 
 def store_key(env: Mapping[str, str]) -> bytes | None:
+    if handed := env.get(_HANDED_ON):
+        return _parsed(handed, _HANDED_ON)
     given = {name: value for name in KEY_VARIABLES if (value := env.get(name, "").strip())}
     if len(given) > 1:
         raise KeyRefused(f"{' and '.join(given)} are set at once.", "Keep one of them.")
@@ -35,8 +38,7 @@ def store_key(env: Mapping[str, str]) -> bytes | None:
 
 def handed_on(env: Mapping[str, str], key: bytes | None) -> dict[str, str]:
     """For a process left behind, which can neither read a pipe again nor ask at a terminal."""
-    found = {_FILE: "", _COMMAND: "", KEY_VARIABLE: urlsafe_b64encode(key).decode()} if key else {}
-    return {**env, **found}
+    return {**env, _HANDED_ON: urlsafe_b64encode(key or b"").decode()}
 
 
 def sources_in(env: Mapping[str, str]) -> dict[str, str]:

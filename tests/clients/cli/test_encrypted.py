@@ -189,7 +189,9 @@ def test_a_key_from_a_pipe_serves_a_detached_run_and_its_hook(world, monkeypatch
     os.close(writer)
     env = os.environ | {"COUNCIL_STORE_KEY_FILE": f"/dev/fd/{reader}"}
     words = "ask", "Well?", "--model", "p/ada", "--detach", "--on-complete"
-    process = world.spawn(*words, "echo $COUNCIL_STATUS > told", env=env, pass_fds=[reader])
+    process = world.spawn(
+        *words, "echo $COUNCIL_STATUS $COUNCIL_STORE_KEY_HANDED_ON > told", env=env, pass_fds=[reader]
+    )
     os.close(reader)
     assert world.finish(process).code == 0
     told = world.path / "told"
@@ -205,3 +207,10 @@ def test_a_worker_with_another_store_is_named_and_the_run_waits_for_ours(world, 
     stranger.stop()
     hire(COUNCIL_STORE_KEY=KEY)
     assert world.finish(process).json["status"] == "complete"
+
+
+def test_a_key_file_that_the_homes_env_names_serves_a_detached_run(world):
+    (world.path / "key").write_text(KEY)
+    (world.home / ".env").write_text(f"COUNCIL_STORE_KEY_FILE={world.path}/key\n")
+    assert world.cli("ask", "Well?", "--model", "p/ada", "--detach").code == 0
+    assert world.cli("watch", "last").code == 0
