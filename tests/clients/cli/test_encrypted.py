@@ -190,7 +190,10 @@ def test_a_key_from_a_pipe_serves_a_detached_run_and_its_hook(world, monkeypatch
     env = os.environ | {"COUNCIL_STORE_KEY_FILE": f"/dev/fd/{reader}"}
     words = "ask", "Well?", "--model", "p/ada", "--detach", "--on-complete"
     process = world.spawn(
-        *words, "echo $COUNCIL_STATUS $COUNCIL_STORE_KEY_HANDED_ON > told", env=env, pass_fds=[reader]
+        *words,
+        "echo $COUNCIL_STATUS $COUNCIL_STORE_KEY_HANDED_ON > told",
+        env=env,
+        pass_fds=[reader],
     )
     os.close(reader)
     assert world.finish(process).code == 0
