@@ -92,6 +92,7 @@ class World:
         self._processes = []
         self.store = path / "store.db"
         clean = environment(home, server.url)
+        (home / ".env").unlink(missing_ok=True)  # an earlier test's, in a home that they share
         for name in list(os.environ):
             if not name.startswith("PYTEST"):
                 monkeypatch.delenv(name)
