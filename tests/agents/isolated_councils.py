@@ -93,9 +93,27 @@ def test_they_read_the_snapshot_and_nothing_planted_takes_effect(subscriber):
         assert "subscription" in shown and "$0" not in shown
 
 
+def with_late_events(world):
+    """As on a busy machine, where a tool call comes in before the event that begins its turn."""
+    real = shutil.which("claude")
+    (late := world.user / "late-claude").write_text(
+        f"#!{sys.executable}\n"
+        "import subprocess, sys, time\n"
+        f"cli = subprocess.Popen([{real!r}, *sys.argv[1:]], stdout=subprocess.PIPE)\n"
+        "delays = iter([0, 1])\n"
+        "for line in cli.stdout:\n"
+        "    time.sleep(next(delays, 0) if b'message_start' in line else 0)\n"
+        "    print(line.decode(), end='', flush=True)\n"
+        "sys.exit(cli.wait())\n"
+    )
+    late.chmod(0o700)
+    world.set(COUNCIL_CLAUDE_CODE_BIN=late)
+
+
 def test_the_turn_limit_and_two_retries(subscriber):
     world = subscriber
     shop(world.path)
+    with_late_events(world)
 
     def seat(request):
         is_told = "No tool can be called now" in request.prompt

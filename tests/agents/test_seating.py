@@ -122,7 +122,7 @@ async def test_each_setting_that_it_cannot_take_is_refused_before_it_starts(prog
 
 
 async def test_only_the_holder_of_the_token_reaches_the_tools():
-    async def answer(name, arguments):
+    async def answer(name, arguments, _about):
         return f"{name} {arguments}"
 
     call = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "read_file"}}

@@ -33,6 +33,8 @@ class Transcript:
     chars: int = 0
     turn: int | None = None
     """None if the CLI does not say where a model's turn begins."""
+    calls: set[str] = field(default_factory=set)
+    """The ids of the tool calls that it has begun."""
     may_be_silent: bool = False
     """Silence is then no sign of a hang."""
     finished: bool = False
@@ -64,6 +66,8 @@ class Agent(ABC):
     OWN_VARIABLES: ClassVar[tuple[str, ...]]
     """For its login. No provider of ours reads them."""
     TAKES_CAP: ClassVar[bool]
+    CALL_ID: ClassVar[str | None] = None
+    """Where an MCP call's metadata has its id, if the CLI's events tell that too."""
 
     def __init__(self, settings: CallSettings) -> None:
         self.settings = settings

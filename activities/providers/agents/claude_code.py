@@ -52,6 +52,7 @@ class ClaudeCode(Agent):
     TESTED_VERSION = "2.1.358"
     OWN_VARIABLES = ("CLAUDE_CONFIG_DIR", "CLAUDE_CODE_OAUTH_TOKEN")
     TAKES_CAP = True
+    CALL_ID = "claudecode/toolUseId"
 
     _has_tools = False
     _uses_overage = False
@@ -109,8 +110,10 @@ class ClaudeCode(Agent):
         match streamed:
             case {"type": "message_start"}:
                 told.turn = (told.turn or 0) + 1
-            case {"type": "content_block_start", "content_block": {"type": str(kind)}}:
+            case {"type": "content_block_start", "content_block": {"type": str(kind)} as block}:
                 told.may_be_silent = "thinking" in kind
+                if kind == "tool_use":
+                    told.calls.add(string(block.get("id")))
             case {"type": "content_block_delta", "delta": dict(delta)}:
                 told.writing += string(delta.get("text"))
                 told.chars += sum(

@@ -4,9 +4,10 @@ import asyncio
 import re
 import tempfile
 import time
-from collections.abc import Sequence
-from contextlib import AsyncExitStack
+from collections.abc import Mapping, Sequence
+from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 
@@ -27,6 +28,7 @@ from council.schemas.usage import Usage
 
 _SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD|HEADERS)$")
 _SHORTEST_SECRET = 8
+_LAG_SECONDS = 5
 _LEAST_START_SECONDS = 30  # a large program on a busy machine, whatever the backstop
 _GOODBYE_SECONDS = 5
 _PROMPTLY_SECONDS = 10  # a failure that takes longer may have come after billed work
@@ -63,6 +65,7 @@ class _Session:
         self._env = backend.installed.environment(agent.NAME)
         self._started = time.monotonic()
         self._heard = False
+        self._news = asyncio.Event()
         self._bug: Exception | None = None
         progress.reply = lambda: backend.masker.known(self._masked(agent.told.so_far))
 
@@ -110,14 +113,18 @@ class _Session:
                 await asyncio.to_thread(import_module, f"{__package__}.tool_server")
                 from council.activities.providers.agents.tool_server import serving
 
-                served = serving(tools, lambda name, given: self._answer(name, given, silence))
+                served = serving(tools, partial(self._answer, silence))
                 url, self._env[TOKEN_VARIABLE] = await stack.enter_async_context(served)
             arguments, given = await self._agent.prepare(runner, prompt, url)
             ending = await runner.run(arguments, given, lambda line: self._read(line, silence))
             return faults.of_ending(self._agent, ending)
 
-    async def _answer(self, name: str, arguments: str, silence: Countdown) -> str:
+    async def _answer(
+        self, silence: Countdown, name: str, arguments: str, about: Mapping[str, object]
+    ) -> str:
         assert self._backend.toolbox
+        if self._agent.CALL_ID and (call := about.get(self._agent.CALL_ID)):
+            await self._hear_of(str(call))
         silence.restart(None)
         try:
             return await self._backend.toolbox.answer(name, arguments, self._agent.told.turn)
@@ -126,6 +133,14 @@ class _Session:
             raise
         finally:
             self._await_output(silence)
+
+    async def _hear_of(self, call: str) -> None:
+        """A call can overtake the events before it, and would then count in the turn before."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_LAG_SECONDS):
+                while call not in self._agent.told.calls:
+                    self._news.clear()
+                    await self._news.wait()
 
     def _read(self, line: bytes, silence: Countdown) -> None:
         told, toolbox = self._agent.told, self._backend.toolbox
@@ -137,6 +152,7 @@ class _Session:
         before = told.chars, told.turn, told.may_be_silent, told.finished, self._heard
         self._heard = True
         self._agent.read(event)
+        self._news.set()
         if told.chars > MAX_REPLY_BYTES:
             raise Stop(self._too_large())
         if toolbox and toolbox.is_overrun and not told.finished:

@@ -3,7 +3,7 @@
 import asyncio
 import secrets
 import socket
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping, Sequence
 from contextlib import asynccontextmanager, contextmanager
 
 import orjson
@@ -27,16 +27,17 @@ class _Listener(uvicorn.Server):
 
 @asynccontextmanager
 async def serving(
-    tools: Sequence[Tool], answer: Callable[[str, str], Awaitable[str]]
+    tools: Sequence[Tool], answer: Callable[[str, str, Mapping[str, object]], Awaitable[str]]
 ) -> AsyncIterator[tuple[str, str]]:
-    """Yields the address and the token. `answer` takes a tool's name and its arguments as JSON."""
+    """Yields the address and the token. `answer` takes a tool's name, its arguments as JSON, and
+    the call's metadata."""
     token = secrets.token_urlsafe(32)
 
     async def list_tools(_context: object, _page: object) -> types.ListToolsResult:
         return types.ListToolsResult(tools=[_described(tool) for tool in tools])
 
     async def call_tool(_: object, call: types.CallToolRequestParams) -> types.CallToolResult:
-        text = await answer(call.name, orjson.dumps(call.arguments or {}).decode())
+        text = await answer(call.name, orjson.dumps(call.arguments or {}).decode(), call.meta or {})
         return types.CallToolResult(content=[types.TextContent(text=text)])
 
     server = Server(SERVER, on_list_tools=list_tools, on_call_tool=call_tool)
