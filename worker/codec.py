@@ -4,16 +4,20 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from temporalio.api.common.v1 import Payload
+from temporalio.api.failure.v1 import Failure
 from temporalio.converter import (
     DataConverter,
+    DefaultFailureConverter,
     DefaultFailureConverterWithEncodedAttributes,
     PayloadCodec,
+    PayloadConverter,
 )
+from temporalio.exceptions import ApplicationError
 
 from council.schemas.errors import CouncilError
 from council.store.cipher import Cipher, Damaged, KeyRefused
 from council.worker.payloads import CONVERTER
-from council.workflows.sealed import ENCRYPTED, FOR_PARENT, is_encrypted
+from council.workflows.sealed import BAD_INPUT, ENCRYPTED, FOR_PARENT, is_encrypted
 
 _PLACE = "history"
 
@@ -31,13 +35,24 @@ def converter_for(cipher: Cipher, outer: PayloadCodec | None = None) -> DataConv
     """`outer` is a user's own codec, which then wraps ours."""
     if not cipher.generation:
         return replace(CONVERTER, payload_codec=outer)
-    failures = DefaultFailureConverterWithEncodedAttributes
-    return replace(CONVERTER, payload_codec=_Codec(cipher, outer), failure_converter_class=failures)
+    return replace(
+        CONVERTER, payload_codec=_Codec(cipher, outer), failure_converter_class=_Failures
+    )
 
 
 def seal_payload(cipher: Cipher, payload: Payload) -> Payload:
     data = cipher.seal(payload.SerializeToString(), _PLACE)
     return Payload(metadata={"encoding": ENCRYPTED}, data=data)
+
+
+class _Failures(DefaultFailureConverterWithEncodedAttributes):
+    def to_failure(
+        self, exception: BaseException, payload_converter: PayloadConverter, failure: Failure
+    ) -> None:
+        if isinstance(exception, ApplicationError) and exception.type == BAD_INPUT:
+            DefaultFailureConverter().to_failure(exception, payload_converter, failure)
+        else:
+            super().to_failure(exception, payload_converter, failure)
 
 
 class _Codec(PayloadCodec):

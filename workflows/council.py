@@ -8,12 +8,11 @@ from temporalio.common import RawValue
 from temporalio.exceptions import ApplicationError
 
 from council.rules.protocols import protocol_of
-from council.schemas.errors import Problem
 from council.schemas.events import RunTerminal
 from council.schemas.requests import ChatSpec, Request
-from council.workflows.activity_calls import problem_error, problem_of, workflow_name
+from council.workflows.activity_calls import problem_of, workflow_name
 from council.workflows.inputs import unwrapped
-from council.workflows.sealed import NOT_ENCRYPTED, for_parent, is_encrypted
+from council.workflows.sealed import BAD_INPUT, NOT_ENCRYPTED, for_parent, is_encrypted
 from council.workflows.sitting import Sitting
 from council.workflows.turn import TurnSitting
 
@@ -47,7 +46,8 @@ def _request_in(arguments: Sequence[RawValue]) -> Request:
     if not request or workflow.info().workflow_type != workflow_name(request):
         message = (
             "This is not how a council is started. Call council.temporal.prepare_council in an "
-            "activity, and pass its result to council.temporal.execute_council."
+            "activity, and pass its result to council.temporal.execute_council. "
+            "See docs/temporal.md."
         )
-        raise problem_error(Problem(code="BAD_ARGS", message=message, hint="See docs/temporal.md."))
+        raise ApplicationError(message, type=BAD_INPUT, non_retryable=True)
     return request

@@ -11,6 +11,8 @@ from council.schemas.events import RunTerminal
 ENCRYPTED = b"binary/council-encrypted"
 FOR_PARENT = "council-for-parent"
 """Marks the one payload that stays plain: the result for a parent, which has no key."""
+BAD_INPUT = "BadInput"
+"""The one failure that stays plain. It has fixed words, for a parent that may have no key."""
 NOT_ENCRYPTED = "The run is encrypted, and this worker's store is not."
 
 

@@ -140,9 +140,11 @@ async def test_a_council_that_a_person_ends_or_that_fails_is_a_result(world, hos
     ("order", "how", "said"),
     [(replace(ORDER, files="gone.md"), "", "gone.md"), (ORDER, "guess", "prepare_council")],
 )
+@pytest.mark.parametrize("key", ["", KEY], ids=["plain", "encrypted"])
 async def test_a_refused_order_or_a_guessed_input_fails_the_parent(
-    world, hosting, order, how, said
+    world, hosting, order, how, said, key
 ):
+    world.set(COUNCIL_STORE_KEY=key)
     async with hosting(order) as start:
         with pytest.raises(WorkflowFailureError) as failure:
             await (await start(how)).result()
