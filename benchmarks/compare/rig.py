@@ -1,6 +1,7 @@
 """The processes that are measured, and those that they need. Leaving it stops them all."""
 
 import asyncio
+import signal
 import subprocess
 import sys
 import tempfile
@@ -39,8 +40,11 @@ class Pids(NamedTuple):
     temporal: int
 
     def cpu_seconds(self):
+        """With that of their children."""
+        processes = {name: psutil.Process(pid) for name, pid in self._asdict().items()}
         return {
-            name: sum(psutil.Process(pid).cpu_times()[:2]) for name, pid in self._asdict().items()
+            name: sum(sum(each.cpu_times()[:2]) for each in (process, *process.children()))
+            for name, process in processes.items()
         }
 
 
@@ -194,18 +198,18 @@ class Rig(ExitStack):
             service.stop()
 
     @asynccontextmanager
-    async def fleet(self):
+    async def fleet(self, *flags):
         """A client and a running worker, with a service and a store of their own."""
         name = f"fleet-{next(self._serial)}"
         async with self._service() as service:
             env = self._home(name) | {"TEMPORAL_ADDRESS": service.address}
-            worker = Worker(env, self.path / f"{name}.log")
+            worker = Worker(env, self.path / f"{name}.log", *flags)
             try:
                 await asyncio.to_thread(worker.started)
                 async with Council(env) as client:
                     yield client, Pids(worker.process.pid, service.pid)
             finally:
-                worker.stop()
+                worker.stop(signal.SIGTERM)
 
     @asynccontextmanager
     async def bare_fleet(self, workflow=bare.council):

@@ -247,35 +247,49 @@ async def hang(rig):
 
 
 async def crowd(rig):
-    """Once, whatever --repeat says: it is many councils already."""
-    councils = 5 if rig.small else 200
+    """A rush takes up to a minute, in which a machine's speed drifts, so these take turns too."""
+    councils, cpu, memory, duplicates = 5 if rig.small else 200, defaultdict(list), [], []
 
-    async def rush(one, pids):
+    async def rush(name, one, pids):
         rig.begin(seconds=2)
         began, before = time.monotonic(), pids.cpu_seconds()
         await all_of(councils, one)
         took, after = time.monotonic() - began, pids.cpu_seconds()
-        each = (f"{name} {1000 * (after[name] - before[name]) / councils:.0f} ms" for name in after)
-        return took, f"in {took:.1f} s; CPU a run: {', '.join(each)}"
+        cpu[name].append({part: (after[part] - before[part]) / councils for part in after})
+        return took
 
-    async with rig.bare_fleet() as (bare, pids):
-        least, bare_figures = await rush(bare, pids)
+    async def bare():
+        async with rig.bare_fleet() as (one, pids):
+            took = await rush("bare", one, pids)
         rig.expect_calls(councils)
-    async with rig.fleet() as (council, pids):
-        rig.begin()
-        await rig.unfollowed(council)
-        with peak_memory(pids.worker) as memory:
-            took, figures = await rush(partial(rig.unfollowed, council), pids)
-        statuses = Counter(run.status for run in await council.runs(councils))
-    calls = Counter((call["case"], call["model"], call["stage"]) for call in rig.calls())
-    rate = statuses["complete"] / took
-    figures = f"{statuses['complete']} complete {figures}"
-    share = rate / (councils / least)
-    met = share >= 0.5 and statuses["complete"] == councils
-    yield Line(f"{councils} at once, 2 s a call", figures, f"{rate:.1f} runs/s")
-    yield Line("The same, for a bare workflow", bare_figures, f"{councils / least:.1f} runs/s")
-    yield Line("Runs a second, over a bare workflow's", "", f"{share:.2f} ×", "≥ 0.5 ×", met)
-    yield at_most("Duplicate calls", f"{calls.total()} calls", calls.total() - len(calls), 0, "", 0)
+        return took
+
+    async def ours(name, *flags):
+        async with rig.fleet(*flags) as (council, pids):
+            rig.begin()
+            await all_of(4, one := partial(rig.unfollowed, council))
+            with peak_memory(pids.worker) as samples:
+                took = await rush(name, one, pids)
+            if (statuses := {run.status for run in await council.runs(councils)}) != {"complete"}:
+                raise Broken(f"Runs were {statuses}.")
+        calls = Counter((call["case"], call["model"], call["stage"]) for call in rig.calls())
+        duplicates.append(calls.total() - len(calls))
+        memory.extend(samples)
+        return took
+
+    def figures(name):
+        each = (f"{p} {1000 * median(run[p] for run in cpu[name]):.0f} ms" for p in cpu[name][0])
+        return f"{councils / times[name]:.1f} runs/s; CPU a run: {', '.join(each)}"
+
+    one, two = partial(ours, "one"), partial(ours, "two", "--processes", 2)
+    times = await interleaved(rig.repeat, bare=bare, one=one, two=two)
+    share = times["bare"] / times["one"]
+    yield Line(f"{councils} at once, 2 s a call: a bare workflow", figures("bare"))
+    yield Line(
+        "Runs a second, over that", figures("one"), f"{share:.2f} ×", "≥ 0.5 ×", share >= 0.5
+    )
+    yield Line("With --processes 2", figures("two"), f"{times['bare'] / times['two']:.2f} ×")
+    yield at_most("Duplicate calls", f"in {len(duplicates)} rushes", sum(duplicates), 0, "", 0)
     yield at_most("The worker's peak memory", "", max(memory), 500, "MB", 0)
 
 
