@@ -98,7 +98,7 @@ def tool_turn(ask: AskJob, prompt: Prompt, answered: Answered, ran: ToolsRan) ->
 def read_answer(store: Store, ask: AskJob, prompt: Prompt, answered: Answered) -> Answer:
     receipt, contract = answered.receipt, prompt.contract
     assert receipt.text
-    text = store.text(receipt.text)
+    text = answered.text or store.text(receipt.text)
     if ask.turn and not ask.turn.last and is_call_as_text(text):
         return Answer(text=receipt.text, cut=receipt.cut, last="fault")
     if ask.repair:

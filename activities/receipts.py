@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
 from council.activities.attempts import attempts_against_ceiling, attempts_of, with_raised_ceiling
@@ -60,6 +60,8 @@ class Answered:
     receipt: AttemptTerminal
     ceiling_passed: float | None = None
     """The run's ceiling, if its spend is now above it."""
+    text: str | None = None
+    """The reply, if it is at hand and need not be read from the store."""
 
 
 @dataclass(frozen=True)
@@ -183,7 +185,7 @@ class Receipts:
             undisputed = writer.end_lease(attempt.id) and attempt.start.attempt == 1
             if reply.fault or not undisputed:
                 return None
-            return _answered(writer, with_raised_ceiling(writer, ask), receipt)
+            return replace(_answered(writer, with_raised_ceiling(writer, ask), receipt), text=text)
 
     def _next(
         self, writer: Writer, ask: AskJob, stale: tuple[str, int] | None

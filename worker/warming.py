@@ -5,8 +5,10 @@ import time
 from collections.abc import Callable, Iterator
 from functools import partial
 
+from pydantic import BaseModel
+
 from council.rules import prompts
-from council.schemas.base import Model
+from council.schemas.base import Model, Section
 from council.schemas.events import event_adapter
 
 _LOOK_SECONDS = 0.05
@@ -28,7 +30,7 @@ async def warm_up() -> None:
 
 
 def chores() -> Iterator[Callable[[], object]]:
-    models = Model.__subclasses__()
+    models: list[type[BaseModel]] = [*Model.__subclasses__(), *Section.__subclasses__()]
     for model in models:
         models += model.__subclasses__()
         yield partial(model.model_rebuild, raise_errors=False)

@@ -17,7 +17,7 @@ from council.activities.providers.certificates import trusting
 from council.schemas.errors import CouncilError
 
 _CONNECT_SECONDS = 15.0
-_IDLE_PER_ORIGIN = 32
+_IDLE_PER_ORIGIN = 128
 # While a model thinks unseen, these probes keep routers from forgetting the connection, and
 # show when one has.
 _KEEP_ALIVE = [

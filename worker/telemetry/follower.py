@@ -6,13 +6,14 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
-from council.schemas.events import Event, RunStarted, StageTerminal
+from council.schemas.events import Event, RunStarted, RunTerminal, StageTerminal, TurnEnded
 from council.store.database import StoreUnavailable
 from council.store.store import Store
 from council.worker.telemetry.run_trace import RunTrace
 
 log = logging.getLogger("council.telemetry")
 _BACKLOG = 20_000
+_MOST_KNOWN = 256
 _CATCH_UP_SECONDS = 3
 _GATHER_SECONDS = 0.25
 Sink = Callable[[RunTrace, Event], None]
@@ -26,6 +27,7 @@ class Follower:
         self._sink = sink
         self._flush = flush
         self._queue: queue.SimpleQueue[Sequence[Event]] = queue.SimpleQueue()
+        self._known: dict[str, tuple[int, list[Event]]] = {}
         self._closing = threading.Event()
         self._thread = threading.Thread(target=self._follow, name="council-telemetry", daemon=True)
         self._thread.start()
@@ -61,9 +63,21 @@ class Follower:
                         self._sink(run_trace, event)
 
     def _read(self, run_id: str) -> list[Event]:
+        """The run's events. Those of a run that was met lately are not read again."""
+        seq, events = self._known.pop(run_id, (0, []))
+        fresh = self._read_after(run_id, seq)
+        events = [*events, *(event for _, event in fresh)]
+        if events and not isinstance(events[-1], RunTerminal | TurnEnded):
+            self._known[run_id] = fresh[-1][0] if fresh else seq, events
+            if len(self._known) > _MOST_KNOWN:
+                del self._known[next(iter(self._known))]
+        return events
+
+    def _read_after(self, run_id: str, seq: int) -> list[tuple[int, Event]]:
         while True:
             try:
-                return self._store.events(run_id)
+                with self._store.read() as reader:
+                    return reader.events_after(run_id, seq)
             except StoreUnavailable:
                 if self._closing.wait(1):
                     raise

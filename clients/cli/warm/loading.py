@@ -25,6 +25,8 @@ _LIBRARIES = (
     "anyio._backends._asyncio",
     "sqlalchemy.dialects.sqlite",
     "certifi",
+    "encodings.utf_8_sig",
+    "importlib.readers",
 )
 _CLOCK_TICK_NS = 20_000_000  # files' times come from a coarse clock
 
@@ -39,14 +41,28 @@ def load() -> None:
         _import_all(f"council.{folder}")
     for name in _LIBRARIES:
         import_module(name)
-    from council.worker.warming import chores
-
-    for chore in chores():
-        chore()
+    _rehearse()
     if sys.modules.get("grpc", True) is None:
         del sys.modules["grpc"]  # a command may export traces with it
     gc.freeze()
     gc.enable()
+
+
+def _rehearse() -> None:
+    """Does once what is slow only the first time."""
+    from council.clients.cli.main import build_app
+    from council.rules import protocols
+    from council.rules.entry_points import is_built_in, protocol_entry_points
+    from council.worker.temporal import release
+    from council.worker.warming import chores
+
+    for chore in chores():
+        chore()
+    release()
+    for name, entry in protocol_entry_points().items():
+        for contract in protocols.load(name).contracts if is_built_in(entry) else ():
+            contract.schema({})
+    build_app(["run"]).parse_args(["run"])
 
 
 def _import_all(name: str) -> None:
