@@ -169,7 +169,8 @@ class Run:
         # It returns only once the run is under way, so that a refusal still reaches the caller.
         async for state in self.states(quietly=True):
             if self.deployment.is_handed_over(state, host.age):
-                return
+                # Or a quick run could end, for whoever watches it, before it has a folder.
+                return await self._folder_writer.write()
             if host.failure and not (await self.view()).state.is_at_rest:
                 raise host.failure
 

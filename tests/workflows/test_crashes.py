@@ -208,7 +208,8 @@ def test_a_detached_run_goes_on_alone_and_watch_exits_as_it_does(world):
     gate = held(world, "cyd", "judge")
     world.panel.always("chief", "*", refusal(401, "no"))
     started = world.review("--detach")
-    assert (started.code, started.json["status"]) == (0, "running")
+    assert (started.code, started.file("run.json")["status"]) == (0, "running")
+    assert started.json["status"] == "running"
     gate.set()
     watched = world.cli("watch", started.json["runId"], "--json")
     lines = [json.loads(line) for line in watched.out.splitlines()]
