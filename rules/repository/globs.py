@@ -47,6 +47,7 @@ def _whole(glob: str, anywhere: bool) -> str:
         message = f"The glob {one_line(glob, 40)} has over {MOST_GLOB_CHARS:,} characters."
         raise CouncilError("BAD_ARGS", message, "Give several shorter ones.")
     glob = glob.encode(errors="replace").decode().strip().rstrip("/")  # as `match` does a path
+    glob = "**" if glob == "." else glob
     depth = "" if glob.startswith("/") or ("/" in glob and not anywhere) else "(?:.*/)?"
     return f"(?:{depth}{_translate(glob.removeprefix('./').lstrip('/'))}(?:/.*)?)"
 
