@@ -34,7 +34,10 @@ class Address(Model):
 
 
 def record_of(session: Session) -> Path:
-    return session.settings.data_dir / "workspace" / f"{session.store.id}.json"
+    """A workspace that still runs under an earlier key can show nothing, so it does not count."""
+    store = session.store
+    name = f"{store.id}-{store.cipher.generation}" if store.cipher.generation else store.id
+    return session.settings.data_dir / "workspace" / f"{name}.json"
 
 
 def link_to(session: Session, path: str) -> str | None:

@@ -1,6 +1,7 @@
 """Runs on an encrypted store, as their users see them and as somebody without the key does."""
 
 import asyncio
+import json
 import os
 import signal
 import stat
@@ -217,3 +218,17 @@ def test_a_key_file_that_the_homes_env_names_serves_a_detached_run(world):
     (world.home / ".env").write_text(f"COUNCIL_STORE_KEY_FILE={world.path}/key\n")
     assert world.cli("ask", "Well?", "--model", "p/ada", "--detach").code == 0
     assert world.cli("watch", "last").code == 0
+
+
+def test_after_a_rotation_the_workspace_under_the_old_key_is_not_offered(world):
+    def workspace():
+        return json.loads(world.spawn("ui", "--no-open", "--json").stdout.readline())
+
+    world.set(COUNCIL_STORE_KEY=KEY)
+    old = workspace()
+    world.cli("store", "keygen", "new.key")
+    assert world.cli("store", "rotate", "new.key").code == 0
+    world.set(COUNCIL_STORE_KEY=(world.path / "new.key").read_text())
+    new = workspace()
+    assert not new["alreadyRunning"] and new["url"] != old["url"]
+    assert workspace()["url"] == new["url"]
