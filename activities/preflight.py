@@ -10,7 +10,7 @@ from council.rules.models.aliases import BUILT_IN
 from council.rules.models.seats import named_models
 from council.rules.models.settings import with_settings
 from council.rules.models.sight import check_sight, sees
-from council.rules.money.budget import needed_for
+from council.rules.money.budget import needed_for, needs_ceiling
 from council.rules.money.context import check_contexts, check_material
 from council.rules.money.sizes import likely_tokens
 from council.rules.money.spend import format_dollars
@@ -92,8 +92,8 @@ def _check_ceiling(request: Request, routes: dict[str, Route], ceiling: float) -
     if needed > ceiling and not request.ancestors:
         raise CouncilError(
             "COST_EXCEEDED",
-            f"This council needs a ceiling of about {format_dollars(needed * 1.01)} to be sure of "
-            f"a verdict, and --max-cost is {format_dollars(ceiling)}. Nothing was spent.",
+            f"This council {needs_ceiling(needed)}, and --max-cost is {format_dollars(ceiling)}. "
+            "Nothing was spent.",
             "Raise --max-cost, or choose fewer or cheaper models; --dry-run shows the cost.",
         )
 

@@ -10,7 +10,7 @@ from itertools import count
 from temporalio.exceptions import is_cancelled_exception
 
 from council.rules.losses.leg_losses import over_budget, too_few
-from council.rules.money.budget import budget_for
+from council.rules.money.budget import budget_for, needed_for
 from council.rules.protocols import Protocol, blame_plugin, forecast
 from council.rules.repository.turns import turns_in
 from council.rules.stages import Stage, check_stage_name
@@ -123,11 +123,16 @@ class Sitting:
         """A wave without which there is no result: the run ends if the ceiling refuses one of its
         legs, or if fewer than `least` answer."""
         outcomes = await self.wave(stage, brief, then=then)
-        if error := over_budget(outcomes) or too_few(
+        if error := over_budget(outcomes, self._ceiling_needed) or too_few(
             outcomes, stage.loss_policy, least, self.request.run_id
         ):
             raise error
         return outcomes
+
+    def _ceiling_needed(self) -> float | None:
+        """If the run's is lower, as only a retry's can be."""
+        needed = needed_for(forecast(self.request), self.request, self._routes)
+        return needed if needed > (self.request.options.max_cost or needed) else None
 
     async def _draft(self) -> str | None:
         verdict = await self._protocol.flow(self)

@@ -1,9 +1,10 @@
 """Turns a leg's outcome into losses and errors."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from council.rules.models.seats import bench_model
+from council.rules.money.budget import needs_ceiling
 from council.rules.steps import CHAIR
 from council.rules.text.printable import format_seconds, plural
 from council.schemas.asks import LegOutcome
@@ -126,10 +127,14 @@ def inherited(whose: str, lost: Sequence[str], remedy: str | None = None) -> Los
     )
 
 
-def over_budget(outcomes: Sequence[LegOutcome]) -> CouncilError | None:
+def over_budget(
+    outcomes: Sequence[LegOutcome], needed: Callable[[], float | None] = lambda: None
+) -> CouncilError | None:
     for outcome in outcomes:
         if (fault := outcome.fault) and fault.kind == "budget":
             message = f"The run stopped at {outcome.leg}: {fault.message}."
+            if dollars := needed():
+                message += f" With nothing reused, this council {needs_ceiling(dollars)}."
             return CouncilError("COST_EXCEEDED", message, fault.remedy)
     return None
 

@@ -6,6 +6,7 @@ from typing import Literal
 
 from council.rules.calls.receipts import Attempt
 from council.rules.money.sizes import likely_tokens, most_tokens, output_cap
+from council.rules.money.spend import format_dollars
 from council.schemas.asks import AskKey, Budget, portion_of
 from council.schemas.calls import Route
 from council.schemas.requests import Request
@@ -114,6 +115,11 @@ def for_paid_parts(budget: Budget, key: AskKey, attempts: Sequence[Attempt]) -> 
 def needed_for(calls: Sequence[Forecast], request: Request, routes: Mapping[str, Route]) -> float:
     """Enough to make these calls, one at a time if need be."""
     return sum(_needs(calls, request, routes))
+
+
+def needs_ceiling(needed: float) -> str:
+    """With a margin, so that the figure is enough as it is shown."""
+    return f"needs a ceiling of about {format_dollars(needed * 1.01)} to be sure of a verdict"
 
 
 def budget_for(

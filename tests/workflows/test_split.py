@@ -161,6 +161,17 @@ def test_a_retry_holds_nothing_back_for_the_parts_that_it_reuses(world, branch):
     assert retry.code == 0 and retry.json["usage"]["amount"] <= 0.9
 
 
+def test_a_retry_that_its_ceiling_stops_names_one_that_will_do(world, branch):
+    world.provide(input_price=3, output_price=15)
+    world.panel.always("*", "review", refusal(403, "No."))
+    branch.review(*SPLIT)
+    world.panel.reset()
+    error = world.cli("retry", "last", "--max-cost", 0.05, "--json").json["error"]
+    assert error["code"] == "COST_EXCEEDED"
+    named = error["message"].rpartition("$")[2].split()[0]
+    assert world.cli("retry", "last", "--max-cost", named).code == 0
+
+
 def test_a_retry_of_every_part_shares_its_ceiling_as_a_first_run_does(world, branch):
     world.provide(input_price=3, output_price=15)
     world.panel.always("*", "review", refusal(403, "No."))
