@@ -17,13 +17,14 @@ from council.activities.providers.gateway import Gateway
 from council.activities.queues import hand_back
 from council.activities.recorder import Recorder
 from council.activities.search import search
+from council.projections.state import fold
 from council.rules.protocols import Protocol, ProtocolUnavailable, load
 from council.rules.steps import Step, StepContext
 from council.schemas.asks import Answer, Grace
 from council.schemas.config import Config
 from council.schemas.decide import Search
 from council.schemas.errors import CouncilError
-from council.schemas.events import AskWithEvents, Record
+from council.schemas.events import AskWithEvents, Record, RunTerminal
 from council.schemas.steps import Bench, Preflight, StepInput, StepResult
 from council.store.presence import workers_by_provider
 from council.store.store import Store
@@ -75,9 +76,12 @@ class Activities:
                 raise
 
     @activity.defn(name=RECORD)
-    async def record(self, job: Record) -> None:
+    async def record(self, job: Record) -> RunTerminal | None:
         async with self._guard(job):
             await self._record(job)
+            if job.tells_end and any(isinstance(event, RunTerminal) for event in job.events):
+                return await asyncio.to_thread(lambda: fold(self._store.events(job.run_id)).end)
+            return None
 
     @activity.defn(name=ASK)
     async def ask(self, job: AskWithEvents) -> Answer:

@@ -65,21 +65,27 @@ class Folder:
         self.path = path
         self._written: dict[str, int] = {}
 
+    def claim(self, view: RunView) -> None:
+        """Makes the folder, with a manifest that names the run. It replaces no file."""
+        run_id = view.request.run_id
+        try:
+            check_folder(self.path, run_id, view.FILES)
+            self.path.mkdir(parents=True, exist_ok=True)
+            if not (self.path / MANIFEST).exists():
+                self._claim(run_id)
+        except CouncilError as error:
+            raise CouncilError(error.code, error.message, _later(run_id)) from None
+        except OSError as error:
+            raise self._unwritable(run_id, error) from None
+
     def write(self, view: RunView) -> Written:
         """Writes what has changed since the last call. Each file is replaced whole, and never by
         one that knows less."""
         run_id, pages = view.request.run_id, view.pages()
         missing: dict[str, MissingText] = {}
         kept = []
-        later = f"Nothing is lost: `council rebuild {run_id} [--out-dir FOLDER]` writes it later."
+        self.claim(view)
         try:
-            check_folder(self.path, run_id, view.FILES)
-        except CouncilError as error:
-            raise CouncilError(error.code, error.message, later) from None
-        try:
-            self.path.mkdir(parents=True, exist_ok=True)
-            if not (self.path / MANIFEST).exists():
-                self._claim(run_id)
             is_fuller = self._knows_more_than(view)
             for page in pages:
                 exists = (self.path / page.name).exists()
@@ -105,8 +111,7 @@ class Folder:
                     write_whole(self.path / page.name, content)
                     self._written[page.name] = hash(content)
         except OSError as error:
-            message = f"Cannot write the run folder {self.path}: {error.strerror}."
-            raise CouncilError("CANNOT_WRITE", message, later) from None
+            raise self._unwritable(run_id, error) from None
         if view.fault:
             raise view.fault
         unreadable = [*missing.values(), *view.done_without]
@@ -118,6 +123,10 @@ class Folder:
             damaged=sorted({error.name for error in unreadable if error.damaged}),
             kept=kept,
         )
+
+    def _unwritable(self, run_id: str, error: OSError) -> CouncilError:
+        message = f"Cannot write the run folder {self.path}: {error.strerror}."
+        return CouncilError("CANNOT_WRITE", message, _later(run_id))
 
     def _knows_more_than(self, view: RunView) -> bool:
         """Whether the folder has an event, or failing its log a call, that the view lacks."""
@@ -137,6 +146,10 @@ class Folder:
             self._written[MANIFEST] = _CLAIMED
         except FileExistsError:
             check_folder(self.path, run_id)
+
+
+def _later(run_id: str) -> str:
+    return f"Nothing is lost: `council rebuild {run_id} [--out-dir FOLDER]` writes it later."
 
 
 def _id_in(line: str) -> str | None:

@@ -8,7 +8,7 @@ from pydantic import Field, TypeAdapter
 
 from council.schemas.approval import Approval
 from council.schemas.asks import AskJob, AskKey, Job, LegOutcome
-from council.schemas.base import Model, Omitted, TextHash
+from council.schemas.base import Model, Omitted, Sparse, TextHash
 from council.schemas.calls import Fault, Route
 from council.schemas.errors import Problem
 from council.schemas.ledger import LedgerRow, Outcome
@@ -311,6 +311,8 @@ Event = Annotated[
 
 class Record(Job):
     events: list[Event]
+    tells_end: Sparse[bool] = False
+    """Asks for the run's end as the store then shows it, if that is among the events."""
 
 
 class AskWithEvents(Record):

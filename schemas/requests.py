@@ -284,8 +284,6 @@ class Request(Model):
     """The W3C trace context of whoever started the run."""
     takeover_seconds: Omitted[float] = None
     """How long a silent worker is waited for, in place of the usual times."""
-    parent_lacks_key: Sparse[bool] = False
-    """It is prepared as a child workflow, on an encrypted store."""
     ancestors: list[str] = []
     """The runs that this one retries, nearest first. Their finished calls are reused."""
     first_asked_at: datetime | None = None

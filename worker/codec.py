@@ -17,7 +17,7 @@ from temporalio.exceptions import ApplicationError
 from council.schemas.errors import CouncilError
 from council.store.cipher import Cipher, Damaged, KeyRefused
 from council.worker.payloads import CONVERTER
-from council.workflows.sealed import BAD_INPUT, ENCRYPTED, FOR_PARENT, is_encrypted
+from council.workflows.sealed import BAD_INPUT, ENCRYPTED, FOR_PARENT, is_encrypted, without_quotes
 
 _PLACE = "history"
 
@@ -63,7 +63,8 @@ class _Codec(PayloadCodec):
 
     async def encode(self, payloads: Sequence[Payload]) -> list[Payload]:
         sealed = [
-            p if FOR_PARENT in p.metadata else seal_payload(self._cipher, p) for p in payloads
+            without_quotes(p) if FOR_PARENT in p.metadata else seal_payload(self._cipher, p)
+            for p in payloads
         ]
         return await self._outer.encode(sealed) if self._outer else sealed
 

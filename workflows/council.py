@@ -25,7 +25,7 @@ class CouncilWorkflow:
         # A worker that lacks the protocol fails only this task, which leaves the run to others.
         kind = TurnSitting if isinstance(request.spec, ChatSpec) else Sitting
         sitting = kind(request, protocol_of(request))
-        if not (request.parent_lacks_key and workflow.info().parent):
+        if not workflow.info().parent:
             return await sitting.hold()
         try:
             return for_parent(request.run_id, await sitting.hold())

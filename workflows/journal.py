@@ -7,7 +7,15 @@ from temporalio import workflow
 
 from council.rules.text.hashing import text_hash
 from council.schemas.asks import Answer, AskJob
-from council.schemas.events import AskWithEvents, Event, LossRecorded, Record, Stamp, stamp
+from council.schemas.events import (
+    AskWithEvents,
+    Event,
+    LossRecorded,
+    Record,
+    RunTerminal,
+    Stamp,
+    stamp,
+)
 from council.schemas.losses import Loss
 from council.schemas.requests import Request
 from council.workflows import activity_calls
@@ -27,6 +35,8 @@ class Journal:
 
     def __init__(self, request: Request) -> None:
         self._request = request
+        self.stored_end: RunTerminal | None = None
+        """For a parent: the run's end as the store shows it, which knows of more losses."""
         self._pending: list[Event] = []
         self._losses: list[Loss] = []
         self._stored = 0
@@ -91,8 +101,15 @@ class Journal:
         request = self._request
         while True:
             await until(lambda: self._writes_asked > self._writes_done)
-            job = Record(run_id=request.run_id, store_id=request.store_id, events=self._pending)
+            job = Record(
+                run_id=request.run_id,
+                store_id=request.store_id,
+                events=self._pending,
+                tells_end=bool(workflow.info().parent),
+            )
             asked, sent = self._writes_asked, self._stored + len(job.events)
-            await activity_calls.start(self._request, activity_calls.RECORD, job, None, "events")
+            self.stored_end = await activity_calls.start(
+                request, activity_calls.RECORD, job, RunTerminal, "events"
+            )
             self._confirm(sent)
             self._writes_done = asked

@@ -13,6 +13,7 @@ FOR_PARENT = "council-for-parent"
 """Marks the one payload that stays plain: the result for a parent, which has no key."""
 BAD_INPUT = "BadInput"
 """The one failure that stays plain. It has fixed words, for a parent that may have no key."""
+_DISCREET = "discreet"
 NOT_ENCRYPTED = "The run is encrypted, and this worker's store is not."
 
 
@@ -21,12 +22,21 @@ def is_encrypted(payload: Payload) -> bool:
 
 
 def for_parent(run_id: str, end: RunTerminal | Problem) -> RawValue:
-    """Of an error it has only the code, since the message may quote a provider."""
     problem = end if isinstance(end, Problem) else end.error
     result: dict[str, object] = {"status": "failed", "exitCode": Exit.FAILED}
     if isinstance(end, RunTerminal):
         result = end.model_dump(include={"status", "exit_code", "verdict"})
     if problem:
-        result["error"] = {"message": f"{problem.code}: see `council status {run_id}`."}
+        discreet = f"{problem.code}: see `council status {run_id}`."
+        result["error"] = {"message": problem.message, _DISCREET: discreet}
     metadata = {"encoding": b"json/plain", FOR_PARENT: b"1"}
     return RawValue(Payload(metadata=metadata, data=json.dumps(result).encode()))
+
+
+def without_quotes(for_parent: Payload) -> Payload:
+    """Of an error it keeps only the code, since the message may quote a provider. The codec calls
+    this, because a workflow cannot know whether its store has been encrypted since it began."""
+    result = json.loads(for_parent.data)
+    if error := result.get("error"):
+        result["error"] = {"message": error[_DISCREET]}
+    return Payload(metadata=for_parent.metadata, data=json.dumps(result).encode())

@@ -241,6 +241,6 @@ class Sitting:
         while True:
             try:
                 await self._journal.flush()
-                return end
+                return self._journal.stored_end or end
             except asyncio.CancelledError:
                 continue  # an abort that comes this late changes nothing

@@ -7,7 +7,7 @@ from temporalio.service import RPCError, RPCStatusCode
 
 from council.clients.api.people import person
 from council.clients.hosting.deployments import deployment_of
-from council.clients.hosting.history import rpc_problem
+from council.clients.hosting.history import reconcile, rpc_problem
 from council.clients.orders.base import words_without_secrets
 from council.clients.session import Session
 from council.rules.text.hashing import text_hash
@@ -52,7 +52,8 @@ async def send(session: Session, request: Request, approval: Approval) -> None:
                     if error.status != RPCStatusCode.NOT_FOUND:
                         raise rpc_problem(error) from None
                     if "completed" in error.message:
-                        message = f"Run {request.run_id} has already been answered."
+                        await reconcile(session.store, handle)  # it may have been terminated
+                        message = f"Run {request.run_id} has already been answered, or has ended."
                         raise CouncilError("BAD_ARGS", message, "See `council status`.") from None
                 await asyncio.sleep(0.2)  # a workflow whose history was lost is catching up
     except (TimeoutError, WorkflowUpdateRPCTimeoutOrCancelledError):

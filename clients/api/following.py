@@ -96,6 +96,12 @@ class FolderWriter:
             except CouncilError as error:
                 self._report(error)
 
+    async def claim(self) -> None:
+        """Marks the folder as this run's, and leaves writing it, or failing to, to its host."""
+        if self.folder:
+            with suppress(CouncilError):
+                await asyncio.to_thread(Folder(self.folder.path).claim, self._feed.view())
+
     async def update(self) -> None:
         """After a person has changed an ended run, whose folder they expect to show it."""
         run_id = self._feed.state.request.run_id

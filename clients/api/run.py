@@ -119,7 +119,9 @@ class Run:
             pass
         # This lets the workflow close, or settle at its gate.
         await self._stop_driving(_QUIET_SECONDS if self._state.end else _POLL_SECONDS)
-        await self._folder_writer.write(create=resume)
+        # A background host on this machine leaves its log behind if the folder gave it trouble.
+        is_here = resume or self._session.host_file(self.id, ".log").exists()
+        await self._folder_writer.write(create=is_here)
         return await asyncio.to_thread(self._feed.view().manifest)
 
     async def status(self) -> RunDocument:
@@ -170,7 +172,7 @@ class Run:
         async for state in self.states(quietly=True):
             if self.deployment.is_handed_over(state, host.age):
                 # Or a quick run could end, for whoever watches it, before it has a folder.
-                return await self._folder_writer.write()
+                return await self._folder_writer.claim()
             if host.failure and not (await self.view()).state.is_at_rest:
                 raise host.failure
 

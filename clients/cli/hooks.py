@@ -52,11 +52,13 @@ def after_detached(command: str, run_id: str, store_key: bytes | None) -> None:
     threading.Thread(target=follower.wait, daemon=True).start()
 
 
-async def _follow(run_id: str, store_key: bytes) -> RunDocument:
+async def _follow(run_id: str, store_key: bytes) -> tuple[RunDocument, int]:
+    from council.clients.cli.attend import exit_code
+
     async with Council(handed_on(os.environ, store_key)) as council:
-        return await (await council.attach(run_id)).result(resume=False)
+        ended = await (run := await council.attach(run_id)).result(resume=False)
+        return ended, exit_code(run, ended.exit_code)
 
 
 if __name__ == "__main__":
-    ended = run_to_end(_follow(sys.argv[1], sys.stdin.buffer.read()))
-    on_complete(sys.argv[2], ended, ended.exit_code or 0)
+    on_complete(sys.argv[2], *run_to_end(_follow(sys.argv[1], sys.stdin.buffer.read())))

@@ -7,6 +7,7 @@ from council.clients.api.milestones import SCRIPTED
 from council.clients.api.run import Run
 from council.clients.cli.output import note, say, table, write_exactly
 from council.clients.hosting.hosts import resume_hint
+from council.projections.folder import owner_of
 from council.projections.reports.notices import approval_notices
 from council.projections.view import REPORT, RunView
 from council.rules.models.seats import bench_model
@@ -59,7 +60,7 @@ def show_ending(document: RunDocument, view: RunView, run: Run) -> None:
     show(f"Cost: {_cost(document)}")
     if fault := run.folder_error or view.fault:
         note(str(fault), "red")
-    elif run.folder and (run.folder / REPORT).exists():
+    elif run.folder and owner_of(run.folder) == run.id and (run.folder / REPORT).exists():
         show(f"Report: {run.folder / REPORT}")
     else:
         show(f"Report: council read {run.id}")

@@ -208,8 +208,8 @@ def test_a_detached_run_goes_on_alone_and_watch_exits_as_it_does(world):
     gate = held(world, "cyd", "judge")
     world.panel.always("chief", "*", refusal(401, "no"))
     started = world.review("--detach")
-    assert (started.code, started.file("run.json")["status"]) == (0, "running")
-    assert started.json["status"] == "running"
+    assert (started.code, started.json["status"]) == (0, "running")
+    assert (started.folder / "run.json").exists()
     gate.set()
     watched = world.cli("watch", started.json["runId"], "--json")
     lines = [json.loads(line) for line in watched.out.splitlines()]
@@ -219,6 +219,24 @@ def test_a_detached_run_goes_on_alone_and_watch_exits_as_it_does(world):
         "run-terminal",
     )
     assert watched.out == started.file("events.jsonl")
+
+
+def test_a_detached_run_that_loses_its_folder_exits_2_for_watch_and_the_hook(world):
+    gate = held(world, "chief", "chair")
+    started = world.review("--detach", "--on-complete", "echo $COUNCIL_EXIT_CODE > told")
+    log, manifest = started.folder / "events.jsonl", started.folder / "run.json"
+    wait_for(lambda: log.exists() and log.read_text().count('"attempt-started"') == 7)
+    wait_for(lambda: '"chair"' in json.dumps(started.file("run.json")["stages"]))  # it comes last
+    started.folder.rename("moved")
+    started.folder.mkdir()
+    manifest.write_text('{"runId": "another"}')
+    (started.folder / "report.html").write_text("Another run's.")
+    gate.set()
+    watched = world.cli("watch", started.json["runId"])
+    assert watched.code == 2 and "holds another run" in watched.err
+    assert "report.html" not in watched.out
+    told = world.path / "told"
+    assert wait_for(lambda: told.exists() and told.read_text()) == "2\n"
 
 
 def test_two_commands_started_at_once_share_one_engine(lone_world):

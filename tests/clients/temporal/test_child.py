@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import signal
 import subprocess
 import sys
 import uuid
@@ -214,3 +215,59 @@ async def test_a_parent_needs_no_key_and_its_history_holds_nothing_private(world
     events = (await parent.fetch_history()).events
     held_there = b"".join(event.SerializeToString() for event in events)
     assert b"Okapi" not in held_there + await bytes_of_history(result.run_id)
+
+
+GATED = replace(ORDER, options=Options(require_approval=True))
+
+
+async def at_gate(world):
+    await asyncio.to_thread(wait_for, lambda: len(world.calls()) == 7)
+    assert (await ended()).status == "waiting"
+
+
+async def answer(word):
+    async with Council() as council:
+        await (await council.attach("last")).approve(word)
+
+
+@pytest.mark.parametrize(("word", "status"), [("approve", "complete"), ("discard", "discarded")])
+async def test_a_parent_gets_its_result_though_the_store_was_encrypted_meanwhile(
+    world, hosting, hire, word, status
+):
+    worker = await asyncio.to_thread(hire)
+    async with hosting(GATED, plugin=False) as start:
+        parent = await start()
+        await at_gate(world)
+        await asyncio.to_thread(worker.stop, signal.SIGTERM)
+        world.set(COUNCIL_STORE_KEY=KEY)
+        await asyncio.to_thread(  # once the worker no longer counts as present
+            wait_for, lambda: world.finish(world.spawn("store", "encrypt")).code == 0
+        )
+        await asyncio.to_thread(hire, COUNCIL_STORE_KEY=KEY)
+        await answer(word)
+        result = await parent.result()
+    assert result.status == status and (word == "approve" or result.error.startswith("DISCARDED"))
+
+
+async def test_a_parent_learns_that_the_store_has_lost_part_of_the_run(world, hosting):
+    async with hosting(GATED) as start:
+        parent = await start()
+        await at_gate(world)
+        world.sql("DELETE FROM events WHERE kind LIKE 'attempt-%'")
+        await answer("approve")
+        result = await parent.result()
+    assert (result.status, result.exit_code) == ("degraded", 2)
+
+
+async def test_answering_a_council_that_was_terminated_at_its_gate_shows_it_aborted(
+    world, hosting, service
+):
+    async with hosting(GATED) as start:
+        parent = await start()
+        await at_gate(world)
+        client = await Client.connect(service.address)
+        await client.get_workflow_handle((await ended()).run_id).terminate()
+        assert (await parent.result()).status == "aborted"
+        with pytest.raises(CouncilError, match="has ended"):
+            await answer("approve")
+    assert (await ended()).status == "aborted"
