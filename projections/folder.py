@@ -72,7 +72,7 @@ class Folder:
             check_folder(self.path, run_id, view.FILES)
             self.path.mkdir(parents=True, exist_ok=True)
             if not (self.path / MANIFEST).exists():
-                self._claim(run_id)
+                self._start_manifest(run_id)
         except CouncilError as error:
             raise CouncilError(error.code, error.message, _later(run_id)) from None
         except OSError as error:
@@ -138,7 +138,7 @@ class Folder:
         known = {event.id for event in view.state.events}
         return any(name and name not in known for name in map(_id_in, log.split("\n")))
 
-    def _claim(self, run_id: str) -> None:
+    def _start_manifest(self, run_id: str) -> None:
         """Of two runs that were given one folder at the same moment, only one gets it."""
         try:
             with (self.path / MANIFEST).open("xb") as manifest:

@@ -33,10 +33,10 @@ def for_parent(run_id: str, end: RunTerminal | Problem) -> RawValue:
     return RawValue(Payload(metadata=metadata, data=json.dumps(result).encode()))
 
 
-def without_quotes(for_parent: Payload) -> Payload:
+def without_quotes(payload: Payload) -> Payload:
     """Of an error it keeps only the code, since the message may quote a provider. The codec calls
     this, because a workflow cannot know whether its store has been encrypted since it began."""
-    result = json.loads(for_parent.data)
+    result = json.loads(payload.data)
     if error := result.get("error"):
         result["error"] = {"message": error[_DISCREET]}
-    return Payload(metadata=for_parent.metadata, data=json.dumps(result).encode())
+    return Payload(metadata=payload.metadata, data=json.dumps(result).encode())

@@ -14,7 +14,7 @@ from council.clients.cli.flags import BenchFlags, OutputFlags, Showing
 from council.clients.cli.hooks import after_detached, on_complete
 from council.clients.cli.output import ask, emit, note, say, write_exactly
 from council.clients.cli.pausing import parting, wind_down
-from council.clients.cli.summary import show_draft, show_dry_run, show_ending
+from council.clients.cli.summary import exit_code, show_draft, show_dry_run, show_ending
 from council.clients.hosting.hosts import waiting_hint
 from council.clients.hosting.process import Interrupted
 from council.schemas.approval import ApprovalWord
@@ -114,11 +114,6 @@ async def conclude(run: Run, showing: Showing, *, resume: bool) -> int:
     else:
         show_ending(document, await run.view(), run)
     return exit_code(run, document.exit_code)
-
-
-def exit_code(run: Run, recorded: int | None) -> int:
-    """A run whose folder could not be written must not look whole either."""
-    return recorded or (Exit.DEGRADED if run.folder_error else Exit.COMPLETE)
 
 
 async def _leave(run: Run, showing: Showing) -> int:

@@ -7,6 +7,7 @@ import threading
 
 from council.clients.api.council import Council
 from council.clients.cli.output import note
+from council.clients.cli.summary import exit_code
 from council.clients.hosting.process import run_to_end
 from council.rules.text.printable import one_line
 from council.schemas.runs import RunDocument
@@ -53,8 +54,6 @@ def after_detached(command: str, run_id: str, store_key: bytes | None) -> None:
 
 
 async def _follow(run_id: str, store_key: bytes) -> tuple[RunDocument, int]:
-    from council.clients.cli.attend import exit_code
-
     async with Council(handed_on(os.environ, store_key)) as council:
         ended = await (run := await council.attach(run_id)).result(resume=False)
         return ended, exit_code(run, ended.exit_code)

@@ -28,6 +28,11 @@ class Show(Protocol):
     def __call__(self, text: str, style: str | None = None) -> None: ...
 
 
+def exit_code(run: Run, recorded: int | None) -> int:
+    """A run whose folder could not be written must not look whole either."""
+    return recorded or (Exit.DEGRADED if run.folder_error else Exit.COMPLETE)
+
+
 def show_ending(document: RunDocument, view: RunView, run: Run) -> None:
     """Where the result is one text, that alone goes to stdout, so that it can be piped."""
     headline, highlights, answer = f"Verdict: {document.verdict or 'none'}", [], None

@@ -25,8 +25,9 @@ def command(run: RunId = "last", /, *, showing: Showing = Showing(), ui: bool = 
         open_workspace(run, json=showing.json)
         return 0
 
-    from council.clients.cli.attend import conclude, exit_code, show_progress
+    from council.clients.cli.attend import conclude, show_progress
     from council.clients.cli.council import with_run
+    from council.clients.cli.summary import exit_code
 
     async def watch(found: "Run") -> int:
         if not showing.json:

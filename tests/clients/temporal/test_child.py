@@ -32,6 +32,7 @@ from tests.support.world import wait_for
 
 EXAMPLE = Path(__file__).parents[3] / "examples" / "release" / "release.py"
 ORDER = Review(files="plan.md", models=["p/ada", "p/bob", "p/cyd"], chair="p/chief")
+GATED = replace(ORDER, options=Options(require_approval=True))
 
 
 @pytest.fixture
@@ -122,7 +123,7 @@ async def test_a_parent_that_does_not_wait_leaves_no_council_running(world, host
 
 
 async def test_a_council_that_a_person_ends_or_that_fails_is_a_result(world, hosting):
-    async with hosting(replace(ORDER, options=Options(require_approval=True))) as start:
+    async with hosting(GATED) as start:
         for answer, status in (("discard", "discarded"), (None, "aborted")):
             parent, before = await start(), len(world.calls())
             await asyncio.to_thread(wait_for, lambda n=before: len(world.calls()) == n + 7)
@@ -215,9 +216,6 @@ async def test_a_parent_needs_no_key_and_its_history_holds_nothing_private(world
     events = (await parent.fetch_history()).events
     held_there = b"".join(event.SerializeToString() for event in events)
     assert b"Okapi" not in held_there + await bytes_of_history(result.run_id)
-
-
-GATED = replace(ORDER, options=Options(require_approval=True))
 
 
 async def at_gate(world):
