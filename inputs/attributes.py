@@ -22,14 +22,6 @@ class Attributes(NamedTuple):
     """The name of its diff driver."""
 
 
-def in_work_tree(repository: Repository, paths: Iterable[str]) -> dict[str, Attributes]:
-    return _check(repository, paths)
-
-
-def in_index(repository: Repository, paths: Iterable[str]) -> dict[str, Attributes]:
-    return _check(repository, paths, "--cached")
-
-
 def in_commit(repository: Repository, paths: Iterable[str], commit: str) -> dict[str, Attributes]:
     with repository.scratch_index() as scratch:  # `check-attr --source` needs git 2.40
         scratch.output("-c", "core.sparseCheckout=false", "read-tree", commit)
@@ -40,10 +32,11 @@ def at_end(repository: Repository, paths: Iterable[str], span: Span) -> dict[str
     """Where a change ends: at a commit, the index or the work tree."""
     if span.head:
         return in_commit(repository, paths, span.head)
-    return (in_index if span.staged else in_work_tree)(repository, paths)
+    return _check(repository, paths, "--cached") if span.staged else _check(repository, paths)
 
 
 def _check(repository: Repository, paths: Iterable[str], *options: str) -> dict[str, Attributes]:
+    """As the work tree has them, or with `--cached` the index."""
     found: dict[str, dict[str, str]] = {path: {} for path in paths}
     fields = repository.output(
         *("-c", "core.sparseCheckout=false", "check-attr", "-z", "--stdin", *options),
@@ -87,7 +80,7 @@ def _under(top: Path, paths: list[str]) -> dict[str, Attributes]:
         repository = Repository(top)
         if repository.top != top:
             return _without_repository(top, paths)
-        now, head = in_work_tree(repository, paths), repository.resolve("HEAD")
+        now, head = _check(repository, paths), repository.resolve("HEAD")
         base = in_commit(repository, paths, head) if head else now
     except CouncilError:  # such as one that belongs to another user, as in a container
         return _without_repository(top, paths)
@@ -102,7 +95,7 @@ def _without_repository(top: Path, paths: list[str]) -> dict[str, Attributes]:
         return {}
     try:
         with TemporaryDirectory(prefix="council-git-") as scratch:
-            return in_work_tree(Repository.over(top, Path(scratch)), paths)
+            return _check(Repository.over(top, Path(scratch)), paths)
     except CouncilError as error:
         if not any(b"filter=" in text for text in texts):
             return {}

@@ -60,13 +60,22 @@ def read_document(
 
         text, missing, pages = read_pdf(data, name, pictures)
         return checked(name, text).model_copy(update={"pictures": pages}), missing
-    found = None
     if json_lines:
         from council.inputs.transcripts import read_transcript
 
-        found = read_transcript(data, name, decoder, required=transcript)
-    if found := found or _extract(data, name):
-        return checked(name, found[0]), found[1]
+        if found := read_transcript(data, name, decoder, required=transcript):
+            return checked(name, found[0]), found[1]
+    if data.startswith(_ZIP):
+        from council.inputs.docx import read_docx
+
+        text, missing = read_docx(data, name)
+        return checked(name, text), missing
+    if data.startswith(_OLD_OFFICE):
+        raise CouncilError(
+            "BAD_INPUT",
+            f"{name} is an Office file that is encrypted or in the old binary format.",
+            "Save it as .docx or PDF, without a password.",
+        )
     if len(data) > MAX_TEXT_FILE_BYTES and b'"nbformat"' not in data:
         raise too_large(name)
     return read_plain(data, name, decoder)
@@ -75,20 +84,6 @@ def read_document(
 def is_document(data: bytes) -> bool:
     """A PDF may be all ASCII, and is still nothing to show as a diff."""
     return bool(_PDF.match(data)) or data.startswith(_ZIP)
-
-
-def _extract(data: bytes, name: str) -> tuple[str, list[str]] | None:
-    if data.startswith(_ZIP):
-        from council.inputs.docx import read_docx
-
-        return read_docx(data, name)
-    if data.startswith(_OLD_OFFICE):
-        raise CouncilError(
-            "BAD_INPUT",
-            f"{name} is an Office file that is encrypted or in the old binary format.",
-            "Save it as .docx or PDF, without a password.",
-        )
-    return None
 
 
 @contextmanager

@@ -194,9 +194,6 @@ class Repository:
         fields = (record.split("\t", 1) for record in records)
         return {path: Version(path, *about.split()[:2]) for about, path in fields}
 
-    def staged(self, path: str) -> Version | None:
-        return self.index.get(path)
-
     def submodules(self) -> list[str]:
         return [path for path, version in self.index.items() if version.mode == SUBMODULE]
 

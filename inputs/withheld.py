@@ -54,7 +54,7 @@ class Withheld:
 
     def is_untouched(self, entry: Entry) -> bool:
         """With its filter off, git takes a file that it is unsure of for changed."""
-        if not self._span.in_work_tree or entry.old != self._repository.staged(entry.new.path):
+        if not self._span.in_work_tree or entry.old != self._repository.index.get(entry.new.path):
             return False
         return self._is_as_indexed(entry.new.path, entry.new.path)
 
@@ -74,7 +74,7 @@ class Withheld:
         if not (self._span.in_work_tree and entry.old.mode == ABSENT and self._gone_from_filter):
             return ""
         path = entry.new.path
-        staged = self._repository.staged(path)
+        staged = self._repository.index.get(path)
         for gone, name in self._gone_from_filter.items():
             if (
                 (staged and staged.blob == gone.blob)
@@ -86,7 +86,7 @@ class Withheld:
 
     def _is_at_work(self, name: str, entry: Entry, blobs: Blobs) -> bool:
         path = entry.new.path
-        version = self._repository.staged(path) if self._span.in_work_tree else entry.new
+        version = self._repository.index.get(path) if self._span.in_work_tree else entry.new
         if not version or not version.blob:
             return True
         try:
