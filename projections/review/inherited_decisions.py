@@ -4,7 +4,7 @@ from contextlib import suppress
 from datetime import datetime
 
 from council.projections.family import original_of, relatives
-from council.projections.review.learning import subject_of
+from council.projections.review.learning import decisions_of, subject_of
 from council.rules.review.stages import DOSSIER
 from council.schemas.dossier import Dossier
 from council.schemas.events import ArtifactStored, Event, FindingDecided, stamp
@@ -15,7 +15,7 @@ from council.store.store import MissingText, Reader, Writer
 
 def carried_decisions(writer: Writer, request: Request, now: datetime) -> list[Event]:
     """Those that came with the earlier round's findings, unless the run has its own by now."""
-    if _decisions(writer, request.run_id):
+    if decisions_of(writer, request.run_id):
         return []
     carried = _carried(writer, request)
     subjects = {finding.id: subject_of(finding, "") for finding in carried.findings}
@@ -42,8 +42,8 @@ def _carried(reader: Reader, request: Request) -> Carried:
 def inherited_decisions(writer: Writer, request: Request, now: datetime) -> list[Event]:
     """Its family's latest on each of its findings, where it does not have that already."""
     lineage, family = original_of(request), [r.run_id for r in relatives(writer, request)]
-    own = _decisions(writer, request.run_id)
-    made = (event for run in family for event in _decisions(writer, run) if not event.carried)
+    own = decisions_of(writer, request.run_id)
+    made = (event for run in family for event in decisions_of(writer, run) if not event.carried)
     theirs = sorted(made, key=lambda event: event.ts)
     if not theirs:
         return []
@@ -64,10 +64,6 @@ def inherited_decisions(writer: Writer, request: Request, now: datetime) -> list
             when = stamp(request.run_id, now, "decision", len(own) + len(events))
             events.append(event.model_copy(update={**when, "decision": entry}))
     return events
-
-
-def _decisions(reader: Reader, run_id: str) -> list[FindingDecided]:
-    return [e for e in reader.events(run_id, FindingDecided) if isinstance(e, FindingDecided)]
 
 
 def _subjects(reader: Reader, run_id: str, lineage: str) -> dict[str, str]:

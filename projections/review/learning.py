@@ -11,7 +11,7 @@ from council.schemas.events import FindingDecided, LedgerRecorded, stamp
 from council.schemas.ledger import LedgerRow, Outcome
 from council.schemas.tally import RaisedFinding, Tally
 from council.schemas.verdict import DecisionEntry
-from council.store.store import Store
+from council.store.store import Reader, Store
 
 
 def ledger(store: Store, newest: int | None = None) -> list[LedgerRow]:
@@ -32,11 +32,13 @@ def has_more_than(store: Store, tallies: int) -> bool:
         return bool(reader.seq_before_newest(LedgerRecorded, tallies))
 
 
+def decisions_of(reader: Reader, run_id: str | None) -> list[FindingDecided]:
+    return [e for e in reader.events(run_id, FindingDecided) if isinstance(e, FindingDecided)]
+
+
 def outcomes(store: Store) -> list[Outcome]:
-    decided = (event for event in store.events(None, FindingDecided))
-    latest = {
-        e.subject: e.outcome for e in decided if isinstance(e, FindingDecided) and not e.carried
-    }
+    with store.read() as reader:
+        latest = {e.subject: e.outcome for e in decisions_of(reader, None) if not e.carried}
     return [outcome for outcome in latest.values() if outcome]
 
 
@@ -71,9 +73,7 @@ def record_decisions(
     run_id = tally.meta.run_id
     findings = {finding.id: finding for finding in tally.findings}
     with store.write(run_id) as writer:
-        earlier = [
-            e for e in writer.events(run_id, FindingDecided) if isinstance(e, FindingDecided)
-        ]
+        earlier = decisions_of(writer, run_id)
         standing = {e.decision.id: None if e.taken_back else e.decision for e in earlier}
         changed = [entry for entry in decisions if standing.get(entry.id) != entry]
         for number, entry in enumerate(changed, len(earlier)):
@@ -101,9 +101,7 @@ def subject_of(finding: RaisedFinding, lineage: str) -> str:
 def take_back(store: Store, run_id: str, findings: Sequence[str], now: datetime) -> int:
     """Makes these findings undecided again, and says how many had a decision."""
     with store.write(run_id) as writer:
-        earlier = [
-            e for e in writer.events(run_id, FindingDecided) if isinstance(e, FindingDecided)
-        ]
+        earlier = decisions_of(writer, run_id)
         latest = {event.decision.id: event for event in earlier}
         standing = [e for name, e in latest.items() if name in findings and not e.taken_back]
         for number, event in enumerate(standing, len(earlier)):
