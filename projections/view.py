@@ -92,7 +92,7 @@ class RunView:
                 own.append(replace(page, render=partial(self._render, page)))
         if self.request.snapshot:
             own.append(Page(SNAPSHOT, self._snapshot, settled=True))
-        log = Page(LOG, lambda: "".join(map(_event_line, self.state.events)))
+        log = Page(LOG, lambda: "".join(e.model_dump_json() + "\n" for e in self.state.events))
         return [*own, log, Page(MANIFEST, lambda: as_json(self.manifest()))]
 
     def _snapshot(self) -> str:
@@ -208,27 +208,21 @@ class RunView:
         """Each leg's reply as it was given. `{}` in `name` stands for the leg."""
         for leg in self.state.legs_of(stage):
             if leg.outcome and leg.outcome.text:
-                yield self._transcript(_in_round(name.format(slug(leg.start.leg)), leg), leg)
+                file = _in_round(name.format(slug(leg.start.leg)), leg)
+                yield Page(file, partial(self._transcript, leg), settled=True)
 
-    def _transcript(self, name: str, leg: LegState) -> Page:
-        def render() -> str:
-            assert leg.outcome and leg.outcome.text
-            text = self.context.text(leg.outcome.text).rstrip("\n") + "\n"
-            if leg.outcome.cut:
-                text += "\n---\n\nThe reply was cut off here.\n"
-            if leg.outcome.conformance == "repaired" and leg.outcome.value:
-                value = self.context.text(leg.outcome.value)
-                text += f"\n---\n\nAs repaired:\n\n```json\n{value}\n```\n"
-            return text
-
-        return Page(name, render, settled=True)
+    def _transcript(self, leg: LegState) -> str:
+        assert leg.outcome and leg.outcome.text
+        text = self.context.text(leg.outcome.text).rstrip("\n") + "\n"
+        if leg.outcome.cut:
+            text += "\n---\n\nThe reply was cut off here.\n"
+        if leg.outcome.conformance == "repaired" and leg.outcome.value:
+            value = self.context.text(leg.outcome.value)
+            text += f"\n---\n\nAs repaired:\n\n```json\n{value}\n```\n"
+        return text
 
 
 def _in_round(name: str, leg: LegState) -> str:
     """`chair-output.md` is `chair-output.2.md` in the stage `chair.2`."""
     _, dot, number = leg.start.stage.partition(".")
     return f"{name.removesuffix('.md')}{dot}{number}.md"
-
-
-def _event_line(event: Event) -> str:
-    return event.model_dump_json() + "\n"

@@ -9,7 +9,7 @@ from council.rules.review.fixes import diff_of, fix_votes, usable_fix
 from council.rules.scoring.evidence import evidence_mark
 from council.rules.scoring.exchanges import Turn, exchange, took_part
 from council.rules.scoring.run_stats import is_bench
-from council.rules.scoring.standing import Group, grouped, is_standing, must_fix, support_of
+from council.rules.scoring.standing import grouped, is_standing, must_fix, support_of
 from council.rules.scoring.votes import is_peer, judge_of, raiser_of
 from council.schemas.scales import SEVERITIES
 from council.schemas.tally import Citation, JudgeVote
@@ -97,19 +97,14 @@ def sections(verdict: Verdict, *, agreeing: bool = True) -> dict[str, list[Card]
         for row in verdict.run_stats
         if is_bench(row) and row.findings_unverified
     }
-
     urgent = {group.lead.id for group in must_fix(verdict)}
-
-    def card(group: Group) -> Card:
+    cards: dict[str, list[Card]] = {}
+    for group in grouped(verdict):
         members = [
             _entry(f, anchors[f.id], raiser_of(f) in unverified, agreeing) for f in group.members
         ]
-        return Card(members, group.raisers, group.lead.id in urgent)
-
-    cards: dict[str, list[Card]] = {}
-    for group in grouped(verdict):
         severity = next((s for s in SEVERITIES if s == group.lead.severity), "other")
-        cards.setdefault(severity, []).append(card(group))
+        cards.setdefault(severity, []).append(Card(members, group.raisers, group.lead.id in urgent))
     return {
         severity: sorted(found, key=lambda card: not card.members[0].standing)
         for severity, found in cards.items()
