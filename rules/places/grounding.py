@@ -240,10 +240,8 @@ class Grounder:
                 kept = [p for p in parts if self._material.signs[p.start] != "-"] or parts
                 if len(kept) == 1:
                     line = self._material.lines[kept[0].start]
-                    section, span = (
-                        self._material.section_at(kept[0].start),
-                        Span(line.number, line.number),
-                    )
+                    section = self._material.section_at(kept[0].start)
+                    span = Span(line.number, line.number)
                     return self._place(section, span, old=line.side == "-", found=False)
         return Grounding(found=False)
 

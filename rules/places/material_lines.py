@@ -3,8 +3,8 @@
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterator
-from functools import cached_property
-from itertools import accumulate, groupby
+from functools import cache, cached_property
+from itertools import accumulate, groupby, islice
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -50,7 +50,7 @@ class MaterialLines:
             self.of_file[section.file].append(section)
         self.signs = "".join([line.side or " " for line in self.lines])
         self._starts = [section.lines.start for section in self.sections]
-        self._views: dict[Form, View] = {}
+        self.view = cache(self._view)
 
     def _add_file(self, name: str, text: str) -> None:
         rows = list(rows_of(name, text.removesuffix("\n")))
@@ -74,18 +74,10 @@ class MaterialLines:
 
     def numbered(self, section: Section, span: Span, *, old: bool) -> range:
         """Its lines that have these numbers on one side, and the other side's among them."""
-        key, start, stop = (
-            OLD_NUMBER if old else NEW_NUMBER,
-            section.lines.start,
-            section.lines.stop,
-        )
+        key = OLD_NUMBER if old else NEW_NUMBER
+        start, stop = section.lines.start, section.lines.stop
         start = bisect_left(self.lines, span.first, start, stop, key=key)
         return range(start, bisect_right(self.lines, span.last, start, stop, key=key))
-
-    def view(self, form: Form) -> "View":
-        if form not in self._views:
-            self._views[form] = self._view(form)
-        return self._views[form]
 
     def _view(self, form: Form) -> "View":
         lines, signs = self.lines, self.signs
@@ -114,12 +106,10 @@ class View:
     def matches(self, fragments: tuple[str, ...], within: range) -> tuple[list[Match], bool]:
         """Those that start within these lines, and whether that is all of them. Of too many, it
         gives the first, and the first that are a whole line."""
-        found = []
-        for match in self._scan(fragments, within):
-            found.append(match)
-            if len(found) >= _MOST_MATCHES:
-                return found + list(self._whole_lines("".join(fragments), within)), False
-        return found, True
+        found = list(islice(self._scan(fragments, within), _MOST_MATCHES))
+        if len(found) < _MOST_MATCHES:
+            return found, True
+        return found + list(self._whole_lines("".join(fragments), within)), False
 
     def _scan(self, fragments: tuple[str, ...], within: range) -> Iterator[Match]:
         offsets, at, stop = self._offsets, self._offset(within.start), self._offset(within.stop)
