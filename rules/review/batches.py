@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from itertools import zip_longest
 
+from council.rules.scoring.votes import severity_order
 from council.schemas.dossier import Entry
-from council.schemas.scales import SEVERITIES
 from council.schemas.tally import RaisedFinding
 
 VOTES_PER_CALL = 100
@@ -16,7 +16,7 @@ def batches(entries: Sequence[Entry], others: Sequence[Entry]) -> list[set[str]]
 
     The first batch has the gravest of every review, since the ranking is made with it.
     """
-    by_gravity = (sorted(entry.findings, key=_gravity) for entry in others)
+    by_gravity = (sorted(entry.findings, key=severity_order) for entry in others)
     theirs = [finding for row in zip_longest(*by_gravity) for finding in row if finding]
     first, rest = theirs[:VOTES_PER_CALL], theirs[VOTES_PER_CALL:]
     everyones = [finding for entry in entries for finding in entry.findings]
@@ -29,10 +29,6 @@ def batches(entries: Sequence[Entry], others: Sequence[Entry]) -> list[set[str]]
         for at in range(0, len(order), VOTES_PER_CALL)
     )
     return [{finding.id for finding in first}, *filter(None, later)]
-
-
-def _gravity(finding: RaisedFinding) -> int:
-    return SEVERITIES.index(finding.severity) if finding.severity in SEVERITIES else len(SEVERITIES)
 
 
 def _place(finding: RaisedFinding) -> tuple[str, int, str]:

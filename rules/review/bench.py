@@ -89,8 +89,7 @@ def check_chairs(request: Request, routes: dict[str, Route]) -> list[Loss]:
     chairs = filter(None, [request.chair, request.options.fallback_chair])
     chair = next((name for name in chairs if model_of(name) in bench), None)
     if chair and len(bench) > 1:
-        raise CouncilError(
-            "BAD_ARGS",
+        raise _refusal(
             f"The chair {chair} is the same model as {bench[model_of(chair)]}, "
             "so it would rule on its own review.",
             "Choose a chair that is not among --models or their fallbacks.",

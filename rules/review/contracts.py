@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import chain
 from typing import Any, TypeVar
 
 from council.rules.replies.blocks import Block, partial_block
@@ -87,13 +88,10 @@ class FindingsContract(Contract[F]):
 class BallotContract(Contract[Ballot]):
     def check(self, reply: Ballot, terms: Terms) -> list[str]:
         errors = _vote_errors("adjudications", reply.adjudications, terms)
-        if Counter(ranked_labels(reply)) != Counter(terms.get("labels", [])):
+        places = ([place] if isinstance(place, str) else place for place in reply.ranking)
+        if Counter(chain.from_iterable(places)) != Counter(terms.get("labels", [])):
             errors.append(f"ranking: must name each of {', '.join(terms['labels'])} exactly once")
         return errors
-
-
-def ranked_labels(ballot: Ballot) -> list[str]:
-    return [x for place in ballot.ranking for x in ([place] if isinstance(place, str) else place)]
 
 
 def _vote_errors(

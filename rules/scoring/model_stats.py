@@ -19,7 +19,9 @@ def stats(
     weights: dict[str, float] | None = None,
 ) -> Stats:
     """`rows` come oldest first. Models are listed by name."""
-    groups = _by_model(rows)
+    groups: dict[str, list[LedgerRow]] = defaultdict(list)
+    for row in rows:
+        groups[_model_of(row)].append(row)
     newest = {row.model: _model_of(row) for row in rows}
     # Reversed, because an alias's findings sit on its first row of a run.
     in_run = {(row.run_id, row.model): _model_of(row) for row in reversed(rows)}
@@ -46,7 +48,7 @@ def _figures(
     weights: dict[str, float],
 ) -> ModelStats:
     runs = len({row.run_id for row in rows if row.run_id}) + sum(not row.run_id for row in rows)
-    aliases = _aliases(rows) or [model]
+    aliases = list(dict.fromkeys(row.model for row in reversed(rows))) or [model]
     accepted = sum(outcome.accepted for outcome in ruled)
     first_tokens = [ms for row in rows for ms in row.ttft_ms]
     return ModelStats(
@@ -111,16 +113,5 @@ def _rank(figures: ModelStats) -> float | None:
     return figures.avg_street_cred_peers_only if normalised is None else normalised
 
 
-def _by_model(rows: Iterable[LedgerRow]) -> dict[str, list[LedgerRow]]:
-    groups: dict[str, list[LedgerRow]] = defaultdict(list)
-    for row in rows:
-        groups[_model_of(row)].append(row)
-    return groups
-
-
 def _model_of(row: LedgerRow) -> str:
     return row.resolved_model or row.model
-
-
-def _aliases(rows: Sequence[LedgerRow]) -> list[str]:
-    return list(dict.fromkeys(row.model for row in reversed(rows)))
