@@ -3,9 +3,7 @@
 from datetime import datetime
 from typing import Literal
 
-from pydantic import Field
-
-from council.schemas.base import Model, Omitted
+from council.schemas.base import Model, Omitted, Sparse
 from council.schemas.scales import Conformance
 from council.schemas.usage import Spend
 
@@ -57,5 +55,5 @@ class LegRow(Model):
     repairs: int = 0
     usage: Spend
     attempts: list[AttemptRow] = []
-    reads: list[str] = Field(default=[], exclude_if=lambda reads: not reads)
+    reads: Sparse[list[str]] = []
     """What it asked its tools for, in order."""

@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Literal
 
-from pydantic import Field, JsonValue
+from pydantic import JsonValue
 
 from council.schemas.approval import ApprovalRow
 from council.schemas.base import Document, Model, Omitted, Sparse, TextHash
@@ -88,7 +88,7 @@ class RunDocument(Document):
     out_dir: str | None
     tag: Omitted[str] = None
     retry_of: Omitted[str] = None
-    retried_by: list[str] = Field(default=[], exclude_if=lambda runs: not runs)
+    retried_by: Sparse[list[str]] = []
     """Only from `status`: the runs that descend from this one, oldest first."""
     pack: Omitted[Origin] = None
     template: Omitted[Origin] = None
@@ -153,7 +153,7 @@ class RunSummary(Model):
     tag: str | None
     stuck: Omitted[Problem] = None
     """Why a running run is making no progress, as far as the store can tell."""
-    retried_by: list[str] = Field(default=[], exclude_if=lambda runs: not runs)
+    retried_by: Sparse[list[str]] = []
     """The runs that descend from this one, oldest first."""
 
 
