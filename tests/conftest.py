@@ -1,8 +1,11 @@
 import asyncio
 import gc
 import os
+import shutil
 import subprocess
+import tempfile
 import uuid
+from pathlib import Path
 
 import pytest
 from hypothesis import settings
@@ -26,10 +29,27 @@ settings.load_profile("seeded")
 os.environ.update(NO_AGENTS)  # no test may find one of the machine's own
 
 _SLOW_FIXTURES = {"shared_home", "service", "page"}
+_COMMON = pytest.StashKey[Path]()
+"""The folder of the engine that all of pytest's processes share."""
 
 
 def pytest_addoption(parser):
     parser.addoption("--quick", action="store_true", help="Leave out the slow tests.")
+
+
+def pytest_configure(config):
+    if given := getattr(config, "workerinput", None):
+        config.stash[_COMMON] = Path(given["common"])
+        forking.share(given["forking"])
+        return
+    common = config.stash[_COMMON] = Path(tempfile.mkdtemp(prefix="council-tests-"))
+    (common / "engine").mkdir()
+    config.add_cleanup(lambda: shutil.rmtree(common))
+    config.add_cleanup(lambda: _stop_engine(common))
+
+
+def pytest_configure_node(node):
+    node.workerinput |= {"common": str(node.config.stash[_COMMON]), "forking": forking.address()}
 
 
 def pytest_collection_modifyitems(config, items):
@@ -37,11 +57,16 @@ def pytest_collection_modifyitems(config, items):
 
     def is_slow(item):
         needs = _SLOW_FIXTURES & set(item.fixturenames) or "postgres" in item.name
-        return item.get_closest_marker("slow") or (needs and not item.get_closest_marker("quick"))
+        marks = {mark.name for mark in item.iter_markers()}
+        return marks & {"slow", "long"} or (needs and "quick" not in marks)
 
     if config.option.quick:
         config.hook.pytest_deselected(items=[item for item in items if is_slow(item)])
         items[:] = [item for item in items if not is_slow(item)]
+    # The longest files go first, so that none is left to run alone at the end.
+    long = {item.path for item in items if item.get_closest_marker("long")}
+    slow = {item.path for item in items if is_slow(item)}
+    items.sort(key=lambda item: (item.path not in long, item.path not in slow))
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -58,11 +83,11 @@ def _stop_engine(home):
 
 
 @pytest.fixture(scope="session")
-def shared_home(tmp_path_factory):
+def shared_home(tmp_path_factory, pytestconfig):
     """Tests share an engine, as a user's runs do. Each has a store and a config of its own."""
     home = tmp_path_factory.mktemp("home")
-    yield home
-    _stop_engine(home)
+    (home / "engine").symlink_to(pytestconfig.stash[_COMMON] / "engine")
+    return home
 
 
 @pytest.fixture
@@ -86,11 +111,10 @@ def lone_world(world):
 
 
 @pytest.fixture(scope="session")
-def service(tmp_path_factory):
-    service = Service(tmp_path_factory.mktemp("service"))
+def service(pytestconfig):
+    service = Service(pytestconfig.stash[_COMMON])
     asyncio.run(service.start())
-    yield service
-    service.stop()
+    return service
 
 
 @pytest.fixture

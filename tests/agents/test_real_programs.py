@@ -16,7 +16,7 @@ from tests.support.agents import installed
 HERE = Path(__file__).parent
 
 
-@pytest.mark.slow
+@pytest.mark.long
 @pytest.mark.skipif(sys.platform != "linux", reason="needs a network namespace")
 @pytest.mark.parametrize("name", sorted(path.name for path in HERE.glob("isolated_*.py")))
 async def test_in_a_loopback_only_network(name, tmp_path):

@@ -7,7 +7,7 @@ from benchmarks.chaos_provider import FAULTS, Call
 from council.clients.scripted.server import Request
 
 
-@pytest.mark.slow
+@pytest.mark.long
 async def test_councils_survive_one_fault_of_every_kind(tmp_path):
     report = await chaos(
         tmp_path, 1, councils=6, crashes=1, provider_faults=1, concurrency=48, backstop=4, outage=10

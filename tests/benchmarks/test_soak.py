@@ -22,7 +22,7 @@ def folder():
         end_leftovers(path)
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_a_killed_soak_goes_on_against_the_same_store(folder):
     sizes = ["--seed", "1", "--runs", "8", "--piece-size", "4", "--keep", str(folder)]
     command = [sys.executable, "-m", "benchmarks.soak", *sizes]

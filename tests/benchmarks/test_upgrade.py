@@ -5,7 +5,7 @@ from benchmarks.upgrade_fleet import export_first_release, has_first_release
 from tests.support.postgres import shared_postgres
 
 
-@pytest.mark.slow
+@pytest.mark.long
 async def test_the_first_releases_runs_end_on_this_ones_workers(tmp_path):
     if not has_first_release():
         pytest.skip("this clone's history lacks the first release")

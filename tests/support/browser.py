@@ -9,7 +9,7 @@ from playwright.async_api import async_playwright
 
 def chromium_path():
     """None leaves the choice to Playwright, which looks for the browser that it installed."""
-    names = ("chromium", "chromium-browser", "google-chrome")
+    names = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
     on_path = next(filter(None, map(shutil.which, names)), None)
     return os.environ.get("COUNCIL_TEST_CHROMIUM") or on_path
 

@@ -47,6 +47,12 @@ def address():
     return _address
 
 
+def share(theirs):
+    """Has this process use the one that another has started."""
+    global _address
+    _address = theirs
+
+
 def _job(command, env):
     """None for what must start afresh."""
     words = [str(word) for word in command] if isinstance(command, list | tuple) else []
