@@ -2,8 +2,7 @@
 key, address, path, command to run, or waiver of the secret scan."""
 
 import re
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -18,12 +17,13 @@ from council.schemas.errors import CouncilError
 from council.schemas.packs import NAME, Briefing, Pack, PackKind
 from council.schemas.requests import AnswersSpec, Options, Origin, Request, ReviewSpec
 from council.worker.config.settings import Settings
+from council.worker.config.user_files import explaining_write
 
 Flags = dict[str, Any]
 """By a flag's name without its dashes, in snake_case."""
 
 KINDS: dict[str, PackKind] = {"run": "council", "fanout": "fanout", "ask": "solo"}
-_SHARED = (
+_OPTIONS = (
     "timeout",
     "backstop",
     "patience",
@@ -33,19 +33,18 @@ _SHARED = (
     "grace",
     "gateway",
     "max_turns",
-)
-_OPTIONS: tuple[str, ...] = (
-    *_SHARED,
     "fallback",
     "require_approval",
     "tag",
     "repo",
     "exclude",
     "include",
+    "effort",
+    "pictures",
 )
-_OPTIONS += ("effort", "pictures")
 _REVIEW_OPTIONS = ("debate", "intent", "fail_on", "fallback_chair", "split")
 _RIVALS = (("models", "council"), ("critic", "lenses"))
+_UNWRITABLE = "Make its folder writable."
 
 
 def folder(settings: Settings) -> Path:
@@ -70,7 +69,7 @@ def load(settings: Settings, name: str) -> Pack:
 
 def save(settings: Settings, pack: Pack) -> Path:
     path = path_of(settings, pack.name)
-    with _changing(path):
+    with explaining_write(path, _UNWRITABLE):
         path.parent.mkdir(parents=True, exist_ok=True)
         write_whole(path, pack.model_dump_json(indent=2) + "\n")
     return path
@@ -78,7 +77,7 @@ def save(settings: Settings, pack: Pack) -> Path:
 
 def remove(settings: Settings, name: str) -> None:
     path = _saved(settings, name)
-    with _changing(path):
+    with explaining_write(path, _UNWRITABLE):
         path.unlink()
 
 
@@ -88,15 +87,6 @@ def _saved(settings: Settings, name: str) -> Path:
             "NOT_FOUND", f"There is no pack named {name}.", "See `council pack list`."
         )
     return path
-
-
-@contextmanager
-def _changing(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        message = f"Cannot write {path}: {error.strerror}."
-        raise CouncilError("CANNOT_WRITE", message, "Make its folder writable.") from None
 
 
 def origin_of(pack: Pack) -> Origin:

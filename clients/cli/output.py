@@ -12,7 +12,6 @@ from cyclopts import Parameter
 from pydantic import BaseModel
 
 from council.rules.text.printable import one_line, printable
-from council.schemas.errors import CouncilError
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -81,15 +80,13 @@ def show_warnings() -> None:
 
 def write_file(path: str, content: str) -> None:
     from council.projections.folder import write_whole
+    from council.worker.config.user_files import explaining_write
 
-    try:
+    with explaining_write(one_line(path), "Choose another file with -o."):
         if (target := Path(path)).exists() and not target.is_file():
             target.write_bytes(content.encode())  # such as /dev/stdout, which must not be replaced
         else:
             write_whole(target.resolve(), content)
-    except OSError as error:
-        message = f"Cannot write {one_line(path)}: {error.strerror}."
-        raise CouncilError("CANNOT_WRITE", message, "Choose another file with -o.") from None
 
 
 def ask(question: str) -> str:

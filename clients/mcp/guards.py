@@ -9,6 +9,7 @@ from council.projections.state import RunState
 from council.rules.text.printable import one_line
 from council.schemas.errors import CouncilError
 from council.schemas.requests import Request
+from council.worker.config.user_files import explaining_write
 
 
 def ceiling(
@@ -70,8 +71,8 @@ def empty_folder(given: str | None) -> Path | None:
 
 
 def write_new(given: str, content: str) -> Path:
-    path, hint = _path(given), "Give the path of a new file. A tool never replaces one."
-    try:
+    path = _path(given)
+    with explaining_write(path, "Give the path of a new file. A tool never replaces one."):
         file = path.open("xb")
         try:
             with file:
@@ -79,9 +80,6 @@ def write_new(given: str, content: str) -> Path:
         except OSError:
             path.unlink()
             raise
-    except OSError as error:
-        message = f"Cannot write {path}: {error.strerror}."
-        raise CouncilError("CANNOT_WRITE", message, hint) from None
     return path
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from council.schemas.errors import CouncilError
 from council.store.atomic import replacing
+from council.worker.config.user_files import explaining_write
 
 SERVERS = "mcpServers"
 
@@ -43,13 +44,10 @@ def dump_settings(settings: dict[str, Any]) -> bytes:
 def replace(path: Path, old: bytes | None, new: bytes, new_mode: int) -> None:
     """Atomically, keeping a link, the mode and the owner, and only if it still holds `old`."""
     target, hint = path.resolve(), "Run this again; it is safe to repeat."
-    try:
+    with explaining_write(path, hint):
         target.parent.mkdir(parents=True, exist_ok=True)
         with replacing(target, mode=new_mode, edit=True) as draft:
             draft.write_bytes(new)
             if read_bytes(target) != old:
                 message = f"Another program has just changed {path}."
                 raise CouncilError("CANNOT_WRITE", message, hint)
-    except OSError as error:
-        message = f"Cannot write {path}: {error.strerror}."
-        raise CouncilError("CANNOT_WRITE", message, hint) from None

@@ -13,24 +13,27 @@ _LOCK_SECONDS = 30
 
 
 @contextmanager
+def explaining_write(path: Path | str, hint: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        message = f"Cannot write {path}: {error.strerror}."
+        raise CouncilError("CANNOT_WRITE", message, hint) from None
+
+
+@contextmanager
 def writing(path: Path) -> Iterator[None]:
     """Excludes other commands that edit `path`, and explains a failure to write."""
     from filelock import FileLock, Timeout
 
-    try:
+    with explaining_write(path, "Make its folder writable, or set COUNCIL_HOME to one that is."):
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with FileLock(f"{path}.lock", timeout=_LOCK_SECONDS):
-            yield
-    except Timeout:
-        raise CouncilError(
-            "CANNOT_WRITE", f"Another command is editing {path}.", "Try again when it has ended."
-        ) from None
-    except OSError as error:
-        raise CouncilError(
-            "CANNOT_WRITE",
-            f"Cannot write {path}: {error.strerror}.",
-            "Make its folder writable, or set COUNCIL_HOME to one that is.",
-        ) from None
+        try:
+            with FileLock(f"{path}.lock", timeout=_LOCK_SECONDS):
+                yield
+        except Timeout:
+            message = f"Another command is editing {path}."
+            raise CouncilError("CANNOT_WRITE", message, "Try again when it has ended.") from None
 
 
 def replace_text(path: Path, text: str, *, private: bool = False) -> None:
