@@ -36,7 +36,7 @@ async def _remove(
     session: Session, run_ids: list[str], how: Removal, spared: list[SparedRun], dry_run: bool
 ) -> Removed:
     texts, size = await asyncio.to_thread(pruning.texts_freed_by, session.store, run_ids)
-    histories, runs = _Histories(session), []
+    runs, failures = [], dict[type, str]()
     for run_id in run_ids:
         fate: HistoryFate = "stays"
         if not dry_run:
@@ -47,7 +47,7 @@ async def _remove(
                     raise
                 spared.append(SparedRun(run_id=run_id, why=needed.why))
                 continue
-            fate = await histories.delete(request) if request else "absent"
+            fate = await _delete_history(session, request, failures) if request else "absent"
             with suppress(OSError):
                 if request:
                     session.host_file(run_id, ".log").unlink()
@@ -57,47 +57,43 @@ async def _remove(
             pruning.texts_freed_by, session.store, stayed
         )
         texts, size = max(0, texts - kept_texts), max(0, size - kept_size)
-    notes = list(histories.notes.values())
+    notes = list(failures.values())
     return Removed(
         dry_run=dry_run, runs=runs, spared=spared, texts=texts, text_bytes=size, notes=notes
     )
 
 
-class _Histories:
+async def _delete_history(
+    session: Session, request: Request, failures: dict[type, str]
+) -> HistoryFate:
     """Gives up on the service, or on the embedded engine, after one failure."""
-
-    def __init__(self, session: Session) -> None:
-        self._session = session
-        self.notes: dict[type, str] = {}
-
-    async def delete(self, request: Request) -> HistoryFate:
-        deployment = deployment_of(self._session, request)
-        if type(deployment) not in self.notes:
-            try:
-                return await self._delete(await deployment.client_with_history(), request)
-            except CouncilError as error:
-                self.notes[type(deployment)] = (
-                    f"Temporal's history stays until its retention ends. {error.message}"
-                )
-        return "stays"
-
-    async def _delete(self, client: "Client", request: Request) -> HistoryFate:
-        from temporalio.api.common.v1 import WorkflowExecution
-        from temporalio.api.workflowservice.v1 import DeleteWorkflowExecutionRequest
-        from temporalio.service import RPCError
-
-        from council.clients.hosting.history import rpc_problem
-
-        order = DeleteWorkflowExecutionRequest(
-            namespace=client.namespace,
-            workflow_execution=WorkflowExecution(workflow_id=request.run_id),
-        )
+    deployment = deployment_of(session, request)
+    if type(deployment) not in failures:
         try:
-            await client.workflow_service.delete_workflow_execution(
-                order, retry=True, timeout=_RPC_TIMEOUT
-            )
-        except RPCError as error:
-            if (problem := rpc_problem(error)).code != "NOT_FOUND":
-                raise problem from None
-            return "absent"
-        return "deleted"
+            return await _delete_workflow(await deployment.client_with_history(), request)
+        except CouncilError as error:
+            note = f"Temporal's history stays until its retention ends. {error.message}"
+            failures[type(deployment)] = note
+    return "stays"
+
+
+async def _delete_workflow(client: "Client", request: Request) -> HistoryFate:
+    from temporalio.api.common.v1 import WorkflowExecution
+    from temporalio.api.workflowservice.v1 import DeleteWorkflowExecutionRequest
+    from temporalio.service import RPCError
+
+    from council.clients.hosting.history import rpc_problem
+
+    order = DeleteWorkflowExecutionRequest(
+        namespace=client.namespace,
+        workflow_execution=WorkflowExecution(workflow_id=request.run_id),
+    )
+    try:
+        await client.workflow_service.delete_workflow_execution(
+            order, retry=True, timeout=_RPC_TIMEOUT
+        )
+    except RPCError as error:
+        if (problem := rpc_problem(error)).code != "NOT_FOUND":
+            raise problem from None
+        return "absent"
+    return "deleted"
