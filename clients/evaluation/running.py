@@ -48,12 +48,7 @@ class Evaluation:
 
     @classmethod
     async def prepare(
-        cls,
-        council: Council,
-        suite: Suite,
-        order: Trial,
-        trial: int = 1,
-        repo: Sequence[bool] = (False,),
+        cls, council: Council, suite: Suite, order: Trial, trial: int, repo: Sequence[bool]
     ) -> Self:
         """`order` has no files, and its `max_cost` bounds the whole evaluation.
 
@@ -87,7 +82,7 @@ class Evaluation:
         return ComparisonPlan(without_repo=plans[0], with_repo=plans[1], total=both)
 
     async def run(
-        self, parallel: int = 4, *, retry: bool = False, progress: Callable[[str], None]
+        self, parallel: int, *, retry: bool, progress: Callable[[str], None]
     ) -> EvaluationReport | Comparison:
         """With `retry`, runs that failed or lost something ask again for what they lack."""
         due = [case for case in self._cases if case.is_open]

@@ -37,8 +37,8 @@ def review(
     given: Mapping[str, str],
     config: str,
     out_dir: str | None,
-    name: str = "Council",
-    state: Path | None = None,
+    name: str,
+    state: Path | None,
 ) -> GateOutcome:
     """Any failure is an outcome too, since the pull request must be told of it."""
     inputs = settings.read_inputs(given)

@@ -13,14 +13,13 @@ from council.schemas.requests import FailOn
 from council.schemas.team import TEAM_FILE, TeamSettings
 
 DEFAULT_FILE = ".github/council.toml"
-_LISTS = ("models", "lenses")
 
 
 def read_inputs(given: Mapping[str, str]) -> dict[str, Any]:
     """An action passes every input as text, and one that was not set as a blank."""
     values: dict[str, Any] = {key: text.strip() for key, text in given.items() if text.strip()}
-    for key in values.keys() & _LISTS:
-        values[key] = [item.strip() for item in re.split("[,\n]", values[key]) if item.strip()]
+    if models := values.get("models"):
+        values["models"] = [item.strip() for item in re.split("[,\n]", models) if item.strip()]
     return values
 
 

@@ -40,16 +40,10 @@ async def alias_rows(session: Session, *, built_in: bool = True) -> list[Alias]:
 
 
 async def save_alias(
-    session: Session,
-    name: str,
-    target: str,
-    *,
-    pin: bool,
-    check: bool,
-    settings: ModelSettings | None = None,
+    session: Session, name: str, target: str, *, pin: bool, check: bool, settings: ModelSettings
 ) -> None:
     check_short_name(name)
-    check_body(name, settings.body if settings else {})
+    check_body(name, settings.body)
     others = {k: v for k, v in session.settings.config().targets.items() if k != name}
     target = _checked_name(target)
     if followed(target, others) == name:
@@ -60,7 +54,7 @@ async def save_alias(
         target = f"{route.provider}/{route.model_id}"
     elif check:
         await _vet(session, [target], others)
-    own = settings.model_dump(by_alias=False) if settings else {}
+    own = settings.model_dump(by_alias=False)
     set_entry(
         session.settings.config_path, "aliases", name, {"model": target, **own} if own else target
     )
