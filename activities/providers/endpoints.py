@@ -71,7 +71,7 @@ class Endpoint:
 
     @property
     def info(self) -> ProviderInfo:
-        unset = self._unset_variable
+        unset = next((variable for variable, value in self.values.items() if not value), None)
         return ProviderInfo(
             name=self.name,
             url=re.sub(r"^(\w+://)?.*@", r"\1", self.address, flags=re.S).partition("?")[0],
@@ -194,10 +194,6 @@ class Endpoint:
     @property
     def _needs_key(self) -> bool:
         return bool(self.key_env) and not (self.cloud and self.key_env == self.cloud.key_env)
-
-    @property
-    def _unset_variable(self) -> str | None:
-        return next((variable for variable, value in self.values.items() if not value), None)
 
     @property
     def _signs_in_with(self) -> str | None:

@@ -12,17 +12,13 @@ from council.rules.text.printable import one_line
 from council.schemas.errors import CouncilError
 
 T = TypeVar("T")
-_MAX_BYTES = 256 * 2**20
+MAX_DOCUMENT_BYTES = 256 * 2**20
 _SHOWN_FAULTS = 4
 
 
 def read_document(path: str | Path, kind: type[T], what: str) -> T:
     """`what` names the kind for a person, as in "a tally"."""
-    return parse_document(read_document_text(path), name_of(path), kind, what)
-
-
-def read_document_text(path: str | Path) -> str:
-    return read_text(path, _MAX_BYTES)
+    return parse_document(read_text(path, MAX_DOCUMENT_BYTES), name_of(path), kind, what)
 
 
 def parse_document(text: str, name: str, kind: type[T], what: str) -> T:
@@ -42,10 +38,9 @@ def parse_document(text: str, name: str, kind: type[T], what: str) -> T:
             more = len(shown) - _SHOWN_FAULTS
             detail = "; ".join(shown[:_SHOWN_FAULTS]) + (f"; and {more} more" if more > 0 else "")
         message = f"{name} is not {what}: {one_line(detail, 600)}."
-        raise CouncilError("BAD_INPUT", message, f"Correct it, or give {what}.") from None
     except (ValueError, RecursionError) as error:
         message = f"{name} is not valid JSON: {one_line(str(error), 200)}."
-        raise CouncilError("BAD_INPUT", message, f"Correct it, or give {what}.") from None
+    raise CouncilError("BAD_INPUT", message, f"Correct it, or give {what}.")
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
-from council.clients.api.documents import parse_document, read_document, read_document_text
+from council.clients.api.documents import MAX_DOCUMENT_BYTES, parse_document, read_document
 from council.clients.api.people import person
 from council.inputs.material import name_of, read_text
 from council.projections.folder import owner_of
@@ -73,7 +73,7 @@ def import_ledger(store: Store, path: str | Path) -> tuple[int, list[str]]:
     """Returns how many runs were new or changed, and why each skipped line was skipped."""
     runs: dict[str, dict[tuple[str, str | None], LedgerRow]] = defaultdict(dict)
     skipped, repeats = [], defaultdict[str, int](int)
-    for number, line in enumerate(read_document_text(path).split("\n"), 1):
+    for number, line in enumerate(read_text(path, MAX_DOCUMENT_BYTES).split("\n"), 1):
         if not line.strip():
             continue
         try:
@@ -84,9 +84,8 @@ def import_ledger(store: Store, path: str | Path) -> tuple[int, list[str]]:
         # A row with no run id counts alone, under a name that a second import gives it again.
         content = text_hash(row.model_dump_json())[:16]
         repeats[content] += 1
-        runs[row.run_id or f"imported-{content}-{repeats[content]}"][
-            row.model, row.resolved_model
-        ] = row
+        run_id = row.run_id or f"imported-{content}-{repeats[content]}"
+        runs[run_id][row.model, row.resolved_model] = row
     if not runs:
         cause = skipped[0] if skipped else "It is empty."
         raise CouncilError(

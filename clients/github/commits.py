@@ -30,7 +30,9 @@ class Commits:
 
     def fetch(self) -> None:
         """With their whole history: in a shallow one, git can find the wrong merge base."""
-        self._git("init", "--quiet", "--template=")
+        result = run_git("init", "--quiet", "--template=", folder=self._folder, env=self._env)
+        if result.returncode:
+            raise git_failed(result)
         login = b64encode(f"x-access-token:{self._job.token}".encode()).decode()
         # Through the environment, so that the token is in no file and no list of processes.
         env = self._env | {
@@ -71,9 +73,3 @@ class Commits:
         repository = Repository(self._folder)
         entries = repository.entries(repository.span(self.change))
         return frozenset(entry.new.path for entry in entries if entry.new.mode != ABSENT)
-
-    def _git(self, *arguments: str) -> bytes:
-        result = run_git(*arguments, folder=self._folder, env=self._env)
-        if result.returncode:
-            raise git_failed(result)
-        return result.stdout

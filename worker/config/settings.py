@@ -48,8 +48,11 @@ class Settings:
         snapshot |= {name: defaults[name] for name in stored}
         # A gateway is built from the providers and this mapping alone.
         snapshot["COUNCIL_CATALOGUE_DIR"] = str(data_dir / "catalogue")
-        if not given("COUNCIL_GATEWAY") and (gateway := _gateway(config_path)):
-            snapshot["COUNCIL_GATEWAY"] = gateway
+        if not given("COUNCIL_GATEWAY") and os.path.lexists(config_path):
+            from council.worker.config.reading import configured_gateway
+
+            if gateway := configured_gateway(config_path):
+                snapshot["COUNCIL_GATEWAY"] = gateway
         return cls(
             env=snapshot,
             started_with=started_with,
@@ -87,14 +90,6 @@ def _stored(path: Path) -> "tuple[dict[str, str], CouncilError | None]":
         return read_keys(path), None
     except CouncilError as error:
         return {}, error
-
-
-def _gateway(path: Path) -> str:
-    if not os.path.lexists(path):
-        return ""
-    from council.worker.config.reading import configured_gateway
-
-    return configured_gateway(path)
 
 
 def _sqlite_url(path: Path) -> str:
