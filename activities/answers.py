@@ -11,17 +11,21 @@ from council.activities.receipts import Answered
 from council.rules.calls.agents import is_agent
 from council.rules.chat import history
 from council.rules.losses import attempt_losses, reading_losses
-from council.rules.money.sizes import likely_tokens, prompt_was_cut, size_of
+from council.rules.money.sizes import likely_tokens, may_be_cut, prompt_was_cut, size_of
 from council.rules.pictures import prompt_with_pictures
 from council.rules.prompts import render
-from council.rules.replies.contract import Contract
+from council.rules.replies.contract import Contract, ParsedReply
 from council.rules.repository.calls import is_call_as_text, tools_of
 from council.rules.text.hashing import text_hash
 from council.schemas.asks import Answer, AskJob, Terms
+from council.schemas.base import TextHash
+from council.schemas.calls import Reply
 from council.schemas.events import ToolsRan
 from council.schemas.losses import Loss
-from council.schemas.messages import Message, Text, Tool, ToolResult
+from council.schemas.messages import Message, Text, Tool, ToolCall, ToolResult
 from council.store.store import Store
+
+_QUICK_TO_READ_CHARS = 20_000
 
 
 @dataclass(frozen=True)
@@ -73,11 +77,11 @@ def compose(
     if contract.is_json and (ask.route.always_structured or (repair and is_remote)):
         schema = contract.schema(terms, bounded=not is_remote)
     if ask.thread:
-        said = [*conversations.up_to(ask.thread.history), history.spoken(tail)]
-        messages = history.conversation(prefix, said, store.text)
-        messages = [history.as_transcript(messages)] if is_agent(ask.route) else messages
+        messages, size = conversations.chat(prefix, ask.thread.history, tail)
+        if is_agent(ask.route):
+            messages, size = [history.as_transcript(messages)], 0
     else:
-        messages = [prompt_with_pictures(prefix, tail, store.text)]
+        messages, size = [prompt_with_pictures(prefix, tail, store.text)], 0
     earlier, tools = len(messages) - 1, []
     if turn := ask.turn:
         messages += conversations.up_to(turn.after)
@@ -85,7 +89,7 @@ def compose(
             messages = with_last_word(messages, turn.last)
         if not (schema and turn.last and not turn.after):
             tools = tools_of(turn.tools)
-    size = size_of(messages, tools) + len(orjson.dumps(schema))
+    size += size_of(messages[earlier:], tools) + len(orjson.dumps(schema))
     return Prompt(messages, tools, contract, terms, schema, size, earlier)
 
 
@@ -95,22 +99,49 @@ def tool_turn(ask: AskJob, prompt: Prompt, answered: Answered, ran: ToolsRan) ->
     return Answer(text=ran.turn, cut=False, results=ran.results, last=ran.last, losses=losses)
 
 
-def read_answer(store: Store, ask: AskJob, prompt: Prompt, answered: Answered) -> Answer:
-    receipt, contract = answered.receipt, prompt.contract
-    assert receipt.text
-    text = answered.text or store.text(receipt.text)
+@dataclass(frozen=True)
+class ReadReply:
+    parsed: ParsedReply[Any] | None
+    """None for a tool call that was written as text."""
+    texts: dict[TextHash, str]
+    """Its value, if it has one, to be stored."""
+
+
+def is_quick_to_read(prompt: Prompt, reply: Reply) -> bool:
+    """Then its receipt can wait for that. Nobody knows how long a plug-in's own checks take."""
+    kinds = type(prompt.contract), prompt.contract.reply
+    is_ours = all(kind.__module__.startswith("council.") for kind in kinds)
+    calls_tools = reply.message and reply.message.of(ToolCall)
+    return is_ours and not calls_tools and 0 < len(reply.text) <= _QUICK_TO_READ_CHARS
+
+
+def read_reply(store: Store, ask: AskJob, prompt: Prompt, text: str, *, cut: bool) -> ReadReply:
     if ask.turn and not ask.turn.last and is_call_as_text(text):
-        return Answer(text=receipt.text, cut=receipt.cut, last="fault")
+        return ReadReply(None, {})
     if ask.repair:
-        reading = contract.read_repair(text, prompt.terms, store.text(ask.repair.original))
+        parsed = prompt.contract.read_repair(text, prompt.terms, store.text(ask.repair.original))
     else:
-        reading = contract.read(text, prompt.terms, cut=receipt.cut)
-    value = None
-    if reading.value:
-        stored = reading.value.model_dump_json(indent=1)
-        value = text_hash(stored)
+        parsed = prompt.contract.read(text, prompt.terms, cut=cut)
+    stored = parsed.value.model_dump_json(indent=1) if parsed.value else None
+    return ReadReply(parsed, {text_hash(stored): stored} if stored else {})
+
+
+def read_answer(store: Store, ask: AskJob, prompt: Prompt, answered: Answered) -> Answer:
+    """Reads a stored reply, and stores its value."""
+    receipt = answered.receipt
+    assert receipt.text
+    read = read_reply(store, ask, prompt, store.text(receipt.text), cut=receipt.cut)
+    if read.texts:
         with store.write(ask.run_id) as writer:
-            writer.put_texts({value: stored})
+            writer.put_texts(read.texts)
+    return answer_of(ask, prompt, answered, read)
+
+
+def answer_of(ask: AskJob, prompt: Prompt, answered: Answered, read: ReadReply) -> Answer:
+    receipt, reading = answered.receipt, read.parsed
+    assert receipt.text
+    if not reading:
+        return Answer(text=receipt.text, cut=receipt.cut, last="fault")
     losses = [attempt_losses.unknown_terms(ask, reading.ignored)] if reading.ignored else []
     if reading.emptied:
         losses.append(attempt_losses.emptied(ask))
@@ -122,7 +153,7 @@ def read_answer(store: Store, ask: AskJob, prompt: Prompt, answered: Answered) -
     return Answer(
         text=receipt.text,
         cut=receipt.cut,
-        value=value,
+        value=next(iter(read.texts), None),
         errors=reading.errors,
         unverified=reading.unverified,
         repair_refused=reading.repair_refused,
@@ -132,7 +163,7 @@ def read_answer(store: Store, ask: AskJob, prompt: Prompt, answered: Answered) -
 
 def _call_losses(ask: AskJob, prompt: Prompt, answered: Answered) -> Iterator[Loss]:
     tokens = (answered.receipt.reused_usage or answered.receipt.usage).tokens
-    if tokens and not ask.route.hosted:
+    if tokens and not ask.route.hosted and may_be_cut(prompt.size, tokens.input):
         parts = (part for message in prompt.messages for part in message.parts)
         sent = "".join(part.text for part in parts if isinstance(part, Text | ToolResult))
         if prompt_was_cut(sent, tokens.input):

@@ -16,7 +16,15 @@ from typing import Any
 
 from temporalio import activity
 
-from council.activities.answers import Prompt, compose, read_answer, tool_turn
+from council.activities.answers import (
+    Prompt,
+    answer_of,
+    compose,
+    is_quick_to_read,
+    read_answer,
+    read_reply,
+    tool_turn,
+)
 from council.activities.call_control import CallControl
 from council.activities.conversations import Conversations
 from council.activities.guard import Guard
@@ -215,6 +223,8 @@ class Asker:
                     self._queues.call_ended(ask.route.provider)
                 if answered is None:
                     continue  # the receipts say what comes next
+                if isinstance(answered, Answer):
+                    return answered
                 step = answered
             if isinstance(step, Answered) and step.receipt.turn:
                 ran = await self._tools.run(ask, step.receipt, prompt.lead)
@@ -248,8 +258,8 @@ class Asker:
 
     async def _attempt(
         self, ask: AskJob, prompt: Prompt, go: Go, stop: "asyncio.Future[Fault]"
-    ) -> Answered | None:
-        prompt = prompt.without_tools(ask) if TOOLS in go.without else prompt
+    ) -> Answer | Answered | None:
+        whole, prompt = prompt, prompt.without_tools(ask) if TOOLS in go.without else prompt
         settings = CallSettings(
             route=ask.route,
             max_output_tokens=go.attempt.start.max_output_tokens,
@@ -285,22 +295,35 @@ class Asker:
                 )
             else:
                 reply = calling.result()
-            return await self._settle(ask, go, reply, toolbox.reading if toolbox else None)
+            return await self._settle(ask, whole, go, reply, toolbox.reading if toolbox else None)
 
     async def _settle(
-        self, ask: AskJob, go: Go, reply: Reply, reading: SessionReading | None
-    ) -> Answered | None:
+        self, ask: AskJob, prompt: Prompt, go: Go, reply: Reply, reading: SessionReading | None
+    ) -> Answer | Answered | None:
         """The reply is paid for, so it is held for as long as the write takes to succeed."""
         self._control.unstored += not reply.fault  # and stays so, if this is cancelled
         while True:
             with suppress(StoreUnavailable):
-                answered = await self._settling.run(
-                    self._receipts.settle, ask, go.attempt, reply, TOOLS in go.without, reading
-                )
+                answered = await self._settling.run(self._keep, ask, prompt, go, reply, reading)
                 self._control.unstored -= not reply.fault
                 return answered
             log.warning("The store cannot be written. Holding finished replies until it can.")
             await asyncio.sleep(1)
+
+    def _keep(
+        self, ask: AskJob, prompt: Prompt, go: Go, reply: Reply, reading: SessionReading | None
+    ) -> Answer | Answered | None:
+        """A short answer is read first, so that one transaction stores its value too."""
+        read = None
+        if is_quick_to_read(prompt, reply):
+            with suppress(Exception):  # nothing may cost the receipt; a second reading will tell
+                read = read_reply(self._store, ask, prompt, reply.text, cut=reply.cut)
+        answered = self._receipts.settle(
+            ask, go.attempt, reply, TOOLS in go.without, reading, read.texts if read else {}
+        )
+        if not (read and answered and answered.receipt.text):
+            return answered
+        return with_session_losses(ask, answered.receipt, answer_of(ask, prompt, answered, read))
 
     def _obstacle(self, route: Route) -> str | None:
         try:

@@ -1,16 +1,46 @@
 """Reads a run's attempts, and the ceiling that they count against."""
 
 from datetime import UTC, datetime
+from weakref import WeakKeyDictionary
 
 from council.rules.calls.receipts import Attempt, collect_attempts
 from council.schemas.asks import AskJob, AskKey
 from council.schemas.events import AttemptStarted, AttemptTerminal, CeilingRaised, stamp
 from council.schemas.usage import Cost, Usage
-from council.store.store import Reader
+from council.store.store import Reader, Store
+
+_REMEMBERED_RUNS = 256
 
 
 def attempts_of(reader: Reader, run_id: str) -> list[Attempt]:
     return collect_attempts(reader.events(run_id, AttemptStarted, AttemptTerminal))
+
+
+class Lessons:
+    """Finds the attempts of the asks in which a parameter was refused, and reads no receipt
+    twice. A run may have thousands, and every call needs these few."""
+
+    def __init__(self) -> None:
+        self._read: dict[str, tuple[int, list[AskKey]]] = {}
+
+    def of(self, reader: Reader, run_id: str) -> list[Attempt]:
+        seq, keys = self._read.pop(run_id, (0, []))
+        fresh = reader.events_after(run_id, seq, AttemptTerminal)
+        ends = [end for _, end in fresh if isinstance(end, AttemptTerminal)]
+        keys = keys + [end.key for end in ends if end.fault and end.fault.drop]
+        self._read[run_id] = fresh[-1][0] if fresh else seq, keys
+        for oldest in list(self._read)[:-_REMEMBERED_RUNS]:
+            self._read.pop(oldest, None)
+        asks = (("attempt", key.stage, key.leg, key.ask) for key in dict.fromkeys(keys))
+        return collect_attempts([e for ask in asks for e in reader.events_under(run_id, *ask)])
+
+
+# By store, since on the embedded engine each turn of a chat has a new worker.
+_lessons: WeakKeyDictionary[Store, Lessons] = WeakKeyDictionary()
+
+
+def lessons_in(store: Store) -> Lessons:
+    return _lessons.setdefault(store, Lessons())
 
 
 def attempts_against_ceiling(reader: Reader, ask: AskJob) -> list[Attempt]:

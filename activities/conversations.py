@@ -1,7 +1,11 @@
 """Stores a conversation as a chain of turns, and reads it back."""
 
+from collections.abc import Iterator
+from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
+from council.rules.chat import history
+from council.rules.money.sizes import size_of
 from council.rules.prompts import fence, render
 from council.rules.text.hashing import text_hash
 from council.schemas.base import TextHash
@@ -10,6 +14,15 @@ from council.schemas.repository import LastTurn
 from council.store.store import Store
 
 _REMEMBERED_CHARS = 30_000_000
+_REMEMBERED_CHATS = 16
+
+
+class _Thread(NamedTuple):
+    """A chat as it is sent, up to a reply."""
+
+    opening: str
+    messages: list[Message]
+    size: int
 
 
 class _Remembered:
@@ -17,6 +30,8 @@ class _Remembered:
 
     def __init__(self) -> None:
         self.turns: dict[TextHash, Turn] = {}
+        self.threads: dict[TextHash, _Thread] = {}
+        """By the hash of the reply that ends each."""
         self._chars = 0
 
     def add(self, name: TextHash, text: str) -> Turn:
@@ -39,12 +54,33 @@ class Conversations:
         self._known = _remembered.setdefault(store, _Remembered())
 
     def up_to(self, name: TextHash | None) -> list[Message]:
-        messages = []
+        return [turn.message for _, turn in self._back_from(name)][::-1]
+
+    def chat(self, opening: str, name: TextHash | None, said: str) -> tuple[list[Message], int]:
+        """A chat's messages with the one just `said`, and the size of all before that one.
+        Only what has been added since its last turn is worked out."""
+        threads, known, added = self._known.threads, _Thread(opening, [], 0), []
+        for at, turn in self._back_from(name):
+            if (thread := threads.get(at)) and thread.opening == opening:
+                known = thread
+                threads.pop(at, None)
+                break
+            added.append((at, turn.message))
+        said_since = [*(message for _, message in reversed(added)), history.spoken(said)]
+        lead = "" if known.messages else opening
+        *settled, newest = history.conversation(lead, said_since, self._store.text)
+        thread = _Thread(opening, known.messages + settled, known.size + size_of(settled))
+        if thread.messages:
+            threads[next((at for at, m in added if m.role == "assistant"), at)] = thread
+            for oldest in list(threads)[:-_REMEMBERED_CHATS]:
+                threads.pop(oldest, None)
+        return [*thread.messages, newest], thread.size
+
+    def _back_from(self, name: TextHash | None) -> Iterator[tuple[TextHash, Turn]]:
         while name:
             turn = self._known.turns.get(name) or self._known.add(name, self._store.text(name))
-            messages.append(turn.message)
+            yield name, turn
             name = turn.previous
-        return messages[::-1]
 
 
 def as_text(previous: TextHash | None, message: Message) -> tuple[TextHash, str]:

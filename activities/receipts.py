@@ -1,11 +1,16 @@
 """The two transactions around a call: the one that allows it, and the one that records it."""
 
 from collections import deque
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from council.activities.attempts import attempts_against_ceiling, attempts_of, with_raised_ceiling
+from council.activities.attempts import (
+    attempts_against_ceiling,
+    attempts_of,
+    lessons_in,
+    with_raised_ceiling,
+)
 from council.activities.conversations import as_text
 from council.activities.reuse import (
     LegRecord,
@@ -32,6 +37,7 @@ from council.rules.money.spend import format_dollars
 from council.rules.text.hashing import text_hash
 from council.rules.text.printable import format_seconds
 from council.schemas.asks import AskJob, AskKey
+from council.schemas.base import TextHash
 from council.schemas.calls import TOOLS, Fault, Reply, Route
 from council.schemas.events import (
     ABORT,
@@ -60,8 +66,6 @@ class Answered:
     receipt: AttemptTerminal
     ceiling_passed: float | None = None
     """The run's ceiling, if its spend is now above it."""
-    text: str | None = None
-    """The reply, if it is at hand and need not be read from the store."""
 
 
 @dataclass(frozen=True)
@@ -117,6 +121,7 @@ class Receipts:
         self._reached: set[str] = set()
         self._refused: deque[tuple[str, AskKey]] = deque(maxlen=4096)
         self._store, self._owner, self._alone = store, owner, alone
+        self._lessons = lessons_in(store)
 
     def begin(
         self,
@@ -143,8 +148,10 @@ class Receipts:
         reply: Reply,
         without_tools: bool = False,
         read: SessionReading | None = None,
+        texts: Mapping[TextHash, str] = {},
     ) -> Answered | None:
-        """Safe to repeat. Returns what `begin` would now, where that needs no second look."""
+        """Safe to repeat. Returns what `begin` would now, where that needs no second look.
+        `texts` are stored with the receipt."""
         now, text, name, turn = datetime.now(UTC), reply.text, None, None
         if ask.turn and reply.message and reply.message.of(ToolCall):
             turn, text = as_text(ask.turn.after, reply.message)
@@ -171,7 +178,7 @@ class Receipts:
         if reply.fault and reply.fault.kind == "auth":
             self._refused.append((ask.run_id, ask.key))
         with self._store.write(ask.run_id) as writer:
-            writer.put_texts({receipt.reply: text} if receipt.reply else {})
+            writer.put_texts({receipt.reply: text, **texts} if receipt.reply else {})
             events: list[Event] = [attempt.start, receipt]  # a failover may have lost the start
             is_stopped = ask.thread and writer.event(ask.run_id, *ABORT, ask.key.stage)
             if reply.fault and reply.fault.kind == "interrupted" and not is_stopped:
@@ -185,7 +192,7 @@ class Receipts:
             undisputed = writer.end_lease(attempt.id) and attempt.start.attempt == 1
             if reply.fault or not undisputed:
                 return None
-            return replace(_answered(writer, with_raised_ceiling(writer, ask), receipt), text=text)
+            return _answered(writer, with_raised_ceiling(writer, ask), receipt)
 
     def _next(
         self, writer: Writer, ask: AskJob, stale: tuple[str, int] | None
@@ -277,9 +284,8 @@ class Receipts:
         faults = [attempt.fault for attempt in own if attempt.fault]
         cap = min([ask.max_output_tokens, *(f.lower_cap for f in faults if f.lower_cap)])
         cap = cap_within_context(ask.route, cap, size)
-        # Only a ceiling or a refused parameter makes other asks matter, and they may be thousands.
+        # Only a ceiling makes other asks matter, and they may be thousands.
         attempts = attempts_against_ceiling(writer, ask) if ask.budget else own
-        has_lessons = writer.mentions(ask.run_id, AttemptTerminal, '"drop":"')
         grant = admit(ask.budget, ask.key, ask.route.price, size, cap, attempts)
         if isinstance(grant, str) and ask.budget and ask.budget.parts:
             # It only lets a call in. A larger cap could starve the parts that have yet to start.
@@ -295,9 +301,7 @@ class Receipts:
         attempt = _start(ask, len(own) + 1, datetime.now(UTC), grant.cap, grant.reserved)
         record(writer, [attempt.start])
         writer.take_lease(attempt.id, self._owner, ask.route.provider)
-        without = refused_parameters(
-            own, attempts_of(writer, ask.run_id) if has_lessons else own, ask.route.model
-        )
+        without = refused_parameters(own, self._lessons.of(writer, ask.run_id), ask.route.model)
         if ask.turn and ask.turn.last and any(fault.kind == "no-answer" for fault in faults):
             without |= {TOOLS}  # some servers ignore the ban on them
         return Go(

@@ -3,7 +3,7 @@
     python -m benchmarks.chat
 
 The long chat's last turns alternate with a new chat's first, so both meet the same machine. It
-prints its figures as JSON, and exits 1 if a late turn is a quarter slower, or history has grown.
+prints its figures as JSON, and exits 1 if a late turn is a tenth slower, or history has grown.
 """
 
 import argparse
@@ -22,8 +22,8 @@ from council.worker.config.settings import Settings
 from council.worker.engine.embedded import EmbeddedEngine
 from tests.support.world import MODELS, environment
 
-_COMPARED = 25
-_MOST_SLOWER = 1.25
+_COMPARED = 40
+_MOST_SLOWER = 1.1  # the request itself must grow: it carries the whole chat
 
 
 async def measure(env, turns):

@@ -59,7 +59,11 @@ def _may_leave_calls(end: LegTerminal | RunTerminal | TurnEnded) -> bool:
 def _write_off_calls(writer: Writer, end: LegTerminal | RunTerminal | TurnEnded) -> list[Event]:
     """Ends the calls that outlive their leg. A worker that loses a lease hangs up."""
     fresh = []
-    for attempt in collect_attempts(writer.events(writer.run_id, AttemptStarted, AttemptTerminal)):
+    if isinstance(end, LegTerminal):
+        events = writer.events_under(writer.run_id, "attempt", end.stage, end.outcome.leg)
+    else:
+        events = writer.events(writer.run_id, AttemptStarted, AttemptTerminal)
+    for attempt in collect_attempts(events):
         key = attempt.start.key
         if attempt.end is None and (
             not isinstance(end, LegTerminal) or (key.stage, key.leg) == (end.stage, end.outcome.leg)

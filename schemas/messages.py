@@ -70,11 +70,18 @@ class Message(Model):
         return cls(role="user", parts=[shared, Text(text=rest)])
 
     def of(self, kind: type[P]) -> list[P]:
-        return [part for part in self.parts if type(part) is kind]  # isinstance is far slower
+        return [part for part in self.parts if type(part) is kind]
 
     @property
     def text(self) -> str:
-        return "".join(part.text for part in self.of(Text))
+        return self.sole_text or "".join(part.text for part in self.of(Text))
+
+    @property
+    def sole_text(self) -> str | None:
+        """If it is one text and nothing else, as nearly all of a long chat's messages are."""
+        parts = self.parts
+        is_plain = len(parts) == 1 and not self.original
+        return parts[0].text if is_plain and type(parts[0]) is Text else None
 
 
 class Tool(Model):

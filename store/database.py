@@ -3,7 +3,7 @@
 import sqlite3
 import threading
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, nullcontext
+from contextlib import closing, contextmanager, nullcontext, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -45,6 +45,7 @@ _LOCK = Statement(
 )
 # Whoever gets a lock must see what was done under it.
 _BEGIN = Statement("BEGIN IMMEDIATE", on_postgres="BEGIN ISOLATION LEVEL READ COMMITTED")
+_COMMIT = Statement("COMMIT")
 _SHARED_LOCK = Statement("SELECT pg_advisory_xact_lock_shared(hashtextextended(:name, 0))")
 _SETTLING = "SET LOCAL lock_timeout = '500ms'", "LOCK TABLE events IN SHARE MODE"
 SQLITE_NOW = "((julianday('now') - 2440587.5) * 86400)"
@@ -82,6 +83,7 @@ class Database:
         self.is_sqlite = backend == "sqlite"
         # SQLite's own waiting is a sleep loop, so our threads queue here first.
         self._writers = threading.Lock() if self.is_sqlite else nullcontext()
+        self._idle: list[Connection] = []
         if self.is_sqlite and parsed.database:
             self.where = parsed.database
             with self._reporting():
@@ -95,16 +97,23 @@ class Database:
 
     @contextmanager
     def read(self) -> Iterator[Connection]:
-        with self._reporting(), self._engine.connect() as connection:
-            yield connection
+        with self._reporting():
+            connection = self._take()
+            try:
+                yield connection
+            except BaseException:
+                connection.close()  # which rolls back
+                raise
+            self._give_back(connection)
 
     @contextmanager
     def write(self, lock: str) -> Iterator[Connection]:
         """A transaction that excludes every other writer who names the same lock."""
-        with self._reporting(), self._writers, self._engine.begin() as connection:
+        with self._writers, self.read() as connection:
             _BEGIN.run(connection)
             also_lock(connection, lock)
             yield connection
+            _COMMIT.run(connection)
 
     @contextmanager
     def write_alone(self) -> Iterator[Connection]:
@@ -133,7 +142,24 @@ class Database:
                 raise StoreUnavailable(self.where, "another process is reading it")
 
     def close(self) -> None:
+        while self._idle:
+            self._idle.pop().close()
         self._engine.dispose()
+
+    def _take(self) -> Connection:
+        with suppress(IndexError):
+            return self._idle.pop()
+        connection = self._engine.connect()
+        connection.begin()  # in name only, so that Alembic leaves committing to us
+        return connection
+
+    def _give_back(self, connection: Connection) -> None:
+        """A trip to the pool costs more than most statements. Only a server's connection, which
+        can die while idle, needs the pool's checks."""
+        if self.is_sqlite:
+            self._idle.append(connection)
+        else:
+            connection.close()
 
     @contextmanager
     def _reporting(self) -> Iterator[None]:

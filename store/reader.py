@@ -32,12 +32,7 @@ _UNDER = Statement(
     on_postgres=f"{_OF_RUN} AND starts_with(id, :start)",
 )
 # With a run, `kind || ''` keeps SQLite off the index that spans every run.
-_OF_KIND = f"{_OF_RUN} AND kind || '' = :kind"
-_ALL_OF_KIND = Statement(_OF_KIND)
-_MENTIONING = Statement(
-    f"{_OF_KIND} AND instr(body, :words) > 0",
-    on_postgres=f"{_OF_KIND} AND strpos(body, :words) > 0",
-)
+_LAST = Statement(f"{_OF_RUN} AND kind || '' = :kind ORDER BY seq DESC LIMIT 1")
 _TEXT = Statement("SELECT body FROM texts WHERE hash = :hash")
 _TEXTS = select(tables.texts).where(tables.texts.c.hash.in_(bindparam("hashes", expanding=True)))
 _LEASES = Statement(
@@ -121,9 +116,8 @@ class Reader:
 
     def mentions(self, run_id: str, kind: type[BaseEvent], words: str) -> bool:
         """Whether the JSON of any such event has these words."""
-        query = _ALL_OF_KIND if self.cipher.generation else _MENTIONING
-        rows = query.rows(self.connection, run_id=run_id, kind=kind_of(kind), words=words)
-        return any(_mentions(self.cipher, *row[1:], words) for row in rows)
+        query = EVENT_ROWS.where(_events.run_id == run_id, _events.kind + "" == kind_of(kind))
+        return bool(list(self.bodies(query, words)))
 
     def newest(self, kind: type[BaseEvent], words: str, *, among: int) -> list[Event]:
         """Those of the latest such events whose JSON has these words, newest first."""
@@ -158,8 +152,7 @@ class Reader:
         return list(map(self.cipher.value_of, kept))
 
     def last(self, run_id: str, kind: type[E]) -> E | None:
-        query = EVENT_ROWS.where(_events.run_id == run_id, _events.kind + "" == kind_of(kind))
-        found = self.holding(query.order_by(_events.seq.desc()).limit(1), "")
+        found = self._parsed(_LAST.rows(self.connection, run_id=run_id, kind=kind_of(kind)))
         return next((event for event in found if isinstance(event, kind)), None)
 
     def leases(self, run_id: str) -> dict[str, Lease]:
@@ -205,11 +198,6 @@ def was_removed(run_id: str, how: Removal) -> CouncilError:
 @lru_cache(maxsize=16_384)  # events never change, and each call of a run reads the ones before it
 def read_event(cipher: Cipher, run_id: str, name: str, body: str) -> Event:
     return _validated(_opened(cipher, run_id, name, body))
-
-
-@lru_cache(maxsize=4096)
-def _mentions(cipher: Cipher, run_id: str, name: str, body: str, words: str) -> bool:
-    return words in _opened(cipher, run_id, name, body)
 
 
 def _opened(cipher: Cipher, run_id: str, name: str, body: str) -> str:

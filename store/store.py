@@ -1,7 +1,7 @@
 """Reads and writes the store. Every method blocks, so async callers use a thread."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from itertools import groupby
 from typing import Any
@@ -181,7 +181,13 @@ class Store:
         with self.read() as reader:
             return reader.events(run_id, *kinds)
 
+    def event(self, run_id: str, *id_parts: str | int) -> Event | None:
+        with self.read() as reader:
+            return reader.event(run_id, *id_parts)
+
     def text(self, name: TextHash) -> str:
+        with self.database.read() as connection, suppress(MissingText):
+            return Reader(connection, self.cipher).text(name)  # its hash proves the key
         with self.read() as reader:
             return reader.text(name)
 

@@ -203,7 +203,7 @@ def diagnose(
 
     if code == 402 and says("in_flight_budget_exhausted"):
         return fault("rate-limit", f"Add credit at {name}, or run fewer seats at once.", True)
-    if cap := _lower_cap(complaint, request.cap, request.size):
+    if cap := _lower_cap(complaint, request.cap, request.measure()):
         return fault("parameter", f"Ask again for at most {cap:,} output tokens.", lower_cap=cap)
     if code == 402 or says(_BILLING):
         return fault("billing", f"Check your billing, credit and spend limits at {name}.")

@@ -4,7 +4,7 @@ import re
 from base64 import b64encode
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Self, cast, get_args
 
 import httpx
@@ -141,7 +141,7 @@ class Endpoint:
     def url(self, path: str, under: str = "") -> httpx.URL:
         """`under` is where Bedrock keeps a wire."""
         base = self._base
-        url = base.copy_with(path=self._root(base.path.rstrip("/"), under) + path, userinfo=b"")
+        url = _with_path(base, self._root(base.path.rstrip("/"), under) + path)
         named = self.config.query_env if self.config else {}
         query = {name: self.values[variable] for name, variable in named.items()}
         return url.copy_merge_params(query) if query else url
@@ -205,7 +205,7 @@ class Endpoint:
     @cached_property
     def _base(self) -> httpx.URL:
         try:
-            url = httpx.URL(self.address)
+            url = _parsed(self.address)
             if url.scheme in ("http", "https") and url.host and 0 <= (url.port or 0) < 2**16:
                 return url
         except (httpx.InvalidURL, ValueError):
@@ -227,6 +227,15 @@ class Endpoint:
         if _VERSION.search(root):
             return root
         return root + ("/v1" if self.wire == "anthropic" else "/v1beta")
+
+
+# Every call needs both, and httpx is slow to parse.
+_parsed = lru_cache(maxsize=64)(httpx.URL)
+
+
+@lru_cache(maxsize=256)
+def _with_path(base: httpx.URL, path: str) -> httpx.URL:
+    return base.copy_with(path=path, userinfo=b"")
 
 
 class Directory:

@@ -67,7 +67,7 @@ class HttpBackend:
         wire, optional = choice.choose(usual, turns_so_far, tools, served)
         request = WIRES[wire][0](turns_so_far, tools, served)
         request.optional |= optional
-        request.size = size_of(messages, tools)
+        request.measure = lambda: size_of(messages, tools)
         url = cloud_requests.address(endpoint, request, settings)
         url = url.copy_merge_params(request.query) if request.query else url
 

@@ -44,6 +44,8 @@ _LONE_CLOSING = re.compile(
     rf"(?=[<\[◁])(?:{_LONE_CLOSINGS})",  # a look at one character passes over most of a reply
     re.IGNORECASE | re.ASCII,
 )
+_SIGNS = (*_CLOSINGS, *_MARKS.values(), "<|channel|>final")
+"""A text with none of these, as nearly all are, needs no search."""
 _LINE_END = re.compile(r"[ \t\r]*(?:\n|\Z|```|\{)")
 _WRAPPERS = {
     "<answer>": "</answer>",
@@ -59,7 +61,9 @@ def without_thinking(text: str, *, had_channel: bool = False, cut: bool = False)
 
     `cut`: the reply ends early, perhaps in the middle of a thought.
     """
-    start = 0
+    lowered, start = text.lower(), 0
+    if not any(mark in lowered for mark in _SIGNS):
+        return text
     for _ in range(_MOST_TRIES):
         if not (opening := _FIRST_OPENING.match(text, start)):
             break

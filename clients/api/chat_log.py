@@ -34,6 +34,8 @@ class ChatLog:
         self._turns: dict[int, list[e.Event]] = {0: []}
         """By number. Before the first come the events that open the chat."""
         self._attempts: dict[tuple[AskKey, int], Attempt] = {}
+        self._committed: dict[tuple[AskKey, int], float] = {}
+        """Of each attempt, since every message needs their sum."""
         self._councils: dict[str, list[Attempt]] = {}
         self._open_councils: set[str] = set()
         self._last_ended = 0
@@ -56,7 +58,7 @@ class ChatLog:
                 elif isinstance(event, e.BenchSeated):
                     self.routes |= event.routes
                 elif isinstance(event, e.AttemptStarted):
-                    self._attempts[event.key, event.attempt] = Attempt(event)
+                    self._keep(Attempt(event))
                 elif isinstance(event, e.AttemptTerminal):
                     self._settle(event)
                 self._turns[self.count].append(event)
@@ -109,7 +111,8 @@ class ChatLog:
 
     @property
     def committed(self) -> float:
-        return sum(attempt.committed for attempt in self._all_attempts)
+        convened = chain(*self._councils.values())
+        return sum(self._committed.values()) + sum(attempt.committed for attempt in convened)
 
     @property
     def held(self) -> float:
@@ -164,9 +167,12 @@ class ChatLog:
         return max([guess, *(each.input + each.output - each.reasoning for each in counts if each)])
 
     def _settle(self, receipt: e.AttemptTerminal) -> None:
-        if known := self._attempts.get(name := (receipt.key, receipt.attempt)):
-            events = [known.start, *filter(None, [known.end]), receipt]
-            (self._attempts[name],) = collect_attempts(events)
+        if known := self._attempts.get((receipt.key, receipt.attempt)):
+            self._keep(*collect_attempts([known.start, *filter(None, [known.end]), receipt]))
+
+    def _keep(self, attempt: Attempt) -> None:
+        name = attempt.start.key, attempt.start.attempt
+        self._attempts[name], self._committed[name] = attempt, attempt.committed
 
     def _read_in(self, sent: e.MessageSent) -> list[Message]:
         """The calls and results on which a lone model's answer rests."""

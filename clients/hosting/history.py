@@ -87,7 +87,7 @@ async def restore(store: Store, handle: WorkflowHandle[Any, Any]) -> int:
 
 async def reconcile(store: Store, handle: WorkflowHandle[Any, Any]) -> None:
     """Gives the store an ending for a closed workflow that could not record its own."""
-    if await asyncio.to_thread(store.events, handle.id, RunTerminal):
+    if await asyncio.to_thread(store.event, handle.id, *RUN_END):
         return
     if await asyncio.to_thread(_is_chat, store, handle.id):
         turn = await asyncio.to_thread(open_turn, store, handle.id)

@@ -48,6 +48,7 @@ def read_chat(request: Request, body: bytes) -> bool:
     request.body = json.loads(body)
     request.model = unquote(gemini[1]) if gemini else request.body["model"]
     read(request, request.body)
+    request.prompt = "".join(request.texts)
     return True
 
 
@@ -61,7 +62,7 @@ def _openai(request: Request, sent: dict[str, Any]) -> None:
         request.tools = [tool["function"]["name"] for tool in sent.get("tools", [])]
     due: list[str] = []
     for turn in sent["messages"]:
-        request.prompt += _text(turn["content"] or "")
+        request.texts.append(_text(turn["content"] or ""))
         if turn["role"] == "tool":
             _require(turn["tool_call_id"] in due, "a tool message must answer a call before it")
             due.remove(turn["tool_call_id"])
@@ -144,7 +145,7 @@ def _response_item(request: Request, item: dict[str, Any], due: list[str]) -> No
             _require("type" in item or item["role"] == "user", "llama.cpp needs the item's type")
             parts = [] if isinstance(item["content"], str) else item["content"]
             _require(all(p["type"] in _PART_TYPES[item["role"]] for p in parts), "a bad part type")
-            request.prompt += _text(item["content"])
+            request.texts.append(_text(item["content"]))
         case "function_call":
             _require(0 < len(item["call_id"]) <= _LONGEST_CALL_ID, "a bad call_id")
             _require(isinstance(json.loads(item["arguments"]), dict), "bad arguments")
@@ -153,7 +154,7 @@ def _response_item(request: Request, item: dict[str, Any], due: list[str]) -> No
             _require(item["call_id"] in due, "no call was found for an output")
             due.remove(item["call_id"])
             request.results.append(_text(item["output"]))
-            request.prompt += _text(item["output"])
+            request.texts.append(_text(item["output"]))
         case "reasoning" if item.get("encrypted_content"):
             _require("status" not in item, "unknown parameter: status")
             signed = signature(request.model, _text(item["summary"]))
@@ -184,7 +185,7 @@ def _anthropic(request: Request, sent: dict[str, Any]) -> None:
         _require(sorted(answered) == sorted(due), "each tool_use needs a tool_result right after")
         _require(blocks[: len(results)] == results, "tool_result blocks must come first")
         request.results += [_text(block["content"]) for block in results]
-        request.prompt += "".join(_text(block["content"]) for block in results) + _text(blocks)
+        request.texts.append("".join(_text(block["content"]) for block in results) + _text(blocks))
         request.turn += turn["role"] == "assistant"
         due = [block["id"] for block in _of_type(blocks, "tool_use")]
         _require(all(re.fullmatch(r"[\w-]+", each, re.ASCII) for each in due), "a bad tool id")
@@ -212,8 +213,8 @@ def _gemini(request: Request, sent: dict[str, Any]) -> None:
         results = [p["functionResponse"] for p in turn["parts"] if "functionResponse" in p]
         _require([each["name"] for each in results] == due, "each call needs its response")
         request.results += [each["response"]["result"] for each in results]
-        request.prompt += "".join(each["response"]["result"] for each in results)
-        request.prompt += _text(turn["parts"])
+        request.texts.append("".join(each["response"]["result"] for each in results))
+        request.texts.append(_text(turn["parts"]))
         request.turn += turn["role"] == "model"
         calls = [part for part in turn["parts"] if "functionCall" in part]
         due = [part["functionCall"]["name"] for part in calls]

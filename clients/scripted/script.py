@@ -28,6 +28,8 @@ class Request:
     """The whole response went to a client that was still connected."""
     disconnected: bool = False
     """The client left before that."""
+    texts: list[str] = field(default_factory=list, repr=False)
+    """The pieces of `prompt`."""
 
 
 @dataclass(frozen=True)

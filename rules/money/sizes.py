@@ -16,7 +16,7 @@ def size_of(messages: Sequence[Message], tools: Sequence[Tool] = ()) -> int:
     size = sum(len(tool.model_dump_json().encode()) for tool in tools)
     for message in messages:
         for part in [message.original] if message.original else message.parts:
-            if type(part) is Text:  # by far the most, and isinstance is slow for a model
+            if type(part) is Text:
                 size += len(part.text.encode())
             else:
                 weight = part.weight if isinstance(part, Image) else None
@@ -33,9 +33,14 @@ def most_tokens(size: int) -> int:
     return size + _FRAMING_TOKENS
 
 
+def may_be_cut(size: int, reported_tokens: int) -> bool:
+    """Usually not, which spares a count."""
+    return 0 < reported_tokens < size / 5
+
+
 def prompt_was_cut(prompt: str, reported_tokens: int) -> bool:
     """Tokenizers split at least at words, numbers and punctuation; far fewer means a silent cut."""
-    if not 0 < reported_tokens < len(prompt) / 5:  # the usual case, which needs no count
+    if not may_be_cut(len(prompt), reported_tokens):
         return False
     pieces = sum(1 for _ in _PIECE.finditer(prompt))
     return pieces > _SMALLEST_WINDOW and reported_tokens < 0.7 * pieces

@@ -14,12 +14,14 @@ from council.schemas.limits import MAX_JSON_DEPTH
 
 # Each failed try can cost the reply's length, so trying only the last few keeps parsing linear.
 _MAX_TRIES = 16
-_FENCED = re.compile(r"```[ \t]*+(?:json[c5]?)?\s*+(?=\{)", re.IGNORECASE)
-_LINE_START = re.compile(r"^(?=\{)", re.MULTILINE)
+# These end in the brace, and open with a plain character, which a search finds many times faster.
+_FENCED = re.compile(r"```[ \t]*+(?i:json[c5]?)?\s*+\{")
+_LINE_START = re.compile(r"\{(?<![^\n]\{)")
 _STRING = r'"(?:[^"\\]++|\\.)*+"?'
 _TOKEN = re.compile(rf"{_STRING}|[{{}}\[\]]|,(?=\s*+[}}\]])", re.DOTALL)
 _FIRST_KEY = re.compile(r"\{\s*+[\"']?([\w -]{1,64}+)[\"']?\s*+:")
 _BEGINNING = re.compile(r'\{\s*+(?:"\w*+"?\s*+)?')
+_DECORATION = re.compile(r"[\W_]")
 _LEAD_CHARS = 80
 _OPENER_BEFORE = re.compile(r"```[ \t]*(?:json[c5]?)?\Z", re.IGNORECASE)
 
@@ -41,7 +43,7 @@ class _Object:
 
 
 def plain_key(key: str) -> str:
-    return re.sub(r"[\W_]", "", key).casefold()
+    return (key if key.isalnum() else _DECORATION.sub("", key)).casefold()
 
 
 def find_block(text: str, keys: Collection[str]) -> Block | str:
@@ -124,9 +126,9 @@ def _starts(text: str, keys: Collection[str]) -> tuple[set[int], set[int]]:
     """Where an object may start, after a fence and bare."""
 
     def last(pattern: re.Pattern[str]) -> set[int]:
-        return {found.end() for found in deque(pattern.finditer(text), maxlen=_MAX_TRIES)}
+        return {found.end() - 1 for found in deque(pattern.finditer(text), maxlen=_MAX_TRIES)}
 
-    keyed = re.compile(rf'(?=\{{\s*+"(?:{"|".join(map(re.escape, keys))})")', re.IGNORECASE)
+    keyed = re.compile(rf'\{{(?=\s*+"(?i:{"|".join(map(re.escape, keys))})")')
     fenced, bare = last(_FENCED), last(keyed) | last(_LINE_START)
     return fenced, bare - fenced
 

@@ -18,8 +18,14 @@ def shape_of(reply: type[Reply], terms: Terms, *, bounded: bool = True) -> Schem
     """A strict-mode schema: every field required, optional ones nullable, terms as enums.
 
     Hosted providers refuse bounds. Small local models need them, or they repeat until the cap.
+    Callers share the result, and must not change it.
     """
-    root = _model_schema(reply)
+    return _shape(reply, tuple((name, *offered) for name, offered in terms.items()), bounded)
+
+
+@lru_cache(maxsize=32)  # reading one reply needs it twice, and a wave's replies often share it
+def _shape(reply: type[Reply], listed: tuple[tuple[str, ...], ...], bounded: bool) -> Schema:
+    root, terms = _model_schema(reply), {name: offered for name, *offered in listed}
 
     def build(node: Schema) -> Schema | None:
         """None for a node that needs a term where this ask has none to offer."""
@@ -84,9 +90,9 @@ class Fitting:
         if shape["type"] == "object" and isinstance(value, dict):
             given = {plain_key(key): item for key, item in value.items() if item is not None}
             return {
-                name: self.fit(given[plain_key(name)], inner, f"{path}.{name}".lstrip("."))
+                name: self.fit(given[key], inner, f"{path}.{name}".lstrip("."))
                 for name, inner in shape["properties"].items()
-                if plain_key(name) in given
+                if (key := plain_key(name)) in given
             }
         if shape["type"] == "array" and isinstance(value, list):
             return self._fit_items(value, shape["items"], path)

@@ -39,7 +39,7 @@ _CHANGED_WORDS = re.compile(f"{REMOVED_WORDS}|{ADDED_WORDS}")
 
 def strip_escapes(text: str) -> str:
     """No line is joined or lost."""
-    return ESCAPE.sub("", text)
+    return ESCAPE.sub("", text) if any(mark in text for mark in "\x1b\x9b\x0e\x0f") else text
 
 
 class View(NamedTuple):

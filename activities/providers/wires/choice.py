@@ -25,10 +25,11 @@ def choose(
     vendor = openai.vendor_of(settings.route)
     if usual != "openai" or vendor not in ("openai", None) or RESPONSES in settings.without:
         return usual, set()
+    signed = [message for message in messages if message.original]
     if (
         CHAT in settings.without
         or (vendor == "openai" and _needs_responses(settings.route.model_id, tools))
-        or any(turns.as_given(message, "responses", settings.route) for message in messages)
+        or any(turns.as_given(message, "responses", settings.route) for message in signed)
     ):
         return "responses", {RESPONSES}
     return "openai", {CHAT}

@@ -50,6 +50,9 @@ def build(
     ends = turns.cache_points(messages, settings) if mark and mark != BREAKPOINT else []
     body["messages"] = []
     for index, message in enumerate(messages):
+        if not mark and (text := message.sole_text):
+            body["messages"].append({"role": message.role, "content": text})
+            continue
         body["messages"] += _messages(message, settings.route, mark)
         if index in ends:
             body["messages"][-1]["content"][-1] |= mark

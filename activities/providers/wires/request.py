@@ -1,6 +1,6 @@
 """A request as built, and the optional parameters that a server may refuse."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -58,8 +58,8 @@ class WireRequest:
     shows_thinking: bool = True
     """False where a model at work may send nothing until it answers."""
     has_tools: bool = False
-    size: int = 0
-    """Of the conversation, in bytes."""
+    measure: Callable[[], int] = lambda: 0
+    """Gives the conversation's size in bytes, which only a refusal needs."""
     chosen: dict[str, str] = field(default_factory=dict)
     """The user's own settings that it carries, and how a refusal names each."""
 
