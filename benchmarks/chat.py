@@ -26,15 +26,27 @@ _COMPARED = 40
 _MOST_SLOWER = 1.1  # the request itself must grow: it carries the whole chat
 
 
-async def measure(env, turns):
+class Provider(ScriptedServer):
+    """The time in which it reads a request is not ours, and nor is the memory that keeps it."""
+
+    def __init__(self):
+        super().__init__(self._answer, MODELS)
+
+    def _answer(self, request):
+        self.reading_seconds = time.monotonic() - request.at
+        return Answer("Because. " * 50)
+
+
+async def measure(env, provider, turns):
     async with Council(env) as council:
         order = NewChat(models=["p/ada"], options=Options(max_cost=1000))
         long, new = await council.chat(order), await council.chat(order)
 
         async def timed(chat):
+            provider.requests.clear()
             began = time.perf_counter()
             assert (await chat.ask(f"Question {chat.log.count}: " + "why " * 25)).replies[0].text
-            return time.perf_counter() - began
+            return time.perf_counter() - began - provider.reading_seconds
 
         async def history_events(chat):
             client = await deployment_of(council.session, chat.log.request).client()
@@ -60,13 +72,13 @@ def main():
     turns = parser.parse_args().turns
     with (
         tempfile.TemporaryDirectory() as home,
-        ScriptedServer(lambda _: Answer("Because. " * 50), MODELS) as server,
+        Provider() as server,
     ):
-        provider = f'url = "{server.url}/v1"\ninput_price = 1\noutput_price = 1\n'
-        (Path(home) / "config.toml").write_text(f"[providers.p]\n{provider}")
+        settings = f'url = "{server.url}/v1"\ninput_price = 1\noutput_price = 1\n'
+        (Path(home) / "config.toml").write_text(f"[providers.p]\n{settings}")
         env = environment(home, server.url)
         try:
-            figures = asyncio.run(measure(env, turns))
+            figures = asyncio.run(measure(env, server, turns))
         finally:
             EmbeddedEngine(Settings.load(env)).stop(force=True)
     print(json.dumps(figures, indent=2))

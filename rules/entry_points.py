@@ -13,3 +13,7 @@ def protocol_entry_points() -> dict[str, EntryPoint]:
 
 def is_built_in(entry: EntryPoint) -> bool:
     return entry.module.startswith(f"{GROUP}.")
+
+
+def summary_of(entry: EntryPoint) -> str:
+    return (entry.dist and entry.dist.metadata["Summary"]) or f"Hold a {entry.name} council."

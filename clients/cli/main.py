@@ -105,13 +105,13 @@ def build_app(wanted: Collection[str] | None = None) -> App:
 
 def _add_plugins(app: App, wanted: Collection[str]) -> None:
     """Only the plug-in that is `wanted` is imported, so a broken one hinders no other command."""
-    from council.rules.entry_points import is_built_in, protocol_entry_points
+    from council.rules.entry_points import is_built_in, protocol_entry_points, summary_of
 
     group = Group.create_ordered("Protocols from other packages")
     for name, entry in protocol_entry_points().items():
         if is_built_in(entry) or name in app:
             continue
-        summary = (entry.dist and entry.dist.metadata["Summary"]) or f"Hold a {name} council."
+        summary = summary_of(entry)
         if name in wanted:
             from council.clients.cli.plugins import command_for
 

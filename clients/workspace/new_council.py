@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from council.clients.api.council import Council
-from council.clients.orders import Decide, Fanout, NewChat, Order, Review, StressTest
+from council.clients.orders import Decide, Fanout, NewChat, Order, PluginOrder, Review, StressTest
 from council.clients.orders.home import Home
 from council.clients.workspace.choices import choices
 from council.clients.workspace.forms import Posted
+from council.clients.workspace.plugin_kinds import PLUGIN, plugin_kinds, settings_given
 from council.clients.workspace.rendering import Screen, render
 from council.inputs.git import top_of
 from council.inputs.material import GitChange, Source
@@ -34,8 +35,11 @@ _ADD = "Paste text, add files, or pick a git change."
 async def screen(council: Council, folder: Path) -> Screen:
     models, problems = await choices(council)
     is_repository = await asyncio.to_thread(top_of, folder) == folder
+    plugins, unloaded = await asyncio.to_thread(plugin_kinds)
     context = {
-        "kinds": KINDS,
+        "kinds": KINDS | {plugin.kind: (plugin.name, plugin.does) for plugin in plugins},
+        "plugins": plugins,
+        "unloaded": unloaded,
         "models": models,
         "problems": problems,
         "folder": folder,
@@ -84,7 +88,8 @@ def _order(form: Posted, folder: Path) -> Order:
         base = form.text("base") if change == "since" else None
         sources.append(GitChange(base, change == "staged", folder))
     sources += [File(name="text", text=text) for text in form.texts("text")]
-    has_chair = kind not in ("fanout", "chat")
+    plugin = load(kind.removeprefix(PLUGIN)) if kind.startswith(PLUGIN) else None
+    has_chair = plugin.has_chair if plugin else kind not in ("fanout", "chat")
     shared: dict[str, Any] = {
         "models": form.models("seat"),
         "chair": next(iter(form.models("chair")), None) if has_chair else None,
@@ -93,9 +98,12 @@ def _order(form: Posted, folder: Path) -> Order:
         "secrets": "redact" if form.text("redact") else "refuse",
         "run_id": form.text("run") or None,
     }
+    if (plugin or kind in ("review", "task")) and not (sources or prompt):
+        raise CouncilError("BAD_ARGS", "There is nothing to put before the council.", _ADD)
+    if plugin:
+        shared |= {"protocol": plugin.name, "settings": settings_given(form, plugin.name)}
+        return PluginOrder(files=sources, prompt=prompt or None, **shared)
     if kind in ("review", "task"):
-        if not (sources or prompt):
-            raise CouncilError("BAD_ARGS", "There is nothing to put before the council.", _ADD)
         shared |= {"intent": kind, "debate": bool(form.text("debate")) or None}
         return Review(files=sources, prompt=prompt or None, **shared)
     if kind == "chat":
