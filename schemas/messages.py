@@ -74,14 +74,7 @@ class Message(Model):
 
     @property
     def text(self) -> str:
-        return self.sole_text or "".join(part.text for part in self.of(Text))
-
-    @property
-    def sole_text(self) -> str | None:
-        """If it is one text and nothing else, as nearly all of a long chat's messages are."""
-        parts = self.parts
-        is_plain = len(parts) == 1 and not self.original
-        return parts[0].text if is_plain and type(parts[0]) is Text else None
+        return "".join(part.text for part in self.of(Text))
 
 
 class Tool(Model):

@@ -16,7 +16,7 @@ from council.activities.providers.wires.request import (
     output_cap,
 )
 from council.activities.providers.wires.tuning import tune
-from council.schemas.calls import CallSettings
+from council.schemas.calls import CallSettings, Route
 from council.schemas.messages import Image, Message, Part, Text, Tool, ToolCall, ToolResult
 from council.schemas.usage import Tokens
 
@@ -35,9 +35,9 @@ def build(
     body: dict[str, Any] = {"model": model_id, "max_tokens": cap, "stream": True}
     request = WireRequest("/messages", body, cap=cap)
     marking = turns.worth_caching(messages, settings) and request.offer(CACHE_MARKS, settings)
-    body["messages"] = sent = [_message(message, settings, marking) for message in messages]
-    for index in turns.cache_points(messages, settings) if marking else ():
-        sent[index]["content"][-1] |= _MARK
+    body["messages"] = turns.write_each(messages, _message, settings.route, marking)
+    if marking and settings.goes_on:
+        turns.mark_ends(body["messages"], _MARK)
     if request.offer_tools(messages, tools, settings):
         body["tools"] = [
             {"name": tool.name, "description": tool.description, "input_schema": tool.parameters}
@@ -56,14 +56,14 @@ def build(
     return tune(request, "anthropic", settings)
 
 
-def _message(message: Message, settings: CallSettings, marking: bool) -> dict[str, Any]:
-    if given := turns.as_given(message, "anthropic", settings.route):
-        return {"role": message.role, "content": given}
+def _message(message: Message, route: Route, marking: bool) -> list[dict[str, Any]]:
+    if given := turns.as_given(message, "anthropic", route):
+        return [{"role": message.role, "content": given}]
     parts = turns.joined(message, marking=marking)
     if len(parts) == 1 and isinstance(parts[0], Text) and not marking:
-        return {"role": message.role, "content": parts[0].text}
+        return [{"role": message.role, "content": parts[0].text}]
     blocks = (_block(part, marking) for part in parts)
-    return {"role": message.role, "content": list(filter(None, blocks))}
+    return [{"role": message.role, "content": list(filter(None, blocks))}]
 
 
 def _block(part: Part, marking: bool) -> dict[str, Any] | None:

@@ -16,7 +16,7 @@ from council.activities.providers.wires.request import (
     WireRequest,
 )
 from council.activities.providers.wires.tuning import tune
-from council.schemas.calls import CallSettings
+from council.schemas.calls import CallSettings, Route
 from council.schemas.messages import Image, Message, Part, Text, Tool, ToolCall, ToolResult
 from council.schemas.usage import Tokens
 
@@ -28,7 +28,7 @@ def build(
     messages: Sequence[Message], tools: Sequence[Tool], settings: CallSettings
 ) -> WireRequest:
     config: dict[str, Any] = {}
-    contents = [_content(message, settings) for message in messages]
+    contents = turns.write_each(messages, _content, settings.route)
     request = WireRequest(
         f"/models/{quote(settings.route.model_id, safe='')}:streamGenerateContent",
         {"contents": contents, "generationConfig": config},
@@ -57,12 +57,10 @@ def build(
     return tune(request, "gemini", settings)
 
 
-def _content(message: Message, settings: CallSettings) -> dict[str, Any]:
-    parts = turns.as_given(message, "gemini", settings.route)
-    return {
-        "role": "model" if message.role == "assistant" else "user",
-        "parts": parts or list(filter(None, map(_part, turns.joined(message)))),
-    }
+def _content(message: Message, route: Route) -> list[dict[str, Any]]:
+    given = turns.as_given(message, "gemini", route)
+    parts = given or list(filter(None, map(_part, turns.joined(message))))
+    return [{"role": "model" if message.role == "assistant" else "user", "parts": parts}]
 
 
 def _part(part: Part) -> dict[str, Any] | None:

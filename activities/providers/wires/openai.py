@@ -46,16 +46,10 @@ def build(
         body["stream_options"] = {"include_usage": True}
 
     mark = offer_caching(request, messages, settings)
+    body["messages"] = turns.write_each(messages, _messages, settings.route, mark)
     # A model that takes breakpoints sets one by itself at the end of a conversation.
-    ends = turns.cache_points(messages, settings) if mark and mark != BREAKPOINT else []
-    body["messages"] = []
-    for index, message in enumerate(messages):
-        if not mark and (text := message.sole_text):
-            body["messages"].append({"role": message.role, "content": text})
-            continue
-        body["messages"] += _messages(message, settings.route, mark)
-        if index in ends:
-            body["messages"][-1]["content"][-1] |= mark
+    if settings.goes_on and mark and mark != BREAKPOINT:
+        turns.mark_ends(body["messages"], mark)
 
     if request.offer_tools(messages, tools, settings):
         body["tools"] = [{"type": "function", "function": tool.model_dump()} for tool in tools]

@@ -1,6 +1,6 @@
 """OpenAI's Responses API, used without storage: every request carries the whole conversation."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from council.activities.providers.loose import count, dumps, mapping, mappings, number, string
@@ -18,7 +18,7 @@ from council.activities.providers.wires.request import (
 )
 from council.activities.providers.wires.tuning import tune
 from council.rules.text.hashing import text_hash
-from council.schemas.calls import CallSettings
+from council.schemas.calls import CallSettings, Route
 from council.schemas.messages import Image, Message, Text, Tool, ToolCall, ToolResult
 from council.schemas.usage import Tokens
 
@@ -45,10 +45,7 @@ def build(
         body["reasoning"] = {"summary": "auto"}
 
     mark = openai.offer_caching(request, messages, settings)
-    body["input"] = []
-    for message in messages:
-        is_own = message.role == "assistant"
-        body["input"] += _assistant(message, settings) if is_own else _user(message, mark)
+    body["input"] = turns.write_each(messages, _items, settings.route, settings.without, mark)
 
     if request.offer_tools(messages, tools, settings):
         # Strict is the default here, and it makes every optional parameter required.
@@ -59,6 +56,13 @@ def build(
         schema = {"name": "reply", "strict": True, "schema": settings.reply_schema}
         body["text"] = {"format": {"type": "json_schema", **schema}}
     return tune(request, "responses", settings)
+
+
+def _items(
+    message: Message, route: Route, without: frozenset[str], mark: dict[str, Any]
+) -> Iterable[dict[str, Any]]:
+    is_own = message.role == "assistant"
+    return _assistant(message, route, without) if is_own else _user(message, mark)
 
 
 def _user(message: Message, mark: dict[str, Any]) -> Iterator[dict[str, Any]]:
@@ -75,9 +79,9 @@ def _user(message: Message, mark: dict[str, Any]) -> Iterator[dict[str, Any]]:
         yield {"role": "user", "content": parts if mark or message.of(Image) else message.text}
 
 
-def _assistant(message: Message, settings: CallSettings) -> list[dict[str, Any]]:
-    if given := turns.as_given(message, "responses", settings.route):
-        kept = [item for item in given if not _is_unreadable(item, settings)]
+def _assistant(message: Message, route: Route, without: frozenset[str]) -> list[dict[str, Any]]:
+    if given := turns.as_given(message, "responses", route):
+        kept = [item for item in given if not _is_unreadable(item, without)]
         if len(kept) == len(given):
             return given
         # An item's id ties it to the reasoning before it, which the server would then miss.
@@ -87,11 +91,11 @@ def _assistant(message: Message, settings: CallSettings) -> list[dict[str, Any]]
     return [said, *calls] if message.text.strip() else calls
 
 
-def _is_unreadable(item: dict[str, Any], settings: CallSettings) -> bool:
+def _is_unreadable(item: dict[str, Any], without: frozenset[str]) -> bool:
     """Tells whether it is reasoning that the server could only look up, or has refused."""
     if item.get("type") != "reasoning" or item.get("content"):
         return False
-    return not item.get("encrypted_content") or ENCRYPTED_REASONING in settings.without
+    return not item.get("encrypted_content") or ENCRYPTED_REASONING in without
 
 
 def _call_item(call: ToolCall) -> dict[str, Any]:

@@ -1,11 +1,36 @@
 """Helpers that every wire uses to write a conversation."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Sequence
+from itertools import islice
+from typing import Any, TypeVarTuple
 
 from council.activities.providers import loose
 from council.schemas.calls import CallSettings, Route, Wire
 from council.schemas.messages import Message, Part, Text, ToolCall
+
+Item = dict[str, Any]
+Facts = TypeVarTuple("Facts")
+_LONG = 32
+_REMEMBERED = 8
+_written: dict[int, tuple[object, Sequence[Message], list[Item]]] = {}
+"""By the identity of its first reply: how a long conversation was last written."""
+
+
+def write_each(
+    messages: Sequence[Message], write: Callable[[Message, *Facts], Iterable[Item]], *facts: *Facts
+) -> list[Item]:
+    """A long conversation is written only from where its last call left off. Later calls
+    share the items, so none may be changed."""
+    if len(messages) < _LONG:
+        return [item for message in messages for item in write(message, *facts)]
+    known, done, items = _written.pop(id(messages[1]), (None, [], []))
+    if known != (write, facts) or messages[: len(done)] != done:
+        done, items = [], []
+    items = items + [item for each in messages[len(done) : -1] for item in write(each, *facts)]
+    _written[id(messages[1])] = (write, facts), messages[:-1], items
+    for oldest in list(_written)[:-_REMEMBERED]:
+        _written.pop(oldest, None)
+    return [*items, *write(messages[-1], *facts)]
 
 
 def author(wire: Wire, route: Route) -> str:
@@ -45,10 +70,17 @@ def worth_caching(messages: Sequence[Message], settings: CallSettings) -> bool:
     return settings.goes_on or bool(shared_opening(messages))
 
 
-def cache_points(messages: Sequence[Message], settings: CallSettings) -> list[int]:
-    """The messages whose ends to mark: the newest, and the one that the last call cached."""
-    users = [index for index, message in enumerate(messages) if message.role == "user"]
-    return users[-2:] if settings.goes_on else []
+def mark_ends(items: list[Item], mark: Item) -> None:
+    """Of the newest message, and of the one that the last call cached."""
+    ends = (
+        at
+        for at in reversed(range(len(items)))
+        if items[at]["role"] != "assistant"
+        and (at == len(items) - 1 or items[at + 1]["role"] == "assistant")
+    )
+    for at in islice(ends, 2):
+        *parts, last = items[at]["content"]
+        items[at] = items[at] | {"content": [*parts, last | mark]}
 
 
 def arguments_of(call: ToolCall) -> dict[str, Any]:
