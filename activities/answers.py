@@ -132,8 +132,7 @@ def read_answer(store: Store, ask: AskJob, prompt: Prompt, answered: Answered) -
     assert receipt.text
     read = read_reply(store, ask, prompt, store.text(receipt.text), cut=receipt.cut)
     if read.texts:
-        with store.write(ask.run_id) as writer:
-            writer.put_texts(read.texts)
+        store.put_texts(ask.run_id, read.texts)
     return answer_of(ask, prompt, answered, read)
 
 

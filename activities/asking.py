@@ -46,6 +46,7 @@ from council.activities.session_tools import SessionTools, with_session_losses
 from council.activities.thread_pool import ThreadPool
 from council.activities.tool_calls import ToolRunner
 from council.activities.waiting import first_of
+from council.activities.write_queue import writes_to
 from council.rules.calls.agents import is_agent
 from council.rules.calls.receipts import CANCELLED, INTERRUPTED
 from council.rules.replies.contract import Contract
@@ -106,7 +107,7 @@ class Asker:
         self._leases = Leases(store, owner)
         self._flights: dict[tuple[str, AskKey], _Flight] = {}
         self._queues = Queues({}, 0)
-        self._settling = ThreadPool("receipts", threads=3)
+        self.writes = writes_to(store)
         self._turns = ThreadPool("turns", threads=WIDEST_FRONT)
 
     @cached_property
@@ -135,7 +136,7 @@ class Asker:
                     log.error("A receipt could not be stored, so its call will be made again.")
                     task.cancel()
             renewing.cancel()
-            self._settling.close()
+            self.writes.close()
             self._turns.close()
 
     async def ask(self, ask: AskJob, contract: Contract[Any]) -> Answer:
@@ -189,7 +190,7 @@ class Asker:
                 step: Next = Queued(0)
                 has_looked = False
                 # A whole queue waits for its front, so the front waits for nothing else.
-                in_thread = self._turns.run if place.ticket else asyncio.to_thread
+                in_thread = self._turns.run if place.ticket else self.writes.run
                 while isinstance(step, Queued):
                     await place.wait(step.seconds, stop, self._draining)
                     if has_looked:  # the first look may find a receipt, which needs no call
@@ -304,7 +305,7 @@ class Asker:
         self._control.unstored += not reply.fault  # and stays so, if this is cancelled
         while True:
             with suppress(StoreUnavailable):
-                answered = await self._settling.run(self._keep, ask, prompt, go, reply, reading)
+                answered = await self.writes.run_first(self._keep, ask, prompt, go, reply, reading)
                 self._control.unstored -= not reply.fault
                 return answered
             log.warning("The store cannot be written. Holding finished replies until it can.")

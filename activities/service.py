@@ -21,6 +21,7 @@ from council.projections.state import fold
 from council.rules.protocols import Protocol, ProtocolUnavailable, load
 from council.rules.steps import Step, StepContext
 from council.schemas.asks import Answer, Grace
+from council.schemas.base import TextHash
 from council.schemas.config import Config
 from council.schemas.decide import Search
 from council.schemas.errors import CouncilError
@@ -51,7 +52,6 @@ class Activities:
         self._store = store
         self._gateway = gateway
         self._guard = Guard(store, gateway.mask)
-        self._record = Recorder(store)
         self.asker = Asker(
             store,
             gateway,
@@ -61,6 +61,7 @@ class Activities:
             queue=queue,
             searxng_url=self._config.searxng_url,
         )
+        self._record = Recorder(store, self.asker.writes)
 
     def all(self) -> list[Callable[..., Any]]:
         return [self.preflight, self.record, self.grace, self.search, self.ask, self.step]
@@ -97,7 +98,10 @@ class Activities:
         async with self._guard(job):
             protocol = _installed(job.docket.request.spec.protocol)
             step = protocol.step(activity.info().activity_type)
-            return await asyncio.to_thread(self._run_step, protocol, step, job)
+            result, texts = await asyncio.to_thread(self._run_step, protocol, step, job)
+            if texts:
+                await self.asker.writes.run(self._store.put_texts, job.run_id, texts)
+            return result
 
     @activity.defn(name=GRACE)
     async def grace(self, job: Grace) -> None:
@@ -123,16 +127,15 @@ class Activities:
         theirs = await asyncio.to_thread(in_fleet, self._queue)
         return not theirs.issubset(callable_providers(self._gateway))
 
-    def _run_step(self, protocol: Protocol, step: Step, job: StepInput) -> StepResult:
+    def _run_step(
+        self, protocol: Protocol, step: Step, job: StepInput
+    ) -> tuple[StepResult, dict[TextHash, str]]:
         context = StepContext(job.docket, cache(self._store.text), job.stage)
         step.work(context)
         result = context.derived()
         for name in {leg.contract for leg in result.legs}:
             protocol.contract(name).schema({})  # a bad one ends the run here, and not each leg
-        if context.written:
-            with self._store.write(job.run_id) as writer:
-                writer.put_texts(context.written)
-        return result
+        return result, context.written
 
 
 def _installed(name: str) -> Protocol:

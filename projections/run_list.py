@@ -4,7 +4,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
-from sqlalchemy import delete, func, insert, null, or_, select, update
+from sqlalchemy import func, null, or_, select, update
 
 from council.projections.family import retries_since
 from council.projections.held_up import why_held_up
@@ -15,25 +15,30 @@ from council.schemas.errors import CouncilError
 from council.schemas.requests import Request
 from council.schemas.runs import RunStatus, RunSummary
 from council.store import tables
+from council.store.statements import Statement
 from council.store.store import MissingText, Reader, Store, Writer
 
 LAST = "last"
 _runs = tables.runs.c
+_HAS_ROW = Statement("SELECT run_id FROM runs WHERE run_id = :run_id")
+_PUT_ROW = Statement(
+    "INSERT INTO runs (run_id, created_at, status, tag, title, summary) "
+    "VALUES (:run_id, :created_at, :status, :tag, :title, :summary) ON CONFLICT (run_id) DO UPDATE "
+    "SET created_at = :created_at, status = :status, tag = :tag, title = :title, summary = :summary"
+)
 
 
 def refresh_row(writer: Writer, state: RunState) -> None:
     summary = _summary(writer, state, state.status)
     seal = partial(writer.cipher.seal_text, place=tables.runs.name)
-    writer.connection.execute(delete(tables.runs).where(_runs.run_id == writer.run_id))
-    writer.connection.execute(
-        insert(tables.runs).values(
-            run_id=writer.run_id,
-            created_at=summary.created_at.isoformat(timespec="microseconds"),
-            status=summary.status,
-            tag=summary.tag and writer.cipher.name_of(summary.tag),
-            title=seal(search_text(writer, state.request, summary.verdict)),
-            summary=seal(summary.model_dump_json()) if state.end else None,
-        )
+    _PUT_ROW.run(
+        writer.connection,
+        run_id=writer.run_id,
+        created_at=summary.created_at.isoformat(timespec="microseconds"),
+        status=summary.status,
+        tag=summary.tag and writer.cipher.name_of(summary.tag),
+        title=seal(search_text(writer, state.request, summary.verdict)),
+        summary=seal(summary.model_dump_json()) if state.end else None,
     )
 
 
@@ -97,6 +102,8 @@ def _folded(reader: Reader, run_id: str, is_paused: Callable[[Request], bool]) -
 
 def find_run(reader: Reader, name: str) -> str:
     """The run that an id, a unique prefix or `last` names."""
+    if name != LAST and _HAS_ROW.value(reader.connection, run_id=one_line(name)) == name:
+        return name
     query = select(_runs.run_id)
     if name == LAST:
         query = query.where(_runs.status != "refused").order_by(_runs.created_at.desc()).limit(1)
@@ -104,8 +111,6 @@ def find_run(reader: Reader, name: str) -> str:
         query = query.where(_runs.run_id.startswith(one_line(name), autoescape=True))
         query = query.order_by(func.length(_runs.run_id), _runs.run_id).limit(6)
     found: list[str] = list(reader.connection.scalars(query)) if name.strip() else []
-    if name in found:
-        return name
     if len(found) > 1:
         raise CouncilError(
             "BAD_ARGS",

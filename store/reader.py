@@ -33,6 +33,9 @@ _UNDER = Statement(
 )
 # With a run, `kind || ''` keeps SQLite off the index that spans every run.
 _LAST = Statement(f"{_OF_RUN} AND kind || '' = :kind ORDER BY seq DESC LIMIT 1")
+_BEFORE_NEWEST = Statement(
+    "SELECT seq FROM events WHERE kind = :kind ORDER BY seq DESC LIMIT 1 OFFSET :count"
+)
 _TEXT = Statement("SELECT body FROM texts WHERE hash = :hash")
 _TEXTS = select(tables.texts).where(tables.texts.c.hash.in_(bindparam("hashes", expanding=True)))
 _LEASES = Statement(
@@ -126,10 +129,7 @@ class Reader:
         return self.holding(query.order_by(_events.seq.desc()), words)
 
     def seq_before_newest(self, kind: type[BaseEvent], count: int) -> int:
-        query = select(_events.seq).where(_events.kind == kind_of(kind))
-        return (
-            self.connection.scalar(query.order_by(_events.seq.desc()).offset(count).limit(1)) or 0
-        )
+        return _BEFORE_NEWEST.value(self.connection, kind=kind_of(kind), count=count) or 0
 
     def text(self, name: TextHash) -> str:
         body = _TEXT.value(self.connection, hash=self.cipher.name_of(name))

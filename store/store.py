@@ -1,7 +1,9 @@
 """Reads and writes the store. Every method blocks, so async callers use a thread."""
 
+import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import groupby
 from typing import Any
@@ -131,11 +133,25 @@ class Writer(Reader):
         return bool(_ADD_EVENT.run(self.connection, **row))
 
 
+@dataclass
+class _Shared:
+    """A transaction that several writes share. It begins with the first."""
+
+    stack: ExitStack = field(default_factory=ExitStack)
+    connection: Connection | None = None
+    appended: list[list[Event]] = field(default_factory=list)
+
+
+class _Threads(threading.local):
+    shared: _Shared | None = None
+
+
 class Store:
     def __init__(self, url: str, key: bytes | None = None) -> None:
         self.database = Database(url)
         self.listeners: list[Callable[[Sequence[Event]], None]] = []
         """Told of each event once, by the process that stored it. They must not block or raise."""
+        self._threads = _Threads()
         self.is_local = self.database.is_sqlite
         """No other machine can be using it."""
         try:
@@ -163,15 +179,40 @@ class Store:
             yield (writer := Writer(connection, self.cipher, run_id))
             if writer.appended and writer.removed:  # whatever follows an event, it stays unlisted
                 connection.execute(delete(tables.runs).where(tables.runs.c.run_id == run_id))
-        for listener in self.listeners if writer.appended else ():
-            listener(writer.appended)
+        if shared := self._threads.shared:
+            shared.appended.append(writer.appended)
+        else:
+            self._tell(writer.appended)
 
     @contextmanager
     def transaction(self, lock: str) -> Iterator[Connection]:
         """For writes that belong to no run."""
-        with self.database.write(lock) as connection:
+        shared = self._threads.shared
+        if shared and shared.connection:
+            yield shared.connection
+            return
+        with ExitStack() as own:
+            connection = (shared.stack if shared else own).enter_context(self.database.write(lock))
             self._refuse_if_converted(connection)
+            if shared:
+                shared.connection = connection
             yield connection
+
+    @contextmanager
+    def one_commit(self) -> Iterator[None]:
+        """On SQLite, makes one transaction of this thread's writes. Let any error out of it."""
+        shared = self._threads.shared = _Shared()
+        try:
+            with shared.stack:
+                yield
+        finally:
+            self._threads.shared = None
+        for events in shared.appended:
+            self._tell(events)
+
+    def _tell(self, events: Sequence[Event]) -> None:
+        for listener in self.listeners if events else ():
+            listener(events)
 
     def _refuse_if_converted(self, connection: Connection) -> None:
         if _GENERATION.value(connection) != self.cipher.generation:
@@ -190,6 +231,10 @@ class Store:
             return Reader(connection, self.cipher).text(name)  # its hash proves the key
         with self.read() as reader:
             return reader.text(name)
+
+    def put_texts(self, run_id: str, texts: Mapping[TextHash, str]) -> None:
+        with self.write(run_id) as writer:
+            writer.put_texts(texts)
 
     def renew_leases(
         self, owner: str, progress: Sequence[dict[str, Any]]

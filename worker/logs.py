@@ -42,7 +42,7 @@ class JsonLines(logging.Formatter):
             "ts": datetime.fromtimestamp(record.created, UTC).isoformat(),
             "level": record.levelname.lower(),
             "logger": record.name,
-            "message": self._mask(message),
+            "message": message if record.name == log.name else self._mask(message),
             "run_id": _run_of(record),
         }
         if record.exc_info and (error := record.exc_info[1]):
@@ -74,7 +74,9 @@ def _log_event(run_trace: RunTrace, event: e.Event) -> None:
         "span_id": f"{run_trace.span_id(opening):016x}",
     }
     level = logging.WARNING if went_wrong else logging.INFO
-    log.log(level, event.event, extra={"fields": fields | details})
+    if log.isEnabledFor(level):  # `log.log` would search the stack, which no line shows
+        extra = {"fields": fields | details}
+        log.handle(log.makeRecord(log.name, level, "", 0, event.event, (), None, extra=extra))
 
 
 def _notable(

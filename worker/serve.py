@@ -24,6 +24,9 @@ from council.workflows.preview import PreviewWorkflow
 # So that asks never crowd out the activities that record them.
 _SLOTS = MOST_QUEUED + 3 * MOST_CALLS
 _WORKFLOW_TASKS = 8  # a task's timeout runs once it is taken, so a backlog is left in Temporal
+_STICKY_SECONDS = (
+    10  # after that, a busy worker's workflow is replayed, which only adds to its load
+)
 _GOODBYE_SECONDS = 3
 
 
@@ -61,7 +64,7 @@ async def serve(
         max_concurrent_activities=_SLOTS,
         max_concurrent_workflow_tasks=_WORKFLOW_TASKS,
         max_eager_activity_reservations_per_workflow_task=32,
-        sticky_queue_schedule_to_start_timeout=timedelta(seconds=1),
+        sticky_queue_schedule_to_start_timeout=timedelta(seconds=_STICKY_SECONDS if shared else 1),
         max_heartbeat_throttle_interval=timedelta(seconds=1.5),
         graceful_shutdown_timeout=timedelta(seconds=drain_seconds),
     )

@@ -7,7 +7,7 @@ from functools import cache
 from importlib.metadata import version
 
 from temporalio.client import Client
-from temporalio.envconfig import ClientConfig
+from temporalio.envconfig import ClientConfig, ClientConnectConfig
 from temporalio.runtime import LoggingConfig, Runtime, TelemetryConfig
 from temporalio.service import GrpcCompression
 
@@ -38,12 +38,16 @@ def identity() -> str:
 
 
 async def connect_to_engine(address: str, cipher: Cipher = PLAIN) -> Client:
+    return await _connect({"target_host": address}, cipher)
+
+
+async def _connect(config: ClientConnectConfig, cipher: Cipher) -> Client:
     return await Client.connect(
-        address,
+        **config,
         data_converter=converter_for(cipher),
         identity=identity(),
         runtime=_runtime(),
-        grpc_compression=GrpcCompression.NONE,
+        grpc_compression=GrpcCompression.NONE,  # texts travel by hash, so messages are small
     )
 
 
@@ -58,12 +62,7 @@ async def connect_to_service(settings: Settings, cipher: Cipher) -> Client:
     try:
         config = ClientConfig.load_client_connect_config(override_env_vars=settings.env)
         async with asyncio.timeout(_CONNECT_SECONDS):
-            return await Client.connect(
-                **config,
-                data_converter=converter_for(cipher),
-                identity=identity(),
-                runtime=_runtime(),
-            )
+            return await _connect(config, cipher)
     except (RuntimeError, ValueError, OSError) as error:
         raise CouncilError(
             "ENGINE_UNAVAILABLE",

@@ -13,7 +13,7 @@ from council.clients.hosting.deployments import deployment_of
 from council.clients.session import Session
 from council.projections.run_list import find_run, list_runs
 from council.schemas.errors import CouncilError
-from council.schemas.events import RunStarted
+from council.schemas.events import RUN_START, RunStarted
 from council.schemas.requests import Options, Request
 from council.schemas.runs import DryRun, RunStatus, RunSummary
 from council.worker.config.settings import Settings
@@ -284,7 +284,7 @@ class Council:
         from council.clients.api.requests import check_same, store_new
 
         session, request, lock = self.session, submission.request, None
-        if not await asyncio.to_thread(session.store.events, request.run_id, RunStarted):
+        if is_new := not await asyncio.to_thread(session.store.event, request.run_id, *RUN_START):
             lock = await deployment_of(session, request).admit(request, detach=detach)
             try:
                 await asyncio.to_thread(store_new, session, submission)
@@ -294,7 +294,7 @@ class Council:
                 raise
         run = await self.attach(request.run_id)
         check_same(session, run.request, request)
-        if lock:
+        if lock or (is_new and not detach):
             run.drive(lock)
         else:
             await run.resume(detach=detach)

@@ -70,8 +70,13 @@ class Run:
 
     @property
     def is_paused(self) -> bool:
-        driving = (drive := self._session.drives.get(self.id)) and not drive.done()
-        return not (self._state.is_at_rest or driving) and self.deployment.is_paused(self.request)
+        is_left = not (self._state.is_at_rest or self._is_driven)
+        return is_left and self.deployment.is_paused(self.request)
+
+    @property
+    def _is_driven(self) -> bool:
+        """This process is seeing it through."""
+        return bool((drive := self._session.drives.get(self.id)) and not drive.done())
 
     @property
     def _state(self) -> RunState:
@@ -150,14 +155,15 @@ class Run:
 
         `max_cost` raises the run's ceiling first.
         """
+        if self._is_driven and max_cost is None:
+            return
         await self._feed.refresh()
         if max_cost is not None:
             from council.clients.api.ceiling import raise_ceiling
 
             await asyncio.to_thread(raise_ceiling, self._session.store, self._state, max_cost)
             await self._feed.refresh()
-        drive = self._session.drives.get(self.id)
-        if self._state.is_at_rest or (drive and not drive.done()):
+        if self._state.is_at_rest or self._is_driven:
             return
         self.deployment.check_can_serve(self._state)
         if detach:
@@ -311,7 +317,7 @@ class Run:
         self._session.store.watch(self.id, attempt)
 
     def drive(self, lock: "BaseFileLock | None" = None) -> None:
-        if (drive := self._session.drives.get(self.id)) is None or drive.done():
+        if not self._is_driven:
             self.calls.allowed = True
             self._session.drives[self.id] = asyncio.create_task(self._drive(lock))
 

@@ -99,11 +99,12 @@ def best_chair(rows: Sequence[LedgerRow], exclude: Collection[str]) -> str | Non
     Normalised ranks come before amicus's raw ones, which do not compare across bench sizes.
     Ties go to the model with more runs, then by name. A supplied review is no model to call.
     """
+    rows = [row for row in rows if row.role != "claude"]
+    taken = {_model_of(row) for row in rows if row.model in exclude or _model_of(row) in exclude}
     candidates = [
         (figures.avg_normalised_rank is None, rank, -figures.runs, figures.aliases[0])
-        for figures in stats([row for row in rows if row.role != "claude"]).models
-        if not any(name in exclude for name in (figures.model, *figures.aliases))
-        and (rank := _rank(figures)) is not None
+        for figures in stats([row for row in rows if _model_of(row) not in taken]).models
+        if (rank := _rank(figures)) is not None
     ]
     return min(candidates)[-1] if candidates else None
 

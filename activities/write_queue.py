@@ -1,0 +1,103 @@
+"""Runs a worker's writes to SQLite on one thread, where those that are waiting share a commit.
+
+SQLite has one writer, so more threads would only take the interpreter from each other.
+"""
+
+import asyncio
+import contextvars
+import time
+from collections import deque
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Any
+
+from council.activities.thread_pool import Arguments, T, ThreadPool
+from council.store.database import StoreUnavailable
+from council.store.store import Store
+
+_BATCH_SECONDS = 0.02  # other writers wait for its end
+
+
+@dataclass
+class _Job:
+    work: Callable[[], Any]
+    done: "asyncio.Future[Any]"
+    result: Any = None
+    error: Exception | None = None
+
+
+class WriteQueue:
+    """Work must be safe to repeat. Nobody learns its result before that is on the disk."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._thread = ThreadPoolExecutor(1, thread_name_prefix="council-writes")
+        self._urgent, self._usual = deque[_Job](), deque[_Job]()
+
+    async def run(self, work: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
+        result: T = await self._add(self._usual, lambda: work(*arguments))
+        return result
+
+    async def run_first(self, work: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
+        result: T = await self._add(self._urgent, lambda: work(*arguments))
+        return result
+
+    def close(self) -> None:
+        self._thread.shutdown(wait=False, cancel_futures=True)
+
+    def _add(self, queue: deque[_Job], work: Callable[[], Any]) -> "asyncio.Future[Any]":
+        loop, context = asyncio.get_running_loop(), contextvars.copy_context()
+        queue.append(job := _Job(lambda: context.run(work), loop.create_future()))
+        self._thread.submit(self._run_batch, loop)  # which finds nothing, if another takes the job
+        return job.done
+
+    def _run_batch(self, loop: asyncio.AbstractEventLoop) -> None:
+        batch, until = list[_Job](), time.monotonic() + _BATCH_SECONDS
+        try:
+            with self._store.one_commit():
+                while (queue := self._urgent or self._usual) and not (
+                    batch and time.monotonic() > until
+                ):
+                    batch.append(job := queue.popleft())
+                    job.result = None if job.done.cancelled() else job.work()
+        except StoreUnavailable as error:
+            for job in batch:
+                job.error = error
+        except Exception:  # all were taken back, so each goes alone, and only one fails
+            for job in batch:
+                try:
+                    job.result = job.work()
+                except Exception as error:
+                    job.error = error
+        if batch:
+            loop.call_soon_threadsafe(_tell, batch)
+
+
+class WriteThreads:
+    """The same for PostgreSQL, where writes overlap, and a receipt has threads of its own."""
+
+    def __init__(self) -> None:
+        self._urgent = ThreadPool("receipts", threads=3)
+        self.run, self.run_first, self.close = (
+            asyncio.to_thread,
+            self._urgent.run,
+            self._urgent.close,
+        )
+
+
+Writes = WriteQueue | WriteThreads
+
+
+def writes_to(store: Store) -> Writes:
+    return WriteQueue(store) if store.is_local else WriteThreads()
+
+
+def _tell(batch: list[_Job]) -> None:
+    for job in batch:
+        if job.done.cancelled():
+            continue
+        if job.error:
+            job.done.set_exception(job.error)
+        else:
+            job.done.set_result(job.result)
