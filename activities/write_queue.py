@@ -9,6 +9,7 @@ import time
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -34,6 +35,7 @@ class WriteQueue:
         self._store = store
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="council-writes")
         self._urgent, self._usual = deque[_Job](), deque[_Job]()
+        self._is_due = False
 
     async def run(self, work: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
         result: T = await self._add(self._usual, lambda: work(*arguments))
@@ -44,13 +46,23 @@ class WriteQueue:
         return result
 
     def close(self) -> None:
+        """Work that has not begun is dropped."""
         self._thread.shutdown(wait=False, cancel_futures=True)
+        for job in self._urgent.copy() + self._usual.copy():
+            job.done.cancel()
 
     def _add(self, queue: deque[_Job], work: Callable[[], Any]) -> "asyncio.Future[Any]":
         loop, context = asyncio.get_running_loop(), contextvars.copy_context()
         queue.append(job := _Job(lambda: context.run(work), loop.create_future()))
-        self._thread.submit(self._run_batch, loop)  # which finds nothing, if another takes the job
+        if not self._is_due:
+            self._is_due = True
+            self._thread.submit(self._run_all, loop)
         return job.done
+
+    def _run_all(self, loop: asyncio.AbstractEventLoop) -> None:
+        self._is_due = False
+        while self._urgent or self._usual:
+            self._run_batch(loop)
 
     def _run_batch(self, loop: asyncio.AbstractEventLoop) -> None:
         batch, until = list[_Job](), time.monotonic() + _BATCH_SECONDS
@@ -67,10 +79,10 @@ class WriteQueue:
         except Exception:  # all were taken back, so each goes alone, and only one fails
             for job in batch:
                 try:
-                    job.result = job.work()
+                    job.result = None if job.done.cancelled() else job.work()
                 except Exception as error:
                     job.error = error
-        if batch:
+        with suppress(RuntimeError):  # the worker has stopped, and its loop is closed
             loop.call_soon_threadsafe(_tell, batch)
 
 

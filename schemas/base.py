@@ -1,5 +1,7 @@
 """The base of every model, and the few types that all of them share."""
 
+import operator
+from functools import partial
 from typing import Annotated, Literal, TypeAlias, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -7,10 +9,10 @@ from pydantic.alias_generators import to_camel
 
 T = TypeVar("T")
 
-Omitted: TypeAlias = Annotated[T | None, Field(exclude_if=lambda value: value is None)]
+Omitted: TypeAlias = Annotated[T | None, Field(exclude_if=partial(operator.is_, None))]
 """An optional field that is left out of the JSON, rather than written as null."""
 
-Sparse: TypeAlias = Annotated[T, Field(exclude_if=lambda value: not value)]
+Sparse: TypeAlias = Annotated[T, Field(exclude_if=operator.not_)]
 """A field that is left out of the JSON while it is empty or false."""
 
 TextHash: TypeAlias = str

@@ -39,6 +39,12 @@ class Statement:
         cursor.executemany(self._forms[connection.dialect.name], rows)
         return cursor.rowcount
 
+    def unchanged(self, connection: Connection, rows: Sequence[Values]) -> Sequence[Values]:
+        """Runs it for each, and returns those for which it may have changed nothing."""
+        if connection.dialect.name == "sqlite":
+            return [row for row in rows if not self.run(connection, **row)]
+        return [] if self.run_each(connection, rows) == len(rows) else rows  # in one trip
+
     def _cursor(self, connection: Connection, values: Values) -> Any:
         driver: Any = connection.connection.dbapi_connection
         try:

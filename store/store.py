@@ -78,19 +78,13 @@ class Writer(Reader):
         name_of, seal = self.cipher.name_of, self.cipher.seal
         bodies = {name_of(name): seal(t.encode(), tables.texts.name) for name, t in texts.items()}
         names = sorted(bodies)  # a fixed order, so that two runs cannot deadlock
-        rows = [{"hash": name, "body": bodies[name]} for name in names]
-        if _ADD_TEXT.run_each(self.connection, rows) != len(rows):
-            self._mend(texts, bodies)
-        _ADD_USE.run_each(self.connection, [{"run_id": self.run_id, "hash": n} for n in names])
-
-    def _mend(self, texts: Iterable[TextHash], bodies: Mapping[str, bytes]) -> None:
-        """A copy that was there already may be damaged."""
-        for name in sorted(texts, key=self.cipher.name_of):
+        had = _ADD_TEXT.unchanged(self.connection, [{"hash": n, "body": bodies[n]} for n in names])
+        for row in had:  # a copy that was there already may be damaged
             try:
-                self.text(name)
+                self.text(self.cipher.value_of(str(row["hash"])))
             except MissingText:
-                kept = self.cipher.name_of(name)
-                _MEND_TEXT.run(self.connection, hash=kept, body=bodies[kept])
+                _MEND_TEXT.run(self.connection, **row)
+        _ADD_USE.run_each(self.connection, [{"run_id": self.run_id, "hash": n} for n in names])
 
     def use_texts(self, names: Iterable[TextHash]) -> None:
         """Keeps texts that other runs stored, for this run too."""

@@ -88,6 +88,7 @@ def _ask_judges(
     turns = [others_in_turn(reviews, own[seat.id]) for seat in judges]
     ballots = [batches(reviews, others) for others in turns]
     task = is_task(context)
+    shown = {finding.id: show_finding(finding) for entry in reviews for finding in entry.findings}
     # Batch by batch, so that in a wave too wide to start at once no judge is left until last.
     for part, row in enumerate(zip_longest(*ballots), 1):
         for seat, others, batch in zip(judges, turns, row, strict=True):
@@ -103,7 +104,9 @@ def _ask_judges(
             prompt = render(
                 "review/judge",
                 task=task,
-                entries=[(entry.label, show(show_entry(entry, show_finding))) for entry in parts],
+                entries=[
+                    (e.label, show(show_entry(e, lambda each: shown[each.id]))) for e in parts
+                ],
                 votes=VOTES,
                 sample=len(due) < sum(len(entry.findings) for entry in others),
                 cites=citing(context),

@@ -196,6 +196,9 @@ class OpenAIDecoder(Decoder):
             self._usage(usage, final=over or not choices)
 
     def _delta(self, delta: dict[str, Any]) -> None:
+        if len(delta) == 1 and isinstance(text := delta.get("content"), str):  # as nearly all are
+            self._text(text)
+            return
         details = mappings(delta.get("reasoning_details"))
         if any(item.get("type") == "reasoning.encrypted" for item in details):
             self.stream.thinking_unseen = True
