@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Callable, Sequence
-from functools import cache
 from typing import Any
 
 from temporalio import activity
@@ -17,16 +16,16 @@ from council.activities.providers.gateway import Gateway
 from council.activities.queues import hand_back
 from council.activities.recorder import Recorder
 from council.activities.search import search
+from council.activities.stepping import Stepper
 from council.projections.state import fold
-from council.rules.protocols import Protocol, ProtocolUnavailable, load
-from council.rules.steps import Step, StepContext
+from council.rules.protocols import Protocol, ProtocolUnavailable, load, protocol_of
 from council.schemas.asks import Answer, Grace
 from council.schemas.base import TextHash
 from council.schemas.config import Config
 from council.schemas.decide import Search
 from council.schemas.errors import CouncilError
 from council.schemas.events import AskWithEvents, Record, RunTerminal
-from council.schemas.steps import Bench, Preflight, StepInput, StepResult
+from council.schemas.steps import Bench, Preflight, RunSnapshot, StepInput, StepResult
 from council.store.presence import workers_by_provider
 from council.store.store import Store
 from council.workflows.activity_calls import ASK, GRACE, PREFLIGHT, RECORD, SEARCH, protocol_name
@@ -70,11 +69,19 @@ class Activities:
     async def preflight(self, job: Preflight) -> Bench:
         async with self._guard(job, first=True):
             try:
-                return await preflight(self._gateway, job.request)
+                bench = await preflight(self._gateway, job.request)
             except CouncilError as error:
                 if await self._others_may_know_better(error):
                     raise hand_back(str(error)) from None
                 raise
+            protocol = protocol_of(job.request)
+            if not (job.may_run_ahead and protocol.next_step(job.request, None)):
+                return bench
+            stepper = Stepper(protocol, self._store.text)
+            start = RunSnapshot(request=job.request, routes=bench.routes, outcomes={}, artifacts={})
+            ahead = await asyncio.to_thread(stepper.after, None, start)
+            await self._keep(job.run_id, stepper.texts)
+            return bench.model_copy(update={"ahead": ahead})
 
     @activity.defn(name=RECORD)
     async def record(self, job: Record) -> RunTerminal | None:
@@ -98,9 +105,11 @@ class Activities:
         async with self._guard(job):
             protocol = _installed(job.docket.request.spec.protocol)
             step = protocol.step(activity.info().activity_type)
-            result, texts = await asyncio.to_thread(self._run_step, protocol, step, job)
-            if texts:
-                await self.asker.writes.run(self._store.put_texts, job.run_id, texts)
+            stepper = Stepper(protocol, self._store.text)
+            result = await asyncio.to_thread(
+                stepper.run, step, job.docket, job.stage, ahead=job.may_run_ahead
+            )
+            await self._keep(job.run_id, stepper.texts)
             return result
 
     @activity.defn(name=GRACE)
@@ -127,15 +136,9 @@ class Activities:
         theirs = await asyncio.to_thread(in_fleet, self._queue)
         return not theirs.issubset(callable_providers(self._gateway))
 
-    def _run_step(
-        self, protocol: Protocol, step: Step, job: StepInput
-    ) -> tuple[StepResult, dict[TextHash, str]]:
-        context = StepContext(job.docket, cache(self._store.text), job.stage)
-        step.work(context)
-        result = context.derived()
-        for name in {leg.contract for leg in result.legs}:
-            protocol.contract(name).schema({})  # a bad one ends the run here, and not each leg
-        return result, context.written
+    async def _keep(self, run_id: str, texts: dict[TextHash, str]) -> None:
+        if texts:
+            await self.asker.writes.run(self._store.put_texts, run_id, texts)
 
 
 def _installed(name: str) -> Protocol:

@@ -20,6 +20,7 @@ from council.rules.review import (
 from council.rules.review.part_size import suggest_split
 from council.rules.scoring.gate import gate_fails
 from council.rules.stages import Stage
+from council.rules.steps import Step
 from council.schemas.limits import MIN_SEATS
 from council.schemas.requests import Request, ReviewSpec
 
@@ -84,6 +85,15 @@ async def _rule(sitting: Sitting) -> str | None:
     return (await sitting.step(stages.VERDICT, chair.conclude)).verdict
 
 
+def _next_step(request: Request, done: Step | None) -> tuple[str, Step] | None:
+    spec = request.settings(ReviewSpec)
+    if done is None and not spec.is_unchanged:
+        return REVIEWS.name, judging.brief_seats
+    if done is (debate.recount if spec.debate else counting.count):
+        return CHAIR.name, chair.brief_chair
+    return None
+
+
 def _fails_gate(request: Request, verdict: str | None) -> bool:
     return gate_fails(request.settings(ReviewSpec).fail_on, verdict)
 
@@ -109,5 +119,6 @@ PROTOCOL = Protocol(
     check_routes=bench.check_chairs,
     check_retry=_check_retry,
     when_too_large=suggest_split,
+    next_step=_next_step,
     why_no_calls="Nothing has changed since the earlier review, whose verdict stands.",
 )

@@ -51,6 +51,9 @@ class Protocol:
     """Refuses a retry, given its request and whether a person answered the original's gate."""
     when_too_large: Callable[[Request, dict[str, Route]], str] | None = None
     """What to suggest first when the material does not fit a model's context."""
+    next_step: Callable[[Request, Step | None], tuple[str, Step] | None] = lambda *_: None
+    """The stage and step that come straight after this step, or first of all. Both then run in
+    one activity. A wrong answer only wastes that work."""
     why_no_calls: str = ""
     """What a dry run says when the forecast is empty."""
 

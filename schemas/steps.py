@@ -3,7 +3,7 @@
 from pydantic import FiniteFloat
 
 from council.schemas.asks import Job, LegOutcome, LegPlan
-from council.schemas.base import Model, Omitted, TextHash
+from council.schemas.base import Model, Omitted, Sparse, TextHash
 from council.schemas.calls import Route
 from council.schemas.losses import Loss
 from council.schemas.requests import Request
@@ -11,13 +11,7 @@ from council.schemas.requests import Request
 
 class Preflight(Job):
     request: Request
-
-
-class Bench(Model):
-    """The result of preflight: a route for every model that the run may call."""
-
-    routes: dict[str, Route]
-    losses: list[Loss] = []
+    may_run_ahead: Sparse[bool] = False
 
 
 class RunSnapshot(Model):
@@ -34,6 +28,7 @@ class StepInput(Job):
     docket: RunSnapshot
     """Histories hold this name."""
     stage: str
+    may_run_ahead: Sparse[bool] = False
 
 
 class StepResult(Model):
@@ -45,3 +40,20 @@ class StepResult(Model):
     verdict: str | None = None
     fails_gate: Omitted[bool] = None
     """Set where the gate depends on more than the verdict."""
+    ahead: Omitted["Ahead"] = None
+
+
+class Ahead(Model):
+    """The next step, worked out in the same activity."""
+
+    stage: str
+    step: str
+    result: StepResult
+
+
+class Bench(Model):
+    """The result of preflight: a route for every model that the run may call."""
+
+    routes: dict[str, Route]
+    losses: list[Loss] = []
+    ahead: Omitted[Ahead] = None

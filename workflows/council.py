@@ -11,7 +11,7 @@ from council.rules.protocols import protocol_of
 from council.schemas.events import RunTerminal
 from council.schemas.requests import ChatSpec, Request
 from council.workflows.activity_calls import problem_of, workflow_name
-from council.workflows.inputs import unwrapped
+from council.workflows.inputs import is_wrapped, unwrapped
 from council.workflows.sealed import BAD_INPUT, NOT_ENCRYPTED, for_parent, is_encrypted
 from council.workflows.sitting import Sitting
 from council.workflows.turn import TurnSitting
@@ -23,8 +23,13 @@ class CouncilWorkflow:
     async def run(self, arguments: Sequence[RawValue]) -> RunTerminal | RawValue:
         request = _request_in(arguments)
         # A worker that lacks the protocol fails only this task, which leaves the run to others.
-        kind = TurnSitting if isinstance(request.spec, ChatSpec) else Sitting
-        sitting = kind(request, protocol_of(request))
+        protocol = protocol_of(request)
+        if isinstance(request.spec, ChatSpec):
+            sitting: Sitting = TurnSitting(request, protocol)
+        else:  # a first release's worker may yet replay its own run, and knows no `ahead`
+            sitting = Sitting(
+                request, protocol, may_run_ahead=is_wrapped(arguments[0].payload.data)
+            )
         if not workflow.info().parent:
             return await sitting.hold()
         try:

@@ -9,6 +9,10 @@ def wrapped(json: bytes) -> bytes:
     return b"[%b]" % json
 
 
-def unwrapped(data: bytes) -> bytes:
+def is_wrapped(data: bytes) -> bool:
     """The first release's inputs are bare."""
-    return data[1:-1] if data.startswith(b"[") else data
+    return data.startswith(b"[")
+
+
+def unwrapped(data: bytes) -> bytes:
+    return data[1:-1] if is_wrapped(data) else data

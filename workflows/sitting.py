@@ -23,7 +23,7 @@ from council.schemas.calls import Route
 from council.schemas.decide import Search
 from council.schemas.errors import ABORTED, CouncilError, Exit, Problem
 from council.schemas.requests import PluginSpec, Request
-from council.schemas.steps import Bench, Preflight, RunSnapshot, StepInput, StepResult
+from council.schemas.steps import Ahead, Bench, Preflight, RunSnapshot, StepInput, StepResult
 from council.workflows import activity_calls
 from council.workflows.approval import Gate
 from council.workflows.journal import Journal
@@ -40,8 +40,13 @@ class OpenStage:
 
 
 class Sitting:
-    def __init__(self, request: Request, protocol: Protocol) -> None:
+    def __init__(
+        self, request: Request, protocol: Protocol, *, may_run_ahead: bool = False
+    ) -> None:
         self.request = request
+        self._may_run_ahead = may_run_ahead
+        self._ahead: Ahead | None = None
+        """A step's result, for as long as nothing that it read has changed."""
         self._protocol = protocol
         self.figures: dict[str, float] = {}
         """The latest of each count that a step has reported."""
@@ -108,7 +113,7 @@ class Sitting:
                 request, routes, self._journal, this, budget, carry, turns, is_first
             )
             outcomes = await run_wave(setting, plans)
-            self._outcomes[held.name] = outcomes
+            self._outcomes[held.name], self._ahead = outcomes, None
             if not all(met := [loss_policy.is_met_by(outcome) for outcome in outcomes]):
                 held.status = "partial" if any(met) else "failed"
             elif not met:
@@ -155,6 +160,7 @@ class Sitting:
                     raise CouncilError("DISCARDED", message, "Its documents are kept, and marked.")
                 notes += filter(None, [approval.note])
             self._artifacts[f"{CHANGES}.{number}"], self.is_revising = notes.pop(0), True
+            self._ahead = None
             verdict = await self._draft()
         return verdict
 
@@ -184,11 +190,17 @@ class Sitting:
 
     async def derive(self, stage: str, step: Step) -> StepResult:
         request = self.request
+        if (ahead := self._ahead) and (ahead.stage, ahead.step) == (stage, step.name):
+            return self._absorb(stage, ahead.result)
         snapshot = RunSnapshot(
             request=request, routes=self._routes, outcomes=self._outcomes, artifacts=self._artifacts
         )
         job = StepInput(
-            run_id=request.run_id, store_id=request.store_id, docket=snapshot, stage=stage
+            run_id=request.run_id,
+            store_id=request.store_id,
+            docket=snapshot,
+            stage=stage,
+            may_run_ahead=self._may_run_ahead,
         )
         return self._absorb(
             stage, await activity_calls.run_briefly(request, step.name, job, StepResult, stage)
@@ -203,6 +215,7 @@ class Sitting:
         return self._absorb(stage, found)
 
     def _absorb(self, stage: str, derived: StepResult) -> StepResult:
+        self._ahead = derived.ahead
         self._artifacts |= derived.artifacts
         self.figures |= derived.figures
         if derived.fails_gate is not None:
@@ -215,11 +228,16 @@ class Sitting:
 
     async def _open(self) -> None:
         request, journal = self.request, self._journal
-        job = Preflight(run_id=request.run_id, store_id=request.store_id, request=request)
+        job = Preflight(
+            run_id=request.run_id,
+            store_id=request.store_id,
+            request=request,
+            may_run_ahead=self._may_run_ahead,
+        )
         bench = await activity_calls.run_briefly(
             request, activity_calls.PREFLIGHT, job, Bench, "preflight"
         )
-        self._routes = bench.routes
+        self._routes, self._ahead = bench.routes, bench.ahead
         self._record_start()
         journal.lose(*request.notes, *bench.losses)
 
