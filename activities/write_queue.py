@@ -1,4 +1,4 @@
-"""Runs a worker's writes to SQLite on one thread, where those that are waiting share a commit.
+"""Where a worker's writes run. On SQLite, those that are waiting share one thread and one commit.
 
 SQLite has one writer, so more threads would only take the interpreter from each other.
 """
@@ -25,7 +25,10 @@ class _Job:
     work: Callable[[], Any]
     done: "asyncio.Future[Any]"
     result: Any = None
-    error: Exception | None = None
+    error: BaseException | None = None
+
+    def run(self) -> None:
+        self.result = None if self.done.cancelled() else self.work()
 
 
 class WriteQueue:
@@ -33,7 +36,7 @@ class WriteQueue:
 
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._thread = ThreadPoolExecutor(1, thread_name_prefix="council-writes")
+        self._thread = _new_thread()
         self._urgent, self._usual = deque[_Job](), deque[_Job]()
         self._is_due = False
 
@@ -42,14 +45,14 @@ class WriteQueue:
         return result
 
     async def run_first(self, work: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
+        """For receipts, whose commit waits for no other kind of work."""
         result: T = await self._add(self._urgent, lambda: work(*arguments))
         return result
 
     def close(self) -> None:
-        """Work that has not begun is dropped."""
-        self._thread.shutdown(wait=False, cancel_futures=True)
-        for job in self._urgent.copy() + self._usual.copy():
-            job.done.cancel()
+        """Ends its thread. An activity that outlasts its worker's stop gets another."""
+        self._thread.shutdown(wait=False)
+        self._thread = _new_thread()
 
     def _add(self, queue: deque[_Job], work: Callable[[], Any]) -> "asyncio.Future[Any]":
         loop, context = asyncio.get_running_loop(), contextvars.copy_context()
@@ -61,41 +64,36 @@ class WriteQueue:
 
     def _run_all(self, loop: asyncio.AbstractEventLoop) -> None:
         self._is_due = False
-        while self._urgent or self._usual:
-            self._run_batch(loop)
+        while queue := self._urgent or self._usual:
+            batch = self._run_batch(queue)
+            with suppress(RuntimeError):  # the loop is closed
+                loop.call_soon_threadsafe(_tell, batch)
 
-    def _run_batch(self, loop: asyncio.AbstractEventLoop) -> None:
+    def _run_batch(self, queue: deque[_Job]) -> list[_Job]:
         batch, until = list[_Job](), time.monotonic() + _BATCH_SECONDS
         try:
             with self._store.one_commit():
-                while (queue := self._urgent or self._usual) and not (
-                    batch and time.monotonic() > until
-                ):
+                while queue and queue is (self._urgent or queue) and time.monotonic() < until:
                     batch.append(job := queue.popleft())
-                    job.result = None if job.done.cancelled() else job.work()
+                    job.run()
         except StoreUnavailable as error:
             for job in batch:
                 job.error = error
-        except Exception:  # all were taken back, so each goes alone, and only one fails
+        except BaseException:  # all were taken back, so each goes alone, and only one fails
             for job in batch:
                 try:
-                    job.result = None if job.done.cancelled() else job.work()
-                except Exception as error:
+                    job.run()
+                except BaseException as error:
                     job.error = error
-        with suppress(RuntimeError):  # the worker has stopped, and its loop is closed
-            loop.call_soon_threadsafe(_tell, batch)
+        return batch
 
 
 class WriteThreads:
-    """The same for PostgreSQL, where writes overlap, and a receipt has threads of its own."""
+    """The same for PostgreSQL, where writes overlap, and receipts have threads of their own."""
 
     def __init__(self) -> None:
-        self._urgent = ThreadPool("receipts", threads=3)
-        self.run, self.run_first, self.close = (
-            asyncio.to_thread,
-            self._urgent.run,
-            self._urgent.close,
-        )
+        urgent = ThreadPool("receipts", threads=3)
+        self.run, self.run_first, self.close = asyncio.to_thread, urgent.run, urgent.close
 
 
 Writes = WriteQueue | WriteThreads
@@ -103,6 +101,10 @@ Writes = WriteQueue | WriteThreads
 
 def writes_to(store: Store) -> Writes:
     return WriteQueue(store) if store.is_local else WriteThreads()
+
+
+def _new_thread() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(1, thread_name_prefix="council-writes")
 
 
 def _tell(batch: list[_Job]) -> None:
