@@ -5,7 +5,7 @@ from weakref import WeakKeyDictionary
 
 from council.rules.calls.receipts import Attempt, collect_attempts
 from council.schemas.asks import AskJob, AskKey
-from council.schemas.events import AttemptStarted, AttemptTerminal, CeilingRaised, stamp
+from council.schemas.events import AttemptStarted, AttemptTerminal, CeilingRaised, Event, stamp
 from council.schemas.usage import Cost, Usage
 from council.store.store import Reader, Store
 
@@ -21,17 +21,20 @@ class Lessons:
     twice. A run may have thousands, and every call needs these few."""
 
     def __init__(self) -> None:
-        self._read: dict[str, tuple[int, list[AskKey]]] = {}
+        self._read: dict[str, tuple[tuple[int, Event] | None, list[AskKey]]] = {}
+        """By run: the last receipt that was read, with its number, and the asks so far."""
 
     def of(self, reader: Reader, run_id: str) -> list[Attempt]:
-        seq, keys = self._read.pop(run_id, (0, []))
-        fresh = reader.events_after(run_id, seq, AttemptTerminal)
+        last, keys = self._read.pop(run_id, (None, []))
+        fresh = reader.events_after(run_id, last[0] - 1 if last else 0, AttemptTerminal)
+        if last and last not in fresh[:1]:  # its write was taken back, or a backup was restored
+            return self.of(reader, run_id)
         ends = [end for _, end in fresh if isinstance(end, AttemptTerminal)]
-        keys = keys + [end.key for end in ends if end.fault and end.fault.drop]
-        self._read[run_id] = fresh[-1][0] if fresh else seq, keys
+        keys = list(dict.fromkeys(keys + [end.key for end in ends if end.fault and end.fault.drop]))
+        self._read[run_id] = fresh[-1] if fresh else None, keys
         for oldest in list(self._read)[:-_REMEMBERED_RUNS]:
             self._read.pop(oldest, None)
-        asks = (("attempt", key.stage, key.leg, key.ask) for key in dict.fromkeys(keys))
+        asks = (("attempt", key.stage, key.leg, key.ask) for key in keys)
         return collect_attempts([e for ask in asks for e in reader.events_under(run_id, *ask)])
 
 

@@ -4,6 +4,7 @@ Each library is imported only when it is needed. It is asked afresh each time, s
 that the user has renewed is found.
 """
 
+import threading
 import time
 from collections.abc import Mapping
 from datetime import UTC
@@ -28,6 +29,8 @@ from council.schemas.config import ProviderConfig
 _AZURE_SCOPE = "https://ai.azure.com/.default"
 _GOOGLE_SCOPE = "https://www.googleapis.com/auth/cloud-platform"
 _AWS_SECONDS = 300.0  # botocore renews credentials that have under ten minutes left
+# As they load, these libraries change the filters of warnings, and can undo each other's changes.
+_importing = threading.Lock()
 
 
 def token_source(name: str, config: ProviderConfig, env: Mapping[str, str]) -> TokenSource | None:
@@ -53,7 +56,8 @@ def token_source(name: str, config: ProviderConfig, env: Mapping[str, str]) -> T
 
 
 def _azure(_: ProviderConfig) -> Token:
-    from azure.identity import DefaultAzureCredential
+    with _importing:
+        from azure.identity import DefaultAzureCredential
 
     with DefaultAzureCredential() as credential:
         token = credential.get_token(_AZURE_SCOPE)
@@ -61,8 +65,9 @@ def _azure(_: ProviderConfig) -> Token:
 
 
 def _google(_: ProviderConfig) -> Token:
-    import google.auth
-    from google.auth.transport.requests import Request
+    with _importing:
+        import google.auth
+        from google.auth.transport.requests import Request
 
     request = Request()
     credentials: Any = google.auth.default([_GOOGLE_SCOPE], request)[0]
@@ -74,9 +79,10 @@ def _google(_: ProviderConfig) -> Token:
 
 
 def _aws(config: ProviderConfig) -> Token:
-    from botocore.auth import SigV4Auth
-    from botocore.awsrequest import AWSRequest
-    from botocore.session import Session
+    with _importing:
+        from botocore.auth import SigV4Auth
+        from botocore.awsrequest import AWSRequest
+        from botocore.session import Session
 
     found = Session(profile=config.profile).get_credentials()
     if found is None:

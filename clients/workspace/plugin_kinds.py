@@ -17,8 +17,15 @@ class Setting:
     field: str
     about: str
     default: str
-    choices: list[str]
+    choices: dict[str, Any]
+    """By how each is written."""
     is_list: bool
+
+    def read(self, text: str) -> Any:
+        """Any text but a choice is left to the plug-in's own model."""
+        words = [word.strip() for word in text.split(",")] if self.is_list else [text]
+        values = [self.choices.get(word, word) for word in words]
+        return values if self.is_list else values[0]
 
 
 @dataclass(frozen=True)
@@ -45,10 +52,10 @@ def plugin_kinds() -> tuple[list[PluginKind], list[str]]:
     return kinds, problems
 
 
-def settings_given(form: Posted, protocol: str) -> dict[str, str | list[str]]:
-    """As text, which the plug-in's model reads. One that is left blank has its default."""
+def settings_given(form: Posted, protocol: str) -> dict[str, Any]:
+    """One that is left blank has its default."""
     return {
-        setting.name: [word.strip() for word in text.split(",")] if setting.is_list else text
+        setting.name: setting.read(text)
         for setting in _settings(protocol)
         if (text := form.text(setting.field))
     }
@@ -59,6 +66,7 @@ def _settings(protocol: str) -> list[Setting]:
     settings = []
     for name, given in schema["properties"].items():
         shape = next(iter(given.get("anyOf", ())), given)
+        is_list, shape = shape.get("type") == "array", shape.get("items", shape)
         shape = schema["$defs"][shape["$ref"].rpartition("/")[2]] if "$ref" in shape else shape
         choices = [True, False] if shape.get("type") == "boolean" else shape.get("enum", [])
         setting = Setting(
@@ -66,8 +74,8 @@ def _settings(protocol: str) -> list[Setting]:
             field=f"{PLUGIN}{protocol}:{name}",
             about=given.get("description", ""),
             default=_as_text(given.get("default")),
-            choices=list(map(_as_text, choices)),
-            is_list=shape.get("type") == "array",
+            choices={_as_text(choice): choice for choice in choices},
+            is_list=is_list,
         )
         settings.append(setting)
     return settings

@@ -2,7 +2,7 @@
 
 import uuid
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, suppress
 
 import pytest
 from hypothesis import given
@@ -13,7 +13,7 @@ from council.activities.receipts import Answered, Backoff, Busy, Go, Queued, Rec
 from council.rules.calls.receipts import collect_attempts
 from council.rules.money.budget import cost_of
 from council.rules.money.sizes import most_tokens
-from council.schemas.asks import Budget
+from council.schemas.asks import AskKey, Budget
 from council.schemas.calls import Fault, Reply
 from council.schemas.config import ProviderLimits
 from council.schemas.usage import Cost, Price, Usage
@@ -201,3 +201,20 @@ def test_spend_never_passes_the_ceiling(store, ceiling, held, seats, script):
         is_known = all(a.usage.cost.amount is not None for a in attempts_of(store, run_id) if a.end)
         spared = spared and is_known  # calls of unknown cost may use what was held back
         assert sum(bills.values()) <= ceiling - budget.held_back * spared
+
+
+def test_a_refusal_is_learnt_though_an_earlier_write_was_taken_back(tmp_path):
+    def called(leg, outcome):
+        ask = ask_of(run_id="run").model_copy(update={"key": AskKey(stage="s", leg=leg, ask=0)})
+        go = receipts.begin(ask, 100)
+        receipts.settle(ask, go.attempt, outcome)
+        return go.without
+
+    with closing(Store(store_url("sqlite", tmp_path))) as store:
+        receipts = Receipts(store, "one", alone=True)
+        with suppress(ZeroDivisionError), store.one_commit():
+            for leg in "abc":
+                called(leg, reply())
+            raise ZeroDivisionError
+        called("d", reply(fault=fault("parameter", drop="stream_options")))
+        assert called("d", reply()) == called("e", reply()) == {"stream_options"}

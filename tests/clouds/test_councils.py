@@ -38,7 +38,7 @@ def test_one_council_sits_on_three_clouds_under_a_ceiling(firm, world):
     seats = f"aws/{claude},gcp/gemini-2.5-pro,gcp/claude-sonnet-4-5@20250929"
     bench = ["--models", seats, "--chair", "az/chief"]
     refused = world.review("--max-cost", 0.001, bench=bench)
-    assert (refused.json["error"]["code"], world.calls()) == ("COST_EXCEEDED", [])
+    assert (refused.json["error"]["code"], world.calls()) == ("COST_EXCEEDED", []), refused.out
     result = world.review("--max-cost", 20, bench=bench)
     assert (result.code, result.lost) == (0, []), result.err
     assert {call.wire for call in world.calls()} == {"openai", "anthropic", "gemini"}

@@ -10,6 +10,8 @@ from council.clients.workspace.plugin_kinds import plugin_kinds
 MORE = """    wary: bool = True
     units: list[str] = []
     tone: Literal["dry", "warm"] = "dry"
+    level: Literal[1, 2] = 1
+    sizes: list[Literal[1, 2]] = []
     spread:"""
 
 
@@ -27,6 +29,8 @@ async def test_its_settings_are_fields_and_a_wrong_one_is_named(world, packages,
     await page.get_by_label("Other seats").fill("p/ada, p/bob, p/cyd")
     await page.get_by_label("Wary").select_option("no")
     await page.get_by_label("Units").fill("GB, <b>")
+    await page.get_by_label("Level").select_option("2")
+    await page.get_by_label("Sizes").fill("2, 1")
     await rounds.fill("11")
     await page.get_by_role("button", name="Start").click()
     await expect(page.locator("#toast")).to_contain_text(
@@ -39,7 +43,7 @@ async def test_its_settings_are_fields_and_a_wrong_one_is_named(world, packages,
         run = await council.attach("last")
         assert (await run.result(resume=False)).usage.calls == 3
     given = {"rounds": 1, "wary": False, "units": ["GB", "<b>"], "tone": "dry", "spread": 0.1}
-    assert run.request.spec.settings == given
+    assert run.request.spec.settings == given | {"level": 2, "sizes": [2, 1]}
 
 
 def test_one_that_cannot_be_loaded_is_named_and_hinders_no_other(packages):

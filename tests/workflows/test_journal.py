@@ -10,8 +10,10 @@ import pytest
 
 from council import Ask, Council, CouncilError, Fanout
 from council.activities.recorder import Recorder
+from council.activities.write_queue import writes_to
 from council.clients.scripted.server import Answer
 from council.schemas.events import AbortRequested, Record, stamp
+from council.store.database import StoreUnavailable
 from council.store.store import Store
 from council.workflows.activity_calls import ASK, RECORD
 from council.workflows.inputs import unwrapped
@@ -67,11 +69,11 @@ async def test_a_repeated_batch_is_written_once_unless_its_write_failed(tmp_path
     def write(run_id):
         writes[run_id] += 1
         if writes[run_id] == 1:
-            raise CouncilError("STORE_UNAVAILABLE", "It is down.", "Wait.")
+            raise StoreUnavailable("here", "it is down")
         return real(run_id)
 
     with closing(Store(f"sqlite:///{tmp_path}/store.db")) as store:
-        writes, real, record = Counter(), store.write, Recorder(store)
+        writes, real, record = Counter(), store.write, Recorder(store, writes_to(store))
         monkeypatch.setattr(store, "write", write)
         event = AbortRequested(**stamp("r", datetime.now(UTC), "abort"))
         job = Record(run_id="r", store_id=store.id, events=[event])
