@@ -1,1 +1,1 @@
-"""Model calls over HTTP. `gateway.Gateway` is the way in; `hosted` and `progress` need no httpx."""
+"""Model calls over HTTP. `gateway.Gateway` is the way in; `hosted` and `backend` need no httpx."""
