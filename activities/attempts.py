@@ -3,6 +3,7 @@
 from datetime import UTC, datetime
 from weakref import WeakKeyDictionary
 
+from council.activities.forgetting import keep_newest
 from council.rules.calls.receipts import Attempt, collect_attempts
 from council.schemas.asks import AskJob, AskKey
 from council.schemas.events import AttemptStarted, AttemptTerminal, CeilingRaised, Event, stamp
@@ -32,8 +33,7 @@ class Lessons:
         ends = [end for _, end in fresh if isinstance(end, AttemptTerminal)]
         keys = list(dict.fromkeys(keys + [end.key for end in ends if end.fault and end.fault.drop]))
         self._read[run_id] = fresh[-1] if fresh else None, keys
-        for oldest in list(self._read)[:-_REMEMBERED_RUNS]:
-            self._read.pop(oldest, None)
+        keep_newest(self._read, _REMEMBERED_RUNS)
         asks = (("attempt", key.stage, key.leg, key.ask) for key in keys)
         return collect_attempts([e for ask in asks for e in reader.events_under(run_id, *ask)])
 

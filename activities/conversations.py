@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
+from council.activities.forgetting import keep_newest
 from council.rules.chat import history
 from council.rules.money.sizes import size_of
 from council.rules.prompts import fence, render
@@ -72,8 +73,7 @@ class Conversations:
         thread = _Thread(opening, known.messages + settled, known.size + size_of(settled))
         if thread.messages:
             threads[next((at for at, m in added if m.role == "assistant"), at)] = thread
-            for oldest in list(threads)[:-_REMEMBERED_CHATS]:
-                threads.pop(oldest, None)
+            keep_newest(threads, _REMEMBERED_CHATS)
         return [*thread.messages, newest], thread.size
 
     def _back_from(self, name: TextHash | None) -> Iterator[tuple[TextHash, Turn]]:

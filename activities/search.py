@@ -41,11 +41,7 @@ async def search(store: Store, searxng_url: str | None, job: Search) -> StepResu
         found = await look_up(store, url, job.evidence, queries)
     text = found.model_dump_json()
 
-    def keep() -> None:
-        with store.write(job.run_id) as writer:
-            writer.put_texts({text_hash(text): text})
-
-    await asyncio.to_thread(keep)
+    await asyncio.to_thread(store.put_texts, job.run_id, {text_hash(text): text})
     losses = [_loss(job.stage, found.shortfall)] if found.shortfall else []
     return StepResult(artifacts={name: text_hash(text)}, losses=losses)
 

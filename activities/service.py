@@ -74,10 +74,9 @@ class Activities:
                 if await self._others_may_know_better(error):
                     raise hand_back(str(error)) from None
                 raise
-            protocol = protocol_of(job.request)
-            if not (job.may_run_ahead and protocol.next_step(job.request, None)):
+            if not job.may_run_ahead:
                 return bench
-            stepper = Stepper(protocol, self._store.text)
+            stepper = Stepper(protocol_of(job.request), self._store.text)
             start = RunSnapshot(request=job.request, routes=bench.routes, outcomes={}, artifacts={})
             ahead = await asyncio.to_thread(stepper.after, None, start)
             await self._keep(job.run_id, stepper.texts)

@@ -42,7 +42,7 @@ class JsonLines(logging.Formatter):
             "ts": datetime.fromtimestamp(record.created, UTC).isoformat(),
             "level": record.levelname.lower(),
             "logger": record.name,
-            "message": message if record.name == log.name else self._mask(message),
+            "message": self._mask(message),
             "run_id": _run_of(record),
         }
         if record.exc_info and (error := record.exc_info[1]):

@@ -24,9 +24,8 @@ from council.workflows.preview import PreviewWorkflow
 # So that asks never crowd out the activities that record them.
 _SLOTS = MOST_QUEUED + 3 * MOST_CALLS
 _WORKFLOW_TASKS = 8  # a task's timeout runs once it is taken, so a backlog is left in Temporal
-_STICKY_SECONDS = (
-    10  # after that, a busy worker's workflow is replayed, which only adds to its load
-)
+# After this wait a busy worker's workflow is replayed, which only adds to its load.
+_STICKY_SECONDS = 10
 _GOODBYE_SECONDS = 3
 
 

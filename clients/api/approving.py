@@ -32,8 +32,7 @@ def prepare(
     note = words_without_secrets(note, "the note") if note and note.strip() else ""
     name = text_hash(note) if note else None
     by = words_without_secrets(by, "the name") if by else None
-    with session.store.write(run_id) as writer:
-        writer.put_texts({name: note} if name else {})
+    session.store.put_texts(run_id, {name: note} if name else {})
     return Approval(round=round_, answer=answer, by=person(by), note=name)
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from itertools import islice
 from typing import Any, TypeVarTuple
 
+from council.activities.forgetting import keep_newest
 from council.activities.providers import loose
 from council.schemas.calls import CallSettings, Route, Wire
 from council.schemas.messages import Message, Part, Text, ToolCall
@@ -28,8 +29,7 @@ def write_each(
         done, items = [], []
     items = items + [item for each in messages[len(done) : -1] for item in write(each, *facts)]
     _written[id(messages[1])] = (write, facts), messages[:-1], items
-    for oldest in list(_written)[:-_REMEMBERED]:
-        _written.pop(oldest, None)
+    keep_newest(_written, _REMEMBERED)
     return [*items, *write(messages[-1], *facts)]
 
 
