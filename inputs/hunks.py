@@ -45,7 +45,7 @@ _LANGUAGES = {
 _LANGUAGE_OF = {f".{end}": name for name, ends in _LANGUAGES.items() for end in ends.split()}
 _FILE_HEADER = re.compile(r"^diff --git a/old/(\d+)\..*\n(?:[^@].*\n)*", re.MULTILINE)
 HUNK = re.compile(r"^@@ -(?P<old>\d+)\S* \+(?P<new>\d+)\S* @@(?P<heading>.*)", re.MULTILINE)
-_FIRST_CHANGE = re.compile(r"((?: .*\n|[+-][ \t]*\n)*+)([+-])")  # that is not a blank line
+_FIRST_CHANGE = re.compile(r"((?> .*\n|[+-][ \t]*\n)*+)([+-])")  # that is not a blank line
 # A section, or a routine that is not indented, runs until the next one starts.
 _FLAT = ("markdown", "tex", "fortran", "pascal", "matlab")
 

@@ -14,9 +14,9 @@ _ENCODED = re.compile(r"(?im)^Content-Transfer-Encoding: *(?:quoted-printable|ba
 _GRAPH = re.compile(r"\* [| ]*+(?:commit )?[0-9a-f]{7,64}\b")
 _GRAPHED_FILE = re.compile(r"[|/\\ ]++(?=diff --(?:git|cc) )")
 # With whitespace highlighting, colours stand between a line's CR and its LF.
-_LINE_END = re.compile(r"(?<!\r)\r++((?:\x1b\[[0-9;]*+m)*+)\r*+\n")
+_LINE_END = re.compile(r"(?<!\r)\r++((?>\x1b\[[0-9;]*+m)*+)\r*+\n")
 _BINARY_PATCH = re.compile(
-    r"^GIT binary patch\n(?:(?:literal|delta) \d++\n(?:[A-Za-z][!-~]{5,65}+\n)++\n?){1,2}",
+    r"^GIT binary patch\n(?:(?:literal|delta) \d++\n(?>[A-Za-z][!-~]{5,65}+\n)++\n?){1,2}",
     re.MULTILINE,
 )
 
@@ -51,7 +51,7 @@ def _without_graph(text: str) -> str:
     lines, margin = [], re.compile("(?!)")
     for line in text.split("\n"):
         if found := _GRAPHED_FILE.match(strip_escapes(line)):
-            margin = re.compile(rf"(?:(?:\x1b\[[0-9;]*+m)*+[|/\\ ]){{{found.end()}}}")
+            margin = re.compile(rf"(?:(?>\x1b\[[0-9;]*+m)*+[|/\\ ]){{{found.end()}}}")
         if drawn := margin.match(line):
             line = line[drawn.end() :]
         else:

@@ -21,7 +21,7 @@ RULE_FILES = ("AGENTS.md", "CLAUDE.md", "REVIEW.md")
 MOST_RULE_BYTES = 40_000
 _MOST_SETTINGS_BYTES = 200_000
 # tomllib's time and memory grow with the square of a key's parts.
-_DEEP_KEY = re.compile(r"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){50}""")
+_DEEP_KEY = re.compile(r"""(?:\.[ \t]*+(?:[\w-]++|"(?>[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){50}""")
 
 
 def read_settings(repository: Repository, commit: str, path: str) -> dict[str, Any] | None:

@@ -23,7 +23,7 @@ _LEFT_OUT = {
     "image": "picture",
 }
 _INJECTED = re.compile(r"\s*<(system-reminder|local-command-\w+|task-notification)>")
-_COMMAND = re.compile(r"<command-(?:name|args)>([^<]*+(?:<(?!/?command-)[^<]*+)*+)")
+_COMMAND = re.compile(r"<command-(?:name|args)>([^<]*+(?><(?!/?command-)[^<]*+)*+)")
 
 
 def read_transcript(

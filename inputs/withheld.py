@@ -17,7 +17,7 @@ from council.inputs.sources import MAX_TEXT_FILE_BYTES
 
 # What the two common filters store. Being common, they are the ones that a stranger could name.
 _STORED_BY = {
-    "lfs": re.compile(rb"version https://git-lfs\S++\n(?:(?:oid|size|ext-\S++) \S++\n)++"),
+    "lfs": re.compile(rb"version https://git-lfs\S++\n(?>(?:oid|size|ext-\S++) \S++\n)++"),
     "git-crypt": re.compile(rb"\0GITCRYPT\0.*+", re.DOTALL),
 }
 _STAT = re.compile(r"mtime: (\d+):(\d+)\n.*?size: (\d+)", re.DOTALL)

@@ -20,7 +20,7 @@ _SECRET_NAME = re.compile(
     re.IGNORECASE,
 )
 # An expression may hold a literal of its own, in single quotes.
-_ONLY_REFERENCES = re.compile(r"(?:(?:Bearer |token )?\$\{\{[^'{}]*+\}\}|[\s:/@])*+|true|false")
+_ONLY_REFERENCES = re.compile(r"(?>(?:Bearer |token )?\$\{\{[^'{}]*+\}\}|[\s:/@])*+|true|false")
 _MAX_CHARS = 2**20  # aliases can repeat one block without end
 
 

@@ -1,11 +1,14 @@
 """An installed copy, with no checkout in sight, holds a council."""
 
+import re
 import shutil
 import subprocess
 import sys
+from importlib.metadata import distributions
 from pathlib import Path
 
 import pytest
+from packaging.specifiers import SpecifierSet
 
 from tests.support.world import BENCH
 
@@ -50,3 +53,12 @@ def test_an_install_holds_a_council(world, repository, source):
     assert [path for path in trees if not (site / "council" / path).exists()] == []
     arguments = ["demo", "repo"] if source == "wheel" else ["run", "plan.md", *BENCH]
     assert "Verdict: Fix these first" in run(site / "bin" / "council", *arguments)
+
+
+def test_every_pinned_package_installs_on_the_oldest_python():
+    pins = re.findall(r"(?m)^([\w.-]+)==", (ROOT / "constraints.txt").read_text())
+    needs = {
+        each.name.lower(): each.metadata.get("Requires-Python", "") for each in distributions()
+    }
+    assert "pydantic" in needs.keys() & pins
+    assert [pin for pin in pins if "3.11.0" not in SpecifierSet(needs.get(pin.lower(), ""))] == []

@@ -17,7 +17,7 @@ _MAX_TRIES = 16
 # These end in the brace, and open with a plain character, which a search finds many times faster.
 _FENCED = re.compile(r"```[ \t]*+(?i:json[c5]?)?\s*+\{")
 _LINE_START = re.compile(r"\{(?<![^\n]\{)")
-_STRING = r'"(?:[^"\\]++|\\.)*+"?'
+_STRING = r'"(?>[^"\\]++|\\.)*+"?'
 _TOKEN = re.compile(rf"{_STRING}|[{{}}\[\]]|,(?=\s*+[}}\]])", re.DOTALL)
 _FIRST_KEY = re.compile(r"\{\s*+[\"']?([\w -]{1,64}+)[\"']?\s*+:")
 _BEGINNING = re.compile(r'\{\s*+(?:"\w*+"?\s*+)?')

@@ -51,8 +51,8 @@ _FORMATS: Sequence[tuple[str, re.Pattern[str], Callable[[str], bool]]] = (
     ("AWS access key", _token("A[KS]IA", "[A-Z0-9]{16}(?![A-Za-z0-9])"), bool),
     ("GitHub token", _token("gh[pousr]_", r"[A-Za-z0-9]{30,}+|\d++_eyJ[\w.-]{30,}+"), bool),
     ("GitHub token", _token("github_pat_", r"\w{40,}+"), _is_random),
-    ("GitLab token", _token("glpat-", r"[\w-]{20,}+(?:\.\w++)*+"), bool),
-    ("GitLab token", _token("gl[dfr]t-", r"[\w-]{20,}+(?:\.\w++)*+"), _is_random),
+    ("GitLab token", _token("glpat-", r"[\w-]{20,}+(?>\.\w++)*+"), bool),
+    ("GitLab token", _token("gl[dfr]t-", r"[\w-]{20,}+(?>\.\w++)*+"), _is_random),
     ("GitLab token", _token("gl(?:ptt|cbt|oas)-", r"[\w-]{20,}+"), _is_random),
     ("Slack token", _token("xox[abeprs]-", r"\d[\w-]{16,}+"), bool),
     ("Slack token", _token("xapp-", r"\d[\w-]{16,}+"), bool),
@@ -88,10 +88,10 @@ PLACEHOLDER = re.compile(f"{_WORDS}|{_WORDS.upper()}|{_WORDS.title()}")
 _KEY_EDGE = re.compile(r"-----(BEGIN|END) [A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?-----")
 # Between its lines a key may have diff marks, quotes, escapes, indentation and header fields.
 _KEY_PIECE = re.compile(
-    r"(?:\\++[nrt]|(?:Proc-Type|DEK-Info|Version|Comment): [^\n\\]{0,100}+|[^A-Za-z0-9/@]){0,200}+"
+    r"(?>\\++[nrt]|(?:Proc-Type|DEK-Info|Version|Comment): [^\n\\]{0,100}+|[^A-Za-z0-9/@]){0,200}+"
     r"(?!diff --git)([A-Za-z0-9/][A-Za-z0-9+/=]*+)"
 )
-_KEY_LINE = re.compile(r"(?:\\n|[^A-Za-z0-9/])*+([A-Za-z0-9/][A-Za-z0-9+/=]*+)(?:\\n|\W)*+")
+_KEY_LINE = re.compile(r"(?>\\n|[^A-Za-z0-9/])*+([A-Za-z0-9/][A-Za-z0-9+/=]*+)(?>\\n|\W)*+")
 _KEY_LINE_CHARS = 32
 
 

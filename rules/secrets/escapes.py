@@ -32,8 +32,8 @@ _MAYBE_NOISE = re.compile(
 )
 ANY_MARK = rf"{_MAYBE_NOISE.pattern}|\[-.*-\]|\{{\+.*\+\}}"
 """A text that this does not match has one view."""
-REMOVED_WORDS = r"\[-(?:(?!\[-|-\])[^\n])*+(?:-\])"
-ADDED_WORDS = r"\{\+(?:(?!\{\+|\+\})[^\n])*+(?:\+\})"
+REMOVED_WORDS = r"\[-(?>(?!\[-|-\])[^\n])*+(?:-\])"
+ADDED_WORDS = r"\{\+(?>(?!\{\+|\+\})[^\n])*+(?:\+\})"
 _CHANGED_WORDS = re.compile(f"{REMOVED_WORDS}|{ADDED_WORDS}")
 
 

@@ -30,7 +30,7 @@ _NO_SECRET = re.compile(
     r"|^(?:none|null|true|false|string|number|boolean|bytes|required|optional|undefined)$"
     r"|^(?:read|write|read-all|write-all|inherit|latest)$"  # a permission, a dependency
     r"|^(?:[\^>=]+ ?|v)?\d{1,4}(?:\.(?:\d{1,4}|x)){1,2}(?:-[a-z]+[.\d]*)?$"  # a version
-    r"|^[\^>=]++ ?[\d.x]++(?:[ ,|]++[<>=^~]*+[\d.x]++)++$|^(?:workspace|catalog|npm|file|link):"
+    r"|^[\^>=]++ ?[\d.x]++(?>[ ,|]++[<>=^~]*+[\d.x]++)++$|^(?:workspace|catalog|npm|file|link):"
     r"|\*{3}|^(.)\1+$"  # a mask
     r"|^\s|\s$|:$|^https?://[^@?]*$"  # what stands between two strings, a label, an address
     r"|^(?:pass(?:word)?|secret|token)$"
@@ -84,7 +84,7 @@ def _is_literal(value: str) -> bool:
 def _is_no_variable(match: re.Match[str]) -> bool:
     """A value without quotes is a literal in settings and commands, and a variable in code."""
     value = match["bare"]
-    if re.fullmatch(r"[a-z_]\w*+(?:[._]\w++)*+", value) is None:
+    if re.fullmatch(r"[a-z_]\w*+(?>[._]\w++)*+", value) is None:
         return not re.search(r"->|::|[<?]|[.:]$", value)
     if re.search(r"[._]|pass|secret|token|key", value):
         return False
@@ -94,7 +94,7 @@ def _is_no_variable(match: re.Match[str]) -> bool:
 
 def _is_a_name(value: str, name: str) -> bool:
     """It names a field or a variable, as `TOKEN = "oauth_token"` does, or asks for a value."""
-    if not re.fullmatch(r"[A-Za-z]++(?:[_. -][A-Za-z]++)*+", value) or is_scrambled(value):
+    if not re.fullmatch(r"[A-Za-z]++(?>[_. -][A-Za-z]++)*+", value) or is_scrambled(value):
         return False
     if not _OWN_NAME.search(value):
         return False

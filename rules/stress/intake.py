@@ -30,7 +30,7 @@ _KEY = re.compile(
     r"(?::(?:\*\*|__)?|(?P<toml>=|\]))",
     re.IGNORECASE,
 )
-_SECTION = re.compile(r"(?im)^#++ [^\n]{0,20}?blast[ _-]?radius[^\n]*+((?:\n(?!#)[^\n]*+)*+)")
+_SECTION = re.compile(r"(?im)^#++ [^\n]{0,20}?blast[ _-]?radius[^\n]*+((?>\n(?!#)[^\n]*+)*+)")
 _TRANSITIVE = re.compile(r"(?i)transitive[\w ]{0,20}+[*`]*+:[*` \t]*+(?:\n[ \t]++|\n-)?([^\n]*+)")
 _NOTHING = ("", "[]", "none", "n/a", "-")
 _REACHES = "the source's blast_radius.transitive is not empty"
@@ -105,7 +105,7 @@ def _value_after(source: str, key: re.Match[str]) -> str:
     rest = source[key.end() : key.end() + _MAX_VALUE_CHARS].replace("\t", "  ")
     if rest.lstrip().startswith(("{", "[")):
         depth = 0
-        for mark in re.finditer(r'"(?:[^"\\]|\\.)*+"|[{}\[\]]', rest):
+        for mark in re.finditer(r'"(?>[^"\\]|\\.)*+"|[{}\[\]]', rest):
             depth += (mark[0] in "{[") - (mark[0] in "}]")
             if not depth:
                 return "key: " + " ".join(rest[: mark.end()].split("\n"))
