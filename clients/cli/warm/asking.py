@@ -32,7 +32,8 @@ def hand_over(folder: Path, name: str) -> None:
             line.connect(path)
         peer_of_this_user(line)
         files, group = _inherited_files(), os.getpgrp() if has_terminal() else None
-        if files[:3] != [0, 1, 2] or len(files) > MOST_FILES:
+        # Streams sent to a process that is stuck would stay open, and keep their reader waiting.
+        if files[:3] != [0, 1, 2] or len(files) > MOST_FILES or not line.recv(len(GO)):
             return
         job = marshal.dumps((sys.argv, dict(os.environ), files, group))
         # The command is killed when the pipe closes, which it does however this process ends.

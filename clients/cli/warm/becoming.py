@@ -24,11 +24,12 @@ _first_streams = sys.stdin, sys.stdout, sys.stderr
 def serve_command(line: socket.socket) -> NoReturn:
     """In a fork, which alone sees the command's keys. It forks again, and attends that one.
 
-    So a command never depends on the warm process, which may leave meanwhile. Until both ends
-    have said GO, a failure only makes the command run by itself.
+    So a command never depends on the warm process, which may leave meanwhile. Until the caller
+    has answered the second GO, a failure only makes the command run by itself.
     """
     try:
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+        line.sendall(GO)
         received = socket.recv_fds(line, len(GO), MOST_FILES + 2)[1]
         argv, env, numbers, group = marshal.loads(
             line.recv(receive_number(line), socket.MSG_WAITALL)

@@ -22,13 +22,18 @@ from tests.support.world import BENCH, wait_for
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="There is none elsewhere.")
 
-# It says so if it has had to load the commands itself.
+SERVER = "council.clients.cli.warm.server"
+# It says so if it has had to load the commands itself. A busy machine can hold the warm process
+# up for longer than a command waits for it, so this one waits longer unless it is told not to.
 LAUNCH = """
-import sys
+import os, sys
 def hook(kind, what):
     if kind == "import" and what[0] == "cyclopts":
         print("COLD", file=sys.stderr)
 sys.addaudithook(hook)
+from council.clients.cli.warm import asking
+if "IMPATIENT" not in os.environ:
+    asking._PATIENCE_SECONDS = 60
 from council.clients.cli.launch import main
 main()
 """
@@ -53,11 +58,11 @@ def sockets(world):
     return [path for path in (world.home / "engine/warm").glob("*") if path.is_socket()]
 
 
-def _warm_processes(**variables):
+def _warm_processes(is_like):
     for process in psutil.process_iter():
         with suppress(psutil.Error):
-            if "council.clients.cli.warm.server" in process.cmdline():
-                yield variables.items() <= process.environ().items()
+            if SERVER in process.cmdline() and is_like(process):
+                yield process
 
 
 def warm_up(world):
@@ -96,7 +101,7 @@ def test_each_command_has_its_own_keys_folder_files_and_exit_code(warm):
     assert not is_warm(umask=0o077)
     relative = os.environ | {"PYTHONPATH": "plugins"}
     assert not is_warm(env=relative)
-    assert not any(_warm_processes(PYTHONPATH="plugins"))
+    assert not any(_warm_processes(lambda each: each.environ().get("PYTHONPATH") == "plugins"))
     with Path("/dev/full").open("w") as full:
         assert "No space left" in run("list", "--json", stdout=full)[2]
     assert not is_warm(under=["unshare", "-r"])
@@ -115,6 +120,21 @@ def test_signals_reach_the_command_and_a_kill_leaves_nothing_running(warm):
         err = process.communicate(timeout=60)[1]  # which ends only when the fork has
         assert (process.returncode, "COLD" in err) == (code, False)
         assert warm.cli("status", "--json").json["status"] == "paused"
+
+
+def test_one_that_does_not_answer_is_passed_over(warm):
+    ours = list(_warm_processes(lambda each: Path(each.cwd()) == warm.home / "engine"))
+    for process in ours:
+        with suppress(psutil.NoSuchProcess):
+            process.suspend()
+    try:
+        code, out, err = run("list", env=os.environ | {"IMPATIENT": "1"})
+    finally:
+        for process in ours:
+            with suppress(psutil.NoSuchProcess):
+                process.resume()
+    assert (code, "no runs yet" in out, "COLD" in err) == (0, True, True)
+    assert is_warm()
 
 
 @pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGKILL])
@@ -154,9 +174,7 @@ def test_in_a_terminal_it_has_that_terminal_and_a_signal_to_its_group_counts_onc
         try:
             wait_for(lambda: shown(b"cyd") and world.receipts() == 2, 90)
             group = [p for p in psutil.pids() if _group_of(p) == shell.pid]
-            assert any(
-                "council.clients.cli.warm.server" in psutil.Process(p).cmdline() for p in group
-            )
+            assert any(SERVER in psutil.Process(p).cmdline() for p in group), screen
             os.killpg(shell.pid, signal.SIGINT)
             wait_for(lambda: shown(b"Ctrl-C"))  # it lingers for the call in flight
             time.sleep(0.5)
