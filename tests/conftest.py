@@ -13,7 +13,7 @@ from hypothesis import settings
 from council.clients.scripted.server import ScriptedServer
 from council.worker.config.settings import Settings
 from council.worker.engine.embedded import EmbeddedEngine
-from tests.support import forking
+from tests.support import forking, loader
 from tests.support.browser import browser, page  # noqa: F401
 from tests.support.fleet import Service, Worker
 from tests.support.panel import Panel
@@ -38,12 +38,14 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
+    gc.set_threshold(50_000)
     if given := getattr(config, "workerinput", None):
         config.stash[_COMMON] = Path(given["common"])
         forking.share(given["forking"])
         return
     common = config.stash[_COMMON] = Path(tempfile.mkdtemp(prefix="council-tests-"))
     (common / "engine").mkdir()
+    loader.use_for_temporal(common)
     config.add_cleanup(lambda: shutil.rmtree(common))
     config.add_cleanup(lambda: _stop_engine(common))
 
@@ -72,7 +74,6 @@ def pytest_collection_modifyitems(config, items):
 @pytest.fixture(scope="session", autouse=True)
 def _spare_the_processor():
     gc.freeze()  # all that collection imported stays, so no search for garbage need pass over it
-    gc.set_threshold(50_000)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(subprocess, "Popen", forking.Popen)
         yield

@@ -111,7 +111,7 @@ class Popen(PlainPopen):
 
 
 def _import_all():
-    from council.schemas.base import Model
+    from council.clients.cli.warm.loading import rehearse
 
     for folder in ("clients", "protocols", "worker", "activities", "projections", "store"):
         package = import_module(f"council.{folder}")
@@ -120,9 +120,7 @@ def _import_all():
                 import_module(module.name)
     for name in ("alembic.command", "psycopg", "sqlalchemy.dialects.postgresql", "httpcore"):
         import_module(name)
-    for model in (models := Model.__subclasses__()):
-        models += model.__subclasses__()
-        model.model_rebuild(raise_errors=False)
+    rehearse()
     gc.freeze()
 
 

@@ -41,14 +41,14 @@ def load() -> None:
         _import_all(f"council.{folder}")
     for name in _LIBRARIES:
         import_module(name)
-    _rehearse()
+    rehearse()
     if sys.modules.get("grpc", True) is None:
         del sys.modules["grpc"]  # a command may export traces with it
     gc.freeze()
     gc.enable()
 
 
-def _rehearse() -> None:
+def rehearse() -> None:
     """Does once what is slow only the first time."""
     from council.clients.cli.main import build_app
     from council.rules import protocols
