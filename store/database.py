@@ -84,6 +84,7 @@ class Database:
         # SQLite's own waiting is a sleep loop, so our threads queue here first.
         self._writers = threading.Lock() if self.is_sqlite else nullcontext()
         self._idle: list[Connection] = []
+        self._is_closed = False
         if self.is_sqlite and parsed.database:
             self.where = parsed.database
             with self._reporting():
@@ -104,7 +105,11 @@ class Database:
             except BaseException:
                 connection.close()  # which rolls back
                 raise
-            self._give_back(connection)
+            else:
+                self._give_back(connection)
+            finally:
+                if self._is_closed:  # the thread of a cancelled task can outlast its owner
+                    self.close()
 
     @contextmanager
     def write(self, lock: str) -> Iterator[Connection]:
@@ -142,9 +147,11 @@ class Database:
                 raise StoreUnavailable(self.where, "another process is reading it")
 
     def close(self) -> None:
-        while self._idle:
-            self._idle.pop().close()
-        self._engine.dispose()
+        self._is_closed = True
+        with suppress(IndexError):
+            while True:
+                self._idle.pop().close()
+        self._engine.pool.dispose()  # the engine's own would orphan the connections in use
 
     def _take(self) -> Connection:
         with suppress(IndexError):

@@ -1,5 +1,6 @@
+import sqlite3
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, suppress
 from datetime import UTC, datetime
 
 import psycopg
@@ -30,6 +31,18 @@ def store(url):
 
 def event(name):
     return AbortRequested(**stamp("run", datetime.now(UTC), name))
+
+
+@pytest.mark.parametrize("fault", [None, KeyError])
+def test_a_connection_in_use_at_closing_is_closed_when_it_is_given_back(store, fault):
+    with suppress(KeyError), store.read() as reader:
+        driver = reader.connection.connection.dbapi_connection
+        store.close()
+        assert reader.events("run") == []
+        if fault:
+            raise fault
+    with pytest.raises((sqlite3.Error, psycopg.Error), match="closed"):
+        driver.execute("SELECT 1")
 
 
 def test_migrations_give_the_tables_of_today(store):
