@@ -8,7 +8,7 @@ import uuid
 from pathlib import Path
 
 import pytest
-from hypothesis import settings
+from hypothesis import given, settings, strategies
 
 from council.clients.scripted.server import ScriptedServer
 from council.worker.config.settings import Settings
@@ -39,9 +39,9 @@ def pytest_addoption(parser):
 
 def pytest_configure(config):
     gc.set_threshold(50_000)
-    if given := getattr(config, "workerinput", None):
-        config.stash[_COMMON] = Path(given["common"])
-        forking.share(given["forking"])
+    if shared := getattr(config, "workerinput", None):
+        config.stash[_COMMON] = Path(shared["common"])
+        forking.share(shared["forking"])
         return
     common = config.stash[_COMMON] = Path(tempfile.mkdtemp(prefix="council-tests-"))
     (common / "engine").mkdir()
@@ -73,6 +73,8 @@ def pytest_collection_modifyitems(config, items):
 
 @pytest.fixture(scope="session", autouse=True)
 def _spare_the_processor():
+    # On Python 3.14, Hypothesis warns if its first example runs after the freeze.
+    given(strategies.none())(lambda _: None)()
     gc.freeze()  # all that collection imported stays, so no search for garbage need pass over it
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(subprocess, "Popen", forking.Popen)
