@@ -89,6 +89,13 @@ class CouncilError(Exception):
         )
 
 
+def at_most_one(**flags: object) -> None:
+    """Refuses flags that exclude each other, if more than one has a true value."""
+    given = [f"--{name.replace('_', '-')}" for name, value in flags.items() if value]
+    if len(given) > 1:
+        raise CouncilError("BAD_ARGS", f"{' and '.join(given)} exclude each other.", "Choose one.")
+
+
 def describe_bug(error: BaseException, said: str | None = None) -> str:
     """Returns an unexpected exception's type, first line (or else `said`) and place."""
     said = (said or str(error)).partition("\n")[0][:200]

@@ -13,7 +13,7 @@ from council.clients.api.documents import read_document
 from council.projections.folder import write_whole
 from council.rules.text.hashing import text_hash
 from council.rules.text.printable import one_line
-from council.schemas.errors import CouncilError
+from council.schemas.errors import CouncilError, at_most_one
 from council.schemas.packs import NAME, Briefing, Pack, PackKind
 from council.schemas.requests import AnswersSpec, Options, Origin, Request, ReviewSpec
 from council.worker.config.settings import Settings
@@ -140,11 +140,8 @@ def pack_of(name: str, version: str, kind: PackKind, description: str | None, fl
     if stray := [key for key in flags if key not in {*own, *_allowed(kind)}]:
         message = f"A {kind} pack cannot hold --{stray[0].replace('_', '-')}."
         raise CouncilError("BAD_ARGS", message, "Give it when you run the pack.")
-    for one, other in _RIVALS:
-        if one in flags and other in flags:
-            raise CouncilError(
-                "BAD_ARGS", f"--{one} and --{other} exclude each other.", "Choose one."
-            )
+    for rivals in _RIVALS:
+        at_most_one(**{flag: flag in flags for flag in rivals})
     models = flags.get("models")
     if kind == "solo" and models and len(models) > 1:
         raise CouncilError("BAD_ARGS", "A solo pack holds one model.", "Use --kind fanout.")

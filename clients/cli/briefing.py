@@ -10,7 +10,7 @@ from cyclopts import Group, Parameter
 from council.clients.cli.expansion import THIS_REPO
 from council.clients.cli.flags import BenchFlags, File, Text, pairs, paths
 from council.clients.cli.output import note
-from council.schemas.errors import CouncilError
+from council.schemas.errors import CouncilError, at_most_one
 
 if TYPE_CHECKING:
     from council.inputs.material import Source
@@ -63,11 +63,8 @@ class BriefingFlags:
         given: dict[str, Any] = {"prompt": self.prompt}
         if self.prompt_file and is_review and not (sources or self.template):
             sources += paths(self.prompt_file)
-        elif self.prompt_file and self.prompt:
-            raise CouncilError(
-                "BAD_ARGS", "--prompt and --prompt-file exclude each other.", "Drop one."
-            )
         elif self.prompt_file:
+            at_most_one(prompt=self.prompt, prompt_file=self.prompt_file)
             decoder = Decoder(flags.encoding)
             given["prompt"] = read_text(paths(self.prompt_file)[0], decoder=decoder)
             for loss in decoder.notes():

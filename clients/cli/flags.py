@@ -14,7 +14,7 @@ from council.clients.cli.expansion import THIS_REPO
 from council.clients.cli.output import Json
 from council.rules.text.printable import one_line
 from council.schemas.calls import Effort
-from council.schemas.errors import CouncilError
+from council.schemas.errors import CouncilError, at_most_one
 from council.schemas.requests import Gateway, Options
 
 if TYPE_CHECKING:
@@ -203,9 +203,7 @@ class Secrets:
     """Send them as they are."""
 
     def policy(self) -> "Policy":
-        if self.redact_secrets and self.allow_secrets:
-            message = "--redact-secrets and --allow-secrets exclude each other."
-            raise CouncilError("BAD_ARGS", message, "Choose one.")
+        at_most_one(redact_secrets=self.redact_secrets, allow_secrets=self.allow_secrets)
         return "redact" if self.redact_secrets else "allow" if self.allow_secrets else "refuse"
 
 
@@ -241,8 +239,7 @@ class BenchFlags(RunFlags, Secrets):
 
     def order(self) -> dict[str, Any]:
         """The arguments that every order takes."""
-        if self.no_repo and self.repo is not None:
-            raise CouncilError("BAD_ARGS", "--repo and --no-repo exclude each other.", "Drop one.")
+        at_most_one(repo=self.repo is not None, no_repo=self.no_repo)
         return {
             "models": split(self.models),
             "council": self.council,

@@ -12,7 +12,7 @@ from council.rules.models import presets
 from council.rules.models.aliases import GGUF, followed
 from council.rules.text.printable import one_line
 from council.schemas.config import Config
-from council.schemas.errors import CouncilError
+from council.schemas.errors import CouncilError, at_most_one
 from council.schemas.requests import Options
 
 if TYPE_CHECKING:
@@ -28,8 +28,7 @@ async def choose_bench(session: Session, order: "Order") -> "Order":
     announced.set(False)
     if order.models and all(model.startswith("scripted/") for model in order.models):
         return order
-    if order.models and order.council:
-        raise CouncilError("BAD_ARGS", "--models and --council exclude each other.", "Choose one.")
+    at_most_one(models=order.models, council=order.council)
     config, typed = session.settings.config(), order
     aliases = config.targets | order.options.aliases
     order = replace(order, options=order.options.model_copy(update={"aliases": aliases}))

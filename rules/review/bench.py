@@ -9,7 +9,7 @@ from council.rules.review.chair import MOST_REPLIES_READ
 from council.rules.review.rechecks import CHECKS_PER_CALL
 from council.rules.text.printable import one_line, plural
 from council.schemas.calls import Route
-from council.schemas.errors import CouncilError
+from council.schemas.errors import CouncilError, at_most_one
 from council.schemas.legs import Seat
 from council.schemas.limits import MAX_SEATS, MIN_SEATS
 from council.schemas.losses import Loss
@@ -23,8 +23,7 @@ def seat_bench(models: Sequence[str], critic: str | None, lenses: Sequence[str])
             f"A review needs at least {MIN_SEATS} seats, and the bench has {len(seats)}.",
             "Name more with --models a,b,c. Repeat a model to seat it twice.",
         )
-    if critic and lenses:
-        raise _refusal("--critic and --lenses exclude each other.", "Choose one of them.")
+    at_most_one(critic=critic, lenses=lenses)
     if lenses:
         return _with_lenses(seats, [one_line(lens) for lens in lenses])
     return _with_critic(seats, critic) if critic else seats

@@ -8,7 +8,7 @@ from council.clients.cli.flags import BenchFlags, Folder, Secrets, split
 from council.clients.cli.output import Json, confirm, emit, note, say, show_warnings, table
 from council.rules.money.spend import format_dollars, format_spend
 from council.rules.text.printable import one_line, plural
-from council.schemas.errors import CouncilError, Exit
+from council.schemas.errors import CouncilError, Exit, at_most_one
 from council.schemas.evaluation import (
     BriefResult,
     Comparison,
@@ -86,8 +86,7 @@ def command(
     from council.clients.evaluation.suite import Suite, open_suite
     from council.clients.hosting.process import Interrupted, run_to_end
 
-    if repo and compare_repo:
-        raise CouncilError("BAD_ARGS", "--repo and --compare-repo exclude each other.", "Drop one.")
+    at_most_one(repo=repo, compare_repo=compare_repo)
     if max_turns is not None and not (repo or compare_repo):
         raise CouncilError(
             "BAD_ARGS", "--max-turns does nothing alone.", "Add --repo or --compare-repo."

@@ -6,7 +6,7 @@ from council.clients.cli.commands.doctor import show_checkup
 from council.clients.cli.output import Json, emit, note, say, table
 from council.clients.cli.prices import RATES, rates
 from council.rules.text.printable import one_line
-from council.schemas.errors import CouncilError, Exit
+from council.schemas.errors import CouncilError, Exit, at_most_one
 from council.schemas.providers import Shelf
 from council.schemas.setup import Catalogue, Downloaded
 
@@ -39,9 +39,7 @@ def command(
     """
     from council.clients.cli.council import with_council
 
-    if sum(map(bool, (search, check, download))) > 1:
-        message = "--search, --check and --download exclude each other."
-        raise CouncilError("BAD_ARGS", message, "Choose one of them.")
+    at_most_one(search=search, check=check, download=download)
     if check:
         from council.clients.doctor.checks import summed_up
         from council.clients.doctor.models import check_names

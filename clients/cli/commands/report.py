@@ -4,7 +4,7 @@ from cyclopts import Parameter
 
 from council.clients.cli.flags import File, Path, file_not_run
 from council.clients.cli.output import Json, emit, write_exactly, write_file
-from council.schemas.errors import CouncilError
+from council.schemas.errors import at_most_one
 
 
 def command(
@@ -39,12 +39,9 @@ def command(
     from council.schemas.runs import FileContent
     from council.schemas.verdict import Verdict
 
-    chosen = [name for name, given in {"md": md, "html": html, "sarif": sarif}.items() if given]
-    if len(chosen) > 1:
-        flags = " and ".join(f"--{name}" for name in chosen)
-        raise CouncilError("BAD_ARGS", f"{flags} exclude each other.", "Choose one.")
-    ending = out.rpartition(".")[2].lower() if out else ""
-    form = chosen[0] if chosen else ending if ending in ("html", "sarif") else "md"
+    at_most_one(md=md, html=html, sarif=sarif)
+    ending = out.rpartition(".")[2].lower() if out and not md else ""
+    form = "html" if html else "sarif" if sarif else ending if ending in ("html", "sarif") else "md"
     name = f"report.{form}"
     own = "verdict.json | council report - --sarif" if form == "sarif" else name
     document = read_document(file_not_run(verdict, own), Verdict, "a verdict")

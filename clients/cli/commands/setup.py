@@ -9,7 +9,7 @@ from council.clients.cli.commands.key import enter_key, show_stored
 from council.clients.cli.flags import split
 from council.clients.cli.output import Json, ask, emit, note, say
 from council.rules.models import presets
-from council.schemas.errors import CouncilError
+from council.schemas.errors import CouncilError, at_most_one
 from council.schemas.requests import Gateway
 from council.schemas.setup import Setup
 from council.worker.config.editing import set_values
@@ -51,8 +51,7 @@ def command(
     repo
         Whether models may read the git repository that a run is started in, as with --repo.
     """
-    if council and models:
-        raise CouncilError("BAD_ARGS", "--models and --council exclude each other.", "Choose one.")
+    at_most_one(models=models, council=council)
     values = _ceiling(max_cost) | ({"gateway": gateway} if gateway else {})
     values |= _preset(council) if council else {}
     values |= {"repo": repo == "yes"} if repo else {}
