@@ -4,7 +4,6 @@ import asyncio
 from collections import defaultdict
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager
-from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,6 +12,7 @@ from council.activities.waiting import first_of
 from council.store.store import Store
 from council.worker.config.settings import Settings
 from council.worker.config.store_key import store_key
+from council.worker.once import opened_once
 from council.worker.telemetry.attach import attach_telemetry
 from council.worker.telemetry.follower import stop_following
 
@@ -55,17 +55,17 @@ class Session:
         self.connections: dict[type, TemporalConnection] = {}
         """By the kind of deployment."""
 
-    @cached_property
+    @opened_once
     def store_key(self) -> bytes | None:
         return store_key(self.settings.env)
 
-    @cached_property
+    @opened_once
     def store(self) -> Store:
         store = Store(self.settings.store_url, self.store_key)
         attach_telemetry(store)
         return store
 
-    @cached_property
+    @opened_once
     def gateway(self) -> "Gateway":
         from council.activities.providers.gateway import Gateway
 

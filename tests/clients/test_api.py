@@ -50,6 +50,15 @@ async def test_several_runs_share_one_council(world):
     assert ([result.exit_code for result in results], len(world.calls())) == ([0] * 3, 15)
 
 
+async def test_calls_that_begin_together_share_one_store_and_ask_for_its_key_once(world):
+    (world.path / "key.sh").write_text(f"echo >> {world.path}/asked; sleep 0.3; echo {'A' * 43}")
+    world.set(COUNCIL_STORE_KEY_COMMAND=f"sh {world.path}/key.sh")
+    async with Council() as api:
+        opening = (asyncio.to_thread(getattr, api.session, "store") for _ in range(3))
+        assert len(set(await asyncio.gather(*opening))) == 1
+    assert (world.path / "asked").read_text() == "\n"
+
+
 async def test_a_refusal_is_an_exception_with_a_code(world):
     async with Council() as api:
         with pytest.raises(CouncilError) as refused:
