@@ -76,6 +76,8 @@ def _is_porcelain(lines: list[str]) -> bool:
 def _has_word_marks(lines: list[str]) -> bool:
     """In a line diff that was cut short, only lines that open with a sign are coloured."""
     bare = [strip_escapes(line) for line in lines]
+    if any(line[:1] not in " +-\\" for line in bare) and any(map(_MARKED.search, bare)):
+        return True  # no line diff has such a line, so a leading dash is a list's
     return _is_porcelain(bare) or any(
         not plain.startswith(("+", "-")) and (_MARKED.search(plain) or _COLOURED.search(line))
         for line, plain in zip(lines, bare, strict=True)

@@ -32,8 +32,11 @@ _MAYBE_NOISE = re.compile(
 )
 ANY_MARK = rf"{_MAYBE_NOISE.pattern}|\[-.*-\]|\{{\+.*\+\}}"
 """A text that this does not match has one view."""
-REMOVED_WORDS = r"\[-(?>(?!\[-|-\])[^\n])*+(?:-\])"
-ADDED_WORDS = r"\{\+(?>(?!\{\+|\+\})[^\n])*+(?:\+\})"
+# Git escapes nothing. A span may end in a bracket, and `[-1]` may stand inside one or before one.
+_INDEX = r"\[-[^\[\]\n]{0,80}+(?<!-)\]"
+_NO_MARK = r"(?!\[-(?!\])|-\])[^\n]"
+REMOVED_WORDS = rf"(?:(?!{_INDEX})\[-(?>{_INDEX}|{_NO_MARK})*+|\[-(?>{_NO_MARK})*+)-\]"
+ADDED_WORDS = r"\{\+(?>(?!\{\+(?!\})|\+\})[^\n])*+\+\}"
 _CHANGED_WORDS = re.compile(f"{REMOVED_WORDS}|{ADDED_WORDS}")
 
 

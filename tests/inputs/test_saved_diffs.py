@@ -7,6 +7,7 @@ import pytest
 
 from council.clients.orders.base import Intake
 from council.inputs.material import gather
+from council.inputs.word_diffs import as_line_diff
 from council.schemas.requests import File
 from tests.support.material import commit, git, noise, notes, place, secret_refusal, sent, write
 
@@ -69,6 +70,25 @@ def test_a_finding_stands_on_the_changed_files_line(repo, form):
         assert place("../saved", "launch(the_rockets)") == (PATH, 21)
         assert "\x1b" not in sent("../saved")
     assert place(File(name="text", text=git(*FORMS[form])), "launch(the_rockets)") == (PATH, 21)
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("return None", 'conf = {\n    "a": 1,\n}'),
+        ("needs = [\n    a,\n]", "pass"),
+        ("use f(text[-1:]) now", "use g(text) now"),
+        ("keep usage [-h] here", "keep"),
+        ("- an old item", "- a new item"),
+        ("y = a[-1] + old", "y = a[-1] + new"),
+        ("y = [a[-1], old]", "y = [a[-1], new]"),
+    ],
+)
+def test_brackets_in_a_word_diff_are_not_taken_for_its_marks(repo, old, new):
+    for line in (old, new):
+        commit({PATH: OLD.replace("step_20()", line)})
+    plain, exact = (as_line_diff(git(*FORMS[form])) for form in ("words", "porcelain words"))
+    assert plain == exact and f"+{new.splitlines()[0]}\n" in plain
 
 
 @pytest.mark.parametrize("form", FORMS)
