@@ -17,7 +17,7 @@ from council.activities.queues import hand_back
 from council.activities.recorder import Recorder
 from council.activities.search import search
 from council.activities.stepping import Stepper
-from council.projections.state import fold
+from council.projections.recording import stored_end
 from council.rules.protocols import Protocol, ProtocolUnavailable, load, protocol_of
 from council.schemas.asks import Answer, Grace
 from council.schemas.base import TextHash
@@ -86,8 +86,9 @@ class Activities:
     async def record(self, job: Record) -> RunTerminal | None:
         async with self._guard(job):
             await self._record(job)
-            if job.tells_end and any(isinstance(event, RunTerminal) for event in job.events):
-                return await asyncio.to_thread(lambda: fold(self._store.events(job.run_id)).end)
+            for event in job.events if job.tells_end else ():
+                if isinstance(event, RunTerminal):
+                    return await asyncio.to_thread(stored_end, self._store, event)
             return None
 
     @activity.defn(name=ASK)

@@ -14,6 +14,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from council.activities.thread_pool import Arguments, T, ThreadPool
+from council.activities.waiting import for_a_future
 from council.store.database import StoreUnavailable
 from council.store.store import Store
 
@@ -28,7 +29,7 @@ class _Job:
     error: BaseException | None = None
 
     def run(self) -> None:
-        self.result = None if self.done.cancelled() else self.work()
+        self.result = None if self.done.cancelled() else for_a_future(self.work)
 
 
 class WriteQueue:

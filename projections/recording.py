@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 from council.projections.family import request_of
 from council.projections.run_list import refresh_row, reopen_row
-from council.projections.state import fold
+from council.projections.state import INCOMPLETE, degraded, fold
 from council.projections.views import view_of
 from council.rules.calls.receipts import CANCELLED, collect_attempts
-from council.schemas.errors import Exit
 from council.schemas.events import (
     RUN_END,
+    RUN_START,
     ApprovalRequested,
     AttemptStarted,
     AttemptTerminal,
@@ -43,11 +43,22 @@ def record(writer: Writer, events: Sequence[Event]) -> list[Event]:
         fresh += writer.append(
             _closing(writer, event) if isinstance(event, RunTerminal) else [event]
         )
-    if _changes_the_list(writer, fresh):
+    if _changes_the_list(writer, fresh) and _has_start(writer):
         refresh_row(writer, fold(writer.events(writer.run_id)))
     elif any(isinstance(event, MessageSent) for event in fresh):
         reopen_row(writer)
     return fresh
+
+
+def stored_end(store: Store, end: RunTerminal) -> RunTerminal | None:
+    """The end that the store bears out, which is worse than the workflow's if it lacks a part."""
+    events = store.events(end.run_id)
+    return fold(events).end if any(isinstance(x, RunStarted) for x in events) else degraded(end)
+
+
+def _has_start(writer: Writer) -> bool:
+    """A backup may be older than the run. Its events are kept until history restores the rest."""
+    return bool(writer.event(writer.run_id, *RUN_START))
 
 
 def _may_leave_calls(end: LegTerminal | RunTerminal | TurnEnded) -> bool:
@@ -91,11 +102,17 @@ def _inherit_decisions(writer: Writer, rest: ApprovalRequested | RunTerminal) ->
 
 def _closing(writer: Writer, end: RunTerminal) -> list[Event]:
     """The protocol's summaries, then the end, so that whoever follows the run can stop there."""
-    view = view_of(fold([*writer.events(writer.run_id), end]), writer.text)
-    with view.tolerantly():  # a run restored from history alone has nothing to summarise
-        return [*view.closing_events(), end]
-    if not (fault := view.fault) or writer.event(writer.run_id, *RUN_END):
+    if not _has_start(writer):
         return [end]
+    lost: list[Event] = []
+    if writer.lacking_text(writer.run_id) and not writer.event(writer.run_id, *RUN_END):
+        lost = [LossRecorded(**stamp(writer.run_id, end.ts, "loss", "texts"), loss=INCOMPLETE)]
+        end = degraded(end)
+    view = view_of(fold([*writer.events(writer.run_id), *lost, end]), writer.text)
+    with view.tolerantly():  # a run restored from history alone has nothing to summarise
+        return [*lost, *view.closing_events(), end]
+    if not (fault := view.fault) or writer.event(writer.run_id, *RUN_END):
+        return [*lost, end]
     loss = Loss(
         kind="degrade",
         channel="summary-failed",
@@ -103,11 +120,8 @@ def _closing(writer: Writer, end: RunTerminal) -> list[Event]:
         why=fault.message,
         effect="The ledger and the precedents lack this run.",
     )
-    if end.status == "complete":
-        end = end.model_copy(
-            update={"status": "degraded", "exit_code": end.exit_code or Exit.DEGRADED}
-        )
-    return [LossRecorded(**stamp(writer.run_id, end.ts, "loss", "summary"), loss=loss), end]
+    when = stamp(writer.run_id, end.ts, "loss", "summary")
+    return [*lost, LossRecorded(**when, loss=loss), degraded(end)]
 
 
 def _changes_the_list(writer: Writer, fresh: Sequence[Event]) -> bool:

@@ -2,7 +2,7 @@
 the attempts' events interleave, so one restored from history folds the same."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import assert_never
 
@@ -14,7 +14,7 @@ from council.schemas import events as e
 from council.schemas.asks import LegOutcome
 from council.schemas.base import TextHash
 from council.schemas.calls import Route
-from council.schemas.errors import ABORTED, Exit, Problem
+from council.schemas.errors import ABORTED, CouncilError, Exit, Problem
 from council.schemas.losses import Loss
 from council.schemas.repository import ToolUse
 from council.schemas.requests import ChatSpec, Request
@@ -24,12 +24,12 @@ from council.schemas.usage import Spend, Usage
 from council.schemas.verdict import DecisionEntry
 
 _STARTS = (e.StageStarted, e.LegStarted, e.ApprovalRequested)
-_INCOMPLETE = Loss(
+INCOMPLETE = Loss(
     kind="degrade",
     channel="store-incomplete",
     what="The store lacks part of this run",
-    why="it was restored from an older backup, or from Temporal's history, which holds neither "
-    "receipts nor texts",
+    why="it is damaged, or was restored from an older backup or from Temporal's history, which "
+    "holds neither receipts nor texts",
     effect="Its cost is only a floor, and documents that need the texts cannot be written.",
     remedy="Restore a later backup of the store, or `council retry` the run.",
 )
@@ -114,6 +114,11 @@ class RunState:
         flying = (attempt for attempt in self.attempts if attempt.end is None)
         return fold([*self.events, *(a.written_off(a.start.ts, INTERRUPTED) for a in flying)])
 
+    def as_incomplete(self) -> "RunState":
+        """For a run whose texts the store has lost, which its events do not show."""
+        losses = [INCOMPLETE, *(loss for loss in self.losses if loss != INCOMPLETE)]
+        return replace(self, losses=losses, end=self.end and degraded(self.end))
+
     def legs_of(self, stage: str) -> list[LegState]:
         """Of every round of a stage."""
         return [leg for leg in self.legs.values() if base_name(leg.start.stage) == stage]
@@ -132,7 +137,8 @@ class RunState:
 
 def fold(events: Iterable[e.Event]) -> RunState:
     history = list(events)
-    start = next(event for event in history if isinstance(event, e.RunStarted))
+    if not (start := next((x for x in history if isinstance(x, e.RunStarted)), None)):
+        raise lost_start(history[0].run_id if history else "RUN")
     state, has_gaps = RunState(start.request, history), False
     # A store that was restored from a backup may hold an end without its start, or before it.
     for event in sorted(history, key=lambda event: not isinstance(event, _STARTS)):
@@ -155,11 +161,24 @@ def fold(events: Iterable[e.Event]) -> RunState:
         state.end = _rest_of_chat(state)
         has_gaps |= bool(state.turn_ends.keys() - {sent.number for sent in state.messages})
     if has_gaps or any(_lacks_its_end(state, leg) for leg in state.legs.values()):
-        state.losses.insert(0, _INCOMPLETE)
-        if state.end and state.end.status == "complete":
-            code = state.end.exit_code or Exit.DEGRADED
-            state.end = state.end.model_copy(update={"status": "degraded", "exit_code": code})
+        return state.as_incomplete()
     return state
+
+
+def degraded(end: e.RunTerminal) -> e.RunTerminal:
+    """The same end, of a run that turns out to have lost something."""
+    if end.status != "complete":
+        return end
+    code = end.exit_code or Exit.DEGRADED
+    return end.model_copy(update={"status": "degraded", "exit_code": code})
+
+
+def lost_start(run_id: str) -> CouncilError:
+    return CouncilError(
+        "NOT_FOUND",
+        f"The store has lost the events of run {run_id}.",
+        f"Restore them with: council rebuild {run_id} --from-history",
+    )
 
 
 def _rest_of_chat(state: RunState) -> e.RunTerminal | None:

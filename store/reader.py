@@ -27,6 +27,10 @@ _OF_RUN = f"{_ROWS} WHERE run_id = :run_id"
 _EVENT = Statement(f"{_OF_RUN} AND id = :id")
 # Unordered, so that the database looks through the index of ids and not through the events. A range
 # needs ids to sort by their bytes, as in SQLite. `;` follows `:`.
+_LACKING = Statement(
+    "SELECT hash FROM text_uses WHERE run_id = :run_id "
+    "AND NOT EXISTS (SELECT 1 FROM texts WHERE texts.hash = text_uses.hash) LIMIT 1"
+)
 _UNDER = Statement(
     f"{_OF_RUN} AND id >= :start AND id < :end",
     on_postgres=f"{_OF_RUN} AND starts_with(id, :start)",
@@ -115,7 +119,7 @@ class Reader:
                 yield run_id, opened
 
     def holding(self, query: EventRows, words: str) -> list[Event]:
-        return [_validated(body) for _, body in self.bodies(query, words)]
+        return [_validated(*found) for found in self.bodies(query, words)]
 
     def mentions(self, run_id: str, kind: type[BaseEvent], words: str) -> bool:
         """Whether the JSON of any such event has these words."""
@@ -150,6 +154,11 @@ class Reader:
         uses = tables.text_uses.c
         kept = self.connection.scalars(select(uses.hash).where(uses.run_id == run_id))
         return list(map(self.cipher.value_of, kept))
+
+    def lacking_text(self, run_id: str) -> TextHash | None:
+        """One that the run stored and that is gone. Only reading a text shows damage to it."""
+        kept = _LACKING.value(self.connection, run_id=run_id)
+        return self.cipher.value_of(kept) if kept else None
 
     def last(self, run_id: str, kind: type[E]) -> E | None:
         found = self._parsed(_LAST.rows(self.connection, run_id=run_id, kind=kind_of(kind)))
@@ -197,29 +206,29 @@ def was_removed(run_id: str, how: Removal) -> CouncilError:
 
 @lru_cache(maxsize=16_384)  # events never change, and each call of a run reads the ones before it
 def read_event(cipher: Cipher, run_id: str, name: str, body: str) -> Event:
-    return _validated(_opened(cipher, run_id, name, body))
+    return _validated(run_id, _opened(cipher, run_id, name, body))
 
 
 def _opened(cipher: Cipher, run_id: str, name: str, body: str) -> str:
     try:
         return cipher.open_text(body, event_place(run_id, name))
     except Damaged:
-        raise _unreadable("it is not what was encrypted") from None
+        raise _unreadable(run_id, "it is not what was encrypted") from None
 
 
-def _validated(body: str) -> Event:
+def _validated(run_id: str, body: str) -> Event:
     try:
         return event_adapter().validate_json(body)
     except ValidationError as error:
-        raise _unreadable(error.errors()[0]["msg"][:80]) from None
+        raise _unreadable(run_id, error.errors()[0]["msg"][:80]) from None
 
 
-def _unreadable(why: str) -> CouncilError:
+def _unreadable(run_id: str, why: str) -> CouncilError:
     return CouncilError(
         "STORE_MISMATCH",
-        f"The store has an event that cannot be read: {why}",
+        f"The store has an event that cannot be read, in run {one_line(run_id, 80)}: {why}",
         "If a newer release wrote it, upgrade durable-council. Otherwise it is damaged: "
-        "restore the store from a backup.",
+        "see `council store verify`, and restore the store from a backup.",
     )
 
 

@@ -93,11 +93,8 @@ class Writer(Reader):
         if not (rows := [{"run_id": self.run_id, "hash": name} for name in kept]):
             return
         _ADD_USE.run_each(self.connection, rows)
-        uses, texts = tables.text_uses.c, tables.texts.c
-        is_stored = select(texts.hash).where(texts.hash == uses.hash).exists()
-        lacking = select(uses.hash).where(uses.run_id == self.run_id, ~is_stored).limit(1)
-        if name := self.connection.scalar(lacking):
-            raise MissingText(self.cipher.value_of(name))
+        if name := self.lacking_text(self.run_id):
+            raise MissingText(name)
 
     def drop_texts(self) -> None:
         """Gives up the run's texts, and removes those that no other run uses."""

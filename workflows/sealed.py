@@ -28,7 +28,7 @@ def for_parent(run_id: str, end: RunTerminal | Problem) -> RawValue:
         result = end.model_dump(include={"status", "exit_code", "verdict"})
     if problem:
         discreet = f"{problem.code}: see `council status {run_id}`."
-        result["error"] = {"message": problem.message, _DISCREET: discreet}
+        result["error"] = {"code": problem.code, "message": problem.message, _DISCREET: discreet}
     metadata = {"encoding": b"json/plain", FOR_PARENT: b"1"}
     return RawValue(Payload(metadata=metadata, data=json.dumps(result).encode()))
 
@@ -38,5 +38,5 @@ def without_quotes(payload: Payload) -> Payload:
     this, because a workflow cannot know whether its store has been encrypted since it began."""
     result = json.loads(payload.data)
     if error := result.get("error"):
-        result["error"] = {"message": error[_DISCREET]}
+        result["error"] = {"code": error["code"], "message": error[_DISCREET]}
     return Payload(metadata=payload.metadata, data=json.dumps(result).encode())

@@ -12,6 +12,7 @@ from council.clients.api.run import Run
 from council.clients.hosting.deployments import deployment_of
 from council.clients.session import Session
 from council.projections.run_list import find_run, list_runs
+from council.projections.state import lost_start
 from council.schemas.errors import CouncilError
 from council.schemas.events import RUN_START, RunStarted
 from council.schemas.requests import Options, Request
@@ -157,11 +158,7 @@ class Council:
                 run_id = find_run(reader, run)
                 events = reader.events_after(run_id, 0)
             if not any(isinstance(event, RunStarted) for _, event in events):
-                raise CouncilError(
-                    "NOT_FOUND",
-                    f"The store has lost the events of run {run_id}.",
-                    f"Restore them with: council rebuild {run_id} --from-history",
-                )
+                raise lost_start(run_id)
             return Run(self.session, events)
 
         return await asyncio.to_thread(read)

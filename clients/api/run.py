@@ -127,16 +127,17 @@ class Run:
         # A background host on this machine leaves its log behind if the folder gave it trouble.
         is_here = resume or self._session.host_file(self.id, ".log").exists()
         await self._folder_writer.write(create=is_here)
-        return await asyncio.to_thread(self._feed.view().manifest)
+        return await asyncio.to_thread(self._manifest, self._state)
 
     async def status(self) -> RunDocument:
         """run.json as it stands, which also tells a paused or stuck run from a running one."""
         await self._feed.refresh()
         stuck = None if self._state.is_at_rest else await self._why_stuck()
+        if self._state.gate and not self._is_driven:
+            await self._ask_temporal()  # which records the end of one that was terminated there
         state = await self._feed.refresh()
         paused = self.is_paused
-        view = view_of(state.as_paused() if paused else state, self._session.store.text)
-        document = await asyncio.to_thread(view.manifest)
+        document = await asyncio.to_thread(self._manifest, state.as_paused() if paused else state)
         if state.is_at_rest:
             retries = await asyncio.to_thread(self.retries)
             return document.model_copy(update={"retried_by": retries})
@@ -144,6 +145,12 @@ class Run:
             {"status": "paused", "stuck": None} if paused else {"stuck": stuck or state.outage}
         )
         return document.model_copy(update=changes)
+
+    def _manifest(self, state: RunState) -> RunDocument:
+        store = self._session.store
+        with store.read() as reader:
+            is_incomplete = reader.lacking_text(self.id)
+        return view_of(state.as_incomplete() if is_incomplete else state, store.text).manifest()
 
     def retries(self) -> list[str]:
         """The ids of the runs that descend from this one, oldest first."""
@@ -351,8 +358,9 @@ class Run:
             return Problem(
                 code="INTERRUPTED", message="The run is paused.", hint=resume_hint(self.id)
             )
-        if outage := self._state.outage:
-            return outage
+        return self._state.outage or await self._ask_temporal()
+
+    async def _ask_temporal(self) -> Problem | None:
         quiet = datetime.now(UTC) - max(event.ts for event in self._state.events)
         if quiet.total_seconds() < _QUIET_SECONDS:
             return None

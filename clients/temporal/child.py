@@ -40,6 +40,8 @@ class CouncilResult:
     exit_code: int = 1
     """As the command's. It is 0 only for a complete run that passed any `fail_on` gate."""
     error: str | None = None
+    error_code: str | None = None
+    """Such as COST_EXCEEDED. None if there is no error, or only Temporal's."""
 
 
 class CouncilHandle:
@@ -63,11 +65,13 @@ class CouncilHandle:
             raise
         except ChildWorkflowError as error:
             if isinstance(error.cause, CancelledError | TerminatedError):
-                return CouncilResult(self.run_id, "aborted", error="The run was aborted.")
+                return CouncilResult(
+                    self.run_id, "aborted", error="The run was aborted.", error_code="ABORTED"
+                )
             said = error.cause.message if isinstance(error.cause, ApplicationError) else str(error)
             return CouncilResult(self.run_id, "failed", error=said)
-        why = (end.get("error") or {}).get("message")
-        return CouncilResult(self.run_id, end["status"], end.get("verdict"), end["exitCode"], why)
+        why = map((end.get("error") or {}).get, ("message", "code"))
+        return CouncilResult(self.run_id, end["status"], end.get("verdict"), end["exitCode"], *why)
 
 
 def as_payload(request: str) -> Payload:

@@ -165,6 +165,7 @@ async def test_secrets_are_kept_out_of_its_material_and_its_settings(world, pack
         ("steps=[ask, measure]", "steps=[ask]"),
         ("contracts=[ESTIMATE]", "contracts=[]"),
         ("middle, allowed = median(values)", "middle, allowed = 1 / 0"),
+        ("middle, allowed = median(values)", "middle, allowed = next(iter(()))"),
         ('context.figures["median"] = middle', 'context.figures["median"] = float("nan")'),
         ('sitting.figures["settled"] or', 'sitting.figures["misspelt"] or'),
         (

@@ -83,7 +83,7 @@ def test_what_a_newer_release_wrote_is_refused_and_not_skipped(store, url):
         writer.append([event("a")])
         writer.connection.execute(text("UPDATE events SET body = replace(body, 'abort-', 'new-')"))
         writer.connection.execute(text("UPDATE alembic_version SET version_num = '9999'"))
-    with pytest.raises(CouncilError, match="newer release"):
+    with pytest.raises(CouncilError, match=r"in run run.*newer release.*store verify"):
         store.events("run")
     with pytest.raises(CouncilError, match="newer release"):
         Store(url)

@@ -84,6 +84,14 @@ def test_a_run_restored_into_an_empty_store_does_not_look_whole(world):
     assert world.cli("spend", "--json").json["total"] == status.json["usage"]
 
 
+def test_a_run_whose_texts_went_after_its_end_does_not_look_whole(world):
+    world.review()
+    world.sql("DELETE FROM texts WHERE CAST(body AS TEXT) LIKE '%Point 1 of ada%'")
+    status = world.cli("status", "--json")
+    assert (status.json["status"], status.lost) == ("degraded", ["store-incomplete"])
+    assert world.cli("watch").code == 2
+
+
 def test_model_text_never_drives_the_terminal(world):
     hostile = "\x1b[2J\x1b]0;owned\x07\x9b31m \u202e [bold red]x[/] | <b>"
     world.panel.once(

@@ -135,7 +135,9 @@ async def test_a_council_that_a_person_ends_or_that_fails_is_a_result(world, hos
             assert (result.status, result.exit_code) == (status, 1)
         world.panel.always("*", "review", refusal(401, "No."))
         result = await (await start()).result()
-    assert (result.status, result.error) == ("failed", (await ended()).error.message)
+    problem = (await ended()).error
+    assert (result.status, result.error) == ("failed", problem.message)
+    assert result.error_code == problem.code
 
 
 @pytest.mark.parametrize(
@@ -213,6 +215,7 @@ async def test_a_parent_needs_no_key_and_its_history_holds_nothing_private(world
         result = await (parent := await start()).result()
     assert (result.status, result.exit_code) == (("failed", 1) if fails else ("complete", 0))
     assert (result.error or result.verdict).startswith("COUNCIL_QUORUM" if fails else "Fix these")
+    assert result.error_code == ("COUNCIL_QUORUM" if fails else None)
     events = (await parent.fetch_history()).events
     held_there = b"".join(event.SerializeToString() for event in events)
     assert b"Okapi" not in held_there + await bytes_of_history(result.run_id)
@@ -247,14 +250,58 @@ async def test_a_parent_gets_its_result_though_the_store_was_encrypted_meanwhile
     assert result.status == status and (word == "approve" or result.error.startswith("DISCARDED"))
 
 
-async def test_a_parent_learns_that_the_store_has_lost_part_of_the_run(world, hosting):
+@pytest.mark.parametrize(
+    "loss",
+    [
+        "DELETE FROM events WHERE kind LIKE 'attempt-%'",
+        "DELETE FROM texts WHERE CAST(body AS TEXT) LIKE '%Point 1 of ada%'",
+    ],
+    ids=["receipts", "texts"],
+)
+async def test_a_parent_learns_that_the_store_has_lost_part_of_the_run(world, hosting, loss):
     async with hosting(GATED) as start:
         parent = await start()
         await at_gate(world)
-        world.sql("DELETE FROM events WHERE kind LIKE 'attempt-%'")
+        world.sql(loss)
         await answer("approve")
         result = await parent.result()
     assert (result.status, result.exit_code) == ("degraded", 2)
+    assert [each.channel for each in (await ended()).degrades] == ["store-incomplete"]
+    assert world.sql("SELECT status FROM runs") == [("degraded",)]
+
+
+@pytest.mark.parametrize(("how", "status"), [("cancel", "aborted"), ("go on", "failed")])
+async def test_a_parent_ends_though_the_store_is_older_than_its_child(world, hosting, how, status):
+    gate = held(world, "cyd", "review")
+    async with hosting() as start:
+        parent = await start()
+        await asyncio.to_thread(wait_for, lambda: world.receipts() == 2)
+        ((run_id,),) = world.sql("SELECT run_id FROM runs")
+        for table in ("events", "runs", "text_uses", "texts"):
+            world.sql(f"DELETE FROM {table}")
+        if how == "cancel":
+            await parent.cancel()
+            with pytest.raises(WorkflowFailureError):
+                await asyncio.wait_for(parent.result(), 60)
+        else:
+            gate.set()
+            assert (await asyncio.wait_for(parent.result(), 60)).status == status
+    async with Council() as council:
+        run, _ = await council.restore(run_id)
+        assert (await run.status()).status == status
+
+
+async def test_the_status_of_a_council_that_was_terminated_at_its_gate(world, hosting, service):
+    async with hosting(GATED) as start:
+        parent = await start()
+        await at_gate(world)
+        client = await Client.connect(service.address)
+        await client.get_workflow_handle((await ended()).run_id).terminate()
+        assert (await parent.result()).error_code == "ABORTED"
+    async with Council() as council, asyncio.timeout(60):
+        while (seen := await (await council.attach("last")).status()).status == "waiting":
+            await asyncio.sleep(0.2)  # Temporal is asked only about a run that has gone quiet
+    assert seen.status == "aborted"
 
 
 async def test_answering_a_council_that_was_terminated_at_its_gate_shows_it_aborted(
