@@ -1,4 +1,4 @@
-"""Bounds what a worker remembers."""
+"""Bounds what a long-lived process remembers."""
 
 from typing import Any
 

@@ -74,7 +74,9 @@ class WriteQueue:
         batch, until = list[_Job](), time.monotonic() + _BATCH_SECONDS
         try:
             with self._store.one_commit():
-                while queue and queue is (self._urgent or queue) and time.monotonic() < until:
+                while queue and time.monotonic() < until:
+                    if self._urgent and queue is not self._urgent:
+                        break  # a receipt has come
                     batch.append(job := queue.popleft())
                     job.run()
         except StoreUnavailable as error:

@@ -40,6 +40,10 @@ def record(writer: Writer, events: Sequence[Event]) -> list[Event]:
             fresh += _write_off_calls(writer, event)
         if isinstance(event, ApprovalRequested | RunTerminal):
             fresh += _inherit_decisions(writer, event)
+        if isinstance(event, RunTerminal) and _ends_without_a_text(writer):
+            when = stamp(writer.run_id, event.ts, "loss", "texts")
+            fresh += writer.append([LossRecorded(**when, loss=INCOMPLETE)])
+            event = degraded(event)
         fresh += writer.append(
             _closing(writer, event) if isinstance(event, RunTerminal) else [event]
         )
@@ -59,6 +63,12 @@ def stored_end(store: Store, end: RunTerminal) -> RunTerminal | None:
 def _has_start(writer: Writer) -> bool:
     """A backup may be older than the run. Its events are kept until history restores the rest."""
     return bool(writer.event(writer.run_id, *RUN_START))
+
+
+def _ends_without_a_text(writer: Writer) -> bool:
+    """Not when its end comes again, since the first one stands."""
+    is_lacking = bool(writer.lacking_text(writer.run_id))
+    return is_lacking and _has_start(writer) and not writer.event(writer.run_id, *RUN_END)
 
 
 def _may_leave_calls(end: LegTerminal | RunTerminal | TurnEnded) -> bool:
@@ -104,15 +114,11 @@ def _closing(writer: Writer, end: RunTerminal) -> list[Event]:
     """The protocol's summaries, then the end, so that whoever follows the run can stop there."""
     if not _has_start(writer):
         return [end]
-    lost: list[Event] = []
-    if writer.lacking_text(writer.run_id) and not writer.event(writer.run_id, *RUN_END):
-        lost = [LossRecorded(**stamp(writer.run_id, end.ts, "loss", "texts"), loss=INCOMPLETE)]
-        end = degraded(end)
-    view = view_of(fold([*writer.events(writer.run_id), *lost, end]), writer.text)
+    view = view_of(fold([*writer.events(writer.run_id), end]), writer.text)
     with view.tolerantly():  # a run restored from history alone has nothing to summarise
-        return [*lost, *view.closing_events(), end]
+        return [*view.closing_events(), end]
     if not (fault := view.fault) or writer.event(writer.run_id, *RUN_END):
-        return [*lost, end]
+        return [end]
     loss = Loss(
         kind="degrade",
         channel="summary-failed",
@@ -121,7 +127,7 @@ def _closing(writer: Writer, end: RunTerminal) -> list[Event]:
         effect="The ledger and the precedents lack this run.",
     )
     when = stamp(writer.run_id, end.ts, "loss", "summary")
-    return [*lost, LossRecorded(**when, loss=loss), degraded(end)]
+    return [LossRecorded(**when, loss=loss), degraded(end)]
 
 
 def _changes_the_list(writer: Writer, fresh: Sequence[Event]) -> bool:

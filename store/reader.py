@@ -25,12 +25,12 @@ EVENT_ROWS = select(_events.seq, _events.run_id, _events.id, _events.body)
 _ROWS = "SELECT seq, run_id, id, body FROM events"
 _OF_RUN = f"{_ROWS} WHERE run_id = :run_id"
 _EVENT = Statement(f"{_OF_RUN} AND id = :id")
-# Unordered, so that the database looks through the index of ids and not through the events. A range
-# needs ids to sort by their bytes, as in SQLite. `;` follows `:`.
 _LACKING = Statement(
     "SELECT hash FROM text_uses WHERE run_id = :run_id "
     "AND NOT EXISTS (SELECT 1 FROM texts WHERE texts.hash = text_uses.hash) LIMIT 1"
 )
+# Unordered, so that the database looks through the index of ids and not through the events. A range
+# needs ids to sort by their bytes, as in SQLite. `;` follows `:`.
 _UNDER = Statement(
     f"{_OF_RUN} AND id >= :start AND id < :end",
     on_postgres=f"{_OF_RUN} AND starts_with(id, :start)",

@@ -70,8 +70,15 @@ class CouncilHandle:
                 )
             said = error.cause.message if isinstance(error.cause, ApplicationError) else str(error)
             return CouncilResult(self.run_id, "failed", error=said)
-        why = map((end.get("error") or {}).get, ("message", "code"))
-        return CouncilResult(self.run_id, end["status"], end.get("verdict"), end["exitCode"], *why)
+        problem = end.get("error") or {}
+        return CouncilResult(
+            self.run_id,
+            end["status"],
+            end.get("verdict"),
+            end["exitCode"],
+            error=problem.get("message"),
+            error_code=problem.get("code"),
+        )
 
 
 def as_payload(request: str) -> Payload:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from markupsafe import Markup
 
+from council.activities.forgetting import keep_newest
 from council.clients.api.chat import Chat
 from council.clients.api.chats import find_chat
 from council.clients.api.council import Council
@@ -135,6 +136,5 @@ class ChatPages:
             models, _ = await choices(self._council)
             self._pages.setdefault(name, ChatPage(chat, models, self._folder))
         self._pages[name] = page = self._pages.pop(name)  # the newest comes last
-        if len(self._pages) > _KEPT_CHATS:
-            del self._pages[next(iter(self._pages))]
+        keep_newest(self._pages, _KEPT_CHATS)
         return page

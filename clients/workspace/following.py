@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from functools import cached_property
 from typing import Any, TypeVar, cast
 
+from council.activities.forgetting import keep_newest
 from council.clients.api.council import Council
 from council.clients.api.run import Run
 from council.clients.workspace.blind import NameHider, Names
@@ -121,8 +122,7 @@ class Following:
             run = await self._council.attach(name)
             self._runs.setdefault(name, Followed(run))
         self._runs[name] = followed = self._runs.pop(name)  # the newest comes last
-        if len(self._runs) > _KEPT_RUNS:
-            del self._runs[next(iter(self._runs))]
+        keep_newest(self._runs, _KEPT_RUNS)
         return followed
 
     def _find(self, name: str) -> str:

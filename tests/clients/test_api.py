@@ -6,6 +6,7 @@ import pytest
 import council
 from council import Council, CouncilError, File, Options, Review
 from council.clients.scripted.server import Answer
+from tests.support.encrypted import KEY
 from tests.support.panel import PLAN, usual
 
 ORDER = {"models": ["p/ada", "p/bob"], "chair": "p/chief", "write_folder": False}
@@ -51,7 +52,7 @@ async def test_several_runs_share_one_council(world):
 
 
 async def test_calls_that_begin_together_share_one_store_and_ask_for_its_key_once(world):
-    (world.path / "key.sh").write_text(f"echo >> {world.path}/asked; sleep 0.3; echo {'A' * 43}")
+    (world.path / "key.sh").write_text(f"echo >> {world.path}/asked; sleep 0.3; echo {KEY}")
     world.set(COUNCIL_STORE_KEY_COMMAND=f"sh {world.path}/key.sh")
     async with Council() as api:
         opening = (asyncio.to_thread(getattr, api.session, "store") for _ in range(3))

@@ -39,9 +39,11 @@ def command(
     from council.schemas.runs import FileContent
     from council.schemas.verdict import Verdict
 
-    at_most_one(md=md, html=html, sarif=sarif)
-    ending = out.rpartition(".")[2].lower() if out and not md else ""
-    form = "html" if html else "sarif" if sarif else ending if ending in ("html", "sarif") else "md"
+    forms = {"md": md, "html": html, "sarif": sarif}
+    at_most_one(**forms)
+    ending = out.rpartition(".")[2].lower() if out else ""
+    by_ending = ending if ending in forms else "md"
+    form = next((name for name, given in forms.items() if given), by_ending)
     name = f"report.{form}"
     own = "verdict.json | council report - --sarif" if form == "sarif" else name
     document = read_document(file_not_run(verdict, own), Verdict, "a verdict")

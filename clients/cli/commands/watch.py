@@ -30,7 +30,7 @@ def command(run: RunId = "last", /, *, showing: Showing = Showing(), ui: bool = 
     from council.clients.cli.summary import exit_code
 
     async def watch(found: "Run") -> int:
-        if found.is_at_rest:
+        if (await found.view()).state.gate:
             await found.status()  # which finds out if it was terminated at its gate
         if not showing.json:
             await show_progress(found, say, live=not showing.plain)

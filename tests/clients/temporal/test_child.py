@@ -226,6 +226,12 @@ async def at_gate(world):
     assert (await ended()).status == "waiting"
 
 
+async def terminate_at_gate(world, service):
+    await at_gate(world)
+    client = await Client.connect(service.address)
+    await client.get_workflow_handle((await ended()).run_id).terminate()
+
+
 async def answer(word):
     async with Council() as council:
         await (await council.attach("last")).approve(word)
@@ -294,9 +300,7 @@ async def test_a_parent_ends_though_the_store_is_older_than_its_child(world, hos
 async def test_the_status_of_a_council_that_was_terminated_at_its_gate(world, hosting, service):
     async with hosting(GATED) as start:
         parent = await start()
-        await at_gate(world)
-        client = await Client.connect(service.address)
-        await client.get_workflow_handle((await ended()).run_id).terminate()
+        await terminate_at_gate(world, service)
         assert (await parent.result()).error_code == "ABORTED"
     async with Council() as council, asyncio.timeout(60):
         while (seen := await (await council.attach("last")).status()).status == "waiting":
@@ -309,9 +313,7 @@ async def test_answering_a_council_that_was_terminated_at_its_gate_shows_it_abor
 ):
     async with hosting(GATED) as start:
         parent = await start()
-        await at_gate(world)
-        client = await Client.connect(service.address)
-        await client.get_workflow_handle((await ended()).run_id).terminate()
+        await terminate_at_gate(world, service)
         assert (await parent.result()).status == "aborted"
         with pytest.raises(CouncilError, match="has ended"):
             await answer("approve")
