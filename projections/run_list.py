@@ -10,11 +10,14 @@ from council.projections.family import retries_since
 from council.projections.held_up import why_held_up
 from council.projections.run_search import finder, holds_in_tag, search_text
 from council.projections.state import RunState, fold
+from council.rules.money.spend import total
 from council.rules.text.printable import one_line
 from council.schemas.errors import CouncilError
 from council.schemas.requests import Request
 from council.schemas.runs import RunStatus, RunSummary
+from council.schemas.usage import Usage
 from council.store import tables
+from council.store.database import StoreUnavailable
 from council.store.statements import Statement
 from council.store.store import MissingText, Reader, Store, Writer
 
@@ -64,7 +67,8 @@ def list_runs(
     if tag:
         query = query.where(_runs.tag == store.cipher.name_of(one_line(tag)))
     if status:
-        query = query.where(or_(_runs.summary.is_(None), _runs.status == status))
+        stored = [status, "complete"] if status == "degraded" else [status]  # it may lack texts
+        query = query.where(or_(_runs.summary.is_(None), _runs.status.in_(stored)))
     runs: list[RunSummary] = []
     with store.read() as reader:
         if tag_part:
@@ -74,7 +78,9 @@ def list_runs(
         for run_id, kept in listed:
             if limit and len(runs) >= limit:
                 break
-            run = _kept(reader, kept) or _folded(reader, run_id, is_paused)
+            lacks_texts = bool(reader.lacking_text(run_id))
+            run = None if lacks_texts else _kept(reader, kept)
+            run = run or _folded(reader, run_id, is_paused, lacks_texts=lacks_texts)
             if run and status in (None, run.status):
                 runs.append(run)
         retries = retries_since(reader, runs[-1].created_at) if runs else {}
@@ -90,14 +96,41 @@ def _kept(reader: Reader, summary: str | None) -> RunSummary | None:
     return None
 
 
-def _folded(reader: Reader, run_id: str, is_paused: Callable[[Request], bool]) -> RunSummary | None:
-    if not (events := reader.events(run_id)):
-        return None
-    state = fold(events)
+def _folded(
+    reader: Reader, run_id: str, is_paused: Callable[[Request], bool], *, lacks_texts: bool
+) -> RunSummary | None:
+    try:
+        if not (events := reader.events(run_id)):
+            return None
+        state = fold(events, lacks_texts=lacks_texts)
+    except StoreUnavailable:
+        raise
+    except CouncilError as error:
+        return _unreadable(reader, run_id, error)
     if not state.is_at_rest and is_paused(state.request):
         return _summary(reader, state.as_paused(), "paused")
     stuck = {"stuck": why_held_up(reader, state)}
     return _summary(reader, state, state.status).model_copy(update=stuck)
+
+
+def _unreadable(reader: Reader, run_id: str, error: CouncilError) -> RunSummary:
+    """All that its row tells, so that one damaged run does not hide the others."""
+    row = select(_runs.created_at, _runs.status).where(_runs.run_id == run_id)
+    created_at, status = reader.connection.execute(row).one()
+    return RunSummary(
+        run_id=run_id,
+        protocol="",
+        title="",
+        status="degraded" if status == "complete" else status,
+        verdict=None,
+        exit_code=None,
+        losses=1,
+        created_at=created_at,
+        usage=total([Usage()]),  # unknown, and not nothing
+        scripted=False,
+        tag=None,
+        stuck=error.problem,
+    )
 
 
 def find_run(reader: Reader, name: str) -> str:

@@ -2,7 +2,7 @@
 the attempts' events interleave, so one restored from history folds the same."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import assert_never
 
@@ -72,6 +72,8 @@ class RunState:
     turn_ends: dict[int, e.TurnEnded] = field(default_factory=dict)
     aborting: bool = False
     end: e.RunTerminal | None = None
+    lacks_texts: bool = False
+    """The store has lost some of its texts, which its events do not show."""
 
     @property
     def status(self) -> RunStatus:
@@ -112,12 +114,8 @@ class RunState:
     def as_paused(self) -> "RunState":
         """With no worker, a call that has no receipt is over, and may have been billed."""
         flying = (attempt for attempt in self.attempts if attempt.end is None)
-        return fold([*self.events, *(a.written_off(a.start.ts, INTERRUPTED) for a in flying)])
-
-    def as_incomplete(self) -> "RunState":
-        """For a run whose texts the store has lost, which its events do not show."""
-        losses = [INCOMPLETE, *(loss for loss in self.losses if loss != INCOMPLETE)]
-        return replace(self, losses=losses, end=self.end and degraded(self.end))
+        ends = [attempt.written_off(attempt.start.ts, INTERRUPTED) for attempt in flying]
+        return fold([*self.events, *ends], lacks_texts=self.lacks_texts)
 
     def legs_of(self, stage: str) -> list[LegState]:
         """Of every round of a stage."""
@@ -135,11 +133,11 @@ class RunState:
         )
 
 
-def fold(events: Iterable[e.Event]) -> RunState:
+def fold(events: Iterable[e.Event], *, lacks_texts: bool = False) -> RunState:
     history = list(events)
     if not (start := next((x for x in history if isinstance(x, e.RunStarted)), None)):
         raise lost_start(history[0].run_id if history else "RUN")
-    state, has_gaps = RunState(start.request, history), False
+    state, has_gaps = RunState(start.request, history, lacks_texts=lacks_texts), lacks_texts
     # A store that was restored from a backup may hold an end without its start, or before it.
     for event in sorted(history, key=lambda event: not isinstance(event, _STARTS)):
         if _lacks_its_start(state, event):
@@ -161,7 +159,8 @@ def fold(events: Iterable[e.Event]) -> RunState:
         state.end = _rest_of_chat(state)
         has_gaps |= bool(state.turn_ends.keys() - {sent.number for sent in state.messages})
     if has_gaps or any(_lacks_its_end(state, leg) for leg in state.legs.values()):
-        return state.as_incomplete()
+        state.losses = [INCOMPLETE, *(loss for loss in state.losses if loss != INCOMPLETE)]
+        state.end = state.end and degraded(state.end)
     return state
 
 

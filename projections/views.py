@@ -26,4 +26,6 @@ def view_of(state: RunState, read: Callable[[TextHash], str]) -> RunView:
 
 
 def open_view(store: Store, run_id: str) -> RunView:
-    return view_of(fold(store.events(run_id)), store.text)
+    with store.read() as reader:
+        events, lacks_texts = reader.events(run_id), bool(reader.lacking_text(run_id))
+    return view_of(fold(events, lacks_texts=lacks_texts), store.text)

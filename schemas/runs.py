@@ -152,7 +152,8 @@ class RunSummary(Model):
     scripted: bool
     tag: str | None
     stuck: Omitted[Problem] = None
-    """Why a running run is making no progress, as far as the store can tell."""
+    """Why a running run is making no progress, as far as the store can tell, or why a run cannot
+    be read. Of such a run, only the id, the start and the last stored status are known."""
     retried_by: Sparse[list[str]] = []
     """The runs that descend from this one, oldest first."""
 

@@ -159,6 +159,8 @@ class Earlier(Model):
     """A person denied it, and its code has changed since."""
     changed_in: Sparse[int] = 0
     """The last round that found its own lines changed."""
+    never_found: Sparse[bool] = False
+    """No round before this one found its quote."""
     fixed: bool = False
     checks: list[JudgeVote] = []
     """This round's, each `fixed`, `open` or `unsure`."""

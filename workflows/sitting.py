@@ -128,13 +128,13 @@ class Sitting:
         """A wave without which there is no result: the run ends if the ceiling refuses one of its
         legs, or if fewer than `least` answer."""
         outcomes = await self.wave(stage, brief, then=then)
-        if error := over_budget(outcomes, self._ceiling_needed) or too_few(
+        if error := over_budget(outcomes, self.ceiling_needed) or too_few(
             outcomes, stage.loss_policy, least, self.request.run_id
         ):
             raise error
         return outcomes
 
-    def _ceiling_needed(self) -> float | None:
+    def ceiling_needed(self) -> float | None:
         """If the run's is lower, as only a retry's can be."""
         needed = needed_for(forecast(self.request), self.request, self._routes)
         return needed if needed > (self.request.options.max_cost or needed) else None

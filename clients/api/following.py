@@ -22,7 +22,9 @@ _REST = 10  # times as long as it worked: following a large run must not starve 
 
 class Feed:
     def __init__(self, session: Session, events: list[tuple[int, Event]]) -> None:
-        self.state = fold(event for _, event in events)
+        with session.store.read() as reader:
+            lacks_texts = bool(reader.lacking_text(events[0][1].run_id))
+        self.state = fold((event for _, event in events), lacks_texts=lacks_texts)
         self.leases: dict[str, Lease] = {}
         self.moved_at: float | None = None
         """When a refresh last found a new event, or a lease renewed."""
@@ -35,18 +37,23 @@ class Feed:
     async def refresh(self) -> RunState:
         run_id = self.state.request.run_id
 
-        def read() -> tuple[list[tuple[int, Event]], dict[str, Lease]]:
+        def read() -> tuple[list[tuple[int, Event]], dict[str, Lease], bool]:
+            lacks_texts = self.state.lacks_texts
             with self._session.store.read() as reader:
-                return reader.events_after(run_id, self._seq), reader.leases(run_id)
+                # A run under way is read too often for this, and its end looks for itself.
+                if self.state.is_at_rest or lacks_texts:
+                    lacks_texts = bool(reader.lacking_text(run_id))
+                return reader.events_after(run_id, self._seq), reader.leases(run_id), lacks_texts
 
         async with self._reading:
-            fresh, leases = await asyncio.to_thread(read)
+            fresh, leases, lacks_texts = await asyncio.to_thread(read)
             if fresh or (self.leases and leases != self.leases):
                 self.moved_at = time.monotonic()
             self.leases = leases
-            if fresh:
-                self._seq, began = fresh[-1][0], time.thread_time()
-                self.state = fold([*self.state.events, *(event for _, event in fresh)])
+            if fresh or lacks_texts != self.state.lacks_texts:
+                self._seq, began = fresh[-1][0] if fresh else self._seq, time.thread_time()
+                events = [*self.state.events, *(event for _, event in fresh)]
+                self.state = fold(events, lacks_texts=lacks_texts)
                 self.rest_seconds = _REST * (time.thread_time() - began)
         return self.state
 

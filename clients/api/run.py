@@ -127,7 +127,7 @@ class Run:
         # A background host on this machine leaves its log behind if the folder gave it trouble.
         is_here = resume or self._session.host_file(self.id, ".log").exists()
         await self._folder_writer.write(create=is_here)
-        return await asyncio.to_thread(self._manifest, self._state)
+        return await asyncio.to_thread(self._feed.view().manifest)
 
     async def status(self) -> RunDocument:
         """run.json as it stands, which also tells a paused or stuck run from a running one."""
@@ -137,7 +137,8 @@ class Run:
             await self._ask_temporal()  # which records the end of one that was terminated there
         state = await self._feed.refresh()
         paused = self.is_paused
-        document = await asyncio.to_thread(self._manifest, state.as_paused() if paused else state)
+        view = view_of(state.as_paused() if paused else state, self._session.store.text)
+        document = await asyncio.to_thread(view.manifest)
         if state.is_at_rest:
             retries = await asyncio.to_thread(self.retries)
             return document.model_copy(update={"retried_by": retries})
@@ -145,12 +146,6 @@ class Run:
             {"status": "paused", "stuck": None} if paused else {"stuck": stuck or state.outage}
         )
         return document.model_copy(update=changes)
-
-    def _manifest(self, state: RunState) -> RunDocument:
-        store = self._session.store
-        with store.read() as reader:
-            is_incomplete = reader.lacking_text(self.id)
-        return view_of(state.as_incomplete() if is_incomplete else state, store.text).manifest()
 
     def retries(self) -> list[str]:
         """The ids of the runs that descend from this one, oldest first."""

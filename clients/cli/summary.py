@@ -126,6 +126,7 @@ def show_status(document: RunDocument) -> None:
 
 def show_dry_run(plan: DryRun) -> None:
     from council.clients.cli.prices import RATES, rates
+    from council.rules.money.estimate import format_estimate
 
     _show_losses(plan.degrades, say, "Warning")
     routes, asked = {route.model: route for route in plan.routes}, Options(efforts=plan.efforts)
@@ -152,12 +153,7 @@ def show_dry_run(plan: DryRun) -> None:
         say(f"Turns: up to {', '.join(f'{most} in {stage}' for stage, most in turns.items())}")
     if not plan.min_calls:
         say(load(plan.protocol).why_no_calls)
-    without = f", not counting {', '.join(plan.unpriced)}" if plan.unpriced else ""
-    low, high = format_dollars(plan.cost_low), format_dollars(plan.cost_high)
-    if plan.unpriced and not plan.cost_high:
-        say(f"Cost: unknown, with no price for {', '.join(plan.unpriced)}")
-    else:
-        say(f"Cost: {low} with short replies, to {high} with each at its cap{without}")
+    say(f"Cost: {format_estimate(plan)}")
     if plan.cost_likely:
         say(f"With half the turns used and nothing cached: {format_dollars(plan.cost_likely)}")
     say("No model was called.")

@@ -11,7 +11,6 @@ from council.rules.calls.agents import is_agent
 from council.rules.models.aliases import sources_of
 from council.rules.models.seats import named_models
 from council.rules.money.context import TIGHT
-from council.rules.money.spend import format_dollars
 from council.rules.text.printable import one_line
 from council.schemas.errors import CouncilError
 from council.schemas.requests import Request
@@ -47,7 +46,9 @@ async def preflight_here(session: Session, request: Request, *, starting: bool =
         if loss.channel in (SHADOWED, TIGHT, "models-unchecked", "one-model"):
             session.notify(one_line(f"{loss.what}: {loss.why.rstrip('.')}."))
     if starting and announced.get():
-        session.notify(_estimate(request, bench))
+        from council.rules.money.estimate import estimate, format_estimate
+
+        session.notify(f"Estimated cost: {format_estimate(estimate(request, bench))}")
     announced.set(False)
     return bench
 
@@ -99,15 +100,3 @@ async def gateway_for(session: Session, request: Request) -> AsyncIterator["Gate
     with demo_providers() as providers:
         async with aclosing(Gateway(providers, {"COUNCIL_DISCOVER": "0"})) as gateway:
             yield gateway
-
-
-def _estimate(request: Request, bench: Bench) -> str:
-    from council.rules.money.estimate import estimate
-
-    plan = estimate(request, bench)
-    if plan.unpriced and not plan.cost_high:
-        return one_line(f"Estimated cost: unknown, with no price for {', '.join(plan.unpriced)}")
-    low, high = format_dollars(plan.cost_low), format_dollars(plan.cost_high)
-    cost = f"{low} with short replies, to {high} with each at its cap" if plan.cost_high else low
-    without = f", not counting {', '.join(plan.unpriced)}" if plan.unpriced else ""
-    return one_line(f"Estimated cost: {cost}{without}")

@@ -94,7 +94,7 @@ class Followed:
             folded = last.folded if last and last.folded.view.state is view.state else None
             if last and folded and time.monotonic() < self._status_due:
                 document = last.document
-            elif last and folded and view.state.is_at_rest:  # all that can change is its family
+            elif last and folded and view.state.end:  # all that can change is its family
                 retries = await asyncio.to_thread(self.run.retries)
                 document = last.document.model_copy(update={"retried_by": retries})
                 self._status_due = time.monotonic() + _STATUS_SECONDS

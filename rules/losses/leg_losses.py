@@ -128,7 +128,7 @@ def inherited(whose: str, lost: Sequence[str], remedy: str | None = None) -> Los
 
 
 def over_budget(
-    outcomes: Sequence[LegOutcome], needed: Callable[[], float | None] = lambda: None
+    outcomes: Sequence[LegOutcome], needed: Callable[[], float | None]
 ) -> CouncilError | None:
     for outcome in outcomes:
         if (fault := outcome.fault) and fault.kind == "budget":

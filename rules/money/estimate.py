@@ -13,7 +13,9 @@ from council.rules.money.budget import (
     cost_of,
 )
 from council.rules.money.sizes import likely_tokens, output_cap
+from council.rules.money.spend import format_dollars
 from council.rules.protocols import forecast
+from council.rules.text.printable import one_line
 from council.schemas.calls import Route
 from council.schemas.requests import Request
 from council.schemas.runs import DryRun, PlannedCalls
@@ -59,6 +61,15 @@ def estimate(request: Request, bench: Bench) -> DryRun:
         unpriced=list(dict.fromkeys(stage.model for stage in stages if stage.low is None)),
         degrades=[*request.notes, *bench.losses],
     )
+
+
+def format_estimate(plan: DryRun) -> str:
+    unpriced = one_line(", ".join(plan.unpriced))
+    if unpriced and not plan.cost_high:
+        return f"unknown, with no price for {unpriced}"
+    low, high = format_dollars(plan.cost_low), format_dollars(plan.cost_high)
+    cost = f"{low} with short replies, to {high} with each at its cap" if plan.cost_high else low
+    return f"{cost}, not counting {unpriced}" if unpriced else cost
 
 
 def _planned(request: Request, call: Forecast, count: int, route: Route) -> PlannedCalls:

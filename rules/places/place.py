@@ -23,7 +23,8 @@ def lacks_its_quote(finding: RaisedFinding) -> bool:
 
 
 def missing_quote(finding: RaisedFinding) -> str:
-    words = "quote has changed since" if finding.earlier else "quote not found"
+    was_found = finding.earlier and not finding.earlier.never_found
+    words = "quote has changed since" if was_found else "quote not found"
     return words * lacks_its_quote(finding)
 
 

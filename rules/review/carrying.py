@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 
+from council.rules.places.place import lacks_its_quote
 from council.rules.review.following import Follower
 from council.rules.scoring.standing import demanded, grouped
 from council.rules.scoring.votes import is_fixed, is_withdrawn
@@ -46,11 +47,13 @@ def carry(
                 round=number,
                 fingerprint=finding.fingerprint or "",
                 subject=subjects[finding.id],
+                never_found=True,
             )
             history = {
                 "must_fix": is_urgent or finding.id in urgent,
                 "changed_in": number + 1 if has_changed else earlier.changed_in,
                 "reopened": lapses or (earlier.reopened and not finding.decision),
+                "never_found": earlier.never_found and lacks_its_quote(finding),
                 "checks": earlier.checks if is_unchanged else [],
             }
             earlier = earlier.model_copy(update=history)

@@ -184,6 +184,14 @@ def test_a_mistake_in_it_is_an_error_that_names_it_and_never_a_hang(world, packa
     assert (result.code, "delphi" in result.json["error"]["message"]) == (1, True)
 
 
+def test_a_bug_in_its_contracts_check_ends_each_leg_and_never_hangs(world, packages):
+    checked = "class Checked(p.Contract):\n    def check(self, *_):\n        next(iter(()))\n\n\n"
+    packages.install(("ESTIMATE = p.Contract(", f"{checked}ESTIMATE = Checked("))
+    result = world.cli(*DELPHI, "--json")
+    assert (result.code, calls(world)) == (1, each(1))
+    assert "StopIteration" in result.loss("dead-leg")["why"]
+
+
 @pytest.mark.parametrize(
     "method", ["head", "data", "working_papers", "own_facts", "closing_events", "__init__"]
 )

@@ -41,6 +41,22 @@ def test_a_ceiling_too_low_is_refused_unspent_and_the_one_it_names_is_enough(wor
     assert world.review("--max-cost", enough).code == 0
 
 
+@pytest.mark.parametrize(
+    "command",
+    [["run", "plan.md", *BENCH], ["fanout", "--prompt", "Why?", "--models", "p/ada,p/bob"]],
+    ids=["review", "fanout"],
+)
+def test_a_retry_that_its_ceiling_stops_names_one_that_is_enough(world, command):
+    world.provide(**PRICES)
+    world.panel.always("*", "*", refusal(403, "No."))
+    assert world.cli(*command).code == 1
+    world.panel.always("*", "*", usual)
+    error = world.cli("retry", "last", "--max-cost", 0.0001, "--json").json["error"]
+    enough = re.search(r"about \$([\d.]+)", error["message"])[1]
+    assert error["code"] == "COST_EXCEEDED"
+    assert world.cli("retry", "last", "--max-cost", enough).code == 0
+
+
 def test_the_cap_is_lowered_so_that_the_worst_case_fits_also_across_a_crash(world):
     world.provide(**PRICES)
     world.panel.always("*", "*", greedy)

@@ -257,6 +257,18 @@ def test_last_keeps_to_its_branch_and_a_run_that_cannot_be_followed_is_refused(w
         assert (refused.code, refused.calls) == (1, [])
 
 
+def test_a_quote_that_no_round_found_is_not_said_to_have_changed(world, branch):
+    made_up = finding("x_1 is wrong.", location="a.py:3", quote="x_1 = never written")
+    world.panel.once("ada", "review", fenced({"overall": "Read.", "findings": [made_up]}))
+    world.panel.always("*", "recheck", lambda request: checks(request, "open"))
+    branch.review()
+    for number, value in enumerate(("gone", "gone again")):
+        branch.commit({"a.py": A.replace("a_10 = BUG", f"a_10 = {value}")}, f"Push {number}")
+        report = branch.round().file("report.md")
+        assert "a.py:3; quote not found" in report and "quote has changed since" in report
+        assert "a.py:3; quote has changed since" not in report
+
+
 def test_files_have_rounds_too(world):
     Branch(world)
     (world.path / "plan.md").write_text(module("p", 200, line100="p_100 = BUG"))

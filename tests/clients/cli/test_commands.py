@@ -90,6 +90,23 @@ def test_a_run_whose_texts_went_after_its_end_does_not_look_whole(world):
     status = world.cli("status", "--json")
     assert (status.json["status"], status.lost) == ("degraded", ["store-incomplete"])
     assert world.cli("watch").code == 2
+    assert world.cli("read", "last", "run.json").lost == ["store-incomplete"]
+    for flags, count in (([], 1), (["--status", "degraded"], 1), (["--status", "complete"], 0)):
+        listed = world.cli("list", "--json", *flags).json["runs"]
+        assert [(run["status"], run["losses"]) for run in listed] == [("degraded", 1)] * count
+    paid = world.paid()
+    assert world.cli("retry", "last", "--json").json["status"] == "complete"
+    assert world.paid() - paid == {("ada", "review"): 1}
+
+
+def test_a_run_that_cannot_be_read_is_listed_as_such_beside_the_others(world):
+    whole = world.review().json["runId"]
+    damaged = world.review("--require-approval").json["runId"]
+    world.sql("UPDATE events SET body = '{' WHERE run_id = ? AND kind = 'leg-terminal'", damaged)
+    first, second = world.cli("list", "--json").json["runs"]
+    assert (first["runId"], first["losses"], first["usage"]["unknownCalls"]) == (damaged, 1, 1)
+    assert (second["runId"], second["status"]) == (whole, "complete")
+    assert f"{damaged}: The store has an event that cannot be read" in world.cli("list").out
 
 
 def test_model_text_never_drives_the_terminal(world):

@@ -308,6 +308,15 @@ async def test_the_status_of_a_council_that_was_terminated_at_its_gate(world, ho
     assert seen.status == "aborted"
 
 
+async def test_watching_a_council_that_was_terminated_at_its_gate(world, hosting, service):
+    async with hosting(GATED) as start:
+        parent = await start()
+        await terminate_at_gate(world, service)
+        await parent.result()
+    await asyncio.to_thread(wait_for, lambda: world.finish(world.spawn("watch")).code == 1)
+    assert world.sql("SELECT status FROM runs") == [("aborted",)]
+
+
 async def test_answering_a_council_that_was_terminated_at_its_gate_shows_it_aborted(
     world, hosting, service
 ):

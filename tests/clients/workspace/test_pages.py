@@ -161,6 +161,13 @@ async def test_an_answer_to_an_older_draft_is_refused(site):
         assert '"headline">Discarded' in page and "Draft 1, by" in page
 
 
+async def test_a_page_that_was_shown_before_tells_of_a_text_that_has_gone_since(site):
+    run, lost = await site.review(), "The store lacks part of this run"
+    assert lost not in await site.text(run)
+    site.world.sql("DELETE FROM texts WHERE CAST(body AS TEXT) LIKE '%Point 1 of ada%'")
+    assert lost in await site.text(run)
+
+
 async def test_a_run_whose_texts_are_gone_still_has_a_page(site):
     run = await site.review()
     site.world.sql("DELETE FROM text_uses")
