@@ -23,7 +23,6 @@ from pathlib import Path
 
 MAIN = "from council.clients.cli.main import main; main()"
 _MODULES = ("council.clients.api.background", "council.clients.mcp")
-_READ_ON_IMPORT = ("PYTHON", "OTEL_")
 PlainPopen = subprocess.Popen
 _starting = threading.Lock()
 _address = None
@@ -53,10 +52,16 @@ def share(theirs):
     _address = theirs
 
 
+def _python_path(env):
+    return [folder for folder in str(env.get("PYTHONPATH", "")).split(os.pathsep) if folder]
+
+
 def _job(command, env):
     """None for what must start afresh."""
     words = [str(word) for word in command] if isinstance(command, list | tuple) else []
-    if words[:1] != [sys.executable] or any(name.startswith(_READ_ON_IMPORT) for name in env):
+    has_options = any(name.startswith("PYTHON") for name in env.keys() - {"PYTHONPATH"})
+    has_other_code = any(Path(folder, "council").exists() for folder in _python_path(env))
+    if words[:1] != [sys.executable] or has_options or has_other_code:
         return None
     words = words[2:] if words[1:2] == ["-P"] else words[1:]
     return words if words[:2] in [["-c", MAIN], *(["-m", name] for name in _MODULES)] else None
@@ -177,6 +182,7 @@ def _become(streams, words, env, folder, new_session):
         os.setsid()
     os.chdir(folder)
     os.environ.update(env)
+    sys.path[:0] = _python_path(env)
     sys.argv, code = [words[0], *words[2:]], 0
     try:
         if words[0] == "-c":
