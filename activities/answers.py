@@ -6,9 +6,9 @@ from typing import Any
 
 import orjson
 
+from council.activities.containing import contained
 from council.activities.conversations import Conversations, as_one_turn, with_last_word
 from council.activities.receipts import Answered
-from council.activities.waiting import for_a_future
 from council.rules.calls.agents import is_agent
 from council.rules.chat import history
 from council.rules.losses import attempt_losses, reading_losses
@@ -119,12 +119,13 @@ def is_quick_to_read(prompt: Prompt, reply: Reply) -> bool:
 def read_reply(store: Store, ask: AskJob, prompt: Prompt, text: str, *, cut: bool) -> ReadReply:
     if ask.turn and not ask.turn.last and is_call_as_text(text):
         return ReadReply(None, {})
-    if ask.repair:
-        original = store.text(ask.repair.original)
-        parsed = for_a_future(lambda: prompt.contract.read_repair(text, prompt.terms, original))
-    else:
-        parsed = for_a_future(lambda: prompt.contract.read(text, prompt.terms, cut=cut))
-    stored = parsed.value.model_dump_json(indent=1) if parsed.value else None
+    with contained():
+        if ask.repair:
+            original = store.text(ask.repair.original)
+            parsed = prompt.contract.read_repair(text, prompt.terms, original)
+        else:
+            parsed = prompt.contract.read(text, prompt.terms, cut=cut)
+        stored = parsed.value.model_dump_json(indent=1) if parsed.value else None
     return ReadReply(parsed, {text_hash(stored): stored} if stored else {})
 
 

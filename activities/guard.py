@@ -11,7 +11,7 @@ from temporalio.exceptions import ApplicationError
 
 from council.rules.text.printable import one_line
 from council.schemas.asks import Job
-from council.schemas.errors import CouncilError, describe_bug
+from council.schemas.errors import BUGS, CouncilError, describe_bug
 from council.store.database import StoreUnavailable
 from council.store.store import Store
 from council.workflows.activity_calls import problem_error, try_again
@@ -56,14 +56,14 @@ class Guard:
             raise try_again(str(error), 1, stuck=True) from None
         except CouncilError as error:
             raise problem_error(error.problem) from None
-        except Exception as error:
+        except BUGS as error:
             # Retrying our own bug would look like a hang, so it ends the run and is shown.
             log.debug("%s failed", activity.info().activity_type, exc_info=True)
             raise problem_error(self.bug(error).problem) from None
         finally:
             beating.cancel()
 
-    def bug(self, error: Exception) -> CouncilError:
+    def bug(self, error: BaseException) -> CouncilError:
         said = one_line(self._mask(str(error)).partition("\n")[0])
         return CouncilError.internal(describe_bug(error, said))
 

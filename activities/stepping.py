@@ -4,7 +4,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 
-from council.activities.waiting import for_a_future
+from council.activities.containing import contained
 from council.rules.protocols import Protocol
 from council.rules.steps import Step, StepContext
 from council.schemas.base import TextHash
@@ -20,7 +20,8 @@ class Stepper:
 
     def run(self, step: Step, snapshot: RunSnapshot, stage: str, *, ahead: bool) -> StepResult:
         context = StepContext(snapshot, self._text, stage)
-        for_a_future(lambda: step.work(context))
+        with contained():
+            step.work(context)
         result = context.derived()
         for name in {leg.contract for leg in result.legs}:
             self._protocol.contract(name).schema({})  # a bad one ends the run here, not each leg

@@ -14,7 +14,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from council.activities.thread_pool import Arguments, T, ThreadPool
-from council.activities.waiting import for_a_future
 from council.store.database import StoreUnavailable
 from council.store.store import Store
 
@@ -29,7 +28,10 @@ class _Job:
     error: BaseException | None = None
 
     def run(self) -> None:
-        self.result = None if self.done.cancelled() else for_a_future(self.work)
+        try:
+            self.result = None if self.done.cancelled() else self.work()
+        except StopIteration as error:  # a future cannot hold one, and would never end
+            raise RuntimeError("StopIteration").with_traceback(error.__traceback__) from None
 
 
 class WriteQueue:

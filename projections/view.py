@@ -15,7 +15,7 @@ from council.rules.steps import StepContext
 from council.rules.text.printable import one_line
 from council.schemas.approval import ApprovalRow
 from council.schemas.base import TextHash
-from council.schemas.errors import CouncilError, Exit, describe_bug
+from council.schemas.errors import BUGS, CouncilError, Exit, describe_bug
 from council.schemas.events import Event
 from council.schemas.requests import Request
 from council.schemas.runs import RunDocument, SnapshotDocument
@@ -43,7 +43,7 @@ class ViewFault(CouncilError):
     """A bug in a protocol's view. It costs documents, and never the run."""
 
 
-def view_fault(request: Request, error: Exception) -> ViewFault:
+def view_fault(request: Request, error: BaseException) -> ViewFault:
     if isinstance(error, ViewFault):
         return error
     return ViewFault(
@@ -81,7 +81,7 @@ class RunView:
             self.done_without.append(error)
         except StoreUnavailable:
             raise
-        except Exception as error:
+        except BUGS as error:
             self.fault = self.fault or view_fault(self.request, error)
 
     def pages(self) -> list[Page]:
@@ -111,7 +111,7 @@ class RunView:
             return page.render()
         except (MissingText, StoreUnavailable):
             raise
-        except Exception as error:
+        except BUGS as error:
             raise view_fault(self.request, error) from error
 
     def own_pages(self) -> Iterator[Page]:

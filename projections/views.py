@@ -6,7 +6,7 @@ from council.projections.state import RunState, fold
 from council.projections.view import RunView, view_fault
 from council.rules.protocols import ProtocolUnavailable, protocol_of
 from council.schemas.base import TextHash
-from council.schemas.errors import CouncilError
+from council.schemas.errors import BUGS, CouncilError
 from council.store.store import Store
 
 
@@ -18,7 +18,7 @@ def view_of(state: RunState, read: Callable[[TextHash], str]) -> RunView:
     except ProtocolUnavailable as error:
         stale = f"{error.message} So the run's report and result may be out of date."
         fault = ProtocolUnavailable(error.code, stale, error.hint)
-    except Exception as error:
+    except BUGS as error:
         fault = view_fault(state.request, error)
     bare = RunView(state, read)
     bare.fault = fault

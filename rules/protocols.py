@@ -12,10 +12,10 @@ from council.rules.repository.turns import with_turns
 from council.rules.steps import Step
 from council.rules.text.printable import one_line
 from council.schemas.calls import Route
-from council.schemas.errors import OUR_BUG, CouncilError, Problem, describe_bug
+from council.schemas.errors import BUGS, OUR_BUG, CouncilError, Problem, describe_bug
 from council.schemas.limits import USUAL_SEATS
 from council.schemas.losses import Loss
-from council.schemas.requests import ProtocolSettings, Request
+from council.schemas.requests import PluginSpec, ProtocolSettings, Request
 
 if TYPE_CHECKING:
     from council.projections.view import RunView
@@ -102,7 +102,7 @@ def load(name: str) -> Protocol:
         )
     try:
         found = entry.load()
-    except Exception as error:
+    except BUGS as error:
         why = one_line(describe_bug(error), 300)
     else:
         if isinstance(found, Protocol) and found.name == name:
@@ -112,8 +112,11 @@ def load(name: str) -> Protocol:
     raise ProtocolUnavailable("BAD_CONFIG", message, "Mend, upgrade or uninstall its package.")
 
 
-def blame_plugin(bug: Problem, name: str) -> Problem:
-    """Points a bug in a plug-in's run at the plug-in first."""
+def blame_plugin(bug: Problem, request: Request) -> Problem:
+    """Points a bug in a plug-in's run at the plug-in first. Any other problem stays as it is."""
+    if bug.code != "INTERNAL" or not isinstance(request.spec, PluginSpec):
+        return bug
+    name = request.spec.protocol
     message = bug.message.replace(OUR_BUG, f"A bug in the protocol {name}, or in durable-council,")
     hint = bug.hint.replace("Please report it.", "Mend it, or tell that package's author.")
     return bug.model_copy(update={"message": message, "hint": hint})

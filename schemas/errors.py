@@ -54,6 +54,10 @@ ABORTED = Problem.model_construct(
 )
 
 
+BUGS = (Exception, SystemExit)
+"""What a plug-in's code may raise. Its `sys.exit()` must not end a worker that others share."""
+
+
 class ErrorDocument(Document):
     type: Literal["error"] = "error"
     ok: Literal[False] = False

@@ -11,6 +11,8 @@ from temporalio.converter import (
     DefaultFailureConverterWithEncodedAttributes,
     PayloadCodec,
     PayloadConverter,
+    SerializationContext,
+    WithSerializationContext,
 )
 from temporalio.exceptions import ApplicationError
 
@@ -55,11 +57,16 @@ class _Failures(DefaultFailureConverterWithEncodedAttributes):
             super().to_failure(exception, payload_converter, failure)
 
 
-class _Codec(PayloadCodec):
+class _Codec(PayloadCodec, WithSerializationContext):
     """A plain payload is read as it is, since a run may be older than the store's key."""
 
     def __init__(self, cipher: Cipher, outer: PayloadCodec | None) -> None:
         self._cipher, self._outer = cipher, outer
+
+    def with_context(self, context: SerializationContext) -> "_Codec":
+        if isinstance(self._outer, WithSerializationContext):
+            return _Codec(self._cipher, self._outer.with_context(context))
+        return self
 
     async def encode(self, payloads: Sequence[Payload]) -> list[Payload]:
         sealed = [

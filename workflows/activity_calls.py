@@ -12,6 +12,7 @@ from temporalio.exceptions import (
     is_cancelled_exception,
 )
 
+from council.rules.protocols import blame_plugin
 from council.schemas.asks import Job
 from council.schemas.calls import Fault
 from council.schemas.errors import CouncilError, Problem, describe_bug
@@ -133,11 +134,11 @@ def problem_of(error: BaseException) -> Problem:
     return CouncilError.internal(describe_bug(cause)).problem
 
 
-def fault_of(error: BaseException) -> Fault:
+def fault_of(error: BaseException, request: Request) -> Fault:
     cause = _root(error)
     if isinstance(cause, ApplicationError) and cause.type == _FAULT:
         return Fault.model_validate(cause.details[0])
-    problem = problem_of(error)
+    problem = blame_plugin(problem_of(error), request)
     return Fault(kind="internal", message=problem.message, remedy=problem.hint)
 
 

@@ -12,7 +12,14 @@ from council.schemas.events import RunTerminal
 from council.schemas.requests import ChatSpec, Request
 from council.workflows.activity_calls import problem_of, workflow_name
 from council.workflows.inputs import is_wrapped, unwrapped
-from council.workflows.sealed import BAD_INPUT, NOT_ENCRYPTED, for_parent, is_encrypted
+from council.workflows.sealed import (
+    BAD_INPUT,
+    LACKS_CODEC,
+    NOT_ENCRYPTED,
+    for_parent,
+    is_encrypted,
+    is_under_users_codec,
+)
 from council.workflows.sitting import Sitting
 from council.workflows.turn import TurnSitting
 
@@ -42,6 +49,8 @@ def _request_in(arguments: Sequence[RawValue]) -> Request:
     """Fails the workflow on any other input. The SDK would retry its task for ever."""
     if arguments and is_encrypted(arguments[0].payload):  # fails only this task
         raise RuntimeError(NOT_ENCRYPTED)
+    if arguments and is_under_users_codec(arguments[0].payload):
+        raise RuntimeError(LACKS_CODEC)
     try:
         request = Request.model_validate_json(
             unwrapped(arguments[0].payload.data) if arguments else ""

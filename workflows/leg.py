@@ -219,7 +219,7 @@ class Leg:
         try:
             answer = call.result()
         except ActivityError as error:
-            return activity_calls.fault_of(error)
+            return activity_calls.fault_of(error, request)
         self._journal.lose(*answer.losses)
         return answer
 

@@ -15,6 +15,12 @@ BAD_INPUT = "BadInput"
 """The one failure that stays plain. It has fixed words, for a parent that may have no key."""
 _DISCREET = "discreet"
 NOT_ENCRYPTED = "The run is encrypted, and this worker's store is not."
+LACKS_CODEC = "The run is under a payload codec, and the worker that took it has none."
+_KNOWN = (b"binary/null", b"binary/plain", b"binary/protobuf", b"json/plain", b"json/protobuf")
+
+
+def is_under_users_codec(payload: Payload) -> bool:
+    return payload.metadata.get("encoding") not in (*_KNOWN, ENCRYPTED)
 
 
 def is_encrypted(payload: Payload) -> bool:

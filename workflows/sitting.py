@@ -22,7 +22,7 @@ from council.schemas.base import TextHash
 from council.schemas.calls import Route
 from council.schemas.decide import Search
 from council.schemas.errors import ABORTED, CouncilError, Exit, Problem
-from council.schemas.requests import PluginSpec, Request
+from council.schemas.requests import Request
 from council.schemas.steps import Ahead, Bench, Preflight, RunSnapshot, StepInput, StepResult
 from council.workflows import activity_calls
 from council.workflows.approval import Gate
@@ -74,9 +74,7 @@ class Sitting:
             if is_cancelled_exception(error):
                 await self._close("aborted", Exit.FAILED, error=ABORTED)
                 raise
-            problem = activity_calls.problem_of(error)
-            if problem.code == "INTERNAL" and isinstance(self.request.spec, PluginSpec):
-                problem = blame_plugin(problem, protocol.name)
+            problem = blame_plugin(activity_calls.problem_of(error), self.request)
             if problem.code == "DISCARDED":
                 return await self._close("discarded", Exit.FAILED, error=problem)
             if problem.code != "STORE_MISMATCH":  # else it is the client's to record

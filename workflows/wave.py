@@ -8,12 +8,13 @@ from temporalio import workflow
 
 from council.rules.losses.leg_losses import RUN_ENDED, straggled
 from council.schemas.asks import Grace, LegOutcome, LegPlan
+from council.schemas.errors import BUGS
 from council.schemas.requests import Request
 from council.workflows import activity_calls
 from council.workflows.leg import Leg, WaveSettings, abandon
 from council.workflows.waiting import until
 
-ENDINGS = (Exception, asyncio.CancelledError)
+ENDINGS = (*BUGS, asyncio.CancelledError)
 """What ends a run. A `finally` would also run when a paused worker drops its coroutines."""
 # Histories depend on these, so they never change.
 _MOST_AT_ONCE = 64

@@ -3,6 +3,7 @@
 import asyncio
 
 from temporalio.client import WorkflowUpdateFailedError, WorkflowUpdateRPCTimeoutOrCancelledError
+from temporalio.common import RawValue
 from temporalio.service import RPCError, RPCStatusCode
 
 from council.clients.api.people import person
@@ -14,6 +15,7 @@ from council.rules.text.hashing import text_hash
 from council.schemas.approval import APPROVE, Approval, ApprovalWord
 from council.schemas.errors import CouncilError
 from council.schemas.requests import Request
+from council.worker.payloads import LacksCodec
 from council.workflows.activity_calls import problem_of
 
 _PATIENCE_SECONDS = 60
@@ -42,8 +44,10 @@ async def send(session: Session, request: Request, approval: Approval) -> None:
         async with asyncio.timeout(_PATIENCE_SECONDS):
             while True:
                 try:
-                    await handle.execute_update(APPROVE, approval)
+                    await handle.execute_update(APPROVE, approval, result_type=RawValue)
                     return
+                except LacksCodec:  # which hides the words of a refusal
+                    raise _too_late(request) from None
                 except WorkflowUpdateFailedError as refusal:
                     if (problem := problem_of(refusal)).code != "NOT_FOUND":
                         raise CouncilError.of(problem) from None
@@ -52,8 +56,7 @@ async def send(session: Session, request: Request, approval: Approval) -> None:
                         raise rpc_problem(error) from None
                     if "completed" in error.message:
                         await reconcile(session.store, handle)  # it may have been terminated
-                        message = f"Run {request.run_id} has already been answered, or has ended."
-                        raise CouncilError("BAD_ARGS", message, "See `council status`.") from None
+                        raise _too_late(request) from None
                 await asyncio.sleep(0.2)  # a workflow whose history was lost is catching up
     except (TimeoutError, WorkflowUpdateRPCTimeoutOrCancelledError):
         if (task := asyncio.current_task()) and task.cancelling():
@@ -63,3 +66,8 @@ async def send(session: Session, request: Request, approval: Approval) -> None:
             "No worker took the answer.",
             "Start one, see with `council status` whether it arrived, and if not answer again.",
         ) from None
+
+
+def _too_late(request: Request) -> CouncilError:
+    message = f"Run {request.run_id} has already been answered, or has ended."
+    return CouncilError("BAD_ARGS", message, "See `council status`.")

@@ -35,6 +35,7 @@ if TYPE_CHECKING:
 
 _POLL_SECONDS = 0.1
 _QUIET_SECONDS = 3
+_BUSY_SECONDS = 10  # a call goes on streaming after its workflow is terminated
 _ABORT_SECONDS = 15
 
 
@@ -102,7 +103,8 @@ class Run:
             if state.is_at_rest:
                 return
             still = time.monotonic() - max(asked_at, self._feed.moved_at or 0)
-            if still > _QUIET_SECONDS and not quietly:
+            is_overdue = not self._is_driven and time.monotonic() - asked_at > _BUSY_SECONDS
+            if (still > _QUIET_SECONDS or is_overdue) and not quietly:
                 stuck, asked_at = await self._why_stuck(), time.monotonic()
                 if stuck and stuck != told:
                     self._session.notify(f"{stuck.message} {stuck.hint}")
@@ -357,7 +359,7 @@ class Run:
 
     async def _ask_temporal(self) -> Problem | None:
         quiet = datetime.now(UTC) - max(event.ts for event in self._state.events)
-        if quiet.total_seconds() < _QUIET_SECONDS:
+        if quiet.total_seconds() < _QUIET_SECONDS and not self._state.gate:
             return None
         from council.clients.hosting import control
 

@@ -17,6 +17,7 @@ from council.schemas.events import ABORT, AbortRequested, stamp
 from council.schemas.requests import ChatSpec, Request
 from council.store.cipher import KeyRefused
 from council.worker.codec import OtherStore
+from council.worker.payloads import LacksCodec
 
 _DIAGNOSIS_SECONDS = 3
 
@@ -49,7 +50,7 @@ async def request_abort(session: Session, request: Request) -> bool:
 async def force_abort(session: Session, request: Request) -> None:
     """For a workflow that cannot act on a cancel: it is stuck, or no worker serves it."""
     handle = (await deployment_of(session, request).client()).get_workflow_handle(request.run_id)
-    with suppress(RPCError, OtherStore, KeyRefused):  # its history may be under a key that is lost
+    with suppress(RPCError, OtherStore, KeyRefused, LacksCodec):  # its history may be unreadable
         await handle.terminate(reason=ABORTED.message)
         await history.restore(session.store, handle)
     await history.end_run(session.store, request.run_id, ABORTED)

@@ -21,6 +21,7 @@ from council.rules.chat.turns import turn_of
 from council.schemas.errors import CouncilError
 from council.schemas.events import ApprovalAnswered
 from council.schemas.requests import ChatSpec, Request
+from council.worker.payloads import LacksCodec
 from council.workflows.activity_calls import queue_of, workflow_name
 
 _POLL_SECONDS = 0.3
@@ -78,19 +79,20 @@ async def start_workflow(deployment: Deployment, request: Request) -> WorkflowHa
             memo={"store": request.store_id} | ({"turn": turn} if turn else {}),
         )
     except WorkflowAlreadyStartedError:
-        if await _store_of(handle) != request.store_id:
+        if await _is_of_another_store(handle, request):
             message = f"Temporal already has a run {request.run_id}, of another store."
             raise CouncilError("STORE_MISMATCH", message, "Choose another --run-id.") from None
     return handle
 
 
-async def _store_of(handle: WorkflowHandle[Any, Any]) -> object:
-    """None if it is under a key that this store lacks."""
+async def _is_of_another_store(handle: WorkflowHandle[Any, Any], request: Request) -> bool:
     described = await handle.describe()
     try:
-        return await described.memo_value("store", None)
-    except (CouncilError, KeyError):  # the SDK's word for an encoding that it does not know
-        return None
+        return bool(await described.memo_value("store", None) != request.store_id)
+    except LacksCodec:  # a parent started it, and a doubt must not end it
+        return False
+    except (CouncilError, KeyError):  # it is under a key that this store lacks
+        return True
 
 
 async def _with_answers(session: Session, request: Request) -> Request:
@@ -115,7 +117,7 @@ async def _run_workflow(deployment: Deployment, request: Request) -> None:
             if turn_of(request) and not await _is_open(session, request):
                 return None
             handle = await start_workflow(deployment, request)
-            with suppress(WorkflowFailureError):
+            with suppress(WorkflowFailureError, LacksCodec):
                 await handle.result()
             await reconcile(session.store, handle)
             if not turn_of(request):  # a chat may have met the end of its turn before

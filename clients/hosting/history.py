@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from typing import Any
 
@@ -38,8 +38,9 @@ from council.schemas.requests import ChatSpec, Request
 from council.store.cipher import KeyRefused
 from council.store.store import Store
 from council.worker.codec import OtherStore, converter_for
+from council.worker.payloads import LacksCodec
 from council.workflows.activity_calls import ASK, HANDED_BACK, RECORD, STUCK, problem_of
-from council.workflows.sealed import NOT_ENCRYPTED, is_encrypted
+from council.workflows.sealed import LACKS_CODEC, NOT_ENCRYPTED, is_encrypted
 
 _OTHER_STORE = Problem(
     code="STORE_MISMATCH",
@@ -98,12 +99,13 @@ async def reconcile(store: Store, handle: WorkflowHandle[Any, Any]) -> None:
         if not is_its or closed.status == WorkflowExecutionStatus.RUNNING:
             return
     problem = CouncilError.internal("the workflow closed without recording its end").problem
-    try:
-        await handle.result()
-    except WorkflowFailureError as error:
-        stopped = isinstance(error.cause, CancelledError | TerminatedError)
-        problem = ABORTED if stopped else problem_of(error)
-    await restore(store, handle)
+    with suppress(LacksCodec):  # it ends all the same, without what only its history holds
+        try:
+            await handle.result()
+        except WorkflowFailureError as error:
+            stopped = isinstance(error.cause, CancelledError | TerminatedError)
+            problem = ABORTED if stopped else problem_of(error)
+        await restore(store, handle)
     await end_run(store, handle.id, problem)
 
 
@@ -149,6 +151,9 @@ async def diagnose(deployment: Deployment, client: Client, request: Request) -> 
             return _OTHER_STORE
         if NOT_ENCRYPTED in said or OtherStore().message in said:
             return _OTHER_STORE
+        if LACKS_CODEC in said:
+            hint = "Let CouncilPlugin() serve it from your own Worker, and the run goes on."
+            return Problem(code="BAD_CONFIG", message=LACKS_CODEC, hint=hint)
         return Problem(
             code="INTERNAL",
             message=f"The run's workflow cannot go on: {said}",

@@ -1,5 +1,6 @@
 """The example protocol, installed as its own package."""
 
+import asyncio
 import subprocess
 import threading
 
@@ -10,6 +11,7 @@ from council.clients.scripted.server import Answer
 from tests.clients.mcp.test_server import agent_of
 from tests.clients.workspace.conftest import site  # noqa: F401
 from tests.protocols.conftest import estimate, round_of
+from tests.support.encrypted import bytes_of_history
 from tests.support.panel import refusal
 from tests.support.schemas import conforming
 from tests.support.world import wait_for
@@ -166,6 +168,9 @@ async def test_secrets_are_kept_out_of_its_material_and_its_settings(world, pack
         ("contracts=[ESTIMATE]", "contracts=[]"),
         ("middle, allowed = median(values)", "middle, allowed = 1 / 0"),
         ("middle, allowed = median(values)", "middle, allowed = next(iter(()))"),
+        ("middle, allowed = median(values)", "raise SystemExit(3)  # in a step"),
+        ('sitting.figures["settled"] or', "__import__('sys').exit(3) or"),
+        ("class Settings(", "raise SystemExit(3)  # on import\nclass Settings("),
         ('context.figures["median"] = middle', 'context.figures["median"] = float("nan")'),
         ('sitting.figures["settled"] or', 'sitting.figures["misspelt"] or'),
         (
@@ -184,12 +189,34 @@ def test_a_mistake_in_it_is_an_error_that_names_it_and_never_a_hang(world, packa
     assert (result.code, "delphi" in result.json["error"]["message"]) == (1, True)
 
 
-def test_a_bug_in_its_contracts_check_ends_each_leg_and_never_hangs(world, packages):
-    checked = "class Checked(p.Contract):\n    def check(self, *_):\n        next(iter(()))\n\n\n"
+@pytest.mark.parametrize(
+    ("mistake", "kind"),
+    [
+        ("next(iter(()))", "StopIteration"),
+        ("raise SystemExit(3)", "SystemExit"),
+        ("raise __import__('asyncio').CancelledError", "CancelledError"),
+        ("raise __import__('temporalio').exceptions.ApplicationError('no')", "ApplicationError"),
+        ("{}[reply.reason]", "KeyError"),
+    ],
+)
+def test_a_bug_in_its_check_ends_each_leg_and_quotes_no_reply(world, packages, mistake, kind):
+    checked = f"class Checked(p.Contract):\n    def check(self, reply, _):\n        {mistake}\n\n\n"
     packages.install(("ESTIMATE = p.Contract(", f"{checked}ESTIMATE = Checked("))
     result = world.cli(*DELPHI, "--json")
     assert (result.code, calls(world)) == (1, each(1))
-    assert "StopIteration" in result.loss("dead-leg")["why"]
+    why = result.loss("dead-leg")["why"]
+    assert "A bug in the protocol delphi" in why and f"{kind} (council_delphi.py, line" in why
+    assert "I counted" not in result.out + result.err
+
+
+def test_a_bug_in_its_step_quotes_a_reply_only_to_whoever_debugs_it(world, packages):
+    mistake = "{}[[*latest(context).values()][0].reason]"
+    packages.install(("middle, allowed = median(values)", f"middle, allowed = {mistake}"))
+    result = world.cli(*DELPHI, "--json")
+    assert "KeyError (council_delphi.py" in result.json["error"]["message"]
+    assert b"I counted" not in asyncio.run(bytes_of_history(result.json["runId"]))
+    world.set(COUNCIL_DEBUG=1)
+    assert "KeyError: 'I counted.'" in world.cli("retry", "last").err
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,6 @@ import signal
 import subprocess
 import sys
 import uuid
-from contextlib import asynccontextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,15 +13,15 @@ import pytest
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
-from temporalio import activity
 from temporalio.api.common.v1 import Payload
 from temporalio.client import Client, WorkflowFailureError
 from temporalio.converter import DataConverter, PayloadCodec
 from temporalio.exceptions import CancelledError
 from temporalio.worker import Replayer, Worker
 
-from council import Council, CouncilError, Options, Review
-from council.temporal import CouncilPlugin, prepare_council
+from council import Council, CouncilError
+from council.temporal import CouncilPlugin
+from tests.clients.temporal.conftest import GATED, ORDER, answer, at_gate, ended, terminate_at_gate
 from tests.clients.temporal.parents import Parent
 from tests.support.encrypted import KEY, bytes_of_history
 from tests.support.holding import held
@@ -31,38 +30,6 @@ from tests.support.panel import QUOTES, refusal
 from tests.support.world import wait_for
 
 EXAMPLE = Path(__file__).parents[3] / "examples" / "release" / "release.py"
-ORDER = Review(files="plan.md", models=["p/ada", "p/bob", "p/cyd"], chair="p/chief")
-GATED = replace(ORDER, options=Options(require_approval=True))
-
-
-@pytest.fixture
-def hosting(world, service):
-    """Runs the user's Worker, and yields a function that starts their workflow."""
-    world.set(TEMPORAL_ADDRESS=service.address, COUNCIL_TASK_QUEUE=uuid.uuid4().hex)
-
-    @asynccontextmanager
-    async def hosting(order=ORDER, *, plugin=True, fails_once=False, **connection):
-        @activity.defn
-        async def prepare():
-            prepared = await prepare_council(order)
-            assert not fails_once or activity.info().attempt > 1
-            return prepared
-
-        client, queue = await Client.connect(service.address, **connection), uuid.uuid4().hex
-        plugins = [CouncilPlugin()] if plugin else []
-        async with Worker(
-            client, task_queue=queue, workflows=[Parent], activities=[prepare], plugins=plugins
-        ):
-            yield lambda how="": client.start_workflow(
-                Parent.run, how, id=uuid.uuid4().hex, task_queue=queue
-            )
-
-    return hosting
-
-
-async def ended(run="last"):
-    async with Council() as council:
-        return await (await council.attach(run)).result(resume=False)
 
 
 async def test_the_parent_gets_the_verdict_and_no_history_holds_the_material(world, hosting):
@@ -124,13 +91,13 @@ async def test_a_parent_that_does_not_wait_leaves_no_council_running(world, host
 
 async def test_a_council_that_a_person_ends_or_that_fails_is_a_result(world, hosting):
     async with hosting(GATED) as start:
-        for answer, status in (("discard", "discarded"), (None, "aborted")):
+        for word, status in (("discard", "discarded"), (None, "aborted")):
             parent, before = await start(), len(world.calls())
             await asyncio.to_thread(wait_for, lambda n=before: len(world.calls()) == n + 7)
             async with Council() as council:
                 run = await council.attach("last")
                 assert (await run.result(resume=False)).status == "waiting"
-                await (run.approve(answer) if answer else run.abort())
+                await (run.approve(word) if word else run.abort())
             result = await parent.result()
             assert (result.status, result.exit_code) == (status, 1)
         world.panel.always("*", "review", refusal(401, "No."))
@@ -221,22 +188,6 @@ async def test_a_parent_needs_no_key_and_its_history_holds_nothing_private(world
     assert b"Okapi" not in held_there + await bytes_of_history(result.run_id)
 
 
-async def at_gate(world):
-    await asyncio.to_thread(wait_for, lambda: len(world.calls()) == 7)
-    assert (await ended()).status == "waiting"
-
-
-async def terminate_at_gate(world, service):
-    await at_gate(world)
-    client = await Client.connect(service.address)
-    await client.get_workflow_handle((await ended()).run_id).terminate()
-
-
-async def answer(word):
-    async with Council() as council:
-        await (await council.attach("last")).approve(word)
-
-
 @pytest.mark.parametrize(("word", "status"), [("approve", "complete"), ("discard", "discarded")])
 async def test_a_parent_gets_its_result_though_the_store_was_encrypted_meanwhile(
     world, hosting, hire, word, status
@@ -302,10 +253,8 @@ async def test_the_status_of_a_council_that_was_terminated_at_its_gate(world, ho
         parent = await start()
         await terminate_at_gate(world, service)
         assert (await parent.result()).error_code == "ABORTED"
-    async with Council() as council, asyncio.timeout(60):
-        while (seen := await (await council.attach("last")).status()).status == "waiting":
-            await asyncio.sleep(0.2)  # Temporal is asked only about a run that has gone quiet
-    assert seen.status == "aborted"
+    async with Council() as council:
+        assert (await (await council.attach("last")).status()).status == "aborted"
 
 
 async def test_watching_a_council_that_was_terminated_at_its_gate(world, hosting, service):
@@ -313,8 +262,28 @@ async def test_watching_a_council_that_was_terminated_at_its_gate(world, hosting
         parent = await start()
         await terminate_at_gate(world, service)
         await parent.result()
-    await asyncio.to_thread(wait_for, lambda: world.finish(world.spawn("watch")).code == 1)
+    assert world.finish(world.spawn("watch")).code == 1
     assert world.sql("SELECT status FROM runs") == [("aborted",)]
+
+
+async def test_retrying_a_council_that_was_terminated_at_its_gate(world, hosting, service):
+    async with hosting(GATED) as start, Council() as council:
+        parent = await start()
+        await terminate_at_gate(world, service)
+        await parent.result()
+        retry = await council.retry(await council.attach("last"))
+        assert ((await retry.result()).status, len(world.calls())) == ("waiting", 7)
+
+
+async def test_following_a_council_that_is_terminated_while_a_call_streams(world, hosting, service):
+    held(world, "cyd", "review")
+    async with hosting() as start:
+        parent = await start()
+        await asyncio.to_thread(wait_for, lambda: world.receipts() == 2)
+        ((run_id,),) = world.sql("SELECT run_id FROM runs")
+        await (await Client.connect(service.address)).get_workflow_handle(run_id).terminate()
+        await parent.result()
+        assert (await asyncio.wait_for(ended(), 60)).status == "aborted"
 
 
 async def test_answering_a_council_that_was_terminated_at_its_gate_shows_it_aborted(
