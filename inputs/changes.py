@@ -13,8 +13,10 @@ from council.inputs.files import MAX_DOCUMENT_BYTES, is_document, unreadable
 from council.inputs.git import (
     ABSENT,
     LINK,
+    PARTIAL_CLONE,
     SUBMODULE,
     Blobs,
+    MissingObject,
     Repository,
     Span,
     Version,
@@ -113,6 +115,9 @@ def _changed_files(repository: Repository, span: Span, reading: Reading) -> Iter
                 except CouncilError as error:
                     reading.omit_refused(name, error)
                     continue
+                except MissingObject as error:  # it may be any code, which no review may pass over
+                    message = f"Cannot read {name}: {error}."
+                    raise CouncilError("BAD_INPUT", message, PARTIAL_CLONE) from None
                 if file:
                     sizes[name] = len(file.pair.old) + len(file.pair.new)
                     if (total := total + sizes[name]) > _MAX_COMPARED_CHARS:
@@ -140,6 +145,8 @@ def _text(
                 data = file.read(limit + 1)
         else:
             raise OSError("not a regular file")
+    except MissingObject:
+        raise
     except OSError as error:
         raise unreadable(name, error) from None
     if is_document(data):

@@ -5,7 +5,7 @@ import re
 import shutil
 import subprocess
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -17,6 +17,7 @@ from council.rules.text.printable import one_line
 from council.schemas.errors import CouncilError
 
 ABSENT, LINK, SUBMODULE = "000000", "120000", "160000"
+PARTIAL_CLONE = "This clone lacks some files. Run the same `git diff` once, which fetches them."
 _LOCATION = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR")
 _OVERRIDES = re.compile("GIT_(?:CONFIG|ATTR_SOURCE|[A-Z]+_PATHSPECS)")
 # Nothing that a repository's settings name is ever run. Its filters are switched off by name.
@@ -97,7 +98,7 @@ def git_failed(result: subprocess.CompletedProcess[bytes]) -> CouncilError:
     said = one_line(result.stderr.decode(errors="replace"), 500)
     hint = "Check that `git status` works there."
     if "promisor" in said or "not allowed" in said:
-        hint = "This clone lacks some files. Run the same `git diff` once, which fetches them."
+        hint = PARTIAL_CLONE
     return CouncilError("BAD_INPUT", f"git failed: {said}", hint)
 
 
@@ -252,6 +253,10 @@ class Repository:
         return os.fsdecode(result.stdout)
 
 
+class MissingObject(OSError):
+    """As in a partial clone whose origin cannot be reached."""
+
+
 @dataclass(frozen=True)
 class Blobs:
     """One process serves every file, however many there are."""
@@ -262,10 +267,11 @@ class Blobs:
         """The first `limit` bytes."""
         ask, answer = self.process.stdin, self.process.stdout
         assert ask and answer
-        os.write(ask.fileno(), f"{blob}\n".encode())  # unbuffered, as git may have ended
+        with suppress(BrokenPipeError):  # git ends at an object that it cannot fetch
+            os.write(ask.fileno(), f"{blob}\n".encode())  # unbuffered, for that reason
         header = answer.readline().split()
         if len(header) != 3:
-            raise OSError(f"the repository lacks the object {blob}")
+            raise MissingObject(f"the repository lacks the object {blob}")
         size = int(header[2])
         data = answer.read(min(size, limit))
         rest = size - len(data) + 1

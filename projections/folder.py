@@ -35,7 +35,7 @@ def check_folder(folder: Path, run_id: str, files: Sequence[str] = ()) -> None:
     hint = "Choose another folder with --out-dir."
     try:
         owner = owner_of(folder)
-        existing = next(path for path in (folder, *folder.parents) if os.path.lexists(path))
+        existing = next(path for path in (folder, *folder.parents) if _is_there(path))
         usable = existing.is_dir() and os.access(existing, os.W_OK | os.X_OK)
         patterns = (*files, *_EVERY_RUNS) if existing == folder else ()
         taken = next((path for name in patterns for path in folder.glob(name)), None)
@@ -49,6 +49,14 @@ def check_folder(folder: Path, run_id: str, files: Sequence[str] = ()) -> None:
         raise CouncilError("CANNOT_WRITE", f"{existing} is not a folder that can be written.", hint)
     if taken and owner is None and not _holds_log_of(folder, run_id):
         raise CouncilError("BAD_ARGS", f"The run would overwrite {taken}.", hint)
+
+
+def _is_there(path: Path) -> bool:
+    """Raises for a path that could never be made, such as one whose name is too long."""
+    try:
+        return bool(path.lstat())
+    except (FileNotFoundError, NotADirectoryError):
+        return False
 
 
 def _holds_log_of(folder: Path, run_id: str) -> bool:

@@ -31,7 +31,8 @@ INCOMPLETE = Loss(
     why="it is damaged, or was restored from an older backup or from Temporal's history, which "
     "holds neither receipts nor texts",
     effect="Its cost is only a floor, and documents that need the texts cannot be written.",
-    remedy="Restore a later backup of the store, or `council retry` the run.",
+    remedy="Restore a later backup of the store, or `council retry` the run. If what it read is "
+    "gone too, hold it anew.",
 )
 
 
@@ -159,7 +160,8 @@ def fold(events: Iterable[e.Event], *, lacks_texts: bool = False) -> RunState:
         state.end = _rest_of_chat(state)
         has_gaps |= bool(state.turn_ends.keys() - {sent.number for sent in state.messages})
     if has_gaps or any(_lacks_its_end(state, leg) for leg in state.legs.values()):
-        state.losses = [INCOMPLETE, *(loss for loss in state.losses if loss != INCOMPLETE)]
+        others = (loss for loss in state.losses if loss.channel != INCOMPLETE.channel)
+        state.losses = [INCOMPLETE, *others]
         state.end = state.end and degraded(state.end)
     return state
 

@@ -1,6 +1,7 @@
 """Writes a review's fixes into the files that it reviewed: all of them, or none."""
 
 import codecs
+import os
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -184,16 +185,30 @@ def _write(changes: dict[Path, tuple[bytes, bytes]]) -> None:
         with ExitStack() as drafts:
             for path, (_, new) in changes.items():
                 with path.open("r+b"):  # a file that may not be written is not replaced either
-                    drafts.enter_context(replacing(path, edit=True)).write_bytes(new)
+                    draft = drafts.enter_context(replacing(path, edit=True, sync=False))
+                with draft.open("wb") as file:
+                    file.write(new)
+                    file.flush()
+                    os.fsync(file.fileno())
             for path, (old, _) in changes.items():
                 if path.read_bytes() != old:
                     raise _refusal(f"Another program has just changed {path}.", "Try again.")
     except OSError as error:
-        for written, (old, new) in changes.items():
-            if written.is_file() and written.read_bytes() == new:
-                written.write_bytes(old)
-        message = f"Nothing was written. Cannot write {path}: {error.strerror}."
+        stay = [str(each) for each, (old, new) in changes.items() if not _put_back(each, old, new)]
+        done = f"Only {', '.join(stay)} may have been changed" if stay else "Nothing was written"
+        message = f"{done}. Cannot write {error.filename2 or path}: {error.strerror}."
         raise CouncilError("CANNOT_WRITE", message, "Mend that, and try again.") from None
+
+
+def _put_back(path: Path, old: bytes, new: bytes) -> bool:
+    """Never in place, where a full disk would leave it empty."""
+    try:
+        if path.is_file() and path.read_bytes() == new:
+            with replacing(path, edit=True) as draft:
+                draft.write_bytes(old)
+    except OSError:
+        return False
+    return True
 
 
 def _refusal(message: str, hint: str = "Make that change by hand.") -> CouncilError:

@@ -16,6 +16,7 @@ from council.rules.text.printable import one_line
 from council.schemas.errors import CouncilError, at_most_one
 from council.schemas.packs import NAME, Briefing, Pack, PackKind
 from council.schemas.requests import AnswersSpec, Options, Origin, Request, ReviewSpec
+from council.schemas.rounds import ReviewSource
 from council.worker.config.settings import Settings
 from council.worker.config.user_files import explaining_write
 
@@ -68,6 +69,9 @@ def load(settings: Settings, name: str) -> Pack:
 
 
 def save(settings: Settings, pack: Pack) -> Path:
+    if pack.name.endswith(".json"):
+        message = f"--pack would take '{pack.name}' for a file."
+        raise CouncilError("BAD_ARGS", message, "Name the pack without .json.")
     path = path_of(settings, pack.name)
     with explaining_write(path, _UNWRITABLE):
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -161,7 +165,8 @@ def pack_of(name: str, version: str, kind: PackKind, description: str | None, fl
     )
 
 
-def flags_of_run(request: Request) -> tuple[PackKind, Flags]:
+def flags_of_run(request: Request, source: ReviewSource | None = None) -> tuple[PackKind, Flags]:
+    """Only a `source` tells how the run narrowed what it read: without one there is no --repo."""
     spec, options, usual = request.spec, request.options, Options()
     if not isinstance(spec, ReviewSpec | AnswersSpec):
         raise CouncilError(
@@ -185,9 +190,10 @@ def flags_of_run(request: Request) -> tuple[PackKind, Flags]:
         "effort": [*filter(None, [options.effort]), *map("=".join, options.efforts.items())],
         "require_approval": options.require_approval,
         "pictures": bool(request.pictures),
-        "repo": request.reads_repository,
         "template": request.template and request.template.name,
     }
+    if source:
+        flags |= {"repo": _repo_of(source), "exclude": source.exclude, "include": source.include}
     if isinstance(spec, AnswersSpec):
         return "solo" if len(request.seats) == 1 else "fanout", flags
     return "council", flags | {
@@ -200,6 +206,12 @@ def flags_of_run(request: Request) -> tuple[PackKind, Flags]:
         "intent": "task" if spec.intent == "task" else None,
         "fail_on": None if spec.fail_on == "none" else spec.fail_on,
     }
+
+
+def _repo_of(source: ReviewSource) -> str | bool:
+    """True where a bare --repo would have read the same."""
+    is_whole = source.repo == (source.top or source.folder)
+    return (is_whole and Path(source.folder).is_relative_to(str(source.repo))) or source.repo
 
 
 def displaced_by(typed: Iterable[str]) -> set[str]:

@@ -239,6 +239,8 @@ def _sources(words: str) -> list[Source]:
     except ValueError:
         first, rest = words, []  # a name with one quote in it
     if first in ("--diff", "--staged"):
+        if rest[1:]:
+            raise CouncilError("BAD_ARGS", f"{first} takes one base.", "/add the files apart.")
         return [GitChange(base=next(iter(rest), None), staged=first == "--staged")]
     if STDIN in (first, *rest):
         raise CouncilError("BAD_ARGS", "Standard input holds the messages.", "Name a file.")

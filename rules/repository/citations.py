@@ -58,6 +58,18 @@ class Checker:
                         return place.model_copy(update={"file": path, "outside": True})
         return None
 
+    def again(self, quote: str, place: Grounding) -> Grounding:
+        """Where an earlier snapshot's place is in this one, unless its file is out of sight."""
+        files, had, folder = self._files, place.file or "", self._files.snapshot.folder
+        path = next((new for new, old in files.snapshot.renamed.items() if old == had), had)
+        if files.why_left_out(path) or (folder and not path.startswith(f"{folder}/")):
+            return place
+        if path in files.on("new"):
+            now = self._grounder(path, "new").ground(quote, f"line {place.line}")
+            if now.found:
+                return now.model_copy(update={"file": path, "outside": True})
+        return Grounding(found=False, file=path, outside=True)
+
     def _check(self, text: str) -> Citation:
         if absent := _ABSENT.fullmatch(text):
             return self._absence(text, absent["path"], absent["text"])

@@ -212,13 +212,16 @@ class ReadDiff(Reading):
         return Result(shown, more * (end < len(rows)))
 
     def _rows(self, files: Files) -> list[str]:
-        is_gone = self.path in files.snapshot.diffs and self.path not in files.on("new")
+        named = self.path.removeprefix("./")
+        is_gone = named in files.snapshot.diffs and named not in files.on("new")
         path = files.find(self.path, "old" if is_gone else "new")
         if not (name := files.snapshot.diffs.get(path)) or not files.text(name):
             return []
         text = "--- a/file\n+++ b/file\n" + files.text(name).removesuffix("\n")
         rows = list(zip(text.split("\n"), rows_of(path, text), strict=True))[2:]
-        return [f"{line.number}: {clipped(row)}" if line else clipped(row) for row, line in rows]
+        return [
+            f"{at.number}: {clipped(row)}" if at and at.hunk else clipped(row) for row, at in rows
+        ]
 
 
 def _fate(files: Files, path: str) -> str:

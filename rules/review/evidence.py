@@ -8,7 +8,7 @@ from council.rules.steps import StepContext
 from council.schemas.asks import Terms
 from council.schemas.errors import CouncilError
 from council.schemas.replies import CITABLE
-from council.schemas.tally import Citation, Grounding
+from council.schemas.tally import Citation, Grounding, RaisedFinding
 
 
 def citable(context: StepContext) -> Terms:
@@ -55,6 +55,22 @@ class Evidence:
             and f":{other.line}" in location
         )
         return other if is_named else in_material
+
+    def followed(self, finding: RaisedFinding) -> RaisedFinding:
+        """An earlier round's finding outside the change, at its place in this round's snapshot."""
+        place, fix = finding.grounding, finding.fix
+        if not (self._checker and finding.quote and place and place.outside and place.found):
+            return finding
+        try:
+            now = self._checker.again(finding.quote, place)
+        except CouncilError as error:
+            self._lose(error)
+            return finding
+        if fix and now != place:
+            shift = (now.line or 0) - (place.line or 0)
+            moved = {"file": now.file, "line": fix.line + shift}
+            fix = fix.model_copy(update=moved) if now.found else None
+        return finding.model_copy(update={"grounding": now, "fix": fix})
 
     def lines_of(self, path: str) -> dict[int, str]:
         files = self._files

@@ -32,7 +32,7 @@ def brief_checkers(context: StepContext) -> None:
     carried, scrub, whole = carried_by(context), scrubber(context), WholeMaterial(context.material)
     groups, evidence = defaultdict(list), Evidence(context)
     leads = place_leads(carried.findings)
-    for finding in carried.findings:
+    for finding in map(evidence.followed, carried.findings):
         groups[leads[finding.id]].append(finding)
 
     @cache
@@ -75,7 +75,8 @@ def _recalled(finding: RaisedFinding, account: str, lines: dict[int, str]) -> It
     yield f"  History: {account}"
     place = finding.grounding
     if finding.quote and place:
-        where = f"now at {show_place(place)}" if place.found else "no longer in the change"
+        gone = "no longer in that file" if place.outside else "no longer in the change"
+        where = f"now at {show_place(place)}" if place.found else gone
         yield f"  Quote ({where}): {finding.quote}"
     if place and place.line and place.side != "old":
         last = min(place.end_line or place.line, place.line + _MOST_LINES) + _LINES_AROUND
@@ -99,7 +100,7 @@ def rechecked(context: StepContext, carried: Carried) -> Iterator[RaisedFinding]
             )
             checks[check.id].append(vote)
     leads = place_leads(carried.findings)
-    for finding in carried.findings:
+    for finding in map(evidence.followed, carried.findings):
         votes = checks.get(leads[finding.id])
         if votes and finding.earlier:
             words = [vote.verdict for vote in votes]

@@ -117,3 +117,7 @@ def decide(world, result, name, word="denied"):
     found = result.file("verdict.json")["findings"]
     ids = [finding["id"] for finding in found if finding["claim"].startswith(f"{name} ")]
     return world.triage(result.json["runId"], **dict.fromkeys(ids, word))
+
+
+def raises(world, *found):
+    world.panel.once("ada", "review", fenced({"overall": "Read.", "findings": found}))

@@ -7,7 +7,7 @@ from temporalio.client import WorkflowUpdateFailedError
 
 from council import Council
 from council.schemas.approval import APPROVE
-from tests.support.panel import ruling
+from tests.support.panel import resolution, ruling
 from tests.support.world import BENCH
 
 DECIDE = ["decide", "Should we cache?", "--models", "p/ada", "--require-approval"]
@@ -134,3 +134,15 @@ def test_a_revision_is_audited_anew_and_a_retry_keeps_it(world):
     again = world.cli("retry", "--json")
     assert (again.code, len(world.calls())) == (4, 6)
     assert "Weigh the cost." in again.file("chair-packet.2.md")
+
+
+def test_changes_to_a_stress_test_cost_one_call_to_its_chairman(world):
+    (world.path / "advice.md").write_text("Use a cache. [CONFLICT] Some object.")
+    flags = ["--advice", "advice.md", "--models", "p/ada", "--require-approval"]
+    assert (world.cli("stress-test", "plan.md", *flags).code, len(world.calls())) == (4, 11)
+    world.panel.once("ada", "chairman", resolution(recommendation="Go at once."))
+    sent_back = world.cli("approve", "last", "--as", "request-changes", "--note", "Weigh the cost.")
+    assert (sent_back.code, len(world.calls())) == (4, 12)
+    assert all(words in world.calls()[-1].prompt for words in ("Weigh the cost.", "Go slowly."))
+    approved = world.cli("approve", "last", "--as", "approve", "--json")
+    assert approved.code == 0 and "Go at once." in approved.file("council-synthesis.md")

@@ -6,8 +6,10 @@ import pytest
 
 from council import Council, GitChange, Review
 from council.clients.scripted.server import Answer
-from tests.support.panel import claims, due, fenced, finding, refusal, usual
-from tests.support.repository import CALLER, git, reading, shop
+from council.rules.text.hashing import text_hash
+from tests.support.branch import findings
+from tests.support.panel import claims, due, fenced, finding, refusal, ruling, usual
+from tests.support.repository import CALLER, FILES, git, reading, shop
 from tests.support.schemas import conforming
 from tests.support.searxng import searxng
 from tests.support.world import BENCH
@@ -200,3 +202,46 @@ def test_a_finding_stands_in_the_file_that_it_names(world):
         (f["grounding"]["file"], f["grounding"]["line"]) for f in findings if "ada" in f["raiser"]
     ]
     assert places == [("shop/other.py", 2), ("shop/basket.py", 4)]
+
+
+@pytest.mark.parametrize(
+    "said",
+    [
+        {"quote": "def price_of(item):", "evidence": [CALLER]},
+        {"quote": "price_of(item, 'EUR')", "location": "shop/basket.py:5"},
+    ],
+    ids=["cited", "quoted"],
+)
+def test_a_damaged_file_that_a_finding_needs_degrades_the_run_and_a_new_run_mends_it(world, said):
+    reply = fenced({"findings": [finding("The basket breaks.", **said)]})
+
+    def damaging(_):
+        name = text_hash(FILES["shop/basket.py"])
+        world.sql("UPDATE texts SET body = x'00ff00' WHERE hash = ?", name)
+        return reply
+
+    world.panel.once("ada", "review", damaging, reply)
+    first, second = (world.cli("run", "--diff", "--repo", *BENCH, "--json") for _ in range(2))
+    assert (first.code, first.lost, "The" in findings(first)) == (2, ["snapshot-damaged"], True)
+    assert (second.code, findings(second)["The"]["grounding"]["found"]) == (0, True)
+
+
+def test_failed_research_degrades_a_task_and_a_retry_pays_only_for_what_it_changes(world):
+    def researching(request):
+        if request.tools and request.turn < 2:
+            return Answer("", calls=[("research", {"query": "cache expiry"})])
+        return fenced({"overall": "Done.", "deliverable": "A plan.", "findings": []})
+
+    world.panel.always("*", "review", researching)
+    world.panel.always("*", "chair", ruling("Converged"))
+    with searxng() as search:
+        config = world.home / "config.toml"
+        config.write_text(f'searxng_url = "{search.url}"\n{config.read_text()}')
+        search.status = 500
+        task = ["--prompt", "Plan it.", "--intent", "task", "--research"]
+        failed, paid = world.cli("run", *task, *BENCH, "--json"), len(world.calls())
+        assert (failed.code, failed.lost) == (2, ["search-failed"])
+        assert (world.cli("retry", "--json").lost, len(world.calls())) == (["search-failed"], paid)
+        search.status = 200
+        assert world.cli("retry").code == 0
+    assert [call.turn for call in world.calls()[paid:]] == [2, 2, 2]

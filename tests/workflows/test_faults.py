@@ -5,6 +5,7 @@ import threading
 
 import pytest
 
+from council.activities.providers.gateway import Gateway
 from council.clients.scripted.server import Answer, Raw
 from tests.support.panel import PLAN, fenced, finding, labels, refusal, review, usual
 
@@ -230,3 +231,18 @@ def test_a_lost_stand_in_is_named_even_if_its_name_starts_its_seats(world):
     world.panel.always("cy", "*", refusal(401, "no"))
     lost = world.review("--fallback", "p/cyd=p/cy").loss("dead-leg")
     assert lost["what"] == "The review of p/cyd (held by p/cy) was lost"
+
+
+def test_a_bug_in_one_call_loses_that_seat_and_not_the_run(world, monkeypatch):
+    call, bugs = Gateway.call, [KeyError("a bug")]
+
+    async def buggy(*given):
+        if bugs:
+            raise bugs.pop()
+        return await call(*given)
+
+    monkeypatch.setattr(Gateway, "call", buggy)
+    result = world.review()
+    assert (result.code, result.lost, bugs) == (2, ["dead-leg"], [])
+    assert "KeyError" in result.loss("dead-leg")["why"]
+    assert len(world.calls(stage="review")) == 2

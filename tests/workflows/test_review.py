@@ -227,3 +227,12 @@ def test_a_report_with_too_many_votes_lists_those_that_do_not_agree(world, monke
     for report in map(result.file, ("report.md", "report.html")):
         assert [words in report for words in ("too many votes", "Not so", "I checked")] == [1, 1, 0]
     assert sum(len(f["adjudications"]) for f in result.file("verdict.json")["findings"]) == 12
+
+
+def test_a_repair_that_lists_nothing_for_a_reply_in_prose_degrades_the_run(world):
+    world.panel.once("ada", "review", "Nothing expires, which is a blocker.")
+    world.panel.once("ada", "review-repair", fenced({"overall": "Fine.", "findings": []}))
+    result = world.review()
+    assert (result.code, result.lost) == (2, ["unverified-repair"])
+    for call in (*world.calls("bob", "judge"), *world.calls("chief")):
+        assert "which is a blocker" in call.prompt

@@ -7,6 +7,7 @@ from itertools import pairwise
 import pytest
 
 from council.clients.scripted.server import Answer
+from tests.support.branch import Branch, module
 from tests.support.panel import refusal, stage_of, usual
 from tests.support.repository import read_row, reading, shop, turns_paid
 from tests.support.schemas import conforming
@@ -291,3 +292,23 @@ def test_a_key_that_a_model_writes_into_a_call_is_not_stored(world):
     world.panel.once("ada", "answer", Answer("", calls=[("search", {"pattern": KEY})]))
     assert world.cli(*ASK).code == 0
     assert world.sql("SELECT 1 FROM events WHERE body LIKE ?", f"%{KEY}%") == []
+
+
+def test_the_tools_show_what_a_change_adds_removes_and_renames(world):
+    branch = Branch(world, {"old.py": module("old"), "gone.py": "gone = 1", "kept.py": "k = 1\n"})
+    branch.git("mv", "old.py", "new.py")
+    branch.git("rm", "gone.py")
+    branch.commit({"added.py": "added = 1\n"})
+    asked = {
+        "added.py (added)\ngone.py (removed)\nnew.py (renamed from old.py)": ("read_diff", {}),
+        "1: -gone = 1\n\\ No newline": ("read_diff", {"path": "./gone.py"}),
+        "touches no text": ("read_diff", {"path": "kept.py"}),
+        "old.py (old)\n1: old_1": ("read_file", {"path": "new.py", "side": "old"}),
+        "no old side": ("read_file", {"path": "added.py", "side": "old"}),
+        "\nkept.py\n": ("list_files", {}),
+    }
+    world.panel.once("ada", "answer", Answer("", calls=[*asked.values()]))
+    assert world.cli("ask", "What?", "--diff", "main", "--repo", "--model", "p/ada").code == 0
+    told = [m["content"] for m in world.calls()[-1].body["messages"] if m["role"] == "tool"]
+    for words, result in zip(asked, told, strict=True):
+        assert words in result

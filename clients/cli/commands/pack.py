@@ -1,5 +1,5 @@
 from dataclasses import asdict
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import App, Parameter
 
@@ -10,9 +10,13 @@ from council.clients.cli.output import Json, emit, note, say, table
 from council.rules.text.printable import one_line
 from council.schemas.errors import CouncilError
 from council.schemas.packs import Pack, PackKind, Packs
-from council.schemas.requests import FailOn
+from council.schemas.requests import FailOn, Request
+from council.schemas.rounds import ReviewSource
 from council.schemas.scales import Intent
 from council.worker.config.settings import Settings
+
+if TYPE_CHECKING:
+    from council.clients.api.run import Run
 
 command = App(name="pack", help="Save, list, show or remove sets of flags.")
 
@@ -46,14 +50,22 @@ def save(
     from_run
         Start from this run's settings.
     """
-    from council.clients.cli.council import with_council
+    from council.clients.cli.council import with_run
+    from council.projections.review.view import ReviewView
 
     settings, kept = Settings.load(), packs.Flags()
     packs.path_of(settings, name)
-    request = with_council(lambda c: c.attach(from_run)).request if from_run else None
+
+    async def read(run: "Run") -> tuple[Request, ReviewSource | None]:
+        view = await run.view()
+        return run.request, view.source if isinstance(view, ReviewView) else None
+
+    request, source = with_run(from_run, read) if from_run else (None, None)
     own_kind: PackKind = "council"
     if request:
-        own_kind, kept = packs.flags_of_run(request)
+        own_kind, kept = packs.flags_of_run(request, source)
+        if not source:
+            note("That run does not record --repo, --exclude or --include, so none is taken over.")
     if kind:
         own_kind = packs.KINDS[kind] if kind == "run" or kind == "ask" else kind
     # A value that is out of range is refused now, and not at the pack's first use.

@@ -10,6 +10,7 @@ from council.clients.cli.main import COMMANDS, build_app
 from council.clients.scripted.server import Answer
 from tests.support.material import noise
 from tests.support.panel import refusal, usual
+from tests.support.repository import shop
 from tests.support.schemas import conforming
 from tests.support.world import BENCH, wait_for
 
@@ -286,3 +287,37 @@ def test_help_leaves_out_the_flags_that_a_command_refuses(world):
     assert "--chair" not in world.cli("ask", "--help").out
     assert "--dry-run" not in world.cli("pack", "save", "--help").out
     assert "no chair" in world.cli("ask", "Is it?", "--model", "p/ada", "--chair", "p/bob").err
+
+
+def test_a_pack_saved_from_a_fanout_is_shown_and_seats_the_same_models(world):
+    name = world.name()
+    world.cli("fanout", "--prompt", "Why?", "--models", "p/ada,p/bob", "--max-cost", 2)
+    world.cli("pack", "save", name, "--from-run", "last")
+    (pack,) = world.cli("pack", "show", name, "--json").json["packs"]
+    again = world.cli("fanout", "--prompt", "How?", "--pack", name)
+    world.cli("pack", "remove", name)
+    assert (pack["kind"], pack["options"], again.code) == ("fanout", {"maxCost": 2}, 0)
+    assert sorted(call.model for call in world.calls()[2:]) == ["ada", "bob"]
+
+
+def test_a_template_is_shown_refuses_a_stray_variable_and_is_followed_by_the_prompt(world):
+    (world.path / "mine.md").write_text("Check {{var.version}} now.")
+    assert world.cli("template", "show", "mine.md").out == "Check {{var.version}} now."
+    ask = ["ask", "--model", "p/ada", "--template", "mine.md", "--var", "version=2"]
+    assert "no variable stray" in world.cli(*ask, "--var", "stray=1").err and not world.calls()
+    assert world.cli(*ask, "--prompt", "Be brief.").code == 0
+    assert "Check 2 now.\n\nBe brief." in world.calls()[0].prompt
+
+
+def test_a_pack_saved_from_a_run_never_reads_more_than_that_run(world):
+    shop(world.path, **{"private/pay.txt": "salaries\n"})
+    saving = ["pack", "save", name := world.name(), "--from-run", "last", "--json"]
+    world.review("--repo", "--exclude", "private/")
+    assert world.cli(*saving).json["packs"][0]["options"] == {"repo": True, "exclude": ["private/"]}
+    world.review("--repo", "shop")
+    assert "folder of --repo" in world.cli(*saving).json["error"]["message"]
+    world.cli("ask", "Why?", "--model", "p/ada", "--repo", "--exclude", "private/")
+    saved = world.cli(*saving)
+    assert (saved.json["packs"][0]["options"], "--repo" in saved.err) == ({}, True)
+    world.cli("pack", "remove", name)
+    assert world.cli("pack", "save", "mine.json", "--models", "p/ada").code == 1

@@ -2,6 +2,8 @@
 
 import pytest
 
+from tests.support.branch import Branch, module
+from tests.support.repository import git, shop
 from tests.support.schemas import conforming
 from tests.support.world import BENCH
 
@@ -78,3 +80,30 @@ def test_an_unknown_command_is_not_exit_2(world):
 def test_a_store_that_cannot_be_used_is_explained(world, url):
     world.set(COUNCIL_STORE_URL=url)
     assert world.cli("list", "--json").json["error"]["code"] in ("BAD_CONFIG", "STORE_UNAVAILABLE")
+
+
+@pytest.mark.parametrize("damaged", ["index", "config"])
+def test_a_repository_that_git_cannot_read_is_refused_before_any_call(world, damaged):
+    shop(world.path)
+    (world.path / ".git" / damaged).write_text("[[[ junk\n" * 20)
+    error = world.cli("run", "--diff", *BENCH, "--json").json["error"]
+    assert (error["code"], world.calls()) == ("BAD_INPUT", [])
+    assert error["message"].startswith("git failed") and damaged in error["message"]
+
+
+def test_a_change_whose_objects_the_clone_lacks_is_refused_and_not_passed(
+    world, tmp_path_factory, monkeypatch
+):
+    branch, clone = Branch(world, {"a.py": module("a")}), tmp_path_factory.mktemp("clone")
+    branch.commit({"a.py": module("a", line3="x = BUG"), "new.py": "n = 1\n"})
+    branch.git("config", "uploadpack.allowFilter", "true")
+    git(clone, "clone", "-q", "--filter=blob:none", f"file://{world.path}", ".")
+    git(clone, "remote", "set-url", "origin", f"file://{clone}/nowhere")
+    monkeypatch.chdir(clone)
+    error = world.cli("run", "--diff", "origin/main", *BENCH, "--json").json["error"]
+    assert ("clone lacks some files" in error["hint"], world.calls()) == (True, [])
+
+
+def test_a_folder_whose_name_is_too_long_is_refused_before_any_call(world):
+    error = world.review("--out-dir", "x" * 300).json["error"]
+    assert (error["code"], world.calls()) == ("CANNOT_WRITE", [])
