@@ -11,17 +11,16 @@ from council.schemas.errors import CouncilError
 
 @contextmanager
 def contained() -> Iterator[None]:
-    """Around code that never awaits. Left alone, a SystemExit would end the worker, a
+    """Around code in a thread of its own. Left alone, a SystemExit would end the worker, a
     StopIteration hang its future, and a cancel or one of the SDK's errors be retried for ever."""
     try:
         yield
-    except (CouncilError, KeyboardInterrupt):
+    except CouncilError:
         raise
     except BaseException as error:
         frames = list(traceback.walk_tb(error.__traceback__))
         packages = [frame.f_globals.get("__name__", "").partition(".")[0] for frame, _ in frames]
-        is_plain = isinstance(error, Exception) and not isinstance(error, StopIteration)
-        if is_plain and packages[-1] == "council":
+        if type(error) is ValueError and packages[-1] == "council":
             raise  # our own words, which tell a plug-in's author what was misused
         if os.environ.get("COUNCIL_DEBUG"):
             traceback.print_exception(error)

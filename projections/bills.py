@@ -23,7 +23,7 @@ from council.schemas.events import (
 )
 from council.schemas.usage import CostSource, Tokens, Usage
 from council.store import tables
-from council.store.reader import EVENT_ROWS, Reader
+from council.store.reader import EVENT_ROWS, Reader, unreadable
 
 Json = dict[str, Any]
 
@@ -87,10 +87,13 @@ def _events_by_run(reader: Reader, run_ids: Sequence[str]) -> Iterator[list[Json
     complete = exists().where(_runs.run_id == _events.run_id, _runs.status == "complete")
     wanted = kind.in_([_RUN, _BENCH, _START, _END]) | ((kind == _LEG) & ~complete)
     query = EVENT_ROWS.where(_events.run_id.in_(run_ids), wanted)
-    for _, own in groupby(
+    for run_id, own in groupby(
         reader.bodies(query.order_by(_events.run_id, _events.seq)), itemgetter(0)
     ):
-        yield [orjson.loads(body) for _, body in own]
+        try:
+            yield [orjson.loads(body) for _, body in own]
+        except orjson.JSONDecodeError:
+            raise unreadable(run_id, "it is not JSON") from None
 
 
 def _lines(events: list[Json], since: datetime | None) -> Iterator[Line]:

@@ -78,7 +78,7 @@ def list_runs(
         for run_id, kept in listed:
             if limit and len(runs) >= limit:
                 break
-            lacks_texts = bool(reader.lacking_text(run_id))
+            lacks_texts = reader.lacks_texts(run_id)
             run = None if lacks_texts else _kept(reader, kept)
             run = run or _folded(reader, run_id, is_paused, lacks_texts=lacks_texts)
             if run and status in (None, run.status):

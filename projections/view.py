@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 from pydantic import BaseModel
 
 from council.projections.legs import budget_refusals, chair_attempts, leg_rows
-from council.projections.state import LegState, RunState
+from council.projections.state import LegState, RunState, fold
 from council.rules.models.seats import slug
 from council.rules.steps import StepContext
 from council.rules.text.printable import one_line
@@ -66,7 +66,9 @@ class RunView:
     def __init__(self, state: RunState, read: Callable[[TextHash], str]) -> None:
         self.state = state
         self.request = state.request
-        self.context = StepContext(state.snapshot(), cache(read))
+        self._damaged: set[TextHash] = set()
+        noting = partial(_noting_damage, read, self._damaged)
+        self.context = StepContext(state.snapshot(), cache(noting))
         self.done_without: list[MissingText] = []
         """The texts that could not be read, where a document was rendered all the same."""
         self.fault: CouncilError | None = None
@@ -150,15 +152,16 @@ class RunView:
         return "failed" if status == "refused" else "running" if status == "paused" else status
 
     def manifest(self) -> RunDocument:
-        state, request, end = self.state, self.request, self.state.end
-        own = {}
+        own, title = {}, self.title
         with self.tolerantly():  # the manifest is what reports that loss
             own = self.own_facts()
+        state = fold(self.state.events, lacks_texts=True) if self._damaged else self.state
+        request, end = self.request, state.end
         own.setdefault("exit_code", end.exit_code if end else Exit.WAITING if state.gate else None)
         return RunDocument(
             run_id=request.run_id,
             protocol=request.spec.protocol,
-            title=self.title,
+            title=title,
             status=state.status,
             verdict=end.verdict if end else None,
             error=end.error if end else None,
@@ -220,6 +223,16 @@ class RunView:
             value = self.context.text(leg.outcome.value)
             text += f"\n---\n\nAs repaired:\n\n```json\n{value}\n```\n"
         return text
+
+
+def _noting_damage(read: Callable[[TextHash], str], damaged: set[TextHash], name: TextHash) -> str:
+    """Only reading a text shows that it is damaged, and the manifest must then say so."""
+    try:
+        return read(name)
+    except MissingText as error:
+        if error.damaged:
+            damaged.add(name)
+        raise
 
 
 def _in_round(name: str, leg: LegState) -> str:

@@ -27,5 +27,5 @@ def view_of(state: RunState, read: Callable[[TextHash], str]) -> RunView:
 
 def open_view(store: Store, run_id: str) -> RunView:
     with store.read() as reader:
-        events, lacks_texts = reader.events(run_id), bool(reader.lacking_text(run_id))
+        events, lacks_texts = reader.events(run_id), reader.lacks_texts(run_id)
     return view_of(fold(events, lacks_texts=lacks_texts), store.text)

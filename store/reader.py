@@ -29,6 +29,7 @@ _LACKING = Statement(
     "SELECT hash FROM text_uses WHERE run_id = :run_id "
     "AND NOT EXISTS (SELECT 1 FROM texts WHERE texts.hash = text_uses.hash) LIMIT 1"
 )
+_ANY_USE = Statement("SELECT hash FROM text_uses WHERE run_id = :run_id LIMIT 1")
 # Unordered, so that the database looks through the index of ids and not through the events. A range
 # needs ids to sort by their bytes, as in SQLite. `;` follows `:`.
 _UNDER = Statement(
@@ -160,6 +161,10 @@ class Reader:
         kept = _LACKING.value(self.connection, run_id=run_id)
         return self.cipher.value_of(kept) if kept else None
 
+    def lacks_texts(self, run_id: str) -> bool:
+        """Every run stores some, so one that has none on record has lost that record too."""
+        return bool(self.lacking_text(run_id) or not _ANY_USE.value(self.connection, run_id=run_id))
+
     def last(self, run_id: str, kind: type[E]) -> E | None:
         found = self._parsed(_LAST.rows(self.connection, run_id=run_id, kind=kind_of(kind)))
         return next((event for event in found if isinstance(event, kind)), None)
@@ -213,17 +218,17 @@ def _opened(cipher: Cipher, run_id: str, name: str, body: str) -> str:
     try:
         return cipher.open_text(body, event_place(run_id, name))
     except Damaged:
-        raise _unreadable(run_id, "it is not what was encrypted") from None
+        raise unreadable(run_id, "it is not what was encrypted") from None
 
 
 def _validated(run_id: str, body: str) -> Event:
     try:
         return event_adapter().validate_json(body)
     except ValidationError as error:
-        raise _unreadable(run_id, error.errors()[0]["msg"][:80]) from None
+        raise unreadable(run_id, error.errors()[0]["msg"][:80]) from None
 
 
-def _unreadable(run_id: str, why: str) -> CouncilError:
+def unreadable(run_id: str, why: str) -> CouncilError:
     return CouncilError(
         "STORE_MISMATCH",
         f"The store has an event that cannot be read, in run {one_line(run_id, 80)}: {why}",

@@ -14,6 +14,7 @@ from council.clients.session import Session
 from council.rules.text.hashing import text_hash
 from council.schemas.approval import APPROVE, Approval, ApprovalWord
 from council.schemas.errors import CouncilError
+from council.schemas.events import ApprovalAnswered
 from council.schemas.requests import Request
 from council.worker.payloads import LacksCodec
 from council.workflows.activity_calls import problem_of
@@ -47,7 +48,11 @@ async def send(session: Session, request: Request, approval: Approval) -> None:
                     await handle.execute_update(APPROVE, approval, result_type=RawValue)
                     return
                 except LacksCodec:  # which hides the words of a refusal
-                    raise _too_late(request) from None
+                    given = await asyncio.to_thread(
+                        session.store.events, request.run_id, ApprovalAnswered
+                    )
+                    if len(given) >= approval.round:
+                        raise _too_late(request) from None
                 except WorkflowUpdateFailedError as refusal:
                     if (problem := problem_of(refusal)).code != "NOT_FOUND":
                         raise CouncilError.of(problem) from None

@@ -23,7 +23,7 @@ _REST = 10  # times as long as it worked: following a large run must not starve 
 class Feed:
     def __init__(self, session: Session, events: list[tuple[int, Event]]) -> None:
         with session.store.read() as reader:
-            lacks_texts = bool(reader.lacking_text(events[0][1].run_id))
+            lacks_texts = reader.lacks_texts(events[0][1].run_id)
         self.state = fold((event for _, event in events), lacks_texts=lacks_texts)
         self.leases: dict[str, Lease] = {}
         self.moved_at: float | None = None
@@ -42,7 +42,7 @@ class Feed:
             with self._session.store.read() as reader:
                 # A run under way is read too often for this, and its end looks for itself.
                 if self.state.is_at_rest or lacks_texts:
-                    lacks_texts = bool(reader.lacking_text(run_id))
+                    lacks_texts = reader.lacks_texts(run_id)
                 return reader.events_after(run_id, self._seq), reader.leases(run_id), lacks_texts
 
         async with self._reading:

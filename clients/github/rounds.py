@@ -23,13 +23,14 @@ from council.clients.orders.rounds import first_round
 from council.projections.review.earlier import last_review, runs_of_branch
 from council.projections.review.view import ReviewView
 from council.projections.run_list import LAST
+from council.projections.state import INCOMPLETE
 from council.projections.views import open_view
 from council.rules.losses.leg_losses import INHERITED
 from council.schemas.errors import CouncilError
 from council.schemas.events import AttemptTerminal
 from council.schemas.github import Summary
 from council.schemas.verdict import DecisionEntry, Verdict
-from council.store.store import Store
+from council.store.store import MissingText, Store
 
 _SUMMARIES = 5
 
@@ -84,10 +85,11 @@ class PullRequestRound:
                 limits = {"max_cost": order.options.max_cost or state.request.options.max_cost}
                 limits["timeout_seconds"] = order.options.timeout_seconds
                 options = state.request.options.model_copy(update=limits)
-                return await council.retry(run, options=options, out_dir=order.out_dir)
+                with suppress(MissingText):  # of what it read, which this job can read again
+                    return await council.retry(run, options=options, out_dir=order.out_dir)
         if earlier:
             self._obey(store, earlier.request.run_id)
-            order = replace(order, since=LAST, full=INHERITED in lost)
+            order = replace(order, since=LAST, full=bool(lost & {INHERITED, INCOMPLETE.channel}))
         else:
             notes = notes or [first_round("no earlier run has findings")]
             order = replace(order, notes=[*order.notes, *notes])

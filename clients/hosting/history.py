@@ -47,6 +47,11 @@ _OTHER_STORE = Problem(
     message="The worker that took the run uses another store, and cannot read it.",
     hint="Give it the same COUNCIL_STORE_URL and key as here, and the run goes on.",
 )
+_NO_CODEC = Problem(
+    code="BAD_CONFIG",
+    message=LACKS_CODEC,
+    hint="Let CouncilPlugin() serve it from your own Worker, and the run goes on.",
+)
 _STARTED = PendingActivityState.PENDING_ACTIVITY_STATE_STARTED
 
 
@@ -152,8 +157,7 @@ async def diagnose(deployment: Deployment, client: Client, request: Request) -> 
         if NOT_ENCRYPTED in said or OtherStore().message in said:
             return _OTHER_STORE
         if LACKS_CODEC in said:
-            hint = "Let CouncilPlugin() serve it from your own Worker, and the run goes on."
-            return Problem(code="BAD_CONFIG", message=LACKS_CODEC, hint=hint)
+            return _NO_CODEC
         return Problem(
             code="INTERNAL",
             message=f"The run's workflow cannot go on: {said}",
@@ -161,6 +165,9 @@ async def diagnose(deployment: Deployment, client: Client, request: Request) -> 
             "are kept. Please report this.",
         )
     for pending in raw.pending_activities:
+        is_unread = pending.last_failure.cause.application_failure_info.type == LacksCodec.__name__
+        if is_unread and pending.state != _STARTED:
+            return _NO_CODEC
         kind = pending.last_failure.application_failure_info.type if pending.attempt > 2 else ""
         message = await _said(client, pending.last_failure, 500) if kind else ""
         if kind == STUCK:

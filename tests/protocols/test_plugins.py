@@ -196,6 +196,7 @@ def test_a_mistake_in_it_is_an_error_that_names_it_and_never_a_hang(world, packa
         ("raise SystemExit(3)", "SystemExit"),
         ("raise __import__('asyncio').CancelledError", "CancelledError"),
         ("raise __import__('temporalio').exceptions.ApplicationError('no')", "ApplicationError"),
+        ("raise KeyboardInterrupt", "KeyboardInterrupt"),
         ("{}[reply.reason]", "KeyError"),
     ],
 )
@@ -209,8 +210,9 @@ def test_a_bug_in_its_check_ends_each_leg_and_quotes_no_reply(world, packages, m
     assert "I counted" not in result.out + result.err
 
 
-def test_a_bug_in_its_step_quotes_a_reply_only_to_whoever_debugs_it(world, packages):
-    mistake = "{}[[*latest(context).values()][0].reason]"
+@pytest.mark.parametrize("lookup", ["{}.__getitem__", "context.artifact_text"])
+def test_a_bug_in_its_step_quotes_a_reply_only_to_whoever_debugs_it(world, packages, lookup):
+    mistake = f"{lookup}([*latest(context).values()][0].reason)"
     packages.install(("middle, allowed = median(values)", f"middle, allowed = {mistake}"))
     result = world.cli(*DELPHI, "--json")
     assert "KeyError (council_delphi.py" in result.json["error"]["message"]

@@ -99,6 +99,19 @@ def test_a_run_whose_texts_went_after_its_end_does_not_look_whole(world):
     assert world.paid() - paid == {("ada", "review"): 1}
 
 
+def test_a_run_does_not_look_whole_once_a_text_has_proved_damaged_or_all_are_gone(world):
+    world.review()
+    world.sql("UPDATE texts SET body = x'00' WHERE CAST(body AS TEXT) LIKE '%Point 1 of ada%'")
+    assert world.cli("rebuild", "last", "--out-dir", "copy").code == 2
+    assert json.loads((world.path / "copy/run.json").read_text())["status"] == "degraded"
+    for table in ("text_uses", "texts"):
+        world.sql(f"DELETE FROM {table}")
+    assert world.cli("status", "--json").lost == ["store-incomplete"]
+    assert world.cli("list", "--json").json["runs"][0]["status"] == "degraded"
+    world.sql("UPDATE events SET body = '{' WHERE kind = 'attempt-terminal'")
+    assert "event that cannot be read" in world.cli("spend").err
+
+
 def test_a_run_that_cannot_be_read_is_listed_as_such_beside_the_others(world):
     whole = world.review().json["runId"]
     damaged = world.review("--require-approval").json["runId"]

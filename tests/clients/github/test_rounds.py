@@ -5,6 +5,7 @@ import uuid
 
 import pytest
 
+from council.rules.text.hashing import text_hash
 from tests.support.branch import bug_hunters, module
 from tests.support.holding import held
 from tests.support.panel import refusal, stage_of
@@ -132,6 +133,15 @@ def test_a_rerun_mends_a_degraded_round_and_a_failed_one_forgets_nothing(pull, w
     assert job(pull).code == 1
     pull.push({"a.py": module("a")})
     assert (job(pull).code, github.reviews.resolved) == (0, {1, 2})
+
+
+def test_a_rerun_reviews_anew_if_the_store_has_lost_what_the_run_read(pull, world):
+    on_the_same_store = *JOB, "--repo", "true"
+    assert not world.cli(*on_the_same_store).json["degraded"]
+    world.sql("DELETE FROM texts WHERE hash = ?", text_hash(A))
+    again = world.cli(*on_the_same_store)
+    assert (again.code, again.json["degraded"]) == (3, False)
+    assert sorted(call.model for call in world.calls(stage="review")) == ["ada"] * 2 + ["bob"] * 2
 
 
 def test_with_its_state_lost_a_denial_is_read_from_its_thread_again(pull, github, world):

@@ -91,3 +91,16 @@ async def test_a_worker_without_it_leaves_the_run_and_status_says_why(world, hos
         world.provide()
         async with hosting(**THEIRS):
             assert (await parent.result()).status == "complete"
+
+
+async def test_status_says_why_when_only_such_a_worker_is_left_for_a_call(world, hosting, hire):
+    held(world, "cyd", "review")
+    world.provide()
+    async with hosting(**THEIRS) as start:
+        await start()
+        await asyncio.to_thread(wait_for, lambda: len(world.calls()) == 3)
+    await asyncio.to_thread(hire)
+    async with Council() as council, asyncio.timeout(90):
+        run = await council.attach("last")
+        while "codec" not in str((await run.status()).stuck):
+            await asyncio.sleep(0.5)
