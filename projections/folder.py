@@ -111,7 +111,7 @@ class Folder:
                 if (
                     exists
                     and self._written.get(page.name) != _CLAIMED
-                    and (is_fuller or (view.done_without and not there))
+                    and (is_fuller or (view.knows_less and not there))
                 ):
                     if (self.path / page.name).read_bytes() != content.encode():
                         kept.append(page.name)

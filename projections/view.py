@@ -74,6 +74,12 @@ class RunView:
         self.fault: CouncilError | None = None
         """Why the protocol's own part is lacking: it is not installed, or its view has a bug."""
 
+    @property
+    def knows_less(self) -> bool:
+        """So far as it has read, documents that were written earlier may be better than its own."""
+        has_lost = self.state.end and (self._damaged or self.state.lacks_texts)
+        return bool(self.done_without or has_lost)
+
     @contextmanager
     def tolerantly(self) -> Iterator[None]:
         """Notes a lost text or a bug in the protocol's view, and goes on."""

@@ -85,11 +85,12 @@ def test_a_run_restored_into_an_empty_store_does_not_look_whole(world):
 
 
 def test_a_run_whose_texts_went_after_its_end_does_not_look_whole(world):
-    world.review()
+    first = world.review()
     world.sql("DELETE FROM texts WHERE CAST(body AS TEXT) LIKE '%Point 1 of ada%'")
     status = world.cli("status", "--json")
     assert (status.json["status"], status.lost) == ("degraded", ["store-incomplete"])
-    assert world.cli("watch").code == 2
+    assert (world.cli("watch").code, world.cli("rebuild").code) == (2, 2)
+    assert first.file("run.json")["status"] == "complete"  # the folder has lost nothing
     assert world.cli("read", "last", "run.json").lost == ["store-incomplete"]
     for flags, count in (([], 1), (["--status", "degraded"], 1), (["--status", "complete"], 0)):
         listed = world.cli("list", "--json", *flags).json["runs"]
