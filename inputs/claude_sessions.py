@@ -6,6 +6,7 @@ from pathlib import Path
 
 from council.inputs.decoding import Decoder
 from council.inputs.files import unreadable
+from council.inputs.git import top_of
 from council.inputs.transcripts import read_transcript
 from council.rules.money.sizes import likely_tokens
 from council.rules.text.printable import one_line, plural
@@ -30,7 +31,7 @@ def find_session(name: str | None, folder: Path, env: Mapping[str, str]) -> Path
         if found:
             return max(found, key=lambda file: file.stat().st_mtime)
         # Above a repository lie other projects.
-        if not any((each / ".git").exists() for each in project.parents):
+        if top_of(project) in (None, project):
             break
     what = f"no session {one_line(name, 60)}" if name else "no session"
     message = f"Claude Code has {what} of {one_line(str(folder))}."
@@ -55,6 +56,9 @@ def end_of_session(path: Path, turns: int, tokens: int) -> tuple[File, str]:
     if not taken:  # between lines, since half a secret would get past the scan
         taken = [every[-1].encode()[-4 * tokens :].decode(errors="ignore").partition("\n")[2]]
         what = "the end of the last of"
+        if not taken[0].strip():
+            message = f"The session's last line is longer than {tokens:,} tokens."
+            raise CouncilError("BAD_ARGS", message, "Raise --tokens.")
     text, name = "".join(taken), f"Claude Code session {one_line(path.stem, 8).rstrip('…')}"
     said = f"Took {what} {plural(len(every), 'turn')} of {name}"
     said += f", about {likely_tokens(len(text.encode())):,} tokens."

@@ -4,6 +4,7 @@ Not by a library: mammoth drops page headers and list numbers, and docx2python r
 "4.2(a)" as "a)". Neither bounds what a file unpacks to.
 """
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 from itertools import groupby
@@ -24,6 +25,7 @@ _NOT_TEXT = {"pPr", "rPr", "sdtPr", "sectPr", "tblPr", "trPr", "tcPr", "Fallback
 # Formatting that changes the meaning: 10 to the 6th is not 106, and what is struck out is void.
 _RAISED = {"superscript": "^", "subscript": "~"}
 _STRUCK = "~~"
+_LINK_FIELD = re.compile(r'\s*HYPERLINK\s+"([^"]+)"')
 _MAX_COLUMNS = 63  # Word's own limit
 
 
@@ -126,6 +128,17 @@ class _Writer:
         if tag == "del":
             self.missing["tracked deletion"] += 1
             return ""
+        if tag == "r" and _is_set(element, "rPr/vanish"):
+            self.missing["hidden run"] += 1
+            return ""
+        if tag == "symEx":  # an emoji
+            return chr(int(element.get("char", ""), 16))
+        if tag in ("checkBox", "ddList"):
+            self.missing["form field"] += 1
+            return "[form field]"
+        if tag == "instrText":
+            address = _LINK_FIELD.match(element.text or "")
+            return f"({address[1]}) " if address else ""
         if tag in _CHARACTERS:
             return _CHARACTERS[tag]
         if tag in _REFERENCES:
@@ -156,9 +169,12 @@ class _Writer:
 def _mark(run: Element) -> str:
     if run.find("rPr") is None or run.find("t") is None:
         return ""
-    strikes = [*run.findall("rPr/strike"), *run.findall("rPr/dstrike")]
-    struck = any(strike.get("val") not in ("0", "false", "off") for strike in strikes)
+    struck = _is_set(run, "rPr/strike") or _is_set(run, "rPr/dstrike")
     return _STRUCK if struck else _RAISED.get(setting(run, "rPr/vertAlign") or "", "")
+
+
+def _is_set(run: Element, path: str) -> bool:
+    return any(each.get("val") not in ("0", "false", "off") for each in run.findall(path))
 
 
 def _marked(text: str, mark: str) -> str:

@@ -22,6 +22,7 @@ _PDF = re.compile(rb"(?:\xef\xbb\xbf)?\s*+%PDF-\d")
 _ZIP = b"PK\x03\x04"
 _OLD_OFFICE = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"
 _JSON_LINES = re.compile(rb'(?:\xef\xbb\xbf|\xff\xfe|\xfe\xff)?\s*+\{\s*+"')
+_CUT_SESSION = re.compile(rb'[^\n]*+\n\{[^\n]*?"(?:parentUuid|sessionId)"')
 
 
 def read_text(
@@ -44,7 +45,8 @@ def read_document(
     name = name_of(source)
     with _opened(source) as stream:
         data = stream.read(_HEAD_BYTES)
-        json_lines = transcript or _JSON_LINES.match(data.replace(b"\0", b""))
+        head = data.replace(b"\0", b"")
+        json_lines = transcript or _JSON_LINES.match(head) or _CUT_SESSION.match(head)
         is_shown = pictures != "none" and is_picture(data)
         document = json_lines or is_shown or is_document(data)
         limit = MAX_DOCUMENT_BYTES if document else MAX_TEXT_FILE_BYTES

@@ -16,6 +16,7 @@ from council.inputs.ignoring import (
     rules_of,
 )
 from council.inputs.images import check_pictures
+from council.inputs.narrowing import narrowed
 from council.inputs.reading import Cause, Reading, too_much
 from council.inputs.sources import Pictures, name_of
 from council.schemas.errors import CouncilError
@@ -35,10 +36,12 @@ def read_folder(folder: Path, reading: Reading) -> None:
             reading.omit(name_of(paths.pop(real)), Cause.GENERATED, marks.generated)
     found, refused = _read(paths, reading)
     for real, path in paths.items():
-        if real in found:
-            reading.add(found[real][0], real, found[real][1])
-        else:
+        if real in refused:
             reading.omit_refused(name_of(path), refused[real])
+        elif file := narrowed(found[real][0], reading, in_folder=True):
+            reading.add(file, real, found[real][1])
+        else:
+            del found[real]
     if not found:
         raise reading.nothing_in(f"the folder {name_of(folder)}", since)
 

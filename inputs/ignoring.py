@@ -1,6 +1,8 @@
 """What is no part of the work: ignored paths, lock files and earlier runs."""
 
+import os
 import re
+from contextlib import suppress
 from pathlib import Path, PurePath
 from typing import NamedTuple
 
@@ -49,10 +51,19 @@ def inherited_rules(folder: Path) -> list[Rule]:
     chain = [folder, *folder.parents]
     if (top := top_of(folder)) is None:
         return []
-    rules = _rules(top / ".git" / "info" / "exclude", top)
+    rules = _rules(_git_folder(top) / "info" / "exclude", top)
     for parent in reversed(chain[1 : chain.index(top) + 1]):
         rules += rules_of(parent)
     return rules
+
+
+def _git_folder(top: Path) -> Path:
+    """In a linked work tree or a submodule, .git is a file that leads there."""
+    folder = top / ".git"
+    with suppress(OSError):
+        folder = top / os.fsdecode(folder.read_bytes().removeprefix(b"gitdir:").strip())
+        folder /= os.fsdecode((folder / "commondir").read_bytes().strip())
+    return folder
 
 
 def rules_of(folder: Path) -> list[Rule]:

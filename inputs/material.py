@@ -9,10 +9,10 @@ from council.inputs.decoding import Decoder
 from council.inputs.embedded import read_with_pictures
 from council.inputs.files import read_document, read_text
 from council.inputs.folders import read_folder
+from council.inputs.narrowing import narrowed
 from council.inputs.reading import Reading
 from council.inputs.sources import STDIN, GitChange, Pictures, Transcript, Upload, name_of
 from council.inputs.texts import read_plain
-from council.rules.change.pieces import patches_of
 from council.rules.repository.globs import Globs
 from council.rules.text.printable import one_line
 from council.schemas.errors import CouncilError
@@ -107,18 +107,10 @@ def title_of(material: Material) -> str:
 
 
 def _narrowed(file: File, reading: Reading) -> File:
-    """A saved diff loses the patches that the globs leave out. Any other file stays whole."""
-    if not (reading.is_narrowed and (patches := patches_of(file))):
-        return file
-    since, kept = reading.omitted, []
-    for patch in patches:
-        if cause := reading.narrows_out(patch.path, patch.old_path or patch.path):
-            reading.omit(patch.path, cause)
-        else:
-            kept.append(patch.text)
-    if not kept:
+    since = reading.omitted
+    if not (kept := narrowed(file, reading)):
         raise reading.nothing_in(file.name, since)
-    return File(name=file.name, text="".join(kept))
+    return kept
 
 
 def _in_hand(file: File) -> tuple[File, list[str]]:

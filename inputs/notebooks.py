@@ -59,16 +59,16 @@ def parse_notebook(text: str) -> Notebook | None:
         return None
     try:
         document = json.loads(text)
-        if "nbformat" not in document or not document.keys() <= _KEYS:
+        if "nbformat" not in document:
             return None
         sheets = document.get("worksheets", [document])
         given = [cell for sheet in sheets for cell in sheet["cells"]]
-        sources = ["".join(cell.get("source", cell.get("input", ""))) for cell in given]
+        sources = ["".join(cell.get("source") or cell.get("input") or "") for cell in given]
         kinds = [one_line(cell["cell_type"], 20) for cell in given]
         outputs = sum(len(cell.get("outputs") or ()) for cell in given)
     except (ValueError, RecursionError, KeyError, TypeError, AttributeError):
         return None
-    cells, missing = [], Counter(output=outputs)
+    cells, missing = [], Counter({"output": outputs, "unknown key": len(document.keys() - _KEYS)})
     rows = text.split("\n")
     openings = [at + 1 for at, row in enumerate(rows) if _SOURCE.fullmatch(row)][::-1]
     for kind, source in zip(kinds, sources, strict=True):

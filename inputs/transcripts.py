@@ -22,7 +22,7 @@ _LEFT_OUT = {
     "tool_result": "tool result",
     "image": "picture",
 }
-_INJECTED = re.compile(r"\s*<(system-reminder|local-command-\w+|task-notification)>")
+_INJECTED = re.compile(r"\s*<(system-reminder|local-command-\w+|bash-std\w+|task-notification)>")
 _COMMAND = re.compile(r"<command-(?:name|args)>([^<]*+(?><(?!/?command-)[^<]*+)*+)")
 
 
@@ -60,12 +60,16 @@ def _records(
         data = decode_text(data, name, decoder).encode()
     except CouncilError:  # a session that is being written may end inside a character
         data = data.replace(b"\r\n", b"\n")
+    is_cut = False
     for index, line in enumerate(filter(bytes.strip, data.split(b"\n"))):
         try:
             record = json.loads(line)
         except (ValueError, RecursionError):
             record = None
-        if index == 0 and not required and not (isinstance(record, dict) and "type" in record):
+        is_first = index == (1 if is_cut else 0)  # a file's start may be cut off
+        if index == 0 and record is None:
+            is_cut = True
+        elif is_first and not required and not (isinstance(record, dict) and "type" in record):
             return
         if isinstance(record, dict):
             yield record
@@ -131,6 +135,9 @@ def _spoken(text: str, missing: Counter[str]) -> str:
         missing["system message"] += 1
         at = end + len(f"</{tag[1]}>")
     text = text[at:].strip()
+    while text.endswith("</system-reminder>") and (at := text.rfind("\n<system-reminder>")) > 0:
+        missing["system message"] += 1
+        text = text[:at].rstrip()
     if text.startswith(("<command-name>", "<command-message>")):
         return " ".join(_COMMAND.findall(text)).strip() or text
     return text

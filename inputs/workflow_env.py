@@ -16,7 +16,8 @@ if TYPE_CHECKING:
 _WORKFLOW = re.compile(r"\.github/workflows/[^/]+\.ya?ml")
 _SECRET_NAME = re.compile(
     r"secret|token|passw|passphrase|credential|private|webhook|apikey"
-    r"|(?<![a-z])(?:keys?|pass|pwd|pat|auth|dsn|salt|cert)(?![a-z])|(?-i:[a-z]Key)",
+    r"|(?<![a-z])(?:keys|pat|auth|dsn|salt|cert)(?![a-z])|(?-i:[a-z]Key)"
+    r"|(?:key|pass|pwd)(?![a-z])",
     re.IGNORECASE,
 )
 # An expression may hold a literal of its own, in single quotes.

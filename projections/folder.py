@@ -94,7 +94,7 @@ class Folder:
         kept = []
         self.claim(view)
         try:
-            is_fuller = self._knows_more_than(view)
+            is_fuller, is_current = self._knows_more_than(view), self._has_all_events(view)
             for page in pages:
                 exists = (self.path / page.name).exists()
                 there = exists and page.name in self._written
@@ -108,10 +108,11 @@ class Folder:
                 except ViewFault as error:
                     view.fault = view.fault or error
                     continue
+                is_worse = view.done_without or (is_current and view.lacks_texts)
                 if (
                     exists
                     and self._written.get(page.name) != _CLAIMED
-                    and (is_fuller or (view.knows_less and not there))
+                    and (is_fuller or (is_worse and not there))
                 ):
                     if (self.path / page.name).read_bytes() != content.encode():
                         kept.append(page.name)
@@ -145,6 +146,11 @@ class Folder:
             return False
         known = {event.id for event in view.state.events}
         return any(name and name not in known for name in map(_id_in, log.split("\n")))
+
+    def _has_all_events(self, view: RunView) -> bool:
+        log = self.path / LOG
+        is_there = bool(view.state.end) and log.is_file()
+        return is_there and log.read_bytes().count(b"\n") >= len(view.state.events)
 
     def _start_manifest(self, run_id: str) -> None:
         """Of two runs that were given one folder at the same moment, only one gets it."""

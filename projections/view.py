@@ -75,10 +75,9 @@ class RunView:
         """Why the protocol's own part is lacking: it is not installed, or its view has a bug."""
 
     @property
-    def knows_less(self) -> bool:
-        """So far as it has read, documents that were written earlier may be better than its own."""
-        has_lost = self.state.end and (self._damaged or self.state.lacks_texts)
-        return bool(self.done_without or has_lost)
+    def lacks_texts(self) -> bool:
+        """Of a run that has ended, the store has lost a text, or one has proved damaged."""
+        return bool(self.state.end and (self._damaged or self.state.lacks_texts))
 
     @contextmanager
     def tolerantly(self) -> Iterator[None]:

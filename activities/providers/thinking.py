@@ -68,6 +68,8 @@ def without_thinking(text: str, *, had_channel: bool = False, cut: bool = False)
         if not (opening := _FIRST_OPENING.match(text, start)):
             break
         if not (closings := _closings(text, opening[1], opening.end())):
+            if opening[1].lower().startswith("here ") and not cut:  # any model may say that
+                break
             return ""
         plain = (each for each in closings if not _is_quoted(text, opening.end(), each))
         start = next(plain, closings[0]).end()

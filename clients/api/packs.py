@@ -210,8 +210,9 @@ def flags_of_run(request: Request, source: ReviewSource | None = None) -> tuple[
 
 def _repo_of(source: ReviewSource) -> str | bool:
     """True where a bare --repo would have read the same."""
-    is_whole = source.repo == (source.top or source.folder)
-    return (is_whole and Path(source.folder).is_relative_to(str(source.repo))) or source.repo
+    top = Path(source.top or source.folder)
+    is_top = isinstance(source.repo, str) and Path(source.repo).resolve() == top
+    return (is_top and Path(source.folder).is_relative_to(top)) or source.repo
 
 
 def displaced_by(typed: Iterable[str]) -> set[str]:

@@ -87,15 +87,18 @@ class PullRequestRound:
                 options = state.request.options.model_copy(update=limits)
                 with suppress(MissingText):  # of what it read, which this job can read again
                     return await council.retry(run, options=options, out_dir=order.out_dir)
+        started = None
         if earlier:
-            self._obey(store, earlier.request.run_id)
-            order = replace(order, since=LAST, full=bool(lost & {INHERITED, INCOMPLETE.channel}))
-        else:
-            notes = notes or [first_round("no earlier run has findings")]
-            order = replace(order, notes=[*order.notes, *notes])
-        run = await council.start(order)
+            try:
+                self._obey(store, earlier.request.run_id)
+                is_full = bool(lost & {INHERITED, INCOMPLETE.channel})
+                started = await council.start(replace(order, since=LAST, full=is_full))
+            except MissingText:
+                notes = [first_round("the store has lost part of the earlier run")]
+        notes = notes or [first_round("no earlier run has findings")]
+        started = started or await council.start(replace(order, notes=[*order.notes, *notes]))
         memory.note(head=self.job.pull.head.sha, settings=asked)
-        return run
+        return started
 
     async def _follow(self, council: Council, run: Run) -> None:
         outcome, store = self.outcome, council.session.store

@@ -84,9 +84,9 @@ def _file(name: str, pieces: list[Piece]) -> File:
     return File(name=name, text="".join(piece.text for piece in pieces), pictures=pictures)
 
 
-def patches_of(file: File) -> list[Piece]:
+def patches_of(file: File, *, is_diff: bool = False) -> list[Piece]:
     """None, unless the file is a diff. A commit's message goes with its first patch."""
-    if not (_DIFF.match(file.text) or _DIFF_NAME.fullmatch(file.name)):
+    if not (is_diff or _DIFF.match(file.text) or _DIFF_NAME.fullmatch(file.name)):
         return []
     rows = file.text.removesuffix("\n").split("\n")
     patches = []

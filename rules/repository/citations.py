@@ -64,11 +64,17 @@ class Checker:
         path = next((new for new, old in files.snapshot.renamed.items() if old == had), had)
         if files.why_left_out(path) or (folder and not path.startswith(f"{folder}/")):
             return place
-        if path in files.on("new"):
-            now = self._grounder(path, "new").ground(quote, f"line {place.line}")
+        for there in [path] if path in files.on("new") else self._holders(quote, path):
+            now = self._grounder(there, "new").ground(quote, f"line {place.line}")
             if now.found:
-                return now.model_copy(update={"file": path, "outside": True})
+                return now.model_copy(update={"file": there, "outside": True})
         return Grounding(found=False, file=path, outside=True)
+
+    def _holders(self, quote: str, gone: str) -> Iterator[str]:
+        """The files to which one that is gone may have moved: those of its name come first."""
+        name, words = gone.rpartition("/")[2], max(map(str.strip, quote.split("\n")), key=len)
+        paths = sorted(self._files.on("new"), key=lambda path: path.rpartition("/")[2] != name)
+        return (path for path, data in self._files.each(paths) if words.encode() in data)
 
     def _check(self, text: str) -> Citation:
         if absent := _ABSENT.fullmatch(text):

@@ -59,7 +59,7 @@ class Evidence:
     def followed(self, finding: RaisedFinding) -> RaisedFinding:
         """An earlier round's finding outside the change, at its place in this round's snapshot."""
         place, fix = finding.grounding, finding.fix
-        if not (self._checker and finding.quote and place and place.outside and place.found):
+        if not (self._checker and finding.quote and place and place.outside):
             return finding
         try:
             now = self._checker.again(finding.quote, place)

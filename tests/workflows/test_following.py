@@ -71,3 +71,25 @@ def test_a_finding_outside_the_change_is_looked_up_in_each_rounds_snapshot(world
     assert progress(second) == {"b_100": "open", "b_150": "fixed"}
     assert world.cli("apply", "last", findings(second)["b_100"]["id"]).code == 0
     assert (world.path / "c.py").read_text().splitlines()[100] == "b = 0"
+
+
+def test_a_finding_outside_the_change_is_found_after_its_file_moved_or_its_line_came_back(world):
+    branch = Branch(world, {"a.py": module("a"), "b.py": module("b", 200)})
+    branch.commit({"a.py": module("a", line3="a_3 = 1")})
+    raises(world, finding("b_100 breaks.", location="b.py:100", quote="b_100 = compute(100,"))
+    branch.review("--repo")
+    world.panel.always("*", "recheck", lambda request: checks(request, "open"))
+
+    def place_after(main, line):
+        branch.on_main(main)
+        branch.git("rebase", "-q", "main")
+        branch.commit({"a.py": module("a", line3=line)})
+        place = findings(branch.round("--repo"))["b_100"]["grounding"]
+        return place["found"], place["file"]
+
+    assert place_after({"b.py": module("b", 200, line100="x = 1")}, "a_3 = 2") == (False, "b.py")
+    branch.git("checkout", "-q", "main")
+    branch.git("mv", "b.py", "c.py")
+    branch.git("commit", "-qm", "Move it")
+    branch.git("checkout", "-q", "-")
+    assert place_after({"c.py": module("b", 200)}, "a_3 = 3") == (True, "c.py")

@@ -85,3 +85,9 @@ def test_inline_reasoning_is_removed(text, answer):
 )
 def test_an_answer_that_quotes_the_tag_is_left_alone(text):
     assert without_thinking(text) == text
+
+
+@pytest.mark.parametrize("opening", ["Here is my thought process:", "Here are my reasoning steps:"])
+def test_plain_words_that_nothing_closes_open_an_answer_unless_it_was_cut(opening):
+    text = f"{opening} the cache never expires.\n\n{ANSWER}"
+    assert (without_thinking(text), without_thinking(text, cut=True)) == (text, "")

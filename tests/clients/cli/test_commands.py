@@ -100,6 +100,14 @@ def test_a_run_whose_texts_went_after_its_end_does_not_look_whole(world):
     assert world.paid() - paid == {("ada", "review"): 1}
 
 
+def test_a_decision_reaches_the_folder_of_a_run_that_has_lost_a_text(world):
+    result = world.review()
+    world.sql("DELETE FROM texts WHERE CAST(body AS TEXT) LIKE '%# Your job: judg%'")
+    assert world.cli("status", "--json").lost == ["store-incomplete"]
+    world.triage("last", A1="denied")
+    assert "denied" in [found["decision"] for found in result.file("verdict.json")["findings"]]
+
+
 def test_a_run_does_not_look_whole_once_a_text_has_proved_damaged_or_all_are_gone(world):
     world.review()
     world.sql("UPDATE texts SET body = x'00' WHERE CAST(body AS TEXT) LIKE '%Point 1 of ada%'")

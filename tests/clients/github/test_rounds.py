@@ -144,6 +144,15 @@ def test_a_rerun_reviews_anew_if_the_store_has_lost_what_the_run_read(pull, worl
     assert sorted(call.model for call in world.calls(stage="review")) == ["ada"] * 2 + ["bob"] * 2
 
 
+def test_a_job_reviews_in_full_if_the_store_and_the_state_have_lost_the_diff(pull, world):
+    world.cli(*JOB)
+    world.sql("DELETE FROM texts WHERE CAST(body AS TEXT) LIKE '%diff --git a/a.py%'")
+    shutil.rmtree(world.path / "state")
+    pull.push({"b.py": "b = 1\n"})
+    again = world.cli(*JOB)
+    assert (again.code, again.json["degraded"], len(world.calls(stage="review"))) == (3, False, 4)
+
+
 def test_with_its_state_lost_a_denial_is_read_from_its_thread_again(pull, github, world):
     job(pull)
     for thread in threads(github).values():

@@ -1,0 +1,111 @@
+"""What must not be sent stays out in the less usual forms of input too, and a note says so."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from council.inputs.claude_sessions import end_of_session, find_session
+from council.inputs.material import GitChange, gather
+from council.schemas.errors import CouncilError
+from tests.support.material import commit, docx, git, notebook, notes, sent, write
+
+
+@pytest.fixture
+def history(repo):
+    commit({"private/pay.txt": "x\n", "z.py": "z = 1\n"})
+    write({"private/pay.txt": "SALARY\n", "z.py": "z = 2\n"})
+    git("commit", "-qam", "Explain why")
+
+
+def without_private(source):
+    gathered = gather([source], exclude=["private/"])
+    return "".join(file.text for file in gathered.material.files)
+
+
+def test_a_linked_work_tree_keeps_its_repositorys_ignore_rules(history):
+    write({".git/info/exclude": ".env\n"})
+    git("worktree", "add", "-q", "linked")
+    write({"linked/shop/.env": "HIDDEN=1\n", "linked/shop/a.py": "a = 1\n"})
+    assert "HIDDEN" not in sent(["linked/shop"]) and "ignored by git" in notes(["linked/shop"])
+
+
+@pytest.mark.parametrize("form", ["--format=%s", "--graph", "--stat --format=%s", "--raw"])
+def test_globs_narrow_a_saved_diff_of_any_name_and_keep_its_message(history, form):
+    write({"changes.txt": git("log", "-1", "-p", *form.split())})
+    text = without_private("changes.txt")
+    assert ("SALARY" in text, "z = 2" in text, "Explain why" in text) == (False, True, True)
+
+
+def test_exclude_narrows_the_patches_in_a_folder_but_no_document_that_quotes_one(history):
+    git("format-patch", "-1", "-o", "patches")
+    assert "SALARY" not in (text := without_private("patches")) and "z = 2" in text
+    write({"guide.md": f"Say:\n\n```\n{git('diff', 'HEAD~1')}```\n"})
+    assert without_private("guide.md") == Path("guide.md").read_text()
+
+
+def test_a_workflows_secret_is_withheld_though_its_name_is_one_word(history):
+    env = "env:\n  DBPASS: Zk39x\n  SIGNINGKEY: Qm81\n  REGION: north\n" + "# more\n" * 200
+    commit({".github/workflows/ci.yml": f"{env}name: one\n"})
+    write({".github/workflows/ci.yml": f"{env}name: two\n"})
+    text = sent([GitChange()])
+    assert ("Zk39x" in text, "Qm81" in text, "north" in text) == (False, False, True)
+
+
+def session(*said):
+    turns = ({"type": "user", "sessionId": "s", "message": {"content": each}} for each in said)
+    return "".join(f"{json.dumps(turn)}\n" for turn in turns)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        session("First.", "Fix it.", [{"type": "tool_result", "content": "HIDDEN"}])[20:],
+        '{"type": "us\n' + session("Fix it.", [{"type": "tool_result", "content": "HIDDEN"}]),
+        session("Fix it.", "<bash-stdout>HIDDEN</bash-stdout><bash-stderr></bash-stderr>"),
+        session("Fix it.\n<system-reminder>HIDDEN</system-reminder>"),
+    ],
+    ids=["start-cut-off", "first-line-damaged", "shell-output", "reminder-after-the-words"],
+)
+def test_a_session_gives_only_what_was_said(tmp_path, text):
+    (path := tmp_path / "s.jsonl").write_text(text)
+    assert "Fix it." in sent([path]) and "HIDDEN" not in sent([path])
+    assert "Left out" in notes([path])
+
+
+def test_a_session_is_not_taken_from_a_repository_above_the_projects_own(tmp_path):
+    kept = "".join(c if c.isalnum() else "-" for c in str(tmp_path))
+    files = [".git/HEAD", "project/.git/HEAD", f".claude/projects/{kept}/abc.jsonl"]
+    write(dict.fromkeys(files, session("Private.")), tmp_path)
+    assert find_session(None, tmp_path / "notes", {"HOME": str(tmp_path)}).name == "abc.jsonl"
+    with pytest.raises(CouncilError, match="no session"):
+        find_session(None, tmp_path / "project", {"HOME": str(tmp_path)})
+
+
+def test_a_session_of_which_no_line_fits_is_refused(tmp_path):
+    (path := tmp_path / "s.jsonl").write_text(session("word " * 2000))
+    with pytest.raises(CouncilError, match="--tokens"):
+        end_of_session(path, turns=5, tokens=1000)
+
+
+@pytest.mark.parametrize(
+    "oddity", [{"owner": "x"}, {"cells": [{"cell_type": "code", "source": None}]}]
+)
+def test_an_irregular_notebook_loses_its_outputs_too(tmp_path, oddity):
+    document = json.loads(notebook("a = 1", plot="HIDDEN"))
+    document |= oddity | {"cells": document["cells"] + oddity.get("cells", [])}
+    (path := tmp_path / "n.ipynb").write_text(json.dumps(document))
+    assert "a = 1" in sent([path]) and "HIDDEN" not in sent([path])
+
+
+def test_a_word_document_keeps_emoji_and_links_and_reports_what_is_hidden(tmp_path):
+    runs = [
+        "<t>Tested: </t>",
+        '<AlternateContent><Choice><symEx char="274C"/></Choice></AlternateContent>',
+        "<rPr><vanish/></rPr><t>HIDDEN</t>",
+        '<instrText>HYPERLINK "https://example.invalid/terms"</instrText>',
+        "<fldChar><ffData><checkBox><checked/></checkBox></ffData></fldChar>",
+    ]
+    (path := tmp_path / "a.docx").write_bytes(docx(f"<p><r>{'</r><r>'.join(runs)}</r></p>"))
+    assert "Tested: ❌(https://example.invalid/terms) [form field]" in sent([path])
+    assert "1 hidden run, 1 form field" in notes([path])
