@@ -23,6 +23,7 @@ _LEFT_OUT = {
     "image": "picture",
 }
 _INJECTED = re.compile(r"\s*<(system-reminder|local-command-\w+|bash-std\w+|task-notification)>")
+_REMINDER, _REMINDED = "\n<system-reminder>", ("</system-reminder>", "</system-reminder>\n")
 _COMMAND = re.compile(r"<command-(?:name|args)>([^<]*+(?><(?!/?command-)[^<]*+)*+)")
 
 
@@ -135,9 +136,11 @@ def _spoken(text: str, missing: Counter[str]) -> str:
         missing["system message"] += 1
         at = end + len(f"</{tag[1]}>")
     text = text[at:].strip()
-    while text.endswith("</system-reminder>") and (at := text.rfind("\n<system-reminder>")) > 0:
+    end = len(text)
+    while text.endswith(_REMINDED, 0, end) and (at := text.rfind(_REMINDER, 0, end)) > 0:
         missing["system message"] += 1
-        text = text[:at].rstrip()
+        end = at
+    text = text[:end].rstrip()
     if text.startswith(("<command-name>", "<command-message>")):
         return " ".join(_COMMAND.findall(text)).strip() or text
     return text
