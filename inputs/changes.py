@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 
 from council.inputs import submodules
 from council.inputs.commit_log import add_messages, note_stale_base
@@ -135,22 +135,24 @@ def _text(
         commit = version.blob or (inner and inner.resolve("HEAD"))
         return f"Subproject commit {commit or '(none is checked out)'}\n"
     top, limit = repository.top, MAX_DOCUMENT_BYTES if is_notebook(name) else MAX_TEXT_FILE_BYTES
-    try:
-        if version.blob:
-            data = blobs.read(version.blob, limit + 1)
-        elif version.mode == LINK and (top / version.path).is_symlink():
-            data = os.fsencode((top / version.path).readlink())
-        elif (top / version.path).is_file():
-            with (top / version.path).open("rb") as file:
-                data = file.read(limit + 1)
-        else:
-            raise OSError("not a regular file")
-    except MissingObject:
-        raise
-    except OSError as error:
-        raise unreadable(name, error) from None
+    if version.blob:
+        data = blobs.read(version.blob, limit + 1)
+    else:
+        data = _on_disk(top / version.path, version.mode, name, limit + 1)
     if is_document(data):
         raise CouncilError("BAD_INPUT", f"{name} is a document or archive.", "Name it outright.")
     if len(data) > limit:
         raise too_large(name)
     return with_gits_lines(decoder.decode(data, name))
+
+
+def _on_disk(path: Path, mode: str, name: str, limit: int) -> bytes:
+    try:
+        if mode == LINK and path.is_symlink():
+            return os.fsencode(path.readlink())
+        if not path.is_file():
+            raise OSError("not a regular file")
+        with path.open("rb") as file:
+            return file.read(limit)
+    except OSError as error:
+        raise unreadable(name, error) from None

@@ -61,16 +61,17 @@ def _records(
         data = decode_text(data, name, decoder).encode()
     except CouncilError:  # a session that is being written may end inside a character
         data = data.replace(b"\r\n", b"\n")
-    is_cut = False
+    first = 0  # the line that tells a session from other JSON
     for index, line in enumerate(filter(bytes.strip, data.split(b"\n"))):
         try:
             record = json.loads(line)
         except (ValueError, RecursionError):
             record = None
-        is_first = index == (1 if is_cut else 0)  # a file's start may be cut off
         if index == 0 and record is None:
-            is_cut = True
-        elif is_first and not required and not (isinstance(record, dict) and "type" in record):
+            first = 1  # a file's start may be cut off
+        elif (
+            index == first and not required and not (isinstance(record, dict) and "type" in record)
+        ):
             return
         if isinstance(record, dict):
             yield record

@@ -94,7 +94,9 @@ class Folder:
         kept = []
         self.claim(view)
         try:
-            is_fuller, is_current = self._knows_more_than(view), self._has_all_events(view)
+            log = self._read_log()
+            is_fuller = self._knows_more_than(view, log)
+            is_current = log is not None and log.count("\n") >= len(view.state.events)
             for page in pages:
                 exists = (self.path / page.name).exists()
                 there = exists and page.name in self._written
@@ -137,20 +139,18 @@ class Folder:
         message = f"Cannot write the run folder {self.path}: {error.strerror}."
         return CouncilError("CANNOT_WRITE", message, _later(run_id))
 
-    def _knows_more_than(self, view: RunView) -> bool:
+    def _read_log(self) -> str | None:
+        path = self.path / LOG
+        return path.read_text(encoding="utf-8", errors="replace") if path.is_file() else None
+
+    def _knows_more_than(self, view: RunView, log: str | None) -> bool:
         """Whether the folder has an event, or failing its log a call, that the view lacks."""
-        if not (self.path / LOG).is_file():
+        if log is None:
             return _calls_in(self.path / MANIFEST) > len(view.state.attempts)
-        log = (self.path / LOG).read_text(encoding="utf-8", errors="replace")
         if hash(log) == self._written.get(LOG) and len(view.state.events) >= log.count("\n"):
             return False
         known = {event.id for event in view.state.events}
         return any(name and name not in known for name in map(_id_in, log.split("\n")))
-
-    def _has_all_events(self, view: RunView) -> bool:
-        log = self.path / LOG
-        is_there = bool(view.state.end) and log.is_file()
-        return is_there and log.read_bytes().count(b"\n") >= len(view.state.events)
 
     def _start_manifest(self, run_id: str) -> None:
         """Of two runs that were given one folder at the same moment, only one gets it."""

@@ -93,9 +93,10 @@ class Council:
         """
         from council.clients.api.requests import from_run
 
-        if not (await run.view()).state.can_be_retried:
-            await run.status()  # which records the end of one that was terminated
         state = (await run.view()).state
+        if not state.can_be_retried:
+            await run.status()  # which records the end of one that was terminated
+            state = (await run.view()).state
         if not state.can_be_retried:
             way_on = f"approve {run.id} --as ANSWER" if state.gate else f"resume {run.id}"
             raise CouncilError(

@@ -75,9 +75,12 @@ class Follower:
         now = self._grounder((path,)).ground(finding.quote, where)
         if now.found and now.side == place.side:
             return Followed(now, finding.fix, False)
-        # One that a push removed was placed in that round's own diff, and is in no whole change.
-        then = self._then.grounder([place.file or path]).ground(finding.quote, where)
-        if not now.found and (place.outside or path not in self._changed or not then.found):
+        if not now.found and (
+            place.outside
+            or path not in self._changed
+            # One that a push removed was placed in that round's own diff, and in no whole change.
+            or not self._then.grounder([place.file or path]).ground(finding.quote, where).found
+        ):
             return Followed(kept, finding.fix, False)
         return Followed(Grounding(found=False, file=path), None, True)
 

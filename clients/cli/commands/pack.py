@@ -51,12 +51,13 @@ def save(
         Start from this run's settings.
     """
     from council.clients.cli.council import with_run
-    from council.projections.review.view import ReviewView
 
     settings, kept = Settings.load(), packs.Flags()
     packs.path_of(settings, name)
 
     async def read(run: "Run") -> tuple[Request, ReviewSource | None]:
+        from council.projections.review.view import ReviewView
+
         view = await run.view()
         return run.request, view.source if isinstance(view, ReviewView) else None
 
