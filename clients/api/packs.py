@@ -117,7 +117,7 @@ def flags_of(pack: Pack) -> tuple[Flags, list[str]]:
         )
     flags["template"] = template or None
     ignored = [one_line(key, 40) for key in pack.options if key not in allowed]
-    return {name: value for name, value in flags.items() if is_set(value)}, ignored
+    return only_set(flags), ignored
 
 
 def _check_reading(name: str, flags: Flags) -> None:
@@ -133,7 +133,7 @@ def _check_reading(name: str, flags: Flags) -> None:
 
 
 def pack_of(name: str, version: str, kind: PackKind, description: str | None, flags: Flags) -> Pack:
-    flags = {key: value for key, value in flags.items() if is_set(value)}
+    flags = only_set(flags)
     _check_reading(name, flags)
     own = {
         "models",
@@ -190,6 +190,7 @@ def flags_of_run(request: Request, source: ReviewSource | None = None) -> tuple[
         "effort": [*filter(None, [options.effort]), *map("=".join, options.efforts.items())],
         "require_approval": options.require_approval,
         "pictures": bool(request.pictures),
+        "repo": None if request.snapshot else False,
         "template": request.template and request.template.name,
     }
     if source:
@@ -226,5 +227,10 @@ def _allowed(kind: PackKind) -> tuple[str, ...]:
     return (*_OPTIONS, *(_REVIEW_OPTIONS if kind == "council" else ()))
 
 
-def is_set(value: Any) -> bool:
-    return value is not None and value is not False and value != []  # zero is a setting
+def only_set(flags: Flags) -> Flags:
+    """Zero is a setting, and so is --no-repo, which outranks the config."""
+    return {
+        name: value
+        for name, value in flags.items()
+        if value is not None and value != [] and (value is not False or name == "repo")
+    }

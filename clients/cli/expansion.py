@@ -73,7 +73,7 @@ def _with_pack(words: list[str], name: str) -> Expanded:
     supplied = []
     for key, value in flags.items():
         if key == "repo" and key not in typed:
-            supplied.append(f"--repo={THIS_REPO}")
+            supplied.append(f"--repo={THIS_REPO}" if value else "--no-repo")
         elif key == "exclude" or (key == "include" and key not in typed):
             # Typed exclusions add to these. A glob may hold a comma.
             supplied += [f"--{key}={glob}" for glob in value]

@@ -237,9 +237,13 @@ class BenchFlags(RunFlags, Secrets):
     dry_run: bool = False
     """Show the bench, routes, calls and cost, and call no model."""
 
+    @property
+    def repo_setting(self) -> bool | str | None:
+        at_most_one(repo=self.repo is not None, no_repo=self.no_repo)
+        return False if self.no_repo else True if self.repo == THIS_REPO else self.repo
+
     def order(self) -> dict[str, Any]:
         """The arguments that every order takes."""
-        at_most_one(repo=self.repo is not None, no_repo=self.no_repo)
         return {
             "models": split(self.models),
             "council": self.council,
@@ -251,7 +255,7 @@ class BenchFlags(RunFlags, Secrets):
             "secrets": self.policy(),
             "encoding": self.encoding,
             "pictures": self.pictures,
-            "repo": False if self.no_repo else True if self.repo == THIS_REPO else self.repo,
+            "repo": self.repo_setting,
             "exclude": self.exclude or (),
             "include": self.include or (),
         }

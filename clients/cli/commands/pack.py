@@ -4,7 +4,6 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from cyclopts import App, Parameter
 
 from council.clients.api import packs, templates
-from council.clients.cli.expansion import THIS_REPO
 from council.clients.cli.flags import Packable, split
 from council.clients.cli.output import Json, emit, note, say, table
 from council.rules.text.printable import one_line
@@ -66,21 +65,20 @@ def save(
     if request:
         own_kind, kept = packs.flags_of_run(request, source)
         if not source:
-            note("That run does not record --repo, --exclude or --include, so none is taken over.")
+            note("That run does not record its --repo folder or globs, so none is taken over.")
     if kind:
         own_kind = packs.KINDS[kind] if kind == "run" or kind == "ask" else kind
     # A value that is out of range is refused now, and not at the pack's first use.
     flags.options(request.options if request else None)
     typed = asdict(flags) | {"json": False, "models": split(flags.models), "lenses": split(lenses)}
-    typed |= {"repo": True if flags.repo == THIS_REPO else flags.repo, "no_repo": False}
-    kept |= {"repo": False} if flags.no_repo else {}
+    typed |= {"repo": flags.repo_setting, "no_repo": False}
     typed |= {"intent": intent, "debate": debate, "critic": critic, "fail_on": fail_on}
     typed |= {"template": template, "split": in_parts}
     named = template or kept.get("template")
     if named and named not in {each.name for each in templates.all_templates(settings)}:
         message = f"A pack names its template, and none is saved as '{one_line(named, 60)}'."
         raise CouncilError("BAD_ARGS", message, f"Put it in {templates.folder(settings)}.")
-    given = {key: value for key, value in typed.items() if packs.is_set(value)}
+    given = packs.only_set(typed)
     displaced = packs.displaced_by(given)
     given |= {key: value for key, value in kept.items() if key not in displaced}
     pack = packs.pack_of(name, pack_version, own_kind, description, given)

@@ -296,7 +296,11 @@ def test_a_pack_saved_from_a_fanout_is_shown_and_seats_the_same_models(world):
     (pack,) = world.cli("pack", "show", name, "--json").json["packs"]
     again = world.cli("fanout", "--prompt", "How?", "--pack", name)
     world.cli("pack", "remove", name)
-    assert (pack["kind"], pack["options"], again.code) == ("fanout", {"maxCost": 2}, 0)
+    assert (pack["kind"], pack["options"], again.code) == (
+        "fanout",
+        {"maxCost": 2, "repo": False},
+        0,
+    )
     assert sorted(call.model for call in world.calls()[2:]) == ["ada", "bob"]
 
 
@@ -321,3 +325,20 @@ def test_a_pack_saved_from_a_run_never_reads_more_than_that_run(world):
     assert (saved.json["packs"][0]["options"], "--repo" in saved.err) == ({}, True)
     world.cli("pack", "remove", name)
     assert world.cli("pack", "save", "mine.json", "--models", "p/ada").code == 1
+
+
+def test_a_pack_keeps_no_repo_against_the_config_and_the_top_as_a_bare_repo(world, monkeypatch):
+    shop(world.path)
+    config = world.home / "config.toml"
+    config.write_text(f"repo = true\n{config.read_text()}")
+    saving = ["pack", "save", name := world.name(), "--json"]
+    world.review("--no-repo")
+    for how in (["--from-run", "last"], ["--no-repo", *BENCH]):
+        world.cli(*saving, *how)
+        assert world.review("--pack", name, bench=[]).code == 0
+    assert not any(call.tools for call in world.calls())
+    monkeypatch.chdir(world.path / "shop")
+    world.cli("run", "prices.py", "--pack", name, "--repo", "..")
+    assert world.calls("ada", "review")[-1].tools
+    assert world.cli(*saving, "--from-run", "last").json["packs"][0]["options"] == {"repo": True}
+    world.cli("pack", "remove", name)
