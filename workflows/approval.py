@@ -34,9 +34,7 @@ class Gate:
     def _validate(self, approval: Approval) -> None:
         """What this refuses never enters the workflow's history."""
         if approval.round > self._round:
-            _refuse(
-                Problem(code="NOT_FOUND", message="That draft is not ready.", hint="Try again.")
-            )
+            _refuse_as_early(approval)
         if approval.round < self._round or self._answer:
             hint = "`council status` shows the answer."
             _refuse(Problem(code="BAD_ARGS", message="That draft is already answered.", hint=hint))
@@ -48,6 +46,15 @@ class Gate:
         self._answer = approval
         when = self._journal.stamp("approval", approval.round, "answered")
         self._journal.emit(ApprovalAnswered(**when, approval=approval))
+
+
+def put_off_answers() -> None:
+    """Until there is a Gate. An answer may come with the first task, if the history was lost."""
+    workflow.set_update_handler(APPROVE, _refuse_as_early, validator=_refuse_as_early)
+
+
+def _refuse_as_early(_: Approval) -> None:
+    _refuse(Problem(code="NOT_FOUND", message="That draft is not ready.", hint="Try again."))
 
 
 def _refuse(problem: Problem) -> None:

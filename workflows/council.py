@@ -11,6 +11,7 @@ from council.rules.protocols import protocol_of
 from council.schemas.events import RunTerminal
 from council.schemas.requests import ChatSpec, Request
 from council.workflows.activity_calls import problem_of, workflow_name
+from council.workflows.approval import put_off_answers
 from council.workflows.inputs import is_wrapped, unwrapped
 from council.workflows.sealed import (
     BAD_INPUT,
@@ -26,6 +27,9 @@ from council.workflows.turn import TurnSitting
 
 @workflow.defn(dynamic=True)
 class CouncilWorkflow:
+    def __init__(self) -> None:
+        put_off_answers()
+
     @workflow.run
     async def run(self, arguments: Sequence[RawValue]) -> RunTerminal | RawValue:
         request = _request_in(arguments)

@@ -7,6 +7,7 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 from itertools import count
 
+from temporalio import workflow
 from temporalio.exceptions import is_cancelled_exception
 
 from council.rules.losses.leg_losses import over_budget, too_few
@@ -71,7 +72,8 @@ class Sitting:
             if gate_failed is None and protocol.fails_gate:
                 gate_failed = protocol.fails_gate(self.request, verdict)
         except ENDINGS as error:
-            if is_cancelled_exception(error):
+            # A flow may also cancel a task of its own, which is nobody's abort.
+            if is_cancelled_exception(error) and workflow.cancellation_reason() is not None:
                 await self._close("aborted", Exit.FAILED, error=ABORTED)
                 raise
             problem = blame_plugin(activity_calls.problem_of(error), self.request)

@@ -170,6 +170,10 @@ async def test_secrets_are_kept_out_of_its_material_and_its_settings(world, pack
         ("middle, allowed = median(values)", "middle, allowed = next(iter(()))"),
         ("middle, allowed = median(values)", "raise SystemExit(3)  # in a step"),
         ('sitting.figures["settled"] or', "__import__('sys').exit(3) or"),
+        (
+            "    for _ in range(",
+            "    raise __import__('asyncio').CancelledError\n    for _ in range(",
+        ),
         ("class Settings(", "raise SystemExit(3)  # on import\nclass Settings("),
         ('context.figures["median"] = middle', 'context.figures["median"] = float("nan")'),
         ('sitting.figures["settled"] or', 'sitting.figures["misspelt"] or'),

@@ -4,7 +4,10 @@ import asyncio
 
 import pytest
 from temporalio.api.common.v1 import Payload
+from temporalio.api.workflowservice.v1 import DeleteWorkflowExecutionRequest
+from temporalio.client import Client
 from temporalio.converter import DataConverter, PayloadCodec, WithSerializationContext
+from temporalio.service import RPCError
 
 from council import Council, CouncilError
 from tests.clients.temporal.conftest import GATED, ORDER, at_gate, terminate_at_gate
@@ -68,6 +71,28 @@ async def test_of_two_answers_one_is_refused(world, hosting):
         ends = await asyncio.gather(*answers, return_exceptions=True)
         assert sorted(getattr(end, "code", "") for end in ends) == ["", "BAD_ARGS"]
         assert (await parent.result()).status == "complete"
+
+
+async def test_an_answer_arrives_though_temporal_has_lost_the_history(world, hosting, service):
+    async with hosting(GATED, **THEIRS) as start:
+        await start()
+        await at_gate(world)
+    async with Council() as council, asyncio.timeout(90):
+        run, client = await council.attach("last"), await Client.connect(service.address)
+        await client.workflow_service.delete_workflow_execution(
+            DeleteWorkflowExecutionRequest(
+                namespace=client.namespace, workflow_execution={"workflow_id": run.id}
+            )
+        )
+        with pytest.raises(RPCError, match="not found"):
+            while await client.get_workflow_handle(run.id).describe():
+                await asyncio.sleep(0.1)
+        answering = asyncio.create_task(run.approve("approve"))
+        await asyncio.wait([answering], timeout=1)  # so that it comes before the gate is open again
+        async with hosting(**THEIRS):
+            await answering
+            assert (await run.result()).status == "complete"
+    assert list(world.paid().values()) == [1] * 7
 
 
 async def test_status_ends_one_that_was_terminated(world, hosting, service):
