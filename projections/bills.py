@@ -23,7 +23,7 @@ from council.schemas.events import (
 )
 from council.schemas.usage import CostSource, Tokens, Usage
 from council.store import tables
-from council.store.reader import EVENT_ROWS, Reader, unreadable
+from council.store.reader import EVENT_ROWS, Reader, UnreadableEvent
 
 Json = dict[str, Any]
 
@@ -93,7 +93,7 @@ def _events_by_run(reader: Reader, run_ids: Sequence[str]) -> Iterator[list[Json
         try:
             yield [orjson.loads(body) for _, body in own]
         except orjson.JSONDecodeError:
-            raise unreadable(run_id, "it is not JSON") from None
+            raise UnreadableEvent(run_id, "it is not JSON") from None
 
 
 def _lines(events: list[Json], since: datetime | None) -> Iterator[Line]:

@@ -22,14 +22,14 @@ def request_of(reader: Reader, run_id: str) -> Request | None:
     return start.request if isinstance(start, RunStarted) else None
 
 
-def relatives(reader: Reader, request: Request) -> list[Request]:
+def relatives(reader: Reader, request: Request, *, skip_damaged: bool = False) -> list[Request]:
     """The others that are still in the store: its ancestors, nearest first, then the oldest."""
     uses, original = tables.text_uses.c, original_of(request)
     # A family shares its material, so the index of texts finds it in any release's store.
     sharing = select(uses.run_id).where(
         uses.hash == reader.cipher.name_of(request.material), uses.run_id != request.run_id
     )
-    found = _requests(reader, sharing, f'"{original}"')
+    found = _requests(reader, sharing, f'"{original}"', skip_damaged=skip_damaged)
     nearness = {run_id: place for place, run_id in enumerate(request.ancestors)}
     return sorted(
         (other for other in found if original_of(other) == original),
@@ -39,7 +39,8 @@ def relatives(reader: Reader, request: Request) -> list[Request]:
 
 def retries_of(reader: Reader, request: Request) -> list[str]:
     """The runs that descend from this one, oldest first."""
-    return [r.run_id for r in relatives(reader, request) if request.run_id in r.ancestors]
+    family = relatives(reader, request, skip_damaged=True)
+    return [other.run_id for other in family if request.run_id in other.ancestors]
 
 
 def unfinished_retry(reader: Reader, request: Request) -> str | None:
@@ -58,15 +59,17 @@ def retries_since(reader: Reader, since: datetime) -> dict[str, list[str]]:
     runs = tables.runs.c
     recent = select(runs.run_id).where(runs.created_at >= since.isoformat(timespec="microseconds"))
     retries: dict[str, list[str]] = {}
-    for retry in sorted(_requests(reader, recent, '"ancestors":["'), key=lambda r: r.created_at):
+    found = _requests(reader, recent, '"ancestors":["', skip_damaged=True)
+    for retry in sorted(found, key=lambda r: r.created_at):
         for ancestor in retry.ancestors:
             retries.setdefault(ancestor, []).append(retry.run_id)
     return retries
 
 
-def _requests(reader: Reader, run_ids: Select[Any], holding: str) -> list[Request]:
+def _requests(
+    reader: Reader, run_ids: Select[Any], holding: str, *, skip_damaged: bool
+) -> list[Request]:
     events = tables.events.c
     query = EVENT_ROWS.where(events.run_id.in_(run_ids), events.id == reader.event_name(*RUN_START))
-    return [
-        start.request for start in reader.holding(query, holding) if isinstance(start, RunStarted)
-    ]
+    starts = reader.holding(query, holding, skip_damaged=skip_damaged)
+    return [start.request for start in starts if isinstance(start, RunStarted)]

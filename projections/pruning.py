@@ -26,7 +26,8 @@ from council.schemas.events import (
 )
 from council.schemas.requests import ChatSpec, Request
 from council.store import tables
-from council.store.store import LESSONS, Reader, Removal, Store
+from council.store.reader import UnreadableEvent
+from council.store.store import LESSONS, Reader, Removal, Store, Writer
 
 _KEPT = (
     *LESSONS,
@@ -113,17 +114,13 @@ def texts_freed_by(store: Store, run_ids: Sequence[str]) -> tuple[int, int]:
 def remove(store: Store, run_id: str, how: Removal) -> Request | None:
     """All or nothing, and safe to repeat. Returns the run's request, if it had one."""
     with store.write(run_id) as writer:
-        execute, request = writer.connection.execute, request_of(writer, run_id)
-        if request and not _end_of(writer, run_id):
-            raise CouncilError(
-                "BAD_ARGS",
-                f"Run {run_id} has not ended.",
-                f"Wait for it, or end it with `council abort {run_id}`.",
-            )
-        if request:
-            lock_family(writer, request)
-            if retry := unfinished_retry(writer, request):
-                raise StillNeeded(run_id, retry)
+        execute, request = writer.connection.execute, None
+        try:
+            if request := request_of(writer, run_id):
+                _check_removable(writer, request)
+        except UnreadableEvent as damage:  # such a run can be neither aborted nor reused
+            if (how, damage.run_id) != ("deleted", run_id):
+                raise
         spared = _spared(writer, run_id) if how == "pruned" else ()
         execute(delete(tables.events).where(_events.run_id == run_id, _events.kind.not_in(spared)))
         execute(delete(tables.leases).where(tables.leases.c.run_id == run_id))
@@ -135,6 +132,16 @@ def remove(store: Store, run_id: str, how: Removal) -> Request | None:
         if how == "deleted":
             daily_sums.take_out(writer)
     return request
+
+
+def _check_removable(writer: Writer, request: Request) -> None:
+    run_id = request.run_id
+    lock_family(writer, request)
+    if not _end_of(writer, run_id):
+        hint = f"Wait for it, or end it with `council abort {run_id}`."
+        raise CouncilError("BAD_ARGS", f"Run {run_id} has not ended.", hint)
+    if retry := unfinished_retry(writer, request):
+        raise StillNeeded(run_id, retry)
 
 
 def _spared(reader: Reader, run_id: str) -> tuple[str, ...]:

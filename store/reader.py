@@ -68,6 +68,17 @@ class MissingText(CouncilError):
         self.damaged = damaged
 
 
+class UnreadableEvent(CouncilError):
+    def __init__(self, run_id: str, why: str) -> None:
+        super().__init__(
+            "STORE_MISMATCH",
+            f"The store has an event that cannot be read, in run {one_line(run_id, 80)}: {why}",
+            "If a newer release wrote it, upgrade durable-council. Otherwise it is damaged: see "
+            "`council store verify`, and restore a backup or `council delete` that run.",
+        )
+        self.run_id = run_id
+
+
 @dataclass(frozen=True)
 class Lease:
     owner: str
@@ -110,22 +121,30 @@ class Reader:
         rows = _UNDER.rows(self.connection, run_id=run_id, start=start, end=f"{start[:-1]};")
         return self._parsed(sorted(rows))
 
-    def bodies(self, query: EventRows, holding: str = "") -> Iterator[tuple[str, str]]:
-        """The run and the JSON of each event that a query of `EVENT_ROWS` finds, if the JSON is
-        `holding` these words. That spares validating them all."""
-        if holding and not self.cipher.generation:
-            query = query.where(_events.body.contains(holding, autoescape=True))
+    def bodies(self, query: EventRows) -> Iterator[tuple[str, str]]:
+        """The run and the JSON of each event that a query of `EVENT_ROWS` finds."""
         for _, run_id, name, body in self.connection.execute(query):
-            if holding in (opened := _opened(self.cipher, run_id, name, body)):
-                yield run_id, opened
+            yield run_id, _opened(self.cipher, run_id, name, body)
 
-    def holding(self, query: EventRows, words: str) -> list[Event]:
-        return [_validated(*found) for found in self.bodies(query, words)]
+    def holding(self, query: EventRows, words: str, *, skip_damaged: bool = False) -> list[Event]:
+        """Those whose JSON has these words, which spares validating them all. `skip_damaged` is
+        for an answer that may be incomplete, so that one damaged run does not stop the others."""
+        if not self.cipher.generation:
+            query = query.where(_events.body.contains(words, autoescape=True))
+        events = []
+        for _, run_id, name, body in self.connection.execute(query):
+            try:
+                if words in (opened := _opened(self.cipher, run_id, name, body)):
+                    events.append(_validated(run_id, opened))
+            except UnreadableEvent:
+                if not skip_damaged:
+                    raise
+        return events
 
     def mentions(self, run_id: str, kind: type[BaseEvent], words: str) -> bool:
         """Whether the JSON of any such event has these words."""
         query = EVENT_ROWS.where(_events.run_id == run_id, _events.kind + "" == kind_of(kind))
-        return bool(list(self.bodies(query, words)))
+        return bool(self.holding(query, words))
 
     def newest(self, kind: type[BaseEvent], words: str, *, among: int) -> list[Event]:
         """Those of the latest such events whose JSON has these words, newest first."""
@@ -218,23 +237,14 @@ def _opened(cipher: Cipher, run_id: str, name: str, body: str) -> str:
     try:
         return cipher.open_text(body, event_place(run_id, name))
     except Damaged:
-        raise unreadable(run_id, "it is not what was encrypted") from None
+        raise UnreadableEvent(run_id, "it is not what was encrypted") from None
 
 
 def _validated(run_id: str, body: str) -> Event:
     try:
         return event_adapter().validate_json(body)
     except ValidationError as error:
-        raise unreadable(run_id, error.errors()[0]["msg"][:80]) from None
-
-
-def unreadable(run_id: str, why: str) -> CouncilError:
-    return CouncilError(
-        "STORE_MISMATCH",
-        f"The store has an event that cannot be read, in run {one_line(run_id, 80)}: {why}",
-        "If a newer release wrote it, upgrade durable-council. Otherwise it is damaged: "
-        "see `council store verify`, and restore the store from a backup.",
-    )
+        raise UnreadableEvent(run_id, error.errors()[0]["msg"][:80]) from None
 
 
 @cache

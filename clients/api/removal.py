@@ -5,12 +5,12 @@ from contextlib import suppress
 from datetime import datetime, timedelta
 from typing import TYPE_CHECKING
 
+from council.clients.hosting.deployment import Deployment
 from council.clients.hosting.deployments import deployment_of
 from council.clients.session import Session
 from council.projections import pruning
 from council.schemas.errors import CouncilError
 from council.schemas.fleet import HistoryFate, Removed, RemovedRun, SparedRun
-from council.schemas.requests import Request
 from council.store.store import Removal
 
 if TYPE_CHECKING:
@@ -47,9 +47,10 @@ async def _remove(
                     raise
                 spared.append(SparedRun(run_id=run_id, why=needed.why))
                 continue
-            fate = await _delete_history(session, request, failures) if request else "absent"
-            with suppress(OSError):
-                if request:
+            fate = "absent"
+            if await asyncio.to_thread(_was_a_run, session, run_id):
+                fate = await _delete_history(deployment_of(session, request), run_id, failures)
+                with suppress(OSError):
                     session.host_file(run_id, ".log").unlink()
         runs.append(RemovedRun(run_id=run_id, history=fate))
     if stayed := sorted({*run_ids} - {run.run_id for run in runs}):
@@ -63,21 +64,26 @@ async def _remove(
     )
 
 
+def _was_a_run(session: Session, run_id: str) -> bool:
+    """And not a tally from a file, which has no history and leaves no mark."""
+    with session.store.read() as reader:
+        return bool(reader.removal(run_id))
+
+
 async def _delete_history(
-    session: Session, request: Request, failures: dict[type, str]
+    deployment: Deployment, run_id: str, failures: dict[type, str]
 ) -> HistoryFate:
     """Gives up on the service, or on the embedded engine, after one failure."""
-    deployment = deployment_of(session, request)
     if type(deployment) not in failures:
         try:
-            return await _delete_workflow(await deployment.client_with_history(), request)
+            return await _delete_workflow(await deployment.client_with_history(), run_id)
         except CouncilError as error:
             note = f"Temporal's history stays until its retention ends. {error.message}"
             failures[type(deployment)] = note
     return "stays"
 
 
-async def _delete_workflow(client: "Client", request: Request) -> HistoryFate:
+async def _delete_workflow(client: "Client", run_id: str) -> HistoryFate:
     from temporalio.api.common.v1 import WorkflowExecution
     from temporalio.api.workflowservice.v1 import DeleteWorkflowExecutionRequest
     from temporalio.service import RPCError
@@ -86,7 +92,7 @@ async def _delete_workflow(client: "Client", request: Request) -> HistoryFate:
 
     order = DeleteWorkflowExecutionRequest(
         namespace=client.namespace,
-        workflow_execution=WorkflowExecution(workflow_id=request.run_id),
+        workflow_execution=WorkflowExecution(workflow_id=run_id),
     )
     try:
         await client.workflow_service.delete_workflow_execution(

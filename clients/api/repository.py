@@ -29,7 +29,8 @@ from council.schemas.events import LossRecorded, RunStarted, ToolsRan
 from council.schemas.losses import Loss
 from council.schemas.repository import Snapshot, StoredFile, Toolset
 from council.schemas.requests import Material
-from council.store.store import MissingText, Store
+from council.store.reader import MissingText, UnreadableEvent
+from council.store.store import Store
 
 _RECENT_RUNS = 500
 _DIFF_ALONE = "The council sees only the diff. With --repo it can read the repository too."
@@ -60,7 +61,7 @@ def equip(
         take = partial(_take, session.store, order, shown, folder, change)
         try:
             taken, found = take(_latest(session.store, origin))
-        except MissingText:  # the store has lost some of the earlier one
+        except (MissingText, UnreadableEvent):  # the store has lost some of the earlier one
             taken, found = take(None)
         toolset = (draft.tools or Toolset()).model_copy(update={"origin": origin})
     elif draft.briefs and draft.briefs.has_reviewed_rest:

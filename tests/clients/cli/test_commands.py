@@ -7,7 +7,9 @@ import sys
 
 import pytest
 
+from tests.support.encrypted import KEY
 from tests.support.panel import fenced, finding, refusal
+from tests.support.repository import shop
 from tests.support.schemas import conforming
 from tests.support.world import BENCH
 
@@ -129,6 +131,23 @@ def test_a_run_that_cannot_be_read_is_listed_as_such_beside_the_others(world):
     assert (first["runId"], first["losses"], first["usage"]["unknownCalls"]) == (damaged, 1, 1)
     assert (second["runId"], second["status"]) == (whole, "complete")
     assert f"{damaged}: The store has an event that cannot be read" in world.cli("list").out
+
+
+@pytest.mark.parametrize(
+    ("key", "kind"), [("", "run-terminal"), (KEY, "run-started")], ids=["plain", "encrypted"]
+)
+def test_a_run_whose_start_or_end_is_damaged_stops_no_other_and_can_be_deleted(world, key, kind):
+    world.set(COUNCIL_STORE_KEY=key)
+    shop(world.path)
+    ask = "ask", "Why?", "--model", "p/ada", "--repo", "--json"
+    damaged = world.cli(*ask).json["runId"]
+    world.sql("UPDATE events SET body = substr(body, 2) WHERE kind = ?", kind)
+    assert world.cli(*ask).code == 0
+    assert len(world.cli("list", "--json").json["runs"]) == 2
+    assert "`council delete`" in world.cli("prune", "--older-than", "0s").err
+    deleted = world.cli("delete", damaged, "--json").json["runs"]
+    assert deleted == [{"runId": damaged, "history": "deleted"}]
+    assert world.cli("store", "verify").code == 0
 
 
 def test_model_text_never_drives_the_terminal(world):
