@@ -22,7 +22,7 @@ from council.activities.reuse import (
     was_done_without,
 )
 from council.projections.recording import record
-from council.rules.calls.receipts import CANCELLED, INTERRUPTED, Attempt
+from council.rules.calls.receipts import CANCELLED, INTERRUPTED, WRITTEN_OFF, Attempt
 from council.rules.calls.retries import (
     backstop_window,
     is_passing,
@@ -180,9 +180,11 @@ class Receipts:
         with self._store.write(ask.run_id) as writer:
             writer.put_texts({receipt.reply: text, **texts} if receipt.reply else {})
             events: list[Event] = [attempt.start, receipt]  # a failover may have lost the start
-            is_stopped = ask.thread and writer.event(ask.run_id, *ABORT, ask.key.stage)
-            if reply.fault and reply.fault.kind == "interrupted" and not is_stopped:
-                events.append(_cut_off(attempt, now))
+            if reply.fault and reply.fault.kind == "interrupted":
+                is_stopped = ask.thread and writer.event(ask.run_id, *ABORT, ask.key.stage)
+                # Whoever wrote it off has said why, and it may never be asked again.
+                if not (is_stopped or writer.event(ask.run_id, attempt.id, WRITTEN_OFF)):
+                    events.append(_cut_off(attempt, now))
             elif not reply.fault and attempt.start.attempt > 1:
                 leg = LegRecord.read(writer, ask.run_id, ask)
                 own = [a for a in leg.attempts if a.start.key == ask.key]

@@ -60,7 +60,7 @@ _NOT_ON_CHAT = (
     r"|not support the \S*/chat/completions"
 )
 _OTHER_PATH = r"supported on this route"
-_BLOCKED = r"content_filter|(content|bio|misalignment)_policy|requires moderation|was flagged"
+_BLOCKED = r"content[_ ]filter|(content|bio|misalignment)_policy|requires moderation|was flagged"
 _NO_MODEL = (
     r"model_not_found|not a valid model|(invalid|unknown|no such) model|model_decommissioned"
     r"|\bmodel\b.{0,120}(not found|not exist|no longer|decommissioned|retired)"

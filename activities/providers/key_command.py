@@ -2,7 +2,6 @@
 
 import re
 import subprocess
-import threading
 import time
 from base64 import urlsafe_b64decode
 from collections.abc import Mapping, Sequence
@@ -20,6 +19,7 @@ from council.rules.text.printable import format_seconds
 _MOST_BYTES = 64 * 1024
 _TOKEN = re.compile(r"(?:Bearer )?([!-~]+)")
 _LAST_LINES = 3
+_POLL_SECONDS = 0.01
 
 
 def run_key_command(
@@ -40,37 +40,30 @@ def run_key_command(
 
 
 def _output(command: Sequence[str], env: Mapping[str, str], seconds: float) -> str:
-    late = threading.Event()
-    with TemporaryFile() as errors:
+    # Files, since a child that it leaves running would hold a pipe open.
+    with TemporaryFile() as out, TemporaryFile() as errors:
         try:
             process = subprocess.Popen(
                 [_program(command[0], env), *command[1:]],
                 stdin=subprocess.DEVNULL,
-                stdout=subprocess.PIPE,
+                stdout=out,
                 stderr=errors,
                 env=env,
                 cwd=_folder(env),
             )
         except OSError as error:
             raise SignInError(f"it could not be started ({error.strerror})") from None
-
-        def give_up() -> None:
-            late.set()
-            _kill(process.pid)
-
-        timer = threading.Timer(seconds, give_up)
-        timer.daemon = True
-        timer.start()
-        with process:
-            assert process.stdout
-            output = process.stdout.read(_MOST_BYTES + 1)
-            if len(output) > _MOST_BYTES:
+        deadline, is_late = time.monotonic() + seconds, False
+        while process.poll() is None:
+            if (is_late := time.monotonic() > deadline) or out.tell() > _MOST_BYTES:
                 _kill(process.pid)
-        timer.cancel()
+                process.wait()
+            time.sleep(_POLL_SECONDS)
+        out.seek(0)
         errors.seek(0)
-        said = errors.read(_MOST_BYTES).decode(errors="replace")
+        output, said = out.read(_MOST_BYTES + 1), errors.read(_MOST_BYTES).decode(errors="replace")
     printed = output.decode("utf-8-sig", errors="replace").strip()
-    if late.is_set():
+    if is_late:
         raise SignInError(f"it gave no token within {format_seconds(seconds)}")
     if len(output) > _MOST_BYTES:
         raise SignInError(f"it printed over {_MOST_BYTES >> 10} KB")

@@ -5,6 +5,7 @@ import re
 import threading
 from base64 import b64encode
 from collections.abc import Iterable, Iterator, Mapping
+from copy import copy
 from urllib.parse import quote, quote_plus, unquote
 
 from council.activities.providers.hosted import HOSTED
@@ -16,6 +17,8 @@ MASK = "[masked]"
 _MESSAGE_CHARS = 600
 _URL_LOGIN = re.compile(r"(?<=://)[^\s/?#\"'<>]+(?=@)")
 _URL_SECRET = re.compile(r"[?&][\w-]*(?:key|token|secret|sig|code)=([^&#]+)", re.I)
+_SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSWORD|HEADERS")
+_SECRET_HEADER = re.compile(r"(?im)(?:key|token|secret|auth)[\w-]*: *(?:\w+ )?(\S+)")
 # What local servers' manuals tell people to use as a key.
 _PLACEHOLDERS = {"lm-studio", "lmstudio", "not-needed", "placeholder", "llama.cpp", "llama-cpp"}
 _MOST_REMEMBERED = 512
@@ -46,6 +49,16 @@ class Masker:
             value = env.get(name, "").strip()
             secrets += [value, value.rpartition(" ")[2]]  # an echo may leave out `Bearer`
         self._secrets = _forms(secrets)
+
+    def with_variables(self, env: Mapping[str, str]) -> "Masker":
+        """One that also knows the secrets in another program's environment."""
+        named = [value for name, value in env.items() if _SECRET_NAME.search(name)]
+        named += [word for value in named for word in _SECRET_HEADER.findall(value)]
+        secrets = [value for value in named if not value.isdigit()]  # as in MAX_OUTPUT_TOKENS
+        secrets += [secret for value in env.values() for secret in _secrets_in(value)]
+        other = copy(self)
+        other._secrets = [*self._secrets, *_forms(secrets)]
+        return other
 
     def known(self, text: str) -> str:
         """Only our own secrets, so that a review can still quote a URL from the material."""

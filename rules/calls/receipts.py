@@ -14,6 +14,7 @@ INTERRUPTED = Fault(
     remedy="Resume the run.",
     retryable=True,
 )
+WRITTEN_OFF = "written-off"
 CANCELLED = Fault(
     kind="cancelled",
     message="the call was cancelled before it finished",
@@ -54,7 +55,7 @@ class Attempt:
     def written_off(self, ts: datetime, fault: Fault) -> AttemptTerminal:
         """The end of an attempt that nobody saw end. If its worker reports after all, that wins."""
         return AttemptTerminal(
-            **self.stamp(ts, "written-off"),
+            **self.stamp(ts, WRITTEN_OFF),
             key=self.start.key,
             attempt=self.start.attempt,
             fault=fault,

@@ -13,6 +13,7 @@ import pytest
 from council.activities.providers.backend import Progress
 from council.activities.providers.gateway import Gateway
 from council.clients.scripted.server import Answer, Raw, ScriptedServer
+from council.clients.scripted.wires import frames
 from council.schemas.calls import CallSettings, ModelSettings
 from council.schemas.messages import Image, Message, Text
 from tests.support.agents import chatgpt_login
@@ -177,3 +178,38 @@ async def test_a_picture_keeps_its_place_in_the_text(subscriber, model, between)
     await call(model, Text(text="Before"), picture, Text(text="After"))
     sent = json.dumps(subscriber.server.requests[0].body)
     assert between in sent.partition("Before")[2].partition("After")[0]
+
+
+def altered(sent, old=b"", new=b"", *, ends=True):
+    made = frames(sent, Answer("The first half, and"))
+    body = b"".join([made.opening, *made.deltas, made.closing * ends]).replace(old, new)
+    return Raw(200, body, {"content-type": "text/event-stream"})
+
+
+async def test_claude_does_not_go_on_after_a_refusal_as_if_the_reply_were_whole(subscriber):
+    subscriber.panel.usual = lambda r: altered(r, b"end_turn", b"refusal") if r.turn < 2 else "so."
+    reply = await call(CLAUDE)
+    assert (reply.text, reply.fault.kind) == ("", "blocked")
+
+
+@BOTH
+async def test_a_reply_that_breaks_off_is_asked_again_and_its_cost_is_unknown(subscriber, model):
+    subscriber.panel.usual = lambda sent: altered(sent, ends=False)
+    reply = await call(model)
+    assert reply.fault.retryable and reply.usage.cost.amount is None, reply
+
+
+async def test_a_passing_limit_is_no_usage_limit_and_no_secret_of_theirs_is_quoted(subscriber):
+    secrets, given = ["Zq81mXv0PlkT", "55rrAbCd90xy", "Hk27wwPz10aa"], "COUNCIL_CLAUDE_CODE_ENV_"
+    subscriber.set(
+        **{
+            f"{given}AWS_BEARER_TOKEN_BEDROCK": secrets[0],
+            f"{given}ANTHROPIC_CUSTOM_HEADERS": f"X-Team: platform\nX-Key: Bearer {secrets[1]}",
+            f"{given}GATEWAY": f"{subscriber.server.url}?api-key={secrets[2]}",
+        }
+    )
+    said = f"For platform: {' '.join(secrets)}"
+    subscriber.panel.usual = lambda _: refusal(429, said, type="rate_limit_error")
+    fault = (await call(CLAUDE)).fault
+    assert (fault.kind, fault.retryable) == ("rate-limit", True)
+    assert "For platform: [masked] [masked] [masked]" in fault.message

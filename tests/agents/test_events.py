@@ -2,9 +2,11 @@
 
 import pytest
 
+from council.activities.providers.agents import faults
 from council.activities.providers.agents.agent import Stop
 from council.activities.providers.agents.claude_code import ClaudeCode
 from council.activities.providers.agents.codex import Codex
+from council.schemas.calls import CallSettings, Route
 from council.schemas.usage import Cost, Tokens
 
 
@@ -46,3 +48,19 @@ def test_a_tool_that_is_not_listed_by_name_is_not_one_of_ours():
     with pytest.raises(Stop) as stop:
         told(ClaudeCode, {"type": "system", "subtype": "init", "tools": [{"name": "Bash"}]})
     assert "Bash" in stop.value.fault.message
+
+
+@pytest.mark.parametrize(
+    ("words", "kind"),
+    [
+        ("API Error: Server error mid-response.", "server"),
+        ("rate limit exceeded: Please try again in 1.054s.", "rate-limit"),
+        ("API Error: 400 Output blocked by content filtering policy", "blocked"),
+    ],
+)
+def test_an_error_with_no_telling_status_is_known_by_its_words(words, kind):
+    route = Route(
+        model="codex/m", provider="codex", model_id="m", hosted=True, always_structured=False
+    )
+    limits = {"max_output_tokens": 1, "backstop_seconds": 1, "timeout_seconds": 1}
+    assert faults.of_error(Codex(CallSettings(route=route, **limits)), words).kind == kind

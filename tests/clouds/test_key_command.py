@@ -67,6 +67,14 @@ async def test_a_refused_token_is_renewed_once_and_every_one_is_masked(company, 
         assert Masker({}, {}).mask(seen.key) == "[masked]"  # as the log's does
 
 
+async def test_a_child_that_it_leaves_running_is_not_waited_for(company, tmp_path):
+    company.add("--key-command", company.script(f"sleep 600 & echo $! >{tmp_path}/pid; echo {KEY}"))
+    try:
+        assert (await company.ask()).text == "Fine."
+    finally:
+        psutil.Process(int((tmp_path / "pid").read_text())).kill()
+
+
 async def test_other_refusals_do_not_run_it_again(company):
     company.add("--key-command", company.command)
     company.server.script = lambda _: page({"error": {"message": "Not for you."}}, 403)

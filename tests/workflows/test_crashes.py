@@ -160,6 +160,7 @@ def test_abort_hangs_up_and_a_retry_reuses_what_was_paid(world):
     assert (aborted.code, aborted.json["status"], world.finish(process).code) == (0, "aborted", 1)
     wait_for(lambda: world.calls("cyd", "judge")[0].disconnected)
     assert "running" not in [row["status"] for row in aborted.json["legs"] + aborted.json["stages"]]
+    assert "asked again" not in world.cli("status", "--json").out
     assert (world.cli("retry").code, list(world.paid().values())) == (0, [1] * 7)
 
 

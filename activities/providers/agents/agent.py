@@ -39,6 +39,8 @@ class Transcript:
     """Silence is then no sign of a hang."""
     finished: bool = False
     cut: bool = False
+    broke_off: bool = False
+    """Its model's stream had begun, though none of it was told, so it may have been billed."""
     error: str | None = None
     status: int | None = None
     resets_at: float | None = None

@@ -15,6 +15,7 @@ from council.activities.providers.agents.agent import (
 )
 from council.activities.providers.agents.process import Runner
 from council.activities.providers.loose import count, mapping, mappings, number, string
+from council.activities.providers.wires.anthropic import AnthropicDecoder
 from council.activities.providers.wires.turns import joined
 from council.schemas.calls import Fault
 from council.schemas.messages import Image, Message, Text
@@ -40,6 +41,7 @@ _VARIABLES = {
     "CLAUDE_CODE_MAX_RETRIES": "0",
     "CLAUDE_CODE_DISABLE_NONSTREAMING_FALLBACK": "1",
 }
+_BILLED_BY_TOKEN = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_USE_")
 _OURS = f"mcp__{SERVER}"
 
 
@@ -54,12 +56,14 @@ class ClaudeCode(Agent):
     TAKES_CAP = True
     CALL_ID = "claudecode/toolUseId"
 
+    _has_key = False
     _has_tools = False
     _uses_overage = False
 
     async def prepare(
         self, runner: Runner, prompt: Message, tools_url: str | None
     ) -> tuple[list[str], bytes]:
+        self._has_key = any(name.startswith(_BILLED_BY_TOKEN) for name in runner.env)
         runner.env.update(_VARIABLES)
         runner.env["CLAUDE_CODE_MAX_OUTPUT_TOKENS"] = str(self.settings.max_output_tokens)
         arguments = [*_FLAGS, "--model", self.settings.route.model_id]
@@ -123,6 +127,9 @@ class ClaudeCode(Agent):
                 told.may_be_silent = False
             case {"type": "message_delta", "delta": {"stop_reason": str(reason)}}:
                 told.finish_reason = reason
+                # It would go on after these, and the joined pieces would pass for one whole reply.
+                if AnthropicDecoder.ENDINGS.get(reason) not in ("normal", "cut", "tools"):
+                    raise Stop(faults.unfinished(self, reason))
 
     def _read_blocks(self, blocks: list[Any]) -> None:
         """It goes on by itself after a cut, and its result then holds only the last piece."""
@@ -153,8 +160,10 @@ class ClaudeCode(Agent):
             cache_write=written,
         )
         told.tokens = tokens if tokens.input or tokens.output else None
-        # It gives a figure for a subscription too, which nobody is billed.
-        if told.cost.source != "subscription" and (dollars := number(result.get("total_cost_usd"))):
+        # It gives a figure for a subscription too, and may fail before it has shown that it is one.
+        is_billed = self._has_key or not result.get("is_error")
+        dollars = number(result.get("total_cost_usd"))
+        if dollars and is_billed and told.cost.source != "subscription":
             told.cost = Cost(amount=dollars, source="reported")
         if result.get("is_error") and not told.cut:
             told.error = str(result.get("result") or result.get("errors") or result.get("subtype"))

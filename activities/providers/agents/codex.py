@@ -4,6 +4,7 @@ No flag keeps out the instructions and skills in its home, so each session gets 
 holds our settings and a link to the user's login, which Codex alone opens.
 """
 
+import re
 from base64 import b64decode
 from collections.abc import Mapping
 from itertools import count
@@ -60,6 +61,7 @@ _PLAIN_MODEL: dict[str, Any] = {
     "max_context_window": None,
     "auto_compact_token_limit": None,
 }
+_BROKE_OFF = re.compile(r"stream disconnected(?!.*error sending request)|Incomplete response")
 _OWN_TOOLS = ("command_execution", "file_change", "web_search", "collab_tool_call")
 
 
@@ -119,6 +121,7 @@ class Codex(Agent):
             case {"type": "turn.failed", "error": {"message": str(words)}}:
                 told.cut = "max_output_tokens" in words and bool(told.answer)
                 told.error, told.finished = None if told.cut else words, True
+                told.broke_off = told.error is not None and bool(_BROKE_OFF.search(words))
 
     def _provider(self, env: Mapping[str, str]) -> dict[str, Any]:
         """Its usual one, whose retries cannot be set. Each try must have a receipt."""

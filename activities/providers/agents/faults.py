@@ -8,20 +8,22 @@ from council.activities.providers.agents.process import Ending
 from council.schemas.calls import Fault, FaultKind
 
 _AGAIN = "Try again, or use another model."
+_OTHER_MODEL = "Use another model for this material."
 _UNKNOWN_FLAG = re.compile(
     r"^.*(unknown option|unexpected argument|unrecognized subcommand|is invalid\. allowed"
     r"|error loading config|failed to parse model_catalog).*$",
     re.I | re.M,
 )
 _STATUS = re.compile(r"(?:status:?|api error:) (\d{3})\b", re.I)
-_USAGE_LIMIT = r"usage limit|hit your .{0,30}limit|out of (extra )?usage"
+_USAGE_LIMIT = r"(?<!not your )usage limit|hit your .{0,30}limit|out of (extra )?usage"
 _BILLING = r"credit balance|quota exceeded|insufficient_quota|out of credits|spend cap"
 _SIGNED_OUT = r"not logged in|/login|(log|sign) in again|refresh token|invalid api key"
 _OVERFLOW = r"prompt is too long|context window|exceeds the maximum length"
 _NO_MODEL = r"selected model|model_not_found|model.{0,80}(does not exist|is not supported)"
-_BLOCKED = r"usage polic|content_filter|was flagged|safeguards"
+_BLOCKED = r"usage polic|content[_ ]filter|was flagged|safeguards"
 _CONNECTION = r"connect|error sending request|timed out|network"
-_SERVER = r"overloaded|high demand|at capacity"
+_RATE_LIMIT = r"rate limit|limiting requests"
+_SERVER = r"overloaded|high demand|at capacity|server error"
 
 
 def refused_setting(agent: Agent, name: str) -> Fault:
@@ -36,6 +38,14 @@ def own_tool(agent: Agent, tool: str) -> Fault:
 
 def went_astray(agent: Agent, what: str) -> Fault:
     return Fault(kind="bad-request", message=f"{agent.NAME} {what}", remedy="Use another model.")
+
+
+def unfinished(agent: Agent, reason: str) -> Fault:
+    if reason == "refusal":
+        message = f"{agent.NAME} declined to answer ({reason})."
+        return Fault(kind="blocked", message=message, remedy=_OTHER_MODEL)
+    message = f"{agent.NAME} ended the reply without finishing it ({reason})."
+    return Fault(kind="bad-stream", message=message, remedy=_AGAIN, retryable=True)
 
 
 def of_ending(agent: Agent, ending: Ending) -> Fault:
@@ -87,14 +97,16 @@ def of_error(agent: Agent, words: str) -> Fault:
         remedy = f"Name one that /model lists in `{agent.PROGRAM}`."
         return fault("unknown-model", "cannot use that model", remedy)
     if says(_BLOCKED):
-        return fault("blocked", "declined to answer", "Use another model for this material.")
+        return fault("blocked", "declined to answer", _OTHER_MODEL)
     if says("idle timeout"):
         remedy = "Raise --backstop if the model is only slow."
         return fault("backstop", "heard nothing from its model", remedy, retryable=True)
-    if status == 429:
+    if status == 429 or says(_RATE_LIMIT):
         return fault("rate-limit", "is rate limited", _AGAIN, retryable=True)
     if (status or 0) >= 500 or says(_SERVER):
         return fault("server", "met a server error", _AGAIN, retryable=True)
+    if agent.told.broke_off:
+        return fault("bad-stream", "lost its model's reply halfway", _AGAIN, retryable=True)
     if status is None and says(_CONNECTION):
         remedy = "Check the network, and any proxy."
         return fault("connection", "could not reach its model", remedy, retryable=True)

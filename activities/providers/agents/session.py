@@ -1,7 +1,6 @@
 """The agent backend. It runs one whole session of a CLI, and builds the reply."""
 
 import asyncio
-import re
 import tempfile
 import time
 from collections.abc import Mapping, Sequence
@@ -18,7 +17,7 @@ from council.activities.providers.agents.installed import KINDS, Installed
 from council.activities.providers.agents.process import LineTooLong, Runner
 from council.activities.providers.backend import Progress, Toolbox
 from council.activities.providers.countdown import Countdown, countdown
-from council.activities.providers.masking import MASK, Masker
+from council.activities.providers.masking import Masker
 from council.activities.providers.pricing import UNBILLED
 from council.rules.text.printable import format_seconds
 from council.schemas.calls import CallSettings, Fault, Reply
@@ -26,8 +25,6 @@ from council.schemas.limits import MAX_REPLY_BYTES
 from council.schemas.messages import Message, Text, Tool
 from council.schemas.usage import Usage
 
-_SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD|HEADERS)$")
-_SHORTEST_SECRET = 8
 _LAG_SECONDS = 5
 _LEAST_START_SECONDS = 30  # a large program on a busy machine, whatever the backstop
 _GOODBYE_SECONDS = 5
@@ -67,7 +64,8 @@ class _Session:
         self._heard = False
         self._news = asyncio.Event()
         self._bug: Exception | None = None
-        progress.reply = lambda: backend.masker.known(self._masked(agent.told.so_far))
+        self._masker = backend.masker.with_variables(self._env)
+        progress.reply = lambda: self._masker.known(agent.told.so_far)
 
     async def run(self, prompt: Message, tools: Sequence[Tool]) -> Reply:
         settings, told = self._agent.settings, self._agent.told
@@ -115,6 +113,7 @@ class _Session:
 
                 served = serving(tools, partial(self._answer, silence))
                 url, self._env[TOKEN_VARIABLE] = await stack.enter_async_context(served)
+                self._masker = self._masker.with_variables(self._env)
             arguments, given = await self._agent.prepare(runner, prompt, url)
             ending = await runner.run(arguments, given, lambda line: self._read(line, silence))
             return faults.of_ending(self._agent, ending)
@@ -185,20 +184,16 @@ class _Session:
         )
 
     def _reply(self, fault: Fault | None) -> Reply:
-        told, masker = self._agent.told, self._backend.masker
-
-        def line(text: str) -> str:
-            return masker.line(self._masked(text))
-
-        text = "" if fault else masker.known(self._masked(loose.whole("".join(told.answer))))
+        told, line = self._agent.told, self._masker.line
+        text = "" if fault else self._masker.known(loose.whole("".join(told.answer)))
         is_free = fault and self._did_no_work(fault)
         return Reply(
             text=text,
             message=None if fault else Message(role="assistant", parts=[Text(text=text)]),
             cut=told.cut and not fault,
             fault=fault and fault.model_copy(update={"message": line(fault.message)}),
-            finish_reason=told.finish_reason and line(told.finish_reason)[:_NAME_CHARS],
-            model=told.model and line(told.model)[:_NAME_CHARS],
+            finish_reason=told.finish_reason and line(told.finish_reason, _NAME_CHARS),
+            model=told.model and line(told.model, _NAME_CHARS),
             usage=UNBILLED if is_free else Usage(tokens=told.tokens, cost=told.cost),
             ttft_ms=self._progress.ttft_ms,
             duration_ms=self._elapsed_ms(),
@@ -211,14 +206,7 @@ class _Session:
         if not self._heard or fault.kind in _REFUSALS:
             return fault.kind not in ("timeout", "backstop")
         is_prompt = self._elapsed_ms() < _PROMPTLY_SECONDS * 1000
-        return is_prompt and bool(told.error) and fault.kind != "backstop"
-
-    def _masked(self, text: str) -> str:
-        """The gateway's masker does not know the keys that only this program gets."""
-        for name, value in self._env.items():
-            if _SECRET_NAME.search(name) and len(value) >= _SHORTEST_SECRET:
-                text = text.replace(value, MASK)
-        return text
+        return is_prompt and bool(told.error) and not told.broke_off and fault.kind != "backstop"
 
     def _late(self, out_of_time: bool) -> Fault:
         name, settings = self._agent.NAME, self._agent.settings

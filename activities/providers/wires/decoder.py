@@ -61,6 +61,7 @@ class Decoder(ABC):
     def __init__(self) -> None:
         self.stream = Stream()
         self._splitter = Splitter()
+        self._early_finish: str | None = None
 
     def feed(self, chunk: bytes) -> None:
         self._take(self._splitter.feed(chunk))
@@ -69,6 +70,8 @@ class Decoder(ABC):
 
     def close(self) -> Stream:
         self._take(self._splitter.close())
+        if self.stream.ended_in_order and not self.stream.finish:
+            self._finish(self._early_finish)
         return self.stream
 
     @abstractmethod
@@ -109,15 +112,19 @@ class Decoder(ABC):
             self._read(frame)
 
     def _text(self, value: Any) -> None:
+        stream = self.stream
         if text := self._count(value):
-            self.stream.parts.append(text)
+            stream.parts.append(text)
+            if stream.ending == "normal" and text.strip():  # some gateways say so too soon
+                self._early_finish, stream.finish, stream.ending = stream.finish, None, None
 
     def _reasoning(self, value: Any) -> None:
         if text := self._count(value):
             self.stream.reasoning.append(text)
 
     def _finish(self, reason: Any, detail: Any = None) -> None:
-        if reason := loose.string(reason):
+        is_lacking = self.stream.ending in ("cut", "blocked", "failed")  # which no later word mends
+        if (reason := loose.string(reason)) and not is_lacking:
             self.stream.finish = reason
             self.stream.finish_detail = loose.string(detail)
             self.stream.ending = self.ENDINGS.get(reason.lower())

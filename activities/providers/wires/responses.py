@@ -123,7 +123,8 @@ class ResponsesDecoder(Decoder):
         super().__init__()
         self._items: list[dict[str, Any]] = []
         self._streamed: set[str] = set()
-        self._in_commentary = False
+        self._commentary_at: int | None = None
+        """Where in the stream's parts the remarks begin that it is making on its way."""
 
     def original(self) -> list[dict[str, Any]]:
         calls = iter(self.tool_calls())
@@ -171,12 +172,19 @@ class ResponsesDecoder(Decoder):
             stream.thinking_unseen = True  # until some of it comes
         if item.get("type") != "message":
             return
-        was_commentary, self._in_commentary = self._in_commentary, item.get("phase") == "commentary"
-        if was_commentary and not self._in_commentary:  # remarks on the way are not the answer
-            stream.reasoning += [_BREAK, *stream.parts] if stream.reasoning else stream.parts
-            stream.parts.clear()
-        elif stream.parts and stream.parts[-1] != _BREAK:
+        if item.get("phase") != "commentary":
+            self._end_commentary()
+        elif self._commentary_at is None:
+            self._commentary_at = len(stream.parts)
+        if stream.parts and stream.parts[-1] != _BREAK:
             stream.parts.append(_BREAK)
+
+    def _end_commentary(self) -> None:
+        """Such remarks are not the answer."""
+        stream, at, self._commentary_at = self.stream, self._commentary_at, None
+        if at is not None:
+            stream.reasoning += [_BREAK] * bool(stream.reasoning and not at) + stream.parts[at:]
+            del stream.parts[at:]
 
     def _grow(self, kind: str, text: Any) -> None:
         match kind:
@@ -211,6 +219,8 @@ class ResponsesDecoder(Decoder):
             if "output_text" not in self._streamed:
                 self._open(item)
             self._keep(item)
+        if not self.tool_calls():
+            self._end_commentary()
         reason = mapping(response.get("incomplete_details")).get("reason")
         self._finish(reason or response.get("status") or status)
         if error := response.get("error"):

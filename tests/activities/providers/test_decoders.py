@@ -94,3 +94,19 @@ def test_json_nested_too_deep_breaks_the_stream():
 
 def test_an_endless_line_is_not_held_for_ever():
     assert decode("openai", [b"data: ", *[b"x" * 2**20] * 30]).too_large
+
+
+@pytest.mark.parametrize(
+    ("chunks", "end", "ending"),
+    [
+        ([("Half", "stop"), (" and", None)], b"", None),
+        ([("Half", "stop"), (" and all.", None)], b"data: [DONE]\n\n", "normal"),
+        ([("All.", "stop"), ("\n", None)], b"", "normal"),
+        ([("Half", "length"), ("", "stop")], b"", "cut"),
+        ([("Half", "content_filter"), ("", "stop")], b"", "blocked"),
+    ],
+)
+def test_a_stop_that_comes_too_soon_or_too_late_makes_no_reply_whole(chunks, end, ending):
+    choices = ({"delta": {"content": text}, "finish_reason": why} for text, why in chunks)
+    events = [sse({"choices": [choice]}) for choice in choices]
+    assert decode("openai", [*events, end]).ending == ending

@@ -195,6 +195,8 @@ async def test_whole_items_are_read_and_commentary_is_not_the_answer(bench, form
     reply = await bench.ask(CODEX, form(SEALED | {"summary": summary}, remark, answer))
     assert reply.message.parts == [Reasoning(text="Hm.\n\nLooking."), Text(text="Yes")]
     assert (reply.finish_reason, reply.usage.cost.source) == ("completed", "estimated")
+    assert (await bench.ask(CODEX, form(remark))).fault.kind == "no-answer"
+    assert (await bench.ask(CODEX, form(answer, remark, answer))).text == "Yes\n\nYes"
     reply = await bench.ask(CODEX, form(message("One."), message("Two."), CALL), tools=[LOOK])
     assert (reply.text, [call.id for call in reply.message.of(ToolCall)]) == ("One.\n\nTwo.", ["c"])
 
