@@ -69,13 +69,16 @@ class _Writer:
         )
         self._markers = Markers(styles, numbering)
         self._linked_chars = 0
+        self._paragraph_style: str | None = None
+        self._dropped_notes: set[str] = set()
         self.missing: Counter[str] = Counter()
         self.has_text = False
 
     def blocks(self, parent: Element) -> Iterator[str]:
         for child in parent:
             if child.tag == "p":
-                text = self._inline(child).strip()
+                outer, self._paragraph_style = self._paragraph_style, setting(child, "pPr/pStyle")
+                text, self._paragraph_style = self._inline(child).strip(), outer
                 if text or child.find("pPr/rPr/del") is None:
                     marker = self._markers.before(child)
                     yield from [marker + text] if text else []
@@ -99,7 +102,7 @@ class _Writer:
                     labelled = [(f"^{prefix}{note.get('id')}", note) for note in part]
                 for label, element in labelled:
                     text = " ".join(self.blocks(element))
-                    if text and (label, text) not in seen:
+                    if text and (label, text) not in seen and label not in self._dropped_notes:
                         seen.add((label, text))
                         yield f"[{label}]: {text}"
 
@@ -107,7 +110,7 @@ class _Writer:
         first = True
         for row in _children(table, "tr"):
             if row.find("trPr/del") is not None:
-                self.missing["tracked deletion"] += 1
+                self._drop(row, "tracked deletion")
                 continue
             cells = _blanks(setting(row, "trPr/gridBefore") or "0")
             for cell in _children(row, "tc"):
@@ -125,11 +128,8 @@ class _Writer:
             return element.text or ""
         if tag in _NOT_TEXT:
             return ""
-        if tag == "del":
-            self.missing["tracked deletion"] += 1
-            return ""
-        if tag == "r" and _is_set(element, "rPr/vanish"):
-            self.missing["hidden run"] += 1
+        if tag == "del" or (tag == "r" and self._is_hidden(element)):
+            self._drop(element, "tracked deletion" if tag == "del" else "hidden run")
             return ""
         if tag == "symEx":  # an emoji
             return chr(int(element.get("char", ""), 16))
@@ -142,7 +142,7 @@ class _Writer:
         if tag in _CHARACTERS:
             return _CHARACTERS[tag]
         if tag in _REFERENCES:
-            return f"[^{_REFERENCES[tag]}{element.get('id')}]"
+            return f"[{_note_label(element)}]"
         if tag == "txbxContent":
             return f" [Text box: {' '.join(self.blocks(element))}] "
         if tag == "sym":  # a code in a picture font, which only that font can give a meaning
@@ -158,12 +158,30 @@ class _Writer:
         if tag == "oMath":
             self.missing["equation layout"] += 1
             return f"[equation, without its layout: {text}]"
-        if tag == "hyperlink" and (link := self._links.get(element.get("id", ""))):
+        if tag == "fldSimple" and text and (address := _LINK_FIELD.match(element.get("instr", ""))):
+            return f"{text} ({address[1]})"
+        if tag == "hyperlink" and text and (link := self._links.get(element.get("id", ""))):
             self._linked_chars += len(link[1])  # one long address can be cited without end
             if self._linked_chars > MAX_MATERIAL_BYTES:
                 raise too_large(self._name)
             return text if link[1] == text else f"{text} ({link[1]})"
         return text
+
+    def _is_hidden(self, run: Element) -> bool:
+        """The nearest setting counts: its own, its style's, or its paragraph's style's."""
+        names = setting(run, "rPr/rStyle"), self._paragraph_style
+        chain = [run, *(style for name in names for style in self._markers.styles_from(name))]
+        nearest = next((each for each in chain if each.find("rPr/vanish") is not None), run)
+        return _is_set(nearest, "rPr/vanish")
+
+    def _drop(self, element: Element, kind: str) -> None:
+        """With the notes that it refers to."""
+        self.missing[kind] += 1
+        self._dropped_notes |= {_note_label(x) for x in element.iter() if x.tag in _REFERENCES}
+
+
+def _note_label(reference: Element) -> str:
+    return f"^{_REFERENCES[reference.tag]}{reference.get('id')}"
 
 
 def _mark(run: Element) -> str:

@@ -22,7 +22,7 @@ _PDF = re.compile(rb"(?:\xef\xbb\xbf)?\s*+%PDF-\d")
 _ZIP = b"PK\x03\x04"
 _OLD_OFFICE = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"
 _JSON_LINES = re.compile(rb'(?:\xef\xbb\xbf|\xff\xfe|\xfe\xff)?\s*+\{\s*+"')
-_CUT_SESSION = re.compile(rb'[^\n]*+\n\{[^\n]*?"(?:parentUuid|sessionId)"')
+_CUT_SESSION = re.compile(rb'\n\{[^\n]*?"(?:parentUuid|sessionId)"')
 
 
 def read_text(
@@ -46,7 +46,7 @@ def read_document(
     with _opened(source) as stream:
         data = stream.read(_HEAD_BYTES)
         head = data.replace(b"\0", b"")
-        json_lines = transcript or _JSON_LINES.match(head) or _CUT_SESSION.match(head)
+        json_lines = transcript or _JSON_LINES.match(head) or _CUT_SESSION.search(head)
         is_shown = pictures != "none" and is_picture(data)
         document = json_lines or is_shown or is_document(data)
         limit = MAX_DOCUMENT_BYTES if document else MAX_TEXT_FILE_BYTES
@@ -62,7 +62,7 @@ def read_document(
 
         text, missing, pages = read_pdf(data, name, pictures)
         return checked(name, text).model_copy(update={"pictures": pages}), missing
-    if json_lines:
+    if json_lines or _CUT_SESSION.search(data):  # its first line may be longer than the head
         from council.inputs.transcripts import read_transcript
 
         if found := read_transcript(data, name, decoder, required=transcript):

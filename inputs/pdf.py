@@ -3,6 +3,7 @@
 import logging
 import re
 import unicodedata
+import zlib
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
@@ -11,6 +12,7 @@ from itertools import groupby
 
 from pypdf import PageObject, PdfReader
 from pypdf.errors import DependencyError, FileNotDecryptedError
+from pypdf.generic import StreamObject
 
 from council.inputs.images import pdf_pages
 from council.inputs.sources import Pictures, too_large
@@ -22,16 +24,19 @@ from council.schemas.requests import Picture
 # Or each flaw that pypdf works around would be printed on stderr.
 logging.getLogger("pypdf").addHandler(logging.NullHandler())
 _LIGATURE = re.compile("[\ufb00-\ufb06]")
+_OBJECT = re.compile(rb"\d \d{1,5} obj")
 
 
 def read_pdf(
     data: bytes, name: str, pictures: Pictures = "none"
 ) -> tuple[str, list[str], tuple[Picture, ...]]:
     """Its text, what that lacks, and as pictures the pages that have none."""
-    pieces, blank, size, pictured = [], [], 0, 0
+    pieces, blank, damaged, size, pictured = [], [], [], 0, 0
     reader, pages = _open(data, name)
     for number, page in enumerate(pages, 1):
         text, has_pictures = _content(page)
+        if text and not _is_intact(page):
+            damaged.append(number)
         if (size := size + len(text)) > MAX_MATERIAL_BYTES:
             raise too_large(f"The text of {name}")
         if text:
@@ -52,7 +57,8 @@ def read_pdf(
             f"{name} is a PDF with no text that can be read; it may be a scan.",
             "Run it through OCR, or send the document that it was made from.",
         )
-    missing = [f"no text on page{'s' * (len(blank) > 1)} {_ranges(blank)}"] if blank else []
+    missing = [f"no text on {_pages(blank)}"] if blank else []
+    missing += [f"the damaged part of {_pages(damaged)}"] if damaged else []
     missing += [f"the pictures on {plural(pictured, 'page')}"] if pictured else []
     unread = Counter(kind for page in pages for kind in _annotations(page))
     unread["attached file"] += _attachments(reader)
@@ -64,7 +70,13 @@ def _open(data: bytes, name: str) -> tuple[PdfReader, list[PageObject]]:
     try:
         # One that only restricts printing or editing opens without a password, as in any viewer.
         reader = PdfReader(BytesIO(data))
-        return reader, list(reader.pages)
+        pages = list(reader.pages)
+        # pypdf would give the revision before the cut, or number the other pages anew.
+        if _OBJECT.search(data.rpartition(b"%%EOF")[2]):
+            raise ValueError("its end is cut off")
+        if len(pages) < (count := _page_count(reader)):
+            raise ValueError(f"only {len(pages)} of its {count} pages can be found")
+        return reader, pages
     except (FileNotDecryptedError, DependencyError):
         raise CouncilError(
             "BAD_INPUT", f"{name} is an encrypted PDF.", "Save a copy without a password."
@@ -75,6 +87,11 @@ def _open(data: bytes, name: str) -> tuple[PdfReader, list[PageObject]]:
             f"{name} is a damaged PDF: {one_line(str(error), 120).rstrip('.')}.",
             "Export it again, or send it as text.",
         ) from None
+
+
+def _page_count(reader: PdfReader) -> int:
+    tree = reader.root_object["/Pages"]
+    return int(tree.get("/Count", 0)) if isinstance(tree, dict) else 0
 
 
 def _content(page: PageObject) -> tuple[str, bool]:
@@ -91,6 +108,20 @@ def _content(page: PageObject) -> tuple[str, bool]:
         return text, len(page.images) > 0
     except Exception:
         return text, True
+
+
+def _is_intact(page: PageObject) -> bool:
+    """Of a stream that fails its checksum, pypdf gives what it can, and says nothing."""
+    contents = page["/Contents"]
+    try:
+        for part in contents if isinstance(contents, list) else [contents]:
+            if not isinstance(stream := part.get_object(), StreamObject):
+                return False
+            if stream.get("/Filter") in ("/FlateDecode", ["/FlateDecode"]):
+                zlib.decompressobj().decompress(StreamObject.get_data(stream), MAX_MATERIAL_BYTES)
+    except zlib.error:
+        return False
+    return True
 
 
 def _attachments(reader: PdfReader) -> int:
@@ -114,8 +145,9 @@ def _annotations(page: PageObject) -> Iterator[str]:
                 yield "comment"
 
 
-def _ranges(numbers: list[int]) -> str:
+def _pages(numbers: list[int]) -> str:
     groups = groupby(enumerate(numbers), lambda pair: pair[1] - pair[0])
     runs = [[number for _, number in group] for _, group in groups]
     spans = [str(run[0]) if len(run) == 1 else f"{run[0]}–{run[-1]}" for run in runs]
-    return ", ".join(spans[:20]) + (" and others" if len(spans) > 20 else "")
+    named = ", ".join(spans[:20]) + (" and others" if len(spans) > 20 else "")
+    return f"page{'s' * (len(numbers) > 1)} {named}"

@@ -22,8 +22,10 @@ _LEFT_OUT = {
     "tool_result": "tool result",
     "image": "picture",
 }
-_INJECTED = re.compile(r"\s*<(system-reminder|local-command-\w+|bash-std\w+|task-notification)>")
-_REMINDER, _REMINDED = "\n<system-reminder>", ("</system-reminder>", "</system-reminder>\n")
+_INJECTED = re.compile(
+    r"(?<!`)<(system-reminder|task-notification|local-command-(?:stdout|stderr|caveat)"
+    r"|bash-std(?:out|err)|ide_selection|ide_opened_file)>"
+)
 _COMMAND = re.compile(r"<command-(?:name|args)>([^<]*+(?><(?!/?command-)[^<]*+)*+)")
 
 
@@ -32,7 +34,7 @@ def read_transcript(
 ) -> tuple[str, list[str]] | None:
     """None for JSON of another kind, unless a transcript is `required`."""
     missing: Counter[str] = Counter()
-    records = list(_records(data, name, decoder, missing, required))
+    records = _records(data, name, decoder, missing, required)
     turns = [turn for record in records if (turn := _turn(record))]
     if not turns or not (required or any(_SESSION_KEYS & turn.keys() for turn in turns)):
         if not required:
@@ -56,27 +58,25 @@ def read_transcript(
 
 def _records(
     data: bytes, name: str, decoder: Decoder, missing: Counter[str], required: bool
-) -> Iterator[Record]:
+) -> list[Record]:
     try:
         data = decode_text(data, name, decoder).encode()
     except CouncilError:  # a session that is being written may end inside a character
         data = data.replace(b"\r\n", b"\n")
-    first = 0  # the line that tells a session from other JSON
-    for index, line in enumerate(filter(bytes.strip, data.split(b"\n"))):
+    if not (required or any(f'"{key}"'.encode() in data for key in _SESSION_KEYS)):
+        return []
+    records, prose = [], 0
+    for line in filter(None, map(bytes.strip, data.split(b"\n"))):
         try:
             record = json.loads(line)
         except (ValueError, RecursionError):
             record = None
-        if index == 0 and record is None:
-            first = 1  # a file's start may be cut off
-        elif (
-            index == first and not required and not (isinstance(record, dict) and "type" in record)
-        ):
-            return
         if isinstance(record, dict):
-            yield record
+            records.append(record)
         else:
             missing["damaged line"] += 1
+            prose += not (line.startswith(b"{") or line.endswith(b"}"))  # else it was cut
+    return records if required or len(records) > prose else []
 
 
 def _turn(record: Record) -> Record | None:
@@ -132,16 +132,17 @@ def _lines(content: object, missing: Counter[str]) -> Iterator[str]:
 
 
 def _spoken(text: str, missing: Counter[str]) -> str:
-    at = 0
-    while (tag := _INJECTED.match(text, at)) and (end := text.find(f"</{tag[1]}>", at)) > 0:
-        missing["system message"] += 1
-        at = end + len(f"</{tag[1]}>")
-    text = text[at:].strip()
-    end = len(text)
-    while text.endswith(_REMINDED, 0, end) and (at := text.rfind(_REMINDER, 0, end)) > 0:
-        missing["system message"] += 1
-        end = at
-    text = text[:end].rstrip()
+    kept, at, unclosed = [], 0, set()
+    for tag in _INJECTED.finditer(text):
+        if tag.start() < at or tag[1] in unclosed:
+            continue
+        if (end := text.find(closing := f"</{tag[1]}>", tag.end())) < 0:
+            unclosed.add(tag[1])
+        else:
+            missing["system message"] += 1
+            kept.append(text[at : tag.start()])
+            at = end + len(closing)
+    text = "".join([*kept, text[at:]]).strip()
     if text.startswith(("<command-name>", "<command-message>")):
         return " ".join(_COMMAND.findall(text)).strip() or text
     return text

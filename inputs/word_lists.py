@@ -24,12 +24,19 @@ class Markers:
         self._counts: dict[str | None, dict[int, int]] = defaultdict(dict)
         self._begun: set[tuple[str | None, int]] = set()
 
+    def styles_from(self, name: str | None) -> list[Element]:
+        """That style, and then each that it is based on."""
+        chain: list[Element] = []
+        while (style := self._styles.get(name or "")) is not None and len(
+            chain
+        ) < 20:  # or a circle
+            chain.append(style)
+            name = setting(style, "basedOn")
+        return chain
+
     def before(self, paragraph: Element) -> str:
         """Call it once for each paragraph, in order: it counts the items of lists."""
-        chain, style = [paragraph], self._styles.get(setting(paragraph, "pPr/pStyle") or "")
-        while style is not None and len(chain) < 20:  # styles may be based on each other
-            chain.append(style)
-            style = self._styles.get(setting(style, "basedOn") or "")
+        chain = [paragraph, *self.styles_from(setting(paragraph, "pPr/pStyle"))]
 
         def inherited(path: str) -> str | None:
             return next((value for x in chain if (value := setting(x, path))), None)

@@ -96,7 +96,7 @@ class Folder:
         try:
             log = self._read_log()
             is_fuller = self._knows_more_than(view, log)
-            is_current = log is not None and log.count("\n") >= len(view.state.events)
+            is_current = log is None or log.count("\n") >= len(view.state.events)
             for page in pages:
                 exists = (self.path / page.name).exists()
                 there = exists and page.name in self._written

@@ -63,7 +63,11 @@ def _key_file(settings: Settings, fix: bool) -> Iterator[Check]:
     if settings.keys_fault:
         yield failed("keys", settings.keys_fault)
     try:
-        if os.name != "posix" or not path.stat().st_mode & (stat.S_IRWXG | stat.S_IRWXO):
+        if (
+            os.name != "posix"
+            or path.is_dir()
+            or not path.stat().st_mode & (stat.S_IRWXG | stat.S_IRWXO)
+        ):
             return
     except OSError:
         return

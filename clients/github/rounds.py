@@ -89,12 +89,15 @@ class PullRequestRound:
                     return await council.retry(run, options=options, out_dir=order.out_dir)
         started = None
         if earlier:
+            waiting, obeyed = list(self._commands), memory.state.obeyed
             try:
                 self._obey(store, earlier.request.run_id)
                 is_full = bool(lost & {INHERITED, INCOMPLETE.channel})
                 started = await council.start(replace(order, since=LAST, full=is_full))
             except MissingText:
                 notes = [first_round("the store has lost part of the earlier run")]
+                self._commands = waiting  # they are for the findings that are raised afresh
+                memory.note(obeyed=obeyed)
         notes = notes or [first_round("no earlier run has findings")]
         started = started or await council.start(replace(order, notes=[*order.notes, *notes]))
         memory.note(head=self.job.pull.head.sha, settings=asked)

@@ -95,6 +95,8 @@ class FoldTool(Tool):
                     await asyncio.sleep(_POLL_SECONDS)
                     await chat.log.refresh()
         if not (found := latest()):
+            if any(t.is_over and t.number > self.after for t in chat.log.newest_first("fold")):
+                call.remarks.notify("The user's fold gave no text. Ask them to fold again.")
             return ChatFold(run_id=chat.id, turn=None, fold=None)
         number, text, is_cut = found
         if is_cut:

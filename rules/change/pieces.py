@@ -13,7 +13,7 @@ from council.schemas.requests import ASIDE, File, Material, Picture
 
 _DIFF = re.compile(r"\s*+(?:diff |--- \S|Index: |From \S+ |(?:commit )?[0-9a-f]{7,64}\s)")
 _COMMITS = re.compile(r"\s*+(?:From:? \S|(?:commit )?[0-9a-f]{7,64}\s)")
-_HEADER_ROW = re.compile(
+HEADER_ROW = re.compile(
     r"diff |[iI]ndex|--- |\+\+\+ |===|(?:old|new|deleted) (?:file )?mode |(?:rename|copy) "
     r"(?:from|to) |(?:dis)?similarity index |Binary files |Only in |\s*$"
 )
@@ -52,7 +52,7 @@ def _pieces(file: File) -> list[Piece]:
         loose = list(takewhile(lambda line: line and not line.hunk, reversed(rows)))
     else:
         loose = list(rows_of(file.name, file.text)) if patches else []
-    prose = sum(bool(row and not row.hunk and not _HEADER_ROW.match(row.text)) for row in loose)
+    prose = sum(bool(row and not row.hunk and not HEADER_ROW.match(row.text)) for row in loose)
     whole = Piece(file.name, file.text, pictures=file.pictures)
     return patches if patches and prose <= _SIGNATURE_ROWS else [whole]
 

@@ -12,6 +12,7 @@ from council.rules.repository.files import Files, NoSuchFile
 from council.rules.repository.globs import Globs
 from council.rules.repository.tools import clipped
 from council.rules.text.printable import one_line, plural, printable
+from council.rules.text.words import count_words
 from council.schemas.repository import Side
 from council.schemas.requests import File, Material
 from council.schemas.tally import Citation, Grounding
@@ -19,6 +20,7 @@ from council.schemas.tally import Citation, Grounding
 MOST_CITATIONS = 5
 SHOWN_LINES = 25
 _CITED_CHARS = 600
+_TELLING_WORDS = 3
 _PLACE = re.compile(
     r"""[\s`'"*(\[-]*+(?:[Ss]ee\ `?)?(?P<path>.+?)(?P<was>\ ?\(old\))?[`'"]?
         (?::\ ?L?|\#L|,?\ \(?lines?\ )(?P<first>\d{1,7})(?::\d{1,3}(?=[:\s]|$))?
@@ -64,17 +66,20 @@ class Checker:
         path = next((new for new, old in files.snapshot.renamed.items() if old == had), had)
         if files.why_left_out(path) or (folder and not path.startswith(f"{folder}/")):
             return place
-        for there in [path] if path in files.on("new") else self._holders(quote, path):
+        for there in [path] if path in files.on("new") else self._moved_to(quote, path):
             now = self._grounder(there, "new").ground(quote, f"line {place.line}")
             if now.found:
                 return now.model_copy(update={"file": there, "outside": True})
         return Grounding(found=False, file=path, outside=True)
 
-    def _holders(self, quote: str, gone: str) -> Iterator[str]:
-        """The files to which one that is gone may have moved: those of its name come first."""
+    def _moved_to(self, quote: str, gone: str) -> list[str]:
+        """The one file that took the place of one that is gone. A common line shows nothing."""
         name, words = gone.rpartition("/")[2], max(map(str.strip, quote.split("\n")), key=len)
-        paths = sorted(self._files.on("new"), key=lambda path: path.rpartition("/")[2] != name)
-        return (path for path, data in self._files.each(paths) if words.encode() in data)
+        files = self._files.each(list(self._files.on("new")))
+        holders = [path for path, data in files if words.encode() in data]
+        namesakes = [path for path in holders if path.rpartition("/")[2] == name]
+        found = namesakes or (holders if count_words(quote) >= _TELLING_WORDS else [])
+        return found if len(found) == 1 else []
 
     def _check(self, text: str) -> Citation:
         if absent := _ABSENT.fullmatch(text):

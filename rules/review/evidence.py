@@ -8,7 +8,7 @@ from council.rules.steps import StepContext
 from council.schemas.asks import Terms
 from council.schemas.errors import CouncilError
 from council.schemas.replies import CITABLE
-from council.schemas.tally import Citation, Grounding, RaisedFinding
+from council.schemas.tally import Citation, Fix, Grounding, RaisedFinding
 
 
 def citable(context: StepContext) -> Terms:
@@ -69,8 +69,14 @@ class Evidence:
         if fix and now != place:
             shift = (now.line or 0) - (place.line or 0)
             moved = {"file": now.file, "line": fix.line + shift}
-            fix = fix.model_copy(update=moved) if now.found else None
+            fix = fix.model_copy(update=moved)
+            fix = fix if now.found and (now.file == place.file or self._fits(fix)) else None
         return finding.model_copy(update={"grounding": now, "fix": fix})
+
+    def _fits(self, fix: Fix) -> bool:
+        """In another file, only the same neighbours show that it is the same code."""
+        lines, wanted = self.lines_of(fix.file), [*fix.above, *fix.before, *fix.below]
+        return all(lines.get(n) == row for n, row in enumerate(wanted, fix.line - len(fix.above)))
 
     def lines_of(self, path: str) -> dict[int, str]:
         files = self._files

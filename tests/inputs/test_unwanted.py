@@ -44,6 +44,21 @@ def test_exclude_narrows_the_patches_in_a_folder_but_no_document_that_quotes_one
     assert without_private("guide.md") == Path("guide.md").read_text()
 
 
+def test_exclude_narrows_a_log_in_a_folder_or_after_a_message_with_a_code_fence(history):
+    git("commit", "--amend", "-qm", "Explain why\n\n```\nz\n```")
+    write({"logs/changes.txt": git("log", "-1", "-p", "--format=%B")})
+    for source in ("logs", "logs/changes.txt"):
+        assert "SALARY" not in (text := without_private(source)) and "z = 2" in text
+
+
+def test_globs_take_nothing_but_an_excluded_patch_from_a_file_that_holds_one(history):
+    patch = git("diff", "HEAD~1", "--", "private")
+    write({"test_it.py": f'PATCH = """\n{patch}+MISCOUNTED\n"""\nassert PATCH\n'})
+    assert without_private("test_it.py").startswith('PATCH = """\n"""\nassert PATCH\n')
+    (file,) = gather(["test_it.py"], include=["*.py"]).material.files
+    assert file.text == Path("test_it.py").read_text()
+
+
 def test_a_workflows_secret_is_withheld_though_its_name_is_one_word(history):
     env = "env:\n  DBPASS: Zk39x\n  SIGNINGKEY: Qm81\n  REGION: north\n" + "# more\n" * 200
     commit({".github/workflows/ci.yml": f"{env}name: one\n"})
@@ -63,14 +78,22 @@ def session(*said):
         session("First.", "Fix it.", [{"type": "tool_result", "content": "HIDDEN"}])[20:],
         '{"type": "us\n' + session("Fix it.", [{"type": "tool_result", "content": "HIDDEN"}]),
         session("Fix it.", "<bash-stdout>HIDDEN</bash-stdout><bash-stderr></bash-stderr>"),
-        session("Fix it.\n<system-reminder>HIDDEN</system-reminder>"),
+        session("Fix it. <system-reminder>HIDDEN</system-reminder> \n" * 2 + "Please."),
+        session("<ide_selection>HIDDEN</ide_selection>Fix it."),
+        session("x" * 70_000, "Fix it.", [{"type": "tool_result", "content": "HIDDEN"}])[20:],
+        'x"}\n{"type": "x"}\n' + session("Fix it.", [{"type": "thinking", "thinking": "HIDDEN"}]),
     ],
-    ids=["start-cut-off", "first-line-damaged", "shell-output", "reminder-after-the-words"],
+    ids=["cut", "damaged", "shell-output", "reminders", "selection", "cut-long", "cut-other"],
 )
 def test_a_session_gives_only_what_was_said(tmp_path, text):
     (path := tmp_path / "s.jsonl").write_text(text)
     assert "Fix it." in sent([path]) and "HIDDEN" not in sent([path])
     assert "Left out" in notes([path])
+
+
+def test_a_document_that_shows_a_record_of_a_session_is_no_session(tmp_path):
+    (path := tmp_path / "bug.md").write_text(f"This breaks us:\n{session('Hello')}")
+    assert path.read_text() in sent([path])
 
 
 def test_a_session_is_not_taken_from_a_repository_above_the_projects_own(tmp_path):
@@ -109,3 +132,24 @@ def test_a_word_document_keeps_emoji_and_links_and_reports_what_is_hidden(tmp_pa
     (path := tmp_path / "a.docx").write_bytes(docx(f"<p><r>{'</r><r>'.join(runs)}</r></p>"))
     assert "Tested: ❌(https://example.invalid/terms) [form field]" in sent([path])
     assert "1 hidden run, 1 form field" in notes([path])
+
+
+@pytest.mark.parametrize(
+    "paragraph",
+    [
+        '<r><rPr><rStyle val="Child"/></rPr><t>HIDDEN</t></r>',
+        '<pPr><pStyle val="Hide"/></pPr><r><t>HIDDEN</t></r>',
+        '<r><rPr><vanish/></rPr><footnoteReference id="1"/></r>',
+        '<del><r><footnoteReference id="1"/></r></del>',
+        '<hyperlink id="HIDDEN"><r><rPr><vanish/></rPr><t>here</t></r></hyperlink>',
+    ],
+)
+def test_what_a_style_hides_or_only_hidden_text_leads_to_is_left_out(tmp_path, paragraph):
+    shown = '<pPr><pStyle val="Hide"/></pPr><r><rPr><vanish val="0"/></rPr><t>Shown</t></r>'
+    styles = '<style styleId="Hide"><rPr><vanish/></rPr></style>'
+    styles += '<style styleId="Child"><basedOn val="Hide"/></style>'
+    note = '<footnote id="1"><p><r><t>HIDDEN</t></r></p></footnote>' * ("footnote" in paragraph)
+    document = docx(f"<p>{shown}</p><p>{paragraph}</p>", styles=styles, footnotes=note, HIDDEN="")
+    (path := tmp_path / "a.docx").write_bytes(document)
+    assert "Shown" in sent([path]) and "HIDDEN" not in sent([path])
+    assert "Left out parts" in notes([path])

@@ -1,5 +1,7 @@
 """An earlier round's finding, followed to where its code stands now."""
 
+import pytest
+
 from tests.support.branch import Branch, checks, decide, findings, module, progress, raises
 from tests.support.panel import fenced, finding
 
@@ -93,3 +95,18 @@ def test_a_finding_outside_the_change_is_found_after_its_file_moved_or_its_line_
     branch.git("commit", "-qm", "Move it")
     branch.git("checkout", "-q", "-")
     assert place_after({"c.py": module("b", 200)}, "a_3 = 3") == (True, "c.py")
+
+
+@pytest.mark.parametrize(("line", "is_found"), [("pass", False), ("x = open(the_file)", True)])
+def test_the_same_line_in_other_code_never_gets_the_fix_of_a_deleted_file(world, line, is_found):
+    files = {f"{name}.py": module(name, line9=line) for name in "bc"}
+    branch = Branch(world, {"a.py": module("a"), **files})
+    branch.commit({"a.py": module("a", line3="a_3 = 1")})
+    raises(world, finding("b_9 breaks.", location="b.py:9", quote=line, fix="b = 0"))
+    assert findings(branch.review("--repo"))["b_9"]["fix"]["after"] == ["b = 0"]
+    for step in ("checkout -q main", "rm -q b.py", "commit -qm Drop", "checkout -q -"):
+        branch.git(*step.split())
+    branch.git("rebase", "-q", "main")
+    branch.commit({"a.py": module("a", line3="a_3 = 2")})
+    now = findings(branch.round("--repo"))["b_9"]
+    assert (now["grounding"]["found"], now.get("fix")) == (is_found, None)

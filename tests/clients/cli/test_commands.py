@@ -102,6 +102,13 @@ def test_a_run_whose_texts_went_after_its_end_does_not_look_whole(world):
     assert world.paid() - paid == {("ada", "review"): 1}
 
 
+def test_a_folder_without_its_log_is_not_replaced_from_a_store_that_lacks_texts(world):
+    result = world.review()
+    world.sql("DELETE FROM texts WHERE CAST(body AS TEXT) LIKE '%# Your job: judg%'")
+    (result.folder / "events.jsonl").unlink()
+    assert (world.cli("rebuild").code, result.file("run.json")["status"]) == (2, "complete")
+
+
 def test_a_decision_reaches_the_folder_of_a_run_that_has_lost_a_text(world):
     result = world.review()
     world.sql("DELETE FROM texts WHERE CAST(body AS TEXT) LIKE '%# Your job: judg%'")

@@ -153,6 +153,21 @@ def test_a_job_reviews_in_full_if_the_store_and_the_state_have_lost_the_diff(pul
     assert (again.code, again.json["degraded"], len(world.calls(stage="review"))) == (3, False, 4)
 
 
+def test_a_denial_holds_in_that_full_review(pull, github, world):
+    world.cli(*JOB)
+    for thread in threads(github).values():
+        github.reviews.reply(thread, "/council deny", "lead")
+    world.sql("DELETE FROM texts WHERE CAST(body AS TEXT) LIKE '%diff --git a/a.py%'")
+    shutil.rmtree(world.path / "state")
+    pull.push({"b.py": "b = 1\n"})
+    again = world.cli(*JOB)  # which cannot save the earlier run's state, and says so
+    assert (again.code, len(again.json["undelivered"]), len(world.calls(stage="review"))) == (
+        2,
+        1,
+        4,
+    )
+
+
 def test_with_its_state_lost_a_denial_is_read_from_its_thread_again(pull, github, world):
     job(pull)
     for thread in threads(github).values():

@@ -8,6 +8,7 @@ from council import Council
 from council.clients.workspace.server import serve
 from tests.clients.mcp.test_server import agent_of
 from tests.support.chatting import echo
+from tests.support.panel import refusal
 
 
 async def test_the_agent_gets_a_link_that_is_no_password_and_then_the_fold(world):
@@ -31,4 +32,7 @@ async def test_the_agent_gets_a_link_that_is_no_password_and_then_the_fold(world
         assert "Re: Write a summary" in (await waiting)["fold"]
         assert (await agent("fold", run=chat.id, after=2, seconds=0))["fold"] is None
         assert (await agent("status", run=chat.id))["status"] == "complete"
+        world.panel.usual = lambda _: refusal(400, "No.")
+        await chat.reply(await chat.fold())
+        assert "fold again" in str(await agent("fold", run=chat.id, after=2, seconds=0))
     assert "moving the cache" in world.calls()[0].prompt

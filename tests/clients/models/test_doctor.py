@@ -56,6 +56,10 @@ def test_fix_closes_the_key_file_and_rewrites_nothing(user):
     assert ("keys", "fixed") in unwell(user.cli("doctor", "--fix", "--json"))
     assert keys.stat().st_mode & 0o777 == 0o600
     assert (config.read_text(), keys.read_text()) == ("gateway = 3", "broken line")
+    keys.unlink()
+    keys.mkdir()  # as Docker makes of a mount whose file is missing
+    assert ("keys", "fixed") not in unwell(user.cli("doctor", "--fix", "--json"))
+    keys.rmdir()
 
 
 @workflow.defn
