@@ -273,6 +273,8 @@ class Request(Model):
     seed: int
     queue: str | None
     """The shared task queue of a Temporal service; null on the embedded engine."""
+    namespace: Omitted[str] = None
+    """That service's. The first release did not record it."""
     out_dir: str | None = None
     tag: str | None = None
     pack: Origin | None = None

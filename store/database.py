@@ -23,7 +23,7 @@ from sqlalchemy import (
     select,
     text,
 )
-from sqlalchemy.exc import ArgumentError, DBAPIError
+from sqlalchemy.exc import ArgumentError, DBAPIError, ProgrammingError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
 
 from council.rules.text.printable import one_line
@@ -37,7 +37,8 @@ _URL_HINT = (
     "Set COUNCIL_STORE_URL to postgresql://user@host/database or sqlite:///path, or unset it."
 )
 _OUR_FAULTS = ("IntegrityError", "ProgrammingError", "DataError")  # as both drivers name them
-_NOT_PERMITTED = "42501"
+# No permission; a table or schema that is gone, as in a restore; another program's table.
+_NOT_OUR_FAULTS = ("42501", "42P01", "3F000", "42P07")
 # A worker that freezes or is cut off inside a transaction must not keep its locks for ever.
 _LOCK = Statement(
     "SELECT set_config('idle_in_transaction_session_timeout', '60s', true), "
@@ -75,10 +76,7 @@ class StoreUnavailable(CouncilError):
 
 class Database:
     def __init__(self, url: str) -> None:
-        try:
-            parsed = make_url(url)
-        except (ArgumentError, ValueError):
-            raise CouncilError("BAD_CONFIG", "The store's URL cannot be read.", _URL_HINT) from None
+        parsed = _parsed(url)
         backend = parsed.get_backend_name()
         self.is_sqlite = backend == "sqlite"
         # SQLite's own waiting is a sleep loop, so our threads queue here first.
@@ -87,12 +85,13 @@ class Database:
         self._is_closed = False
         if self.is_sqlite and parsed.database:
             self.where = parsed.database
-            with self._reporting():
+            with self._reporting(), _refusing_options():
                 self._engine = _sqlite_engine(Path(parsed.database), url)
         elif backend in ("postgresql", "postgres"):
             port = f":{parsed.port}" if parsed.port else ""
             self.where = f"{parsed.host or 'localhost'}{port}/{parsed.database or ''}"
-            self._engine = _postgres_engine(parsed.set(drivername="postgresql+psycopg"))
+            with _refusing_options():
+                self._engine = _postgres_engine(parsed.set(drivername="postgresql+psycopg"))
         else:
             raise CouncilError("BAD_CONFIG", "The store must be SQLite or PostgreSQL.", _URL_HINT)
 
@@ -102,7 +101,9 @@ class Database:
             connection = self._take()
             try:
                 yield connection
-            except BaseException:
+            except BaseException as error:
+                if not self.is_sqlite and isinstance(error, DBAPIError | _driver_error(False)):
+                    connection.invalidate()  # its session may stay read-only once the server is not
                 connection.close()  # which rolls back
                 raise
             else:
@@ -156,7 +157,8 @@ class Database:
     def _take(self) -> Connection:
         with suppress(IndexError):
             return self._idle.pop()
-        connection = self._engine.connect()
+        with _refusing_options():
+            connection = self._engine.connect()
         connection.begin()  # in name only, so that Alembic leaves committing to us
         return connection
 
@@ -175,7 +177,7 @@ class Database:
         except (DBAPIError, _driver_error(self.is_sqlite)) as error:
             cause = error.orig if isinstance(error, DBAPIError) else error
             is_ours = any(kind.__name__ in _OUR_FAULTS for kind in type(cause).__mro__)
-            if is_ours and getattr(cause, "sqlstate", None) != _NOT_PERMITTED:
+            if is_ours and getattr(cause, "sqlstate", None) not in _NOT_OUR_FAULTS:
                 raise  # a bug: waiting would not mend it
             raise StoreUnavailable(self.where, cause) from None
         except (OSError, PoolTimeout) as error:
@@ -193,6 +195,9 @@ class Database:
     def migrate(self) -> None:
         if self.revision == REVISION:
             return
+        if self.revision and not (self.revision.isdigit() and len(self.revision) == len(REVISION)):
+            message = f"The database at {self.where} is another program's."
+            raise CouncilError("BAD_CONFIG", message, "Give COUNCIL_STORE_URL one of its own.")
         if self.revision and self.revision > REVISION:
             raise CouncilError(
                 "STORE_UNAVAILABLE",
@@ -208,6 +213,30 @@ class Database:
         with self.write("migrations") as connection:
             config.attributes["connection"] = connection
             command.upgrade(config, "head")
+
+
+def _parsed(url: str) -> URL:
+    """It is never quoted, since a password may have slipped into any part."""
+    with suppress(ArgumentError, ValueError):
+        parsed = make_url(url)
+        if parsed.get_backend_name() == "sqlite":
+            is_file = not parsed.host and parsed.database != ":memory:"
+            if is_file and parsed.get_driver_name() == "pysqlite":
+                return parsed
+        elif "@" not in (parsed.host or "") and "password=" not in (parsed.database or ""):
+            return parsed
+    hint = f"{_URL_HINT} In a password, write @ as %40."
+    raise CouncilError("BAD_CONFIG", "The store's URL cannot be read.", hint)
+
+
+@contextmanager
+def _refusing_options() -> Iterator[None]:
+    try:
+        yield
+    except (ArgumentError, ProgrammingError, ValueError) as error:
+        cause = one_line(str(getattr(error, "orig", error)), 200).rstrip(".")
+        message = f"The store's URL has an option that is refused: {cause}."
+        raise CouncilError("BAD_CONFIG", message, _URL_HINT) from None
 
 
 def also_lock(connection: Connection, name: str, *, shared: bool = False) -> None:

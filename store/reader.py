@@ -107,6 +107,11 @@ class Reader:
         )
         return [(seq, read_event(self.cipher, run, name, body)) for seq, run, name, body in rows]
 
+    def events_since(self, last: tuple[int, Event] | None) -> list[tuple[int, Event]] | None:
+        """Those of its run that follow. None if the store no longer has it, as after a failover."""
+        found = self.events_after(last[1].run_id, last[0] - 1) if last else []
+        return found[1:] if found[:1] == [last] else None
+
     def event(self, run_id: str, *id_parts: str | int) -> Event | None:
         rows = _EVENT.rows(self.connection, run_id=run_id, id=self.event_name(*id_parts))
         return next(iter(self._parsed(rows)), None)

@@ -3,6 +3,8 @@
 import asyncio
 import os
 import socket
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from importlib.metadata import version
 
@@ -38,7 +40,12 @@ def identity() -> str:
 
 
 async def connect_to_engine(address: str, cipher: Cipher = PLAIN) -> Client:
-    return await _connect({"target_host": address}, cipher)
+    try:
+        return await _connect({"target_host": address}, cipher)
+    except RuntimeError:
+        message = f"The embedded engine does not answer at {address}."
+        hint = "End it with `council engine stop --force`, and try again. No run is lost."
+        raise CouncilError("ENGINE_UNAVAILABLE", message, hint) from None
 
 
 async def _connect(config: ClientConnectConfig, cipher: Cipher) -> Client:
@@ -51,22 +58,34 @@ async def _connect(config: ClientConnectConfig, cipher: Cipher) -> Client:
     )
 
 
-async def connect_to_service(settings: Settings, cipher: Cipher) -> Client:
+def service_config(settings: Settings) -> ClientConnectConfig:
     """By the SDK's own variables and profile file: address, namespace, TLS and API key."""
     if not settings.temporal_address:
-        raise CouncilError(
-            "BAD_CONFIG",
-            "This needs a Temporal service, and TEMPORAL_ADDRESS is not set.",
-            "Set it to the service's host:port.",
-        )
-    try:
-        config = ClientConfig.load_client_connect_config(override_env_vars=settings.env)
+        message = "This needs a Temporal service, and TEMPORAL_ADDRESS is not set."
+        raise CouncilError("BAD_CONFIG", message, "Set it to the service's host:port.")
+    if "@" in settings.temporal_address:  # which is not quoted, since it may hold a password
+        hint = "Give only host:port, and a key in TEMPORAL_API_KEY."
+        raise CouncilError("BAD_CONFIG", "TEMPORAL_ADDRESS takes no login.", hint)
+    given = {name: value for name, value in settings.env.items() if value.strip()}
+    with _explaining(settings):
+        return ClientConfig.load_client_connect_config(override_env_vars=given)
+
+
+async def connect_to_service(settings: Settings, cipher: Cipher) -> Client:
+    config = service_config(settings)
+    with _explaining(settings):
         async with asyncio.timeout(_CONNECT_SECONDS):
             return await _connect(config, cipher)
+
+
+@contextmanager
+def _explaining(settings: Settings) -> Iterator[None]:
+    try:
+        yield
     except (RuntimeError, ValueError, OSError) as error:
         raise CouncilError(
             "ENGINE_UNAVAILABLE",
-            f"Cannot connect to Temporal at {one_line(settings.temporal_address, 100)}: "
+            f"Cannot connect to Temporal at {one_line(str(settings.temporal_address), 100)}: "
             f"{one_line(str(error), 240) or 'no answer'}.",
             "Check TEMPORAL_ADDRESS and the TLS settings, or unset it to use the embedded engine.",
         ) from None

@@ -4,11 +4,11 @@ import asyncio
 
 from temporalio.client import WorkflowUpdateFailedError, WorkflowUpdateRPCTimeoutOrCancelledError
 from temporalio.common import RawValue
-from temporalio.service import RPCError, RPCStatusCode
+from temporalio.service import RPCError
 
 from council.clients.api.people import person
 from council.clients.hosting.deployments import deployment_of
-from council.clients.hosting.history import reconcile, rpc_problem
+from council.clients.hosting.history import has_no_workflow, reconcile, rpc_problem
 from council.clients.orders.base import words_without_secrets
 from council.clients.session import Session
 from council.rules.text.hashing import text_hash
@@ -57,7 +57,7 @@ async def send(session: Session, request: Request, approval: Approval) -> None:
                     if (problem := problem_of(refusal)).code != "NOT_FOUND":
                         raise CouncilError.of(problem) from None
                 except RPCError as error:
-                    if error.status != RPCStatusCode.NOT_FOUND:
+                    if not has_no_workflow(error):
                         raise rpc_problem(error) from None
                     if "completed" in error.message:
                         await reconcile(session.store, handle)  # it may have been terminated

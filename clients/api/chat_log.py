@@ -18,6 +18,7 @@ from council.schemas.asks import AskKey
 from council.schemas.base import TextHash
 from council.schemas.calls import Route
 from council.schemas.chat import ChatTurn, Narrowing
+from council.schemas.errors import CouncilError
 from council.schemas.losses import Loss
 from council.schemas.messages import Message
 from council.schemas.requests import ChatSpec, Options, Thread
@@ -28,9 +29,14 @@ from council.store.store import Store
 class ChatLog:
     def __init__(self, store: Store, start: e.RunStarted) -> None:
         self.request = start.request
+        self._store, self._start = store, start
+        self._reading = asyncio.Lock()
+        self._forget()
+
+    def _forget(self) -> None:
         self.routes: dict[str, Route] = {}
         self.last: e.MessageSent | None = None
-        self._store, self._start, self._seq = store, start, 0
+        self._read_up_to: tuple[int, e.Event] | None = None
         self._turns: dict[int, list[e.Event]] = {0: []}
         """By number. Before the first come the events that open the chat."""
         self._attempts: dict[tuple[AskKey, int], Attempt] = {}
@@ -39,16 +45,21 @@ class ChatLog:
         self._councils: dict[str, list[Attempt]] = {}
         self._open_councils: set[str] = set()
         self._last_ended = 0
-        self._reading = asyncio.Lock()
 
     async def refresh(self) -> None:
-        def read() -> list[tuple[int, e.Event]]:
+        def read() -> tuple[list[tuple[int, e.Event]], bool]:
             with self._store.read() as reader:
                 reader.refuse_if_removed(self.request.run_id)
-                return reader.events_after(self.request.run_id, self._seq)
+                if (fresh := reader.events_since(self._read_up_to)) is not None:
+                    return fresh, False
+                return reader.events_after(self.request.run_id, 0), True
 
         async with self._reading:
-            for self._seq, event in await asyncio.to_thread(read):
+            rows, are_all = await asyncio.to_thread(read)
+            if are_all:
+                self._forget()
+            for seq, event in rows:
+                self._read_up_to = seq, event
                 if isinstance(event, e.MessageSent):
                     self.last = event
                     self._turns[event.number] = []
@@ -129,6 +140,9 @@ class ChatLog:
 
     def state(self, number: int) -> RunState:
         """Of that turn alone."""
+        if number not in self._turns:
+            message = f"The store has no turn {number} of this chat."
+            raise CouncilError("NOT_FOUND", message, "If it was restored, send the message again.")
         return fold([self._start, *self._turns[number]])
 
     def turn(self, number: int) -> ChatTurn:

@@ -11,7 +11,7 @@ from council.projections.state import RunState, fold
 from council.projections.view import RunView
 from council.projections.views import view_of
 from council.schemas.errors import CouncilError
-from council.schemas.events import Event
+from council.schemas.events import Event, RunStarted
 from council.store.database import StoreUnavailable
 from council.store.store import Lease
 
@@ -31,31 +31,35 @@ class Feed:
         self.rest_seconds = 0.0
         """How long whoever polls should leave between two refreshes."""
         self._session = session
-        self._seq = events[-1][0]
+        self._last: tuple[int, Event] | None = events[-1]
         self._reading = asyncio.Lock()
 
     async def refresh(self) -> RunState:
-        run_id = self.state.request.run_id
-
-        def read() -> tuple[list[tuple[int, Event]], dict[str, Lease], bool]:
-            lacks_texts = self.state.lacks_texts
-            with self._session.store.read() as reader:
-                # A run under way is read too often for this, and its end looks for itself.
-                if self.state.is_at_rest or lacks_texts:
-                    lacks_texts = reader.lacks_texts(run_id)
-                return reader.events_after(run_id, self._seq), reader.leases(run_id), lacks_texts
-
         async with self._reading:
-            fresh, leases, lacks_texts = await asyncio.to_thread(read)
-            if fresh or (self.leases and leases != self.leases):
+            self._last, events, leases, lacks_texts = await asyncio.to_thread(self._read)
+            if (is_new := events != self.state.events) or (self.leases and leases != self.leases):
                 self.moved_at = time.monotonic()
             self.leases = leases
-            if fresh or lacks_texts != self.state.lacks_texts:
-                self._seq, began = fresh[-1][0] if fresh else self._seq, time.thread_time()
-                events = [*self.state.events, *(event for _, event in fresh)]
+            if is_new or lacks_texts != self.state.lacks_texts:
+                began = time.thread_time()
                 self.state = fold(events, lacks_texts=lacks_texts)
                 self.rest_seconds = _REST * (time.thread_time() - began)
         return self.state
+
+    def _read(self) -> tuple[tuple[int, Event] | None, list[Event], dict[str, Lease], bool]:
+        state, last, run_id = self.state, self._last, self.state.request.run_id
+        kept, lacks_texts = state.events, state.lacks_texts
+        with self._session.store.read() as reader:
+            if (rows := reader.events_since(last)) is None:  # so the store has gone back
+                reader.refuse_if_removed(run_id)
+                rows, last = reader.events_after(run_id, 0), None
+                has_start = any(isinstance(event, RunStarted) for _, event in rows)
+                kept = [] if has_start else [x for x in kept if isinstance(x, RunStarted)]
+            # A run under way is read too often for this, and its end looks for itself.
+            if state.is_at_rest or lacks_texts or not last:
+                lacks_texts = reader.lacks_texts(run_id)
+            events = [*kept, *(event for _, event in rows)]
+            return rows[-1] if rows else last, events, reader.leases(run_id), lacks_texts
 
     async def latest(self) -> RunState:
         """As far as the store can be read. A run waits for its store, and so do its followers."""

@@ -5,12 +5,12 @@ from contextlib import suppress
 from datetime import datetime, timedelta
 from typing import TYPE_CHECKING
 
-from council.clients.hosting.deployment import Deployment
 from council.clients.hosting.deployments import deployment_of
 from council.clients.session import Session
 from council.projections import pruning
 from council.schemas.errors import CouncilError
 from council.schemas.fleet import HistoryFate, Removed, RemovedRun, SparedRun
+from council.schemas.requests import Request
 from council.store.store import Removal
 
 if TYPE_CHECKING:
@@ -36,7 +36,7 @@ async def _remove(
     session: Session, run_ids: list[str], how: Removal, spared: list[SparedRun], dry_run: bool
 ) -> Removed:
     texts, size = await asyncio.to_thread(pruning.texts_freed_by, session.store, run_ids)
-    runs, failures = [], dict[type, str]()
+    runs, failures = [], dict[str | None, str]()
     for run_id in run_ids:
         fate: HistoryFate = "stays"
         if not dry_run:
@@ -49,7 +49,7 @@ async def _remove(
                 continue
             fate = "absent"
             if await asyncio.to_thread(_was_a_run, session, run_id):
-                fate = await _delete_history(deployment_of(session, request), run_id, failures)
+                fate = await _delete_history(session, run_id, request, failures)
                 with suppress(OSError):
                     session.host_file(run_id, ".log").unlink()
         runs.append(RemovedRun(run_id=run_id, history=fate))
@@ -71,15 +71,17 @@ def _was_a_run(session: Session, run_id: str) -> bool:
 
 
 async def _delete_history(
-    deployment: Deployment, run_id: str, failures: dict[type, str]
+    session: Session, run_id: str, request: Request | None, failures: dict[str | None, str]
 ) -> HistoryFate:
-    """Gives up on the service, or on the embedded engine, after one failure."""
-    if type(deployment) not in failures:
+    """Gives up on a namespace, or on the embedded engine, after one failure."""
+    deployment = deployment_of(session, request)
+    where = (request.namespace or "") if request and request.queue else None
+    if where not in failures:
         try:
             return await _delete_workflow(await deployment.client_with_history(), run_id)
         except CouncilError as error:
             note = f"Temporal's history stays until its retention ends. {error.message}"
-            failures[type(deployment)] = note
+            failures[where] = note
     return "stays"
 
 

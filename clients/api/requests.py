@@ -277,12 +277,13 @@ def _afresh(
     folder: bool,
     scripted: bool,
 ) -> dict[str, Any]:
-    settings = session.settings
+    settings, deployment = session.settings, deployment_for(session, scripted=scripted)
     return {
         "run_id": run_id,
         "store_id": session.store.id,
         "created_at": datetime.now(UTC),
-        "queue": deployment_for(session, scripted=scripted).shared_queue,
+        "queue": deployment.shared_queue,
+        "namespace": deployment.namespace,
         "out_dir": _folder(run_id, protocol, out_dir) if folder or out_dir else None,
         "traceparent": settings.env.get("TRACEPARENT", "").strip()[:200] or None,
         "takeover_seconds": _takeover_seconds(settings.env.get("COUNCIL_TAKEOVER_SECONDS", "")),

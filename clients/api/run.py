@@ -85,13 +85,13 @@ class Run:
 
     async def events(self) -> AsyncIterator[Event]:
         """Every event from the first, as they happen, until the run ends or waits for approval."""
-        shown = 0
+        shown = set[str]()  # not a count, since the store may go back
         async for state in self.states():
-            for event in state.events[shown:]:
+            for event in [event for event in state.events if event.id not in shown]:
+                shown.add(event.id)
                 yield event
                 if isinstance(event, RunTerminal):
                     return
-            shown = len(state.events)
 
     async def states(
         self, *, every: float = _POLL_SECONDS, quietly: bool = False

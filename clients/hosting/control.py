@@ -2,9 +2,9 @@
 
 import asyncio
 from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
-from temporalio.service import RPCError, RPCStatusCode
+from temporalio.service import RPCError
 
 from council.clients.hosting import history
 from council.clients.hosting.deployments import deployment_of
@@ -13,13 +13,14 @@ from council.projections.chat.turns import open_turn
 from council.projections.recording import append
 from council.rules.chat.turns import stage_of, turn_of
 from council.schemas.errors import ABORTED, CouncilError, Problem
-from council.schemas.events import ABORT, AbortRequested, stamp
+from council.schemas.events import ABORT, AbortRequested, BenchSeated, stamp
 from council.schemas.requests import ChatSpec, Request
 from council.store.cipher import KeyRefused
 from council.worker.codec import OtherStore
 from council.worker.payloads import LacksCodec
 
 _DIAGNOSIS_SECONDS = 3
+_TIME_TO_START = timedelta(seconds=30)
 
 
 async def request_abort(session: Session, request: Request) -> bool:
@@ -37,7 +38,7 @@ async def request_abort(session: Session, request: Request) -> bool:
     try:
         await client.get_workflow_handle(run_id).cancel()
     except RPCError as error:
-        if error.status != RPCStatusCode.NOT_FOUND:
+        if not history.has_no_workflow(error):
             raise history.rpc_problem(error) from None
         await history.end_run(session.store, run_id, ABORTED)
         return False
@@ -66,15 +67,27 @@ async def diagnose(session: Session, request: Request) -> Problem | None:
     except CouncilError as error:
         return error.problem
     except RPCError as error:
-        return (
-            None if error.status == RPCStatusCode.NOT_FOUND else history.rpc_problem(error).problem
-        )
+        if history.has_no_workflow(error):
+            return await asyncio.to_thread(_no_workflow, session, request)
+        return history.rpc_problem(error).problem
     except (TimeoutError, RuntimeError):
         return Problem(
             code="ENGINE_UNAVAILABLE",
             message="Temporal does not answer.",
             hint="The run goes on when it does.",
         )
+
+
+def _no_workflow(session: Session, request: Request) -> Problem | None:
+    """On the embedded engine such a run shows as paused, and a new one is about to get its own."""
+    is_new = datetime.now(UTC) - request.created_at < _TIME_TO_START
+    if not request.queue or (is_new and not session.store.events(request.run_id, BenchSeated)):
+        return None
+    return Problem(
+        code="NOT_FOUND",
+        message="Temporal has no workflow for this run.",
+        hint=f"Unless a parent workflow is to start it: council resume {request.run_id}",
+    )
 
 
 async def restore(session: Session, run_id: str, request: Request | None) -> int:

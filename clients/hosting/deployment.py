@@ -58,6 +58,11 @@ class Deployment(ABC):
     def shared_queue(self) -> str | None:
         """What a new run's request says in `queue`."""
 
+    @property
+    def namespace(self) -> str | None:
+        """What a new run's request says in `namespace`."""
+        return None
+
     @abstractmethod
     async def preview(self, request: Request) -> Bench:
         """Finds the routes that the run would have, and calls no model."""

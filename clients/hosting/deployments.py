@@ -10,7 +10,11 @@ from council.schemas.requests import Request
 def deployment_of(session: Session, request: Request | None = None) -> Deployment:
     """The one that holds this run; with no run, the one that a new run would use."""
     on_service = request.queue if request else session.settings.temporal_address
-    return Service(session) if on_service else Embedded(session)
+    return (
+        Service(session, request.namespace if request else None)
+        if on_service
+        else Embedded(session)
+    )
 
 
 def deployment_for(session: Session, *, scripted: bool) -> Deployment:

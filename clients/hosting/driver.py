@@ -14,12 +14,12 @@ from temporalio.service import RPCError, RPCStatusCode
 from council.activities.waiting import first_of
 from council.clients.hosting.deployment import Deployment
 from council.clients.hosting.deployments import deployment_of
-from council.clients.hosting.history import end_run, reconcile, rpc_problem
+from council.clients.hosting.history import end_run, has_no_workflow, reconcile, rpc_problem
 from council.clients.session import Session
 from council.projections.chat.turns import open_turn
 from council.rules.chat.turns import turn_of
 from council.schemas.errors import CouncilError
-from council.schemas.events import ApprovalAnswered
+from council.schemas.events import RUN_END, ApprovalAnswered
 from council.schemas.requests import ChatSpec, Request
 from council.worker.payloads import LacksCodec
 from council.workflows.activity_calls import queue_of, workflow_name
@@ -127,6 +127,10 @@ async def _run_workflow(deployment: Deployment, request: Request) -> None:
                 raise
             return await end_run(session.store, request.run_id, error.problem)
         except RPCError as error:
-            if error.status not in _PASSING:
+            if has_no_workflow(error):  # it was lost while we waited, so it starts anew
+                if await asyncio.to_thread(session.store.event, request.run_id, *RUN_END):
+                    return None
+                request = await _with_answers(session, request)
+            elif error.status not in _PASSING:
                 raise rpc_problem(error) from None
             await asyncio.sleep(_POLL_SECONDS)

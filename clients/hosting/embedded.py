@@ -114,6 +114,7 @@ class Embedded(Deployment):
         from council.worker.engine.embedded import EmbeddedEngine
         from council.worker.programs.download import TEMPORAL
         from council.worker.programs.finding import installed, temporal_binary
+        from council.worker.temporal import connect_to_engine
 
         settings, notify = self.session.settings, self.session.notify
         missing = not installed(TEMPORAL, settings)
@@ -123,6 +124,7 @@ class Embedded(Deployment):
             return [Check(area="engine", status="warn", what=what, remedy=remedy)]
         binary = await temporal_binary(settings, notify)
         async with EmbeddedEngine(settings, notify).use() as address:
+            await connect_to_engine(address)
             what = f"The embedded engine ({binary}) answers at {address}."
         return [Check(area="engine", status="fixed" if missing else "ok", what=what)]
 

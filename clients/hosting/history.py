@@ -1,6 +1,7 @@
 """What Temporal knows about a run: its events, how it closed, and why it may be stuck."""
 
 import asyncio
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
@@ -52,11 +53,17 @@ _NO_CODEC = Problem(
     message=LACKS_CODEC,
     hint="Let CouncilPlugin() serve it from your own Worker, and the run goes on.",
 )
+_NO_NAMESPACE = re.compile(r"(?i)(?!workflow).*namespace")  # a run's id may hold that word
 _STARTED = PendingActivityState.PENDING_ACTIVITY_STATE_STARTED
 
 
+def has_no_workflow(error: RPCError) -> bool:
+    """A namespace that does not exist has the same status."""
+    return error.status == RPCStatusCode.NOT_FOUND and not _NO_NAMESPACE.match(error.message)
+
+
 def rpc_problem(error: RPCError) -> CouncilError:
-    if error.status == RPCStatusCode.NOT_FOUND and "namespace" not in error.message.lower():
+    if has_no_workflow(error):
         return CouncilError(
             "NOT_FOUND",
             "Temporal has no history of that run.",
@@ -106,7 +113,9 @@ async def reconcile(store: Store, handle: WorkflowHandle[Any, Any]) -> None:
     problem = CouncilError.internal("the workflow closed without recording its end").problem
     with suppress(LacksCodec):  # it ends all the same, without what only its history holds
         try:
-            await handle.result()
+            end = await handle.result()
+            if isinstance(end, dict) and end.get("error"):  # a child's, which has no hint
+                problem = Problem.model_validate({"hint": "See docs/temporal.md."} | end["error"])
         except WorkflowFailureError as error:
             stopped = isinstance(error.cause, CancelledError | TerminatedError)
             problem = ABORTED if stopped else problem_of(error)

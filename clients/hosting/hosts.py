@@ -27,12 +27,15 @@ class Background:
     """A process that sees one run through, and outlives whoever started it."""
 
     def __init__(self, session: Session, run_id: str) -> None:
+        from council.worker.config.user_files import explaining_write
         from council.worker.locks import try_lock
 
         self._run_id = run_id
         self._started = time.monotonic()
         self._log = session.host_file(run_id, ".log")
-        self._log.parent.mkdir(parents=True, exist_ok=True)
+        with explaining_write(self._log, f"Make it writable. {resume_hint(run_id)}"):
+            self._log.parent.mkdir(parents=True, exist_ok=True)
+            self._log.touch()
         # The process inherits the lock, so the run never shows as paused while it starts.
         with try_lock(self._log) or self._log.open("ab") as output:
             output.truncate(0)

@@ -9,6 +9,7 @@ from importlib.metadata import version
 from typing import TYPE_CHECKING
 
 from council.clients.hosting.deployment import Deployment, Hosting
+from council.clients.session import Session
 from council.projections.state import RunState
 from council.rules.losses.outages import no_worker
 from council.rules.text.printable import one_line, plural
@@ -32,6 +33,24 @@ class Service(Deployment):
     HAS_KEYS = False
     WHEN_LEFT = "goes on on its workers"
     TASK_TIMEOUT_SECONDS = 10  # a loaded service needs more patience
+
+    def __init__(self, session: Session, runs_namespace: str | None = None) -> None:
+        super().__init__(session)
+        self._runs_namespace = runs_namespace
+
+    async def client(self) -> "Client":
+        """In another namespace the run would seem to have no workflow, and be ended or repeated."""
+        client, wanted = await super().client(), self._runs_namespace
+        if wanted and wanted != client.namespace and await _may_exist(client, wanted):
+            message = f"The run is in the namespace '{wanted}', and not in '{client.namespace}'."
+            raise CouncilError("BAD_CONFIG", message, "Set TEMPORAL_NAMESPACE to the run's.")
+        return client
+
+    @property
+    def namespace(self) -> str:
+        from council.worker.temporal import service_config
+
+        return service_config(self.session.settings).get("namespace", "default")
 
     @asynccontextmanager
     async def _connect(self) -> AsyncIterator["Client"]:
@@ -116,6 +135,21 @@ class Service(Deployment):
             ask, timeout=timedelta(seconds=_ANSWER_SECONDS)
         )
         return [poller.identity for poller in answer.pollers]
+
+
+async def _may_exist(client: "Client", namespace: str) -> bool:
+    """A run whose namespace was misspelt, or is gone, may go on in any."""
+    from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
+    from temporalio.service import RPCError, RPCStatusCode
+
+    try:
+        await client.workflow_service.describe_namespace(
+            DescribeNamespaceRequest(namespace=namespace),
+            timeout=timedelta(seconds=_ANSWER_SECONDS),
+        )
+    except RPCError as error:
+        return error.status != RPCStatusCode.NOT_FOUND
+    return True
 
 
 def _workers(identities: list[str], queue: str, served: bool) -> Check:

@@ -52,6 +52,7 @@ async def _store(council: Council, order: Order) -> Request:
     TraceContextTextMapPropagator().inject(carrier)
     parent = carrier.get("traceparent", submission.request.traceparent)
     changes: dict[str, object] = {"queue": session.settings.task_queue, "traceparent": parent}
+    changes["namespace"] = activity.info().namespace if activity.in_activity() else None
     request = submission.request.model_copy(update=changes)
     await asyncio.to_thread(store_new, session, replace(submission, request=request))
     stored = (await council.attach(request.run_id)).request
