@@ -14,38 +14,47 @@ _FENCE = re.compile(r"(?m)^(?:```|~~~)")
 
 
 def narrowed(file: File, reading: Reading, *, in_folder: bool = False) -> File | None:
-    """None if nothing is left. --include narrows only a saved diff that is named outright."""
-    if not (reading.is_narrowed and (patches := patches_of(file, is_diff=_has_patch(file.text)))):
+    """None if nothing is left. --include leaves alone a file that it has chosen itself."""
+    if not reading.is_narrowed:
         return file
-    is_diff = bool(patches_of(file)) or not _after(patches[-1].text)
-    kept, texts = 0, []
+    is_diff = bool(patches := patches_of(file))
+    if not is_diff and _GIT_HEADER.search(file.text):
+        patches = patches_of(file, is_diff=True)
+    if not patches:
+        return file
+    is_chosen = in_folder or not (is_diff or reading.narrows_out(file.name))
+    kept, texts, fences, all_fences = 0, [], 0, len(_FENCE.findall(file.text))
     for patch in patches:
-        cause = reading.narrows_out(patch.path, patch.old_path or patch.path)
-        if cause is Cause.EXCLUDED or (cause and is_diff and not in_folder):
+        before, body = _split(patch.text)
+        fences += len(_FENCE.findall(before))
+        is_shown = not is_diff and fences % 2 and fences < all_fences  # by a document
+        fences += len(_FENCE.findall(body))
+        cause = None if is_shown else reading.narrows_out(patch.path, patch.old_path or patch.path)
+        if cause is Cause.EXCLUDED or (cause and not is_chosen):
             reading.omit(patch.path, cause)
-            texts += [_before(patch.text), "" if is_diff else _after(patch.text)]
+            texts.append(before + _without_patch(body, is_diff))
         else:
             kept += 1
             texts.append(patch.text)
     if kept == len(patches):
         return file
-    return File(name=file.name, text="".join(texts)) if kept or not is_diff else None
+    text = "".join(texts)
+    return File(name=file.name, text=text) if kept or (text.strip() and not is_diff) else None
 
 
-def _has_patch(text: str) -> bool:
-    """Not a document that shows one in a code fence."""
-    header = _GIT_HEADER.search(text)
-    return bool(header and len(_FENCE.findall(text, 0, header.start())) % 2 == 0)
+def _split(patch: str) -> tuple[str, str]:
+    """What stands before its header, such as a commit's message, and the rest."""
+    at = header.start() if (header := _HEADER.search(patch)) else 0
+    return patch[:at], patch[at:]
 
 
-def _before(patch: str) -> str:
-    """Such as a commit's message."""
-    return patch[: header.start()] if (header := _HEADER.search(patch)) else ""
-
-
-def _after(patch: str) -> str:
-    """What follows its last hunk, and any rows that the hunk's header did not count."""
-    patch = patch.removeprefix(_before(patch))
-    in_hunks = (at for at, line in enumerate(rows_of("", patch)) if not line or line.hunk)
-    rest = patch.split("\n")[max(in_hunks, default=0) + 1 :]
-    return "\n".join(dropwhile(lambda row: row[:1] in "+- " or HEADER_ROW.match(row), rest))
+def _without_patch(body: str, is_diff: bool) -> str:
+    """What follows its last hunk, and any rows that the hunk's header did not count. In a text
+    that is no diff, the lines keep their numbers."""
+    rows = body.split("\n")
+    in_hunks = [at for at, line in enumerate(rows_of("", body)) if not line or line.hunk]
+    if in_hunks:
+        rest = list(dropwhile(lambda row: row.startswith(tuple("+- ")), rows[in_hunks[-1] + 1 :]))
+    else:  # in a diff, the rest may be a change of a form that we cannot read
+        rest = [] if is_diff else list(dropwhile(HEADER_ROW.match, rows))
+    return "\n".join(rest if is_diff else [""] * (len(rows) - len(rest)) + rest)

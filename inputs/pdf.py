@@ -118,7 +118,10 @@ def _is_intact(page: PageObject) -> bool:
             if not isinstance(stream := part.get_object(), StreamObject):
                 return False
             if stream.get("/Filter") in ("/FlateDecode", ["/FlateDecode"]):
-                zlib.decompressobj().decompress(StreamObject.get_data(stream), MAX_MATERIAL_BYTES)
+                unpacking, packed = zlib.decompressobj(), StreamObject.get_data(stream)
+                size = len(unpacking.decompress(packed, MAX_MATERIAL_BYTES))
+                if packed.strip() and not unpacking.eof and size < MAX_MATERIAL_BYTES:
+                    return False
     except zlib.error:
         return False
     return True

@@ -22,9 +22,9 @@ _LEFT_OUT = {
     "tool_result": "tool result",
     "image": "picture",
 }
-_INJECTED = re.compile(
-    r"(?<!`)<(system-reminder|task-notification|local-command-(?:stdout|stderr|caveat)"
-    r"|bash-std(?:out|err)|ide_selection|ide_opened_file)>"
+_INJECTED_END = re.compile(
+    r"</(system-reminder|task-notification|local-command-(?:stdout|stderr|caveat)"
+    r"|bash-std(?:out|err)|ide_selection|ide_opened_file)>(?![`\"'])"  # or it is quoted
 )
 _COMMAND = re.compile(r"<command-(?:name|args)>([^<]*+(?><(?!/?command-)[^<]*+)*+)")
 
@@ -65,18 +65,24 @@ def _records(
         data = data.replace(b"\r\n", b"\n")
     if not (required or any(f'"{key}"'.encode() in data for key in _SESSION_KEYS)):
         return []
-    records, prose = [], 0
-    for line in filter(None, map(bytes.strip, data.split(b"\n"))):
-        try:
-            record = json.loads(line)
-        except (ValueError, RecursionError):
-            record = None
-        if isinstance(record, dict):
-            records.append(record)
-        else:
-            missing["damaged line"] += 1
-            prose += not (line.startswith(b"{") or line.endswith(b"}"))  # else it was cut
-    return records if required or len(records) > prose else []
+    lines = list(filter(None, map(bytes.strip, data.split(b"\n"))))
+    records = [record for record in map(_parsed, lines) if isinstance(record, dict)]
+    missing["damaged line"] += len(lines) - len(records)
+    return records if required or _is_session(lines, records) else []
+
+
+def _parsed(line: bytes) -> object:
+    try:
+        return json.loads(line)
+    except (ValueError, RecursionError):
+        return None
+
+
+def _is_session(lines: list[bytes], records: list[Record]) -> bool:
+    """And neither another program's log, nor a document that shows some records."""
+    typed = sum("type" in record for record in records)
+    is_prose = [not (line.startswith(b"{") or line.endswith(b"}")) for line in lines]
+    return 2 * typed >= len(lines) and (not is_prose[0] or sum(is_prose) == 1 < typed)
 
 
 def _turn(record: Record) -> Record | None:
@@ -97,7 +103,7 @@ def _conversation(turns: list[Record], missing: Counter[str]) -> Iterator[str]:
         if turn.get("isMeta"):
             missing["system message"] += 1
             continue
-        lines = list(_lines(turn["message"].get("content"), missing))
+        lines = list(_lines(turn["message"].get("content"), missing, turn["type"] == "user"))
         if not lines:
             continue
         heading = turn["type"].title()
@@ -113,7 +119,7 @@ def _conversation(turns: list[Record], missing: Counter[str]) -> Iterator[str]:
         yield from lines
 
 
-def _lines(content: object, missing: Counter[str]) -> Iterator[str]:
+def _lines(content: object, missing: Counter[str], is_users: bool) -> Iterator[str]:
     for block in content if isinstance(content, list) else [content]:
         if isinstance(block, str):
             block = {"type": "text", "text": block}
@@ -121,7 +127,8 @@ def _lines(content: object, missing: Counter[str]) -> Iterator[str]:
             continue
         kind = str(block.get("type"))
         if kind == "text":
-            if text := _spoken(str(block.get("text") or ""), missing):
+            text = str(block.get("text") or "")
+            if text := _spoken(text, missing) if is_users else text.strip():
                 yield text
         elif kind.endswith("tool_use"):
             yield _call(block, missing)
@@ -132,16 +139,16 @@ def _lines(content: object, missing: Counter[str]) -> Iterator[str]:
 
 
 def _spoken(text: str, missing: Counter[str]) -> str:
-    kept, at, unclosed = [], 0, set()
-    for tag in _INJECTED.finditer(text):
-        if tag.start() < at or tag[1] in unclosed:
-            continue
-        if (end := text.find(closing := f"</{tag[1]}>", tag.end())) < 0:
-            unclosed.add(tag[1])
-        else:
-            missing["system message"] += 1
-            kept.append(text[at : tag.start()])
-            at = end + len(closing)
+    """Without what the program has put into a user's message."""
+    kept, at = [], 0
+    for end in _INJECTED_END.finditer(text):
+        before, opening = text[at : end.start()], f"<{end[1]}>"
+        # One that begins a line goes before the nearest, which it may quote.
+        first = re.search(rf"(?m)^[ \t]*{opening}", before)
+        start = first.start() if first else before.rfind(opening)
+        missing["system message"] += start >= 0
+        kept.append(before[:start] if start >= 0 else before + end[0])
+        at = end.end()
     text = "".join([*kept, text[at:]]).strip()
     if text.startswith(("<command-name>", "<command-message>")):
         return " ".join(_COMMAND.findall(text)).strip() or text

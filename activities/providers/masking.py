@@ -18,7 +18,7 @@ _MESSAGE_CHARS = 600
 _URL_LOGIN = re.compile(r"(?<=://)[^\s/?#\"'<>]+(?=@)")
 _URL_SECRET = re.compile(r"[?&][\w-]*(?:key|token|secret|sig|code)=([^&#]+)", re.I)
 _SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSWORD|HEADERS")
-_SECRET_HEADER = re.compile(r"(?im)(?:key|token|secret|auth)[\w-]*: *(?:\w+ )?(\S+)")
+_SECRET_HEADER = re.compile(r"(?im)(?:key|token|secret|auth|authorization): *(?:\w+ )?(\S+)")
 # What local servers' manuals tell people to use as a key.
 _PLACEHOLDERS = {"lm-studio", "lmstudio", "not-needed", "placeholder", "llama.cpp", "llama-cpp"}
 _MOST_REMEMBERED = 512

@@ -204,7 +204,7 @@ async def test_a_passing_limit_is_no_usage_limit_and_no_secret_of_theirs_is_quot
     subscriber.set(
         **{
             f"{given}AWS_BEARER_TOKEN_BEDROCK": secrets[0],
-            f"{given}ANTHROPIC_CUSTOM_HEADERS": f"X-Team: platform\nX-Key: Bearer {secrets[1]}",
+            f"{given}ANTHROPIC_CUSTOM_HEADERS": f"X-Key-Team: platform\nX-Key: Bearer {secrets[1]}",
             f"{given}GATEWAY": f"{subscriber.server.url}?api-key={secrets[2]}",
         }
     )

@@ -1,10 +1,10 @@
 """pypdf reads on past damage, so what is left could pass for the whole document."""
 
 from io import BytesIO
-from random import Random
 
 import pytest
 from pypdf import PdfWriter
+from pypdf.generic import StreamObject
 
 from council.inputs.sources import Upload
 from council.schemas.errors import CouncilError
@@ -33,11 +33,11 @@ def test_one_that_has_lost_a_page_is_refused():
         sent([Upload("a.pdf", data[:start] + bytes(end - start) + data[end:])])
 
 
-def test_a_page_whose_text_does_not_all_unpack_is_reported():
-    words = [Random(n).randbytes(8).hex() for n in range(200)]
-    writer = PdfWriter(BytesIO(pdf("One", ") Tj (".join(words))))
+@pytest.mark.parametrize("checksum", [b"", b"1234"])
+def test_a_page_whose_stream_is_cut_or_altered_is_reported(checksum):
+    writer = PdfWriter(BytesIO(pdf("One", "Two")))
     writer.pages[1].compress_content_streams()
-    data = bytearray(saved(writer))
-    assert notes([Upload("a.pdf", bytes(data))]) == ""
-    data[data.index(b"endstream", data.index(b"FlateDecode")) - 3] ^= 1  # in its checksum
-    assert "the damaged part of page 2" in notes([Upload("a.pdf", bytes(data))])
+    assert notes([Upload("a.pdf", saved(writer))]) == ""
+    stream = writer.pages[1]["/Contents"]
+    StreamObject.set_data(stream, StreamObject.get_data(stream)[:-4] + checksum)
+    assert "the damaged part of page 2" in notes([Upload("a.pdf", saved(writer))])

@@ -51,12 +51,21 @@ def test_exclude_narrows_a_log_in_a_folder_or_after_a_message_with_a_code_fence(
         assert "SALARY" not in (text := without_private(source)) and "z = 2" in text
 
 
-def test_globs_take_nothing_but_an_excluded_patch_from_a_file_that_holds_one(history):
+@pytest.mark.parametrize("after", ["", '"""\nassert PATCH\n', "\n- To do\nIndexing is off.\n"])
+def test_globs_take_nothing_but_an_excluded_patch_from_a_file_that_holds_one(history, after):
     patch = git("diff", "HEAD~1", "--", "private")
-    write({"test_it.py": f'PATCH = """\n{patch}+MISCOUNTED\n"""\nassert PATCH\n'})
-    assert without_private("test_it.py").startswith('PATCH = """\n"""\nassert PATCH\n')
-    (file,) = gather(["test_it.py"], include=["*.py"]).material.files
-    assert file.text == Path("test_it.py").read_text()
+    before = f"```\n{patch.replace('SALARY', 'shown')}```\nPATCH = '''\n"
+    write({"it.py": f"{before}{patch}+MISCOUNTED\n{after}"})
+    file, _ = gather(["it.py"], exclude=["private/"]).material.files
+    assert file.text == before + "\n" * (patch.count("\n") + 1) + after
+    (file,) = gather(["it.py"], include=["*.py"]).material.files
+    assert file.text == Path("it.py").read_text()
+
+
+def test_include_narrows_a_log_that_ends_in_a_message(history):
+    write({"changes.txt": git("log", "-1", "-p", "--format=%s") + "Merge it\n"})
+    text = gather(["changes.txt"], include=["*.py"]).material.files[0].text
+    assert ("SALARY" in text, "z = 2" in text, "Merge it" in text) == (False, True, True)
 
 
 def test_a_workflows_secret_is_withheld_though_its_name_is_one_word(history):
@@ -91,9 +100,25 @@ def test_a_session_gives_only_what_was_said(tmp_path, text):
     assert "Left out" in notes([path])
 
 
-def test_a_document_that_shows_a_record_of_a_session_is_no_session(tmp_path):
-    (path := tmp_path / "bug.md").write_text(f"This breaks us:\n{session('Hello')}")
-    assert path.read_text() in sent([path])
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"This breaks us:\n{session('Hello')}",
+        f"These break us:\n```\n{session(*'abcdef')}```\n",
+        '{"level": "info"}\n' * 3 + session("Hello"),
+    ],
+    ids=["one-record", "fenced-records", "another-log"],
+)
+def test_a_text_that_holds_records_of_a_session_is_no_session(tmp_path, text):
+    (path := tmp_path / "a.txt").write_text(text)
+    assert text in sent([path])
+
+
+def test_what_was_said_of_the_programs_tags_stays(tmp_path):
+    asked, code = "Why is <system-reminder> in `my logs`", "<bash-stdout>ok</bash-stdout>"
+    text = session(f"{asked}<system-reminder>HIDDEN</system-reminder>", f"And `{code}`?")
+    (path := tmp_path / "s.jsonl").write_text(text + session(code).replace("user", "assistant"))
+    assert f"{asked}\nAnd `{code}`?\n\n## Assistant\n\n{code}\n" in sent([path])
 
 
 def test_a_session_is_not_taken_from_a_repository_above_the_projects_own(tmp_path):
