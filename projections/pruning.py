@@ -114,13 +114,7 @@ def texts_freed_by(store: Store, run_ids: Sequence[str]) -> tuple[int, int]:
 def remove(store: Store, run_id: str, how: Removal) -> Request | None:
     """All or nothing, and safe to repeat. Returns the run's request, if it had one."""
     with store.write(run_id) as writer:
-        execute, request = writer.connection.execute, None
-        try:
-            if request := request_of(writer, run_id):
-                _check_removable(writer, request)
-        except UnreadableEvent as damage:  # such a run can be neither aborted nor reused
-            if (how, damage.run_id) != ("deleted", run_id):
-                raise
+        execute, request = writer.connection.execute, _checked(writer, how)
         spared = _spared(writer, run_id) if how == "pruned" else ()
         execute(delete(tables.events).where(_events.run_id == run_id, _events.kind.not_in(spared)))
         execute(delete(tables.leases).where(tables.leases.c.run_id == run_id))
@@ -134,14 +128,22 @@ def remove(store: Store, run_id: str, how: Removal) -> Request | None:
     return request
 
 
-def _check_removable(writer: Writer, request: Request) -> None:
-    run_id = request.run_id
-    lock_family(writer, request)
-    if not _end_of(writer, run_id):
+def _checked(writer: Writer, how: Removal) -> Request | None:
+    """Refuses a run that must stay. One that cannot be read cannot be aborted, so it may go."""
+    run_id, request, has_ended = writer.run_id, None, True
+    try:
+        if request := request_of(writer, run_id):
+            lock_family(writer, request)
+            has_ended = bool(_end_of(writer, run_id) or fold(writer.events(run_id)).end)
+    except UnreadableEvent:
+        if how != "deleted":
+            raise
+    if not has_ended:
         hint = f"Wait for it, or end it with `council abort {run_id}`."
         raise CouncilError("BAD_ARGS", f"Run {run_id} has not ended.", hint)
-    if retry := unfinished_retry(writer, request):
+    if retry := unfinished_retry(writer, request or run_id):
         raise StillNeeded(run_id, retry)
+    return request
 
 
 def _spared(reader: Reader, run_id: str) -> tuple[str, ...]:

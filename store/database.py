@@ -37,8 +37,8 @@ _URL_HINT = (
     "Set COUNCIL_STORE_URL to postgresql://user@host/database or sqlite:///path, or unset it."
 )
 _OUR_FAULTS = ("IntegrityError", "ProgrammingError", "DataError")  # as both drivers name them
-# No permission; a table or schema that is gone, as in a restore; another program's table.
-_NOT_OUR_FAULTS = ("42501", "42P01", "3F000", "42P07")
+# No permission; a table, schema or key that is gone, as in a restore; another program's table.
+_NOT_OUR_FAULTS = ("42501", "42P01", "3F000", "42P10", "42P07")
 # A worker that freezes or is cut off inside a transaction must not keep its locks for ever.
 _LOCK = Statement(
     "SELECT set_config('idle_in_transaction_session_timeout', '60s', true), "

@@ -76,7 +76,6 @@ class UnreadableEvent(CouncilError):
             "If a newer release wrote it, upgrade durable-council. Otherwise it is damaged: see "
             "`council store verify`, and restore a backup or `council delete` that run.",
         )
-        self.run_id = run_id
 
 
 @dataclass(frozen=True)

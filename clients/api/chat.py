@@ -304,8 +304,9 @@ class Chat:
         **changes: Any,
     ) -> int:
         log, intake, config = self.log, intake or Intake("refuse"), self._session.settings.config()
+        after = log.count
         thread, texts = (Thread(), {}) if kind == "fresh" else await asyncio.to_thread(log.thread)
-        asked, number = models or [changes.get("model", self.model)], log.next_number
+        asked, number = models or [changes.get("model", self.model)], await self._next_number()
         seat_models(asked)  # which refuses a name that is none
         options = self.options.model_copy(update={"aliases": config.targets | self.options.aliases})
         fields = {
@@ -324,7 +325,9 @@ class Chat:
         }
         sent = MessageSent.model_validate(fields | changes)
         await self._check(sent, asked, prompt)
-        await asyncio.to_thread(self._store, sent, texts | intake.texts, intake, "tools" in changes)
+        await asyncio.to_thread(
+            self._store, sent, after, texts | intake.texts, intake, "tools" in changes
+        )
         self._options, self._stuck, self._asked_at = None, None, time.monotonic()
         await log.refresh()
         if detach:
@@ -332,6 +335,15 @@ class Chat:
         else:
             self.resume()
         return number
+
+    async def _next_number(self) -> int:
+        """A fleet's store may have lost, in a failover, a turn that is still under way."""
+        number = self.log.next_number
+        if not self.log.request.queue:
+            return number
+        from council.clients.hosting.control import running_turn
+
+        return max(number, await running_turn(self._session, self.log.request) + 1)
 
     async def _check(self, sent: MessageSent, models: list[str], prompt: str) -> None:
         """Refuses, before it is stored, what the turn's models could not be sent."""
@@ -358,14 +370,20 @@ class Chat:
                 )
 
     def _store(
-        self, sent: MessageSent, texts: Mapping[TextHash, str], intake: Intake, has_snapshot: bool
+        self,
+        sent: MessageSent,
+        after: int,
+        texts: Mapping[TextHash, str],
+        intake: Intake,
+        has_snapshot: bool,
     ) -> None:
         notes = [
             LossRecorded(**stamp(self.id, sent.ts, "loss", "chat", sent.number, at), loss=note)
             for at, note in enumerate(intake.notes)
         ]
         with self._session.store.write(self.id) as writer:
-            if writer.event(self.id, sent.id):
+            last = writer.last(self.id, MessageSent)
+            if last and last.number > after:
                 message = "Another window has just sent a message in this chat."
                 raise CouncilError("BAD_ARGS", message, "Read it, and send yours again.")
             writer.put_texts(texts)

@@ -35,6 +35,7 @@ class ChatLog:
 
     def _forget(self) -> None:
         self.routes: dict[str, Route] = {}
+        self.messages: list[e.MessageSent] = []
         self.last: e.MessageSent | None = None
         self._read_up_to: tuple[int, e.Event] | None = None
         self._turns: dict[int, list[e.Event]] = {0: []}
@@ -62,6 +63,7 @@ class ChatLog:
                 self._read_up_to = seq, event
                 if isinstance(event, e.MessageSent):
                     self.last = event
+                    self.messages.append(event)
                     self._turns[event.number] = []
                     self._open_councils |= {event.council} if event.council else set()
                 elif isinstance(event, e.TurnEnded):

@@ -104,6 +104,8 @@ class Council:
                 f"Run {run.id} has not ended.",
                 f"Go on with `council {way_on}`, or end it with `council abort {run.id}`.",
             )
+        if not state.end:
+            await run.deployment.client()  # which refuses one that could not be aborted from here
         again = await asyncio.to_thread(
             from_run, self.session, state, chair, options, out_dir, beside=beside
         )

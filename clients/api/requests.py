@@ -283,7 +283,7 @@ def _afresh(
         "store_id": session.store.id,
         "created_at": datetime.now(UTC),
         "queue": deployment.shared_queue,
-        "namespace": deployment.namespace,
+        "namespace": None if protocol.name == "chat" else deployment.namespace,  # idle, it has none
         "out_dir": _folder(run_id, protocol, out_dir) if folder or out_dir else None,
         "traceparent": settings.env.get("TRACEPARENT", "").strip()[:200] or None,
         "takeover_seconds": _takeover_seconds(settings.env.get("COUNCIL_TAKEOVER_SECONDS", "")),

@@ -14,14 +14,14 @@ from council.clients.hosting.hosts import Background, resume_hint
 from council.clients.session import Session
 from council.projections.family import retries_of
 from council.projections.folder import Folder, default_folder
-from council.projections.state import RunState
+from council.projections.state import INCOMPLETE, RunState
 from council.projections.view import RunView
 from council.projections.views import view_of
 from council.rules.protocols import ProtocolUnavailable
 from council.rules.text.printable import one_line
 from council.schemas.approval import ApprovalWord
 from council.schemas.errors import CouncilError, Problem
-from council.schemas.events import Event, RunTerminal
+from council.schemas.events import Event, LossRecorded, RunTerminal, stamp
 from council.schemas.requests import Request
 from council.schemas.runs import RunDocument, Written
 from council.schemas.verdict import DecisionEntry, Verdict
@@ -89,9 +89,13 @@ class Run:
         async for state in self.states():
             for event in [event for event in state.events if event.id not in shown]:
                 shown.add(event.id)
-                yield event
-                if isinstance(event, RunTerminal):
-                    return
+                if not isinstance(event, RunTerminal):
+                    yield event
+                    continue
+                if state.end and state.end != event:  # the store has lost a part of the run
+                    yield LossRecorded(**stamp(self.id, event.ts, "loss", "store"), loss=INCOMPLETE)
+                yield state.end or event
+                return
 
     async def states(
         self, *, every: float = _POLL_SECONDS, quietly: bool = False

@@ -90,6 +90,16 @@ def _no_workflow(session: Session, request: Request) -> Problem | None:
     )
 
 
+async def running_turn(session: Session, chat: Request) -> int:
+    """The number of the turn that a workflow is holding, or 0 if none is known to be."""
+    with suppress(CouncilError, RPCError, TimeoutError):
+        async with asyncio.timeout(_DIAGNOSIS_SECONDS):
+            client = await deployment_of(session, chat).client()
+            found = await client.get_workflow_handle(chat.run_id).describe()
+            return 0 if found.close_time else int(await found.memo_value("turn", 0))
+    return 0
+
+
 async def restore(session: Session, run_id: str, request: Request | None) -> int:
     handle = (await deployment_of(session, request).client()).get_workflow_handle(run_id)
     with history.rpc_errors():

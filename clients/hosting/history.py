@@ -22,6 +22,7 @@ from council.clients.hosting.deployment import Deployment
 from council.projections.chat.turns import open_turn
 from council.projections.family import request_of
 from council.projections.recording import append
+from council.projections.state import fold
 from council.rules.chat.turns import turn_of
 from council.rules.protocols import ProtocolUnavailable
 from council.rules.text.printable import one_line
@@ -184,7 +185,17 @@ async def diagnose(deployment: Deployment, client: Client, request: Request) -> 
         if kind == HANDED_BACK and pending.state != _STARTED:
             hint = "The run is waiting for a worker that can."
             return Problem(code="MISSING_KEY", message=message, hint=hint)
+    is_idle = not (raw.pending_activities or raw.HasField("pending_workflow_task"))
+    store = deployment.session.store
+    if is_idle and await asyncio.to_thread(_may_have_lost_gate, store, request):
+        with suppress(LacksCodec):
+            await restore(store, handle)
     return await deployment.why_unserved(request)
+
+
+def _may_have_lost_gate(store: Store, request: Request) -> bool:
+    """A workflow that waits there writes nothing more, so nothing else would show it."""
+    return request.options.require_approval and not fold(store.events(request.run_id)).gate
 
 
 async def _said(client: Client, failure: Failure, limit: int) -> str:

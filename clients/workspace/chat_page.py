@@ -3,6 +3,7 @@
 import asyncio
 import re
 from dataclasses import dataclass, field
+from datetime import datetime
 from pathlib import Path
 
 from markupsafe import Markup
@@ -32,7 +33,7 @@ class ChatPage:
     folder: Path
     """The workspace's own, outside which it reads nothing."""
     acting: asyncio.Lock = field(default_factory=asyncio.Lock)
-    _over: dict[int, Markup] = field(default_factory=dict)
+    _over: dict[tuple[int, datetime], Markup] = field(default_factory=dict)
     _has_moved: bool = False
 
     async def screen(self, root: str, *, is_first: bool) -> Screen:
@@ -114,10 +115,11 @@ class ChatPage:
         return self._has_tree_here() and await self.chat.tree_has_moved()
 
     def _ended(self, last: int) -> list[Markup]:
-        numbers = [number for number in self.chat.log.numbers if number <= last]
-        for number in numbers[len(self._over) :]:
-            self._over[number] = self._draw(self.chat.log.turn(number))
-        return [self._over[number] for number in numbers]
+        """By its time too, since a store that has gone back gives a number to another turn."""
+        turns = [(sent.number, sent.ts) for sent in self.chat.log.messages if sent.number <= last]
+        for turn in (turn for turn in turns if turn not in self._over):
+            self._over[turn] = self._draw(self.chat.log.turn(turn[0]))
+        return [self._over[turn] for turn in turns]
 
     def _draw(self, turn: ChatTurn) -> Markup:
         said = [*troubles(turn), *other_losses(self.chat.log.losses(turn.number))]

@@ -13,6 +13,7 @@ from council import Council, CouncilError, NewChat
 from tests.clients.temporal.conftest import GATED, at_gate, hosting  # noqa: F401
 from tests.support.chatting import echo
 from tests.support.holding import held
+from tests.support.panel import refusal
 from tests.support.postgres import shared_postgres
 from tests.support.world import BENCH, wait_for
 
@@ -39,6 +40,44 @@ def test_a_run_is_followed_to_its_end_though_the_store_loses_its_last_commits(wo
     gate.set()
     result = world.finish(process)
     assert (result.code, result.lost) == (2, ["store-incomplete"])
+    assert "run degraded" in result.err and "DEGRADED: The store lacks" in result.err
+
+
+def test_a_gate_that_the_store_has_lost_is_restored(world):
+    assert world.review("--require-approval").code == 4
+    world.sql("DELETE FROM events WHERE kind = 'approval-requested'")
+    assert world.cli("resume").code == 4
+
+
+async def test_a_message_is_asked_though_the_store_has_lost_the_turn_under_way(world, hire):
+    await asyncio.to_thread(hire)
+    world.panel.usual = echo
+    async with Council() as council, asyncio.timeout(60):
+        chat = await council.chat(NewChat(models=["p/ada"]))
+        await chat.ask("One?")
+        gate = held(world, "ada", "answer", echo)
+        await chat.send("Two?")
+        await asyncio.to_thread(wait_for, lambda: len(world.calls()) == 2)
+        postgres("DELETE FROM events WHERE seq >= (SELECT seq FROM events WHERE id = 'chat:2')")
+        number = await chat.send("Three?")
+        gate.set()
+        assert (await chat.reply(number)).replies[0].text == "Re: Three?"
+
+
+@pytest.mark.parametrize("kind", ["run-started", "run-terminal"])
+def test_a_damaged_run_can_be_deleted_unless_a_retry_needs_it(world, kind):
+    world.panel.once("chief", "chair", refusal(404, "Unknown model."))
+    original, calls = world.review().json["runId"], len(world.calls())
+    held(world, "chief", "chair")
+    retrying = world.spawn("retry", original)
+    wait_for(lambda: len(world.calls()) > calls)
+    retrying.kill()
+    retry = world.cli("status", "--json").json["runId"]
+    damage = "UPDATE events SET body = '{' WHERE run_id = ? AND kind = ?"
+    world.sql(damage, original, kind)
+    assert "still needed" in world.cli("delete", original).err
+    world.sql(damage, retry, "leg-terminal")  # so it cannot be aborted
+    assert [world.cli("delete", run).code for run in (retry, original)] == [0, 0]
 
 
 async def test_a_chat_goes_on_from_where_the_store_has_gone_back_to(world):
@@ -91,10 +130,15 @@ async def test_a_run_is_not_aborted_from_another_namespace(world, hosting, servi
     creation = api.RegisterNamespaceRequest(namespace=other)
     creation.workflow_execution_retention_period.FromTimedelta(timedelta(days=1))
     await client.workflow_service.register_namespace(creation)
+    world.panel.once(
+        "cyd", "judge", refusal(404, "Unknown model.")
+    )  # so that its draft can be retried
     async with hosting(GATED) as start:
         parent = await start()
         await at_gate(world)
         world.set(TEMPORAL_NAMESPACE=other)
+        await asyncio.to_thread(world.finish, world.spawn("retry", "last"))
+        assert len(world.sql("SELECT * FROM runs")) == 1
         assert (
             "namespace 'default'"
             in (await asyncio.to_thread(world.finish, world.spawn("abort", "last"))).err

@@ -140,3 +140,14 @@ async def test_a_chats_folder_elsewhere_is_not_read_anew(world, site, tmp_path_f
     chat = await site.council.chat(NewChat(models=["p/ada"], repo=elsewhere))
     url, headers = f"{site.root}chats/{chat.id}/refresh", {"origin": site.origin}
     assert "not within the workspace" in (await site.http.post(url, headers=headers)).text
+
+
+async def test_the_page_forgets_a_turn_that_the_store_has_lost(world, site):
+    world.panel.usual = echo
+    chat = await site.council.chat(NewChat(models=["p/ada"]))
+    await chat.ask("Apples?")
+    assert "Re: Apples?" in (await site.http.get(f"{site.root}chats/{chat.id}")).text
+    world.sql("DELETE FROM events WHERE seq >= (SELECT seq FROM events WHERE id = 'chat:1')")
+    await chat.ask("Cherries?")
+    page = (await site.http.get(f"{site.root}chats/{chat.id}")).text
+    assert ("Re: Apples?" in page, "Re: Cherries?" in page) == (False, True)
