@@ -82,7 +82,8 @@ def _is_session(lines: list[bytes], records: list[Record]) -> bool:
     """And neither another program's log, nor a document that shows some records."""
     typed = sum("type" in record for record in records)
     is_prose = [not (line.startswith(b"{") or line.endswith(b"}")) for line in lines]
-    return 2 * typed >= len(lines) and (not is_prose[0] or sum(is_prose) == 1 < typed)
+    opens_as_one = not is_prose[0] or lines[0].startswith(b"```") or sum(is_prose) == 1 < typed
+    return 2 * typed >= len(lines) and opens_as_one
 
 
 def _turn(record: Record) -> Record | None:

@@ -2,6 +2,7 @@
 
 import re
 import subprocess
+import threading
 import time
 from base64 import urlsafe_b64decode
 from collections.abc import Mapping, Sequence
@@ -19,7 +20,7 @@ from council.rules.text.printable import format_seconds
 _MOST_BYTES = 64 * 1024
 _TOKEN = re.compile(r"(?:Bearer )?([!-~]+)")
 _LAST_LINES = 3
-_POLL_SECONDS = 0.01
+_LAST_OUTPUT_SECONDS = 2
 
 
 def run_key_command(
@@ -40,28 +41,39 @@ def run_key_command(
 
 
 def _output(command: Sequence[str], env: Mapping[str, str], seconds: float) -> str:
-    # Files, since a child that it leaves running would hold a pipe open.
-    with TemporaryFile() as out, TemporaryFile() as errors:
+    output, is_late = bytearray(), False
+    with TemporaryFile() as errors:
         try:
             process = subprocess.Popen(
                 [_program(command[0], env), *command[1:]],
                 stdin=subprocess.DEVNULL,
-                stdout=out,
+                stdout=subprocess.PIPE,  # not a file, since a token stays off the disk
+                bufsize=0,
                 stderr=errors,
                 env=env,
                 cwd=_folder(env),
             )
         except OSError as error:
             raise SignInError(f"it could not be started ({error.strerror})") from None
-        deadline, is_late = time.monotonic() + seconds, False
-        while process.poll() is None:
-            if (is_late := time.monotonic() > deadline) or out.tell() > _MOST_BYTES:
+
+        def read() -> None:
+            assert process.stdout
+            with process.stdout as pipe:
+                while len(output) <= _MOST_BYTES and (chunk := pipe.read(_MOST_BYTES)):
+                    output.extend(chunk)
+            if len(output) > _MOST_BYTES and process.poll() is None:
                 _kill(process.pid)
-                process.wait()
-            time.sleep(_POLL_SECONDS)
-        out.seek(0)
+
+        (reader := threading.Thread(target=read, daemon=True)).start()
+        try:
+            process.wait(seconds)
+        except subprocess.TimeoutExpired:
+            is_late = True
+            _kill(process.pid)
+            process.wait()
+        reader.join(_LAST_OUTPUT_SECONDS)  # a child that it leaves running holds the pipe open
         errors.seek(0)
-        output, said = out.read(_MOST_BYTES + 1), errors.read(_MOST_BYTES).decode(errors="replace")
+        said = errors.read(_MOST_BYTES).decode(errors="replace")
     printed = output.decode("utf-8-sig", errors="replace").strip()
     if is_late:
         raise SignInError(f"it gave no token within {format_seconds(seconds)}")

@@ -36,7 +36,6 @@ class ChatLog:
     def _forget(self) -> None:
         self.routes: dict[str, Route] = {}
         self.messages: list[e.MessageSent] = []
-        self.last: e.MessageSent | None = None
         self._read_up_to: tuple[int, e.Event] | None = None
         self._turns: dict[int, list[e.Event]] = {0: []}
         """By number. Before the first come the events that open the chat."""
@@ -62,7 +61,6 @@ class ChatLog:
             for seq, event in rows:
                 self._read_up_to = seq, event
                 if isinstance(event, e.MessageSent):
-                    self.last = event
                     self.messages.append(event)
                     self._turns[event.number] = []
                     self._open_councils |= {event.council} if event.council else set()
@@ -84,6 +82,10 @@ class ChatLog:
                 if reader.event(run_id, *e.RUN_END):
                     self._open_councils.remove(run_id)
                 self._councils = self._councils | {run_id: attempts_of(reader, run_id)}
+
+    @property
+    def last(self) -> e.MessageSent | None:
+        return self.messages[-1] if self.messages else None
 
     @property
     def count(self) -> int:

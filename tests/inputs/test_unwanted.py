@@ -91,8 +91,18 @@ def session(*said):
         session("<ide_selection>HIDDEN</ide_selection>Fix it."),
         session("x" * 70_000, "Fix it.", [{"type": "tool_result", "content": "HIDDEN"}])[20:],
         'x"}\n{"type": "x"}\n' + session("Fix it.", [{"type": "thinking", "thinking": "HIDDEN"}]),
+        "```\n" + session("Fix it.", [{"type": "tool_result", "content": "HIDDEN"}]) + "```\n",
     ],
-    ids=["cut", "damaged", "shell-output", "reminders", "selection", "cut-long", "cut-other"],
+    ids=[
+        "cut",
+        "damaged",
+        "shell-output",
+        "reminders",
+        "selection",
+        "cut-long",
+        "cut-other",
+        "fenced",
+    ],
 )
 def test_a_session_gives_only_what_was_said(tmp_path, text):
     (path := tmp_path / "s.jsonl").write_text(text)
