@@ -23,8 +23,8 @@ _LEFT_OUT = {
     "image": "picture",
 }
 _INJECTED_END = re.compile(
-    r"</(system-reminder|task-notification|local-command-(?:stdout|stderr|caveat)"
-    r"|bash-std(?:out|err)|ide_selection|ide_opened_file)>(?![`\"'])"  # or it is quoted
+    r"</(system-reminder|task-notification|local-command-\w+"
+    r"|bash-std\w+|ide_selection|ide_opened_file)>(?![`\"'])"  # or it is quoted
 )
 _COMMAND = re.compile(r"<command-(?:name|args)>([^<]*+(?><(?!/?command-)[^<]*+)*+)")
 

@@ -17,7 +17,7 @@ MASK = "[masked]"
 _MESSAGE_CHARS = 600
 _URL_LOGIN = re.compile(r"(?<=://)[^\s/?#\"'<>]+(?=@)")
 _URL_SECRET = re.compile(r"[?&][\w-]*(?:key|token|secret|sig|code)=([^&#]+)", re.I)
-_SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSWORD|HEADERS")
+_SECRET_NAME = re.compile(r"KEY|TOKEN(?!S)|SECRET|PASSWORD|HEADERS")  # not MAX_OUTPUT_TOKENS
 _SECRET_HEADER = re.compile(r"(?im)(?:key|token|secret|auth|authorization): *(?:\w+ )?(\S+)")
 # What local servers' manuals tell people to use as a key.
 _PLACEHOLDERS = {"lm-studio", "lmstudio", "not-needed", "placeholder", "llama.cpp", "llama-cpp"}
@@ -52,9 +52,8 @@ class Masker:
 
     def with_variables(self, env: Mapping[str, str]) -> "Masker":
         """One that also knows the secrets in another program's environment."""
-        named = [value for name, value in env.items() if _SECRET_NAME.search(name)]
-        named += [word for value in named for word in _SECRET_HEADER.findall(value)]
-        secrets = [value for value in named if not value.isdigit()]  # as in MAX_OUTPUT_TOKENS
+        secrets = [value for name, value in env.items() if _SECRET_NAME.search(name)]
+        secrets += [word for value in secrets for word in _SECRET_HEADER.findall(value)]
         secrets += [secret for value in env.values() for secret in _secrets_in(value)]
         other = copy(self)
         other._secrets = [*self._secrets, *_forms(secrets)]

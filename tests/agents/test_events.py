@@ -6,6 +6,7 @@ from council.activities.providers.agents import faults
 from council.activities.providers.agents.agent import Stop
 from council.activities.providers.agents.claude_code import ClaudeCode
 from council.activities.providers.agents.codex import Codex
+from council.activities.providers.masking import Masker
 from council.schemas.calls import CallSettings, Route
 from council.schemas.usage import Cost, Tokens
 
@@ -15,6 +16,14 @@ def told(kind, *events):
     for event in events:
         agent.read(event)
     return agent.told
+
+
+def new_codex():
+    route = Route(
+        model="codex/m", provider="codex", model_id="m", hosted=True, always_structured=False
+    )
+    limits = {"max_output_tokens": 1, "backstop_seconds": 1, "timeout_seconds": 1}
+    return Codex(CallSettings(route=route, **limits))
 
 
 @pytest.mark.parametrize("odd", [None, [1], {"a": 1}, True, -1, float("inf"), 10**30])
@@ -59,8 +68,15 @@ def test_a_tool_that_is_not_listed_by_name_is_not_one_of_ours():
     ],
 )
 def test_an_error_with_no_telling_status_is_known_by_its_words(words, kind):
-    route = Route(
-        model="codex/m", provider="codex", model_id="m", hosted=True, always_structured=False
-    )
-    limits = {"max_output_tokens": 1, "backstop_seconds": 1, "timeout_seconds": 1}
-    assert faults.of_error(Codex(CallSettings(route=route, **limits)), words).kind == kind
+    assert faults.of_error(new_codex(), words).kind == kind
+
+
+def test_a_session_that_thought_up_to_its_cap_is_not_paid_for_again():
+    agent, words = new_codex(), "Incomplete response returned, reason: max_output_tokens"
+    agent.read({"type": "turn.failed", "error": {"message": words}})
+    assert not faults.of_error(agent, words).retryable
+
+
+def test_a_password_of_digits_is_masked_and_a_count_of_tokens_is_not():
+    masker = Masker({}, {}).with_variables({"A_PASSWORD": "48151623", "MAX_TOKENS": "128000"})
+    assert masker.known("48151623 128000") == "[masked] 128000"

@@ -88,7 +88,10 @@ def session(*said):
         '{"type": "us\n' + session("Fix it.", [{"type": "tool_result", "content": "HIDDEN"}]),
         session("Fix it.", "<bash-stdout>HIDDEN</bash-stdout><bash-stderr></bash-stderr>"),
         session("Fix it. <system-reminder>HIDDEN</system-reminder> \n" * 2 + "Please."),
-        session("<ide_selection>HIDDEN</ide_selection>Fix it."),
+        session(
+            "<ide_selection>HIDDEN</ide_selection>Fix it.",
+            "<local-command-x>HIDDEN</local-command-x>",
+        ),
         session("x" * 70_000, "Fix it.", [{"type": "tool_result", "content": "HIDDEN"}])[20:],
         'x"}\n{"type": "x"}\n' + session("Fix it.", [{"type": "thinking", "thinking": "HIDDEN"}]),
         "```\n" + session("Fix it.", [{"type": "tool_result", "content": "HIDDEN"}]) + "```\n",

@@ -106,7 +106,8 @@ def of_error(agent: Agent, words: str) -> Fault:
     if (status or 0) >= 500 or says(_SERVER):
         return fault("server", "met a server error", _AGAIN, retryable=True)
     if agent.told.broke_off:
-        return fault("bad-stream", "lost its model's reply halfway", _AGAIN, retryable=True)
+        again = not says("max_output_tokens")  # it would meet the same cap, and be paid for again
+        return fault("bad-stream", "lost its model's reply halfway", _AGAIN, retryable=again)
     if status is None and says(_CONNECTION):
         remedy = "Check the network, and any proxy."
         return fault("connection", "could not reach its model", remedy, retryable=True)
