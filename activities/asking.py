@@ -34,14 +34,13 @@ from council.activities.providers.gateway import Gateway
 from council.activities.queues import WIDEST_FRONT, Queues, come_back_later, hand_back
 from council.activities.receipts import (
     Answered,
-    Backoff,
     Busy,
     Go,
-    HandBack,
     Next,
     Queued,
     Receipts,
 )
+from council.activities.retrying import Backoff, HandBack
 from council.activities.session_tools import SessionTools, with_session_losses
 from council.activities.thread_pool import ThreadPool
 from council.activities.tool_calls import ToolRunner

@@ -1,17 +1,12 @@
 """The two transactions around a call: the one that allows it, and the one that records it."""
 
-from collections import deque
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from council.activities.attempts import (
-    attempts_against_ceiling,
-    attempts_of,
-    lessons_in,
-    with_raised_ceiling,
-)
+from council.activities.attempts import attempts_against_ceiling, lessons_in, with_raised_ceiling
 from council.activities.conversations import as_text
+from council.activities.retrying import Backoff, HandBack, Retrier
 from council.activities.reuse import (
     LegRecord,
     calls_in_flight,
@@ -23,20 +18,13 @@ from council.activities.reuse import (
 )
 from council.projections.recording import record
 from council.rules.calls.receipts import CANCELLED, INTERRUPTED, WRITTEN_OFF, Attempt
-from council.rules.calls.retries import (
-    backstop_window,
-    is_passing,
-    refused_parameters,
-    retry_delay,
-    waited,
-)
+from council.rules.calls.retries import backstop_window, refused_parameters
 from council.rules.losses import attempt_losses
 from council.rules.money.budget import USEFUL_REPLY_TOKENS, admit, for_paid_parts
 from council.rules.money.sizes import cap_within_context
 from council.rules.money.spend import format_dollars
 from council.rules.text.hashing import text_hash
-from council.rules.text.printable import format_seconds
-from council.schemas.asks import AskJob, AskKey
+from council.schemas.asks import AskJob
 from council.schemas.base import TextHash
 from council.schemas.calls import TOOLS, Fault, Reply, Route
 from council.schemas.events import (
@@ -44,7 +32,6 @@ from council.schemas.events import (
     RUN_END,
     AttemptStarted,
     AttemptTerminal,
-    BenchSeated,
     Event,
     LossRecorded,
     stamp,
@@ -53,12 +40,8 @@ from council.schemas.losses import Loss
 from council.schemas.messages import ToolCall
 from council.schemas.repository import SessionReading
 from council.schemas.usage import Cost, Usage
-from council.store.presence import workers_by_provider
 from council.store.store import MissingText, Store, Writer
 from council.store.turns import Ticket, take_turn
-
-_MOST_KEYS = 4  # that are tried for one ask, however large the fleet
-_LATEST_CALLS = 200
 
 
 @dataclass(frozen=True)
@@ -76,12 +59,6 @@ class Go:
 
 
 @dataclass(frozen=True)
-class Backoff:
-    seconds: float
-    fault: Fault
-
-
-@dataclass(frozen=True)
 class Busy:
     """Another worker's call must end first. With `lease`, it asks this very question."""
 
@@ -93,13 +70,6 @@ class Queued:
     """The provider's limits, or the worker's host, allow no call yet."""
 
     seconds: float
-
-
-@dataclass(frozen=True)
-class HandBack:
-    """This worker cannot make the call, and another may."""
-
-    why: str
 
 
 Next = Answered | Go | Backoff | Busy | Queued | HandBack | Fault
@@ -118,8 +88,7 @@ class Receipts:
         """`alone` says that no other worker can be serving this one's runs. In a fleet, `queue` is
         the one that it shares, and `obstacle` says why it cannot call a route."""
         self._queue, self._obstacle = queue, obstacle
-        self._reached: set[str] = set()
-        self._refused: deque[tuple[str, AskKey]] = deque(maxlen=4096)
+        self._retrier = Retrier(queue)
         self._store, self._owner, self._alone = store, owner, alone
         self._lessons = lessons_in(store)
 
@@ -173,10 +142,7 @@ class Receipts:
             ttft_ms=reply.ttft_ms,
             duration_ms=reply.duration_ms,
         )
-        if _is_response(receipt):
-            self._reached.add(ask.route.provider)
-        if reply.fault and reply.fault.kind == "auth":
-            self._refused.append((ask.run_id, ask.key))
+        self._retrier.note(ask, receipt)
         with self._store.write(ask.run_id) as writer:
             writer.put_texts({receipt.reply: text, **texts} if receipt.reply else {})
             events: list[Event] = [attempt.start, receipt]  # a failover may have lost the start
@@ -225,7 +191,7 @@ class Receipts:
             return self._next(writer, ask, None)
         if not own and was_done_without(ask, family):
             return _over_budget(ask)
-        if own and (outcome := self._after_fault(writer, ask, own, now)):
+        if own and (outcome := self._retrier.after_fault(writer, ask, own, now)):
             return outcome
         if seen := calls_in_flight(writer, ask, family):
             if seen != stale:
@@ -233,50 +199,6 @@ class Receipts:
             name = f"overtaken:{ask.key.stage}:{ask.key.leg}"
             record(writer, [_loss(ask.run_id, now, name, attempt_losses.overtaken(ask))])
         return own
-
-    def _after_fault(
-        self, writer: Writer, ask: AskJob, own: list[Attempt], now: datetime
-    ) -> Backoff | HandBack | Fault | None:
-        """None if it is time to ask again."""
-        last, fault = own[-1].end, own[-1].fault
-        assert last and fault
-        if last.reused_from:
-            return fault
-        if fault.kind == "auth" and self._queue:
-            return self._after_refused_key(writer, ask, own, self._queue)
-        is_there = fault.kind != "connection" or self._has_reached(writer, ask)
-        patience = ask.patience_seconds if is_there else 0
-        delay = retry_delay(own, ask.timeout_seconds, patience)
-        if delay is None and patience and is_passing(own[-1]) and waited(own) >= patience:
-            story = f"{fault.message.rstrip('.')}; still so after {format_seconds(patience)}"
-            return fault.model_copy(update={"message": story})
-        if delay is None:
-            return fault
-        rest = min(delay, delay - (now - last.ts).total_seconds())
-        return Backoff(rest, fault) if rest > 0 else None
-
-    def _after_refused_key(
-        self, writer: Writer, ask: AskJob, own: list[Attempt], queue: str
-    ) -> HandBack | Fault | None:
-        """Workers have keys of their own, so the seat is lost only once others fail too."""
-        refusals = [a.fault for a in own if a.fault and a.fault.kind == "auth"]
-        workers = workers_by_provider(writer, queue)[ask.route.provider]
-        if len(refusals) >= min(workers, _MOST_KEYS):
-            return refusals[-1]
-        return HandBack(refusals[-1].message) if (ask.run_id, ask.key) in self._refused else None
-
-    def _has_reached(self, writer: Writer, ask: AskJob) -> bool:
-        """Whether the provider has responded to this worker, to this run or those that it
-        retries, or to one of the fleet's latest runs."""
-        if ask.route.provider in self._reached:
-            return True
-        runs = [ask.run_id, *ask.ancestors]
-        if self._queue:
-            since = writer.seq_before_newest(AttemptTerminal, _LATEST_CALLS)
-            runs += [event.run_id for _, event in writer.events_after(None, since, AttemptTerminal)]
-        if any(_has_answered(writer, run_id, ask.route) for run_id in dict.fromkeys(runs)):
-            self._reached.add(ask.route.provider)
-        return ask.route.provider in self._reached
 
     def _call(
         self, writer: Writer, ask: AskJob, own: list[Attempt], size: int, ticket: Ticket | None
@@ -340,22 +262,6 @@ def _inherit(
         name = f"unreadable:{ask.key.stage}:{ask.key.leg}"
         record(writer, [_loss(ask.run_id, now, name, unreadable)])
     return False
-
-
-def _has_answered(writer: Writer, run_id: str, route: Route) -> bool:
-    bench = writer.event(run_id, "bench")
-    routes = bench.routes if isinstance(bench, BenchSeated) else {route.model: route}
-    models = {model for model, other in routes.items() if other.provider == route.provider}
-    return any(
-        attempt.start.model in models and attempt.end and _is_response(attempt.end)
-        for attempt in attempts_of(writer, run_id)
-    )
-
-
-def _is_response(receipt: AttemptTerminal) -> bool:
-    fault = receipt.fault
-    heard = fault is None or fault.status is not None or receipt.ttft_ms is not None
-    return heard and not receipt.reused_from
 
 
 def _answered(writer: Writer, ask: AskJob, receipt: AttemptTerminal) -> Answered:

@@ -9,7 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sqlalchemy import text
 
-from council.activities.receipts import Answered, Backoff, Busy, Go, Queued, Receipts
+from council.activities.receipts import Answered, Busy, Go, Queued, Receipts
+from council.activities.retrying import Backoff
 from council.rules.calls.receipts import collect_attempts
 from council.rules.money.budget import cost_of
 from council.rules.money.sizes import most_tokens
