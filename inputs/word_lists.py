@@ -5,6 +5,7 @@ from collections import defaultdict
 from xml.etree.ElementTree import Element
 
 _LEVELS = 9
+_MOST_STYLES = 19  # of a chain, since styles may be based on each other
 _ROMAN = (
     *((1000, "m"), (900, "cm"), (500, "d"), (400, "cd"), (100, "c"), (90, "xc"), (50, "l")),
     *((40, "xl"), (10, "x"), (9, "ix"), (5, "v"), (4, "iv"), (1, "i")),
@@ -27,9 +28,7 @@ class Markers:
     def styles_from(self, name: str | None) -> list[Element]:
         """That style, and then each that it is based on."""
         chain: list[Element] = []
-        while (style := self._styles.get(name or "")) is not None and len(
-            chain
-        ) < 20:  # or a circle
+        while len(chain) < _MOST_STYLES and (style := self._styles.get(name or "")) is not None:
             chain.append(style)
             name = setting(style, "basedOn")
         return chain

@@ -43,14 +43,17 @@ def retries_of(reader: Reader, request: Request) -> list[str]:
     return [other.run_id for other in family if request.run_id in other.ancestors]
 
 
-def unfinished_retry(reader: Reader, run: Request | str) -> str | None:
-    """A relative that may yet reuse this run's replies. By its id alone, only a descendant."""
-    if isinstance(run, str):
-        unended = select(tables.runs.c.run_id).where(tables.runs.c.summary.is_(None))
-        found = _requests(reader, unended, f'"{run}"', skip_damaged=True)
-        return next((other.run_id for other in found if run in other.ancestors), None)
-    retries = (other.run_id for other in relatives(reader, run) if other.ancestors)
+def unfinished_retry(reader: Reader, request: Request) -> str | None:
+    """A relative that may yet reuse this run's replies."""
+    retries = (other.run_id for other in relatives(reader, request) if other.ancestors)
     return next((run_id for run_id in retries if not reader.events(run_id, RunTerminal)), None)
+
+
+def unfinished_descendant(reader: Reader, run_id: str) -> str | None:
+    """For a run whose own start cannot be read, so that its other relatives are unknown."""
+    unended = select(tables.runs.c.run_id).where(tables.runs.c.summary.is_(None))
+    found = _requests(reader, unended, f'"{run_id}"', skip_damaged=True)
+    return next((other.run_id for other in found if run_id in other.ancestors), None)
 
 
 def lock_family(writer: Writer, request: Request) -> None:

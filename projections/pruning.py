@@ -7,7 +7,13 @@ from datetime import UTC, datetime
 from sqlalchemy import delete, func, insert, select
 
 from council.projections import daily_sums
-from council.projections.family import lock_family, relatives, request_of, unfinished_retry
+from council.projections.family import (
+    lock_family,
+    relatives,
+    request_of,
+    unfinished_descendant,
+    unfinished_retry,
+)
 from council.projections.run_list import find_run
 from council.projections.state import fold
 from council.rules.text.printable import one_line
@@ -130,18 +136,19 @@ def remove(store: Store, run_id: str, how: Removal) -> Request | None:
 
 def _checked(writer: Writer, how: Removal) -> Request | None:
     """Refuses a run that must stay. One that cannot be read cannot be aborted, so it may go."""
-    run_id, request, has_ended = writer.run_id, None, True
+    run_id, request = writer.run_id, None
     try:
         if request := request_of(writer, run_id):
             lock_family(writer, request)
-            has_ended = bool(_end_of(writer, run_id) or fold(writer.events(run_id)).end)
+            if not _end_of(writer, run_id):
+                writer.events(run_id)  # which raises if one is damaged
+                hint = f"Wait for it, or end it with `council abort {run_id}`."
+                raise CouncilError("BAD_ARGS", f"Run {run_id} has not ended.", hint)
     except UnreadableEvent:
         if how != "deleted":
             raise
-    if not has_ended:
-        hint = f"Wait for it, or end it with `council abort {run_id}`."
-        raise CouncilError("BAD_ARGS", f"Run {run_id} has not ended.", hint)
-    if retry := unfinished_retry(writer, request or run_id):
+    retry = unfinished_retry(writer, request) if request else unfinished_descendant(writer, run_id)
+    if retry:
         raise StillNeeded(run_id, retry)
     return request
 

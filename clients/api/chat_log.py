@@ -98,10 +98,6 @@ class ChatLog:
         return max(self.count, self._last_ended) + 1
 
     @property
-    def numbers(self) -> list[int]:
-        return list(self._turns)[1:]
-
-    @property
     def options(self) -> Options:
         raised = (x.max_cost for x in self._turns[self.count] if isinstance(x, e.CeilingRaised))
         options = (self.last or self.request).options
@@ -153,9 +149,7 @@ class ChatLog:
         return turns_of(self.state(number), self._store.text)[0]
 
     def newest_first(self, kind: e.TurnKind) -> Iterator[ChatTurn]:
-        for events in map(self._turns.__getitem__, reversed(self.numbers)):
-            if isinstance(sent := events[0], e.MessageSent) and sent.kind == kind:
-                yield self.turn(sent.number)
+        return (self.turn(sent.number) for sent in reversed(self.messages) if sent.kind == kind)
 
     def losses(self, number: int) -> list[Loss]:
         return [event.loss for event in self._turns[number] if isinstance(event, e.LossRecorded)]

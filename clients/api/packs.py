@@ -190,7 +190,7 @@ def flags_of_run(request: Request, source: ReviewSource | None = None) -> tuple[
         "effort": [*filter(None, [options.effort]), *map("=".join, options.efforts.items())],
         "require_approval": options.require_approval,
         "pictures": bool(request.pictures),
-        "repo": None if request.snapshot else False,
+        "repo": None if request.reads_repository else False,
         "template": request.template and request.template.name,
     }
     if source:

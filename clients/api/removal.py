@@ -48,7 +48,7 @@ async def _remove(
                 spared.append(SparedRun(run_id=run_id, why=needed.why))
                 continue
             fate = "absent"
-            if await asyncio.to_thread(_was_a_run, session, run_id):
+            if request is not None or await asyncio.to_thread(_was_a_run, session, run_id):
                 fate = await _delete_history(session, run_id, request, failures)
                 with suppress(OSError):
                     session.host_file(run_id, ".log").unlink()

@@ -85,8 +85,11 @@ class Run:
 
     async def events(self) -> AsyncIterator[Event]:
         """Every event from the first, as they happen, until the run ends or waits for approval."""
-        shown = set[str]()  # not a count, since the store may go back
+        shown, last = set[str](), None  # not a count, since the store may go back
         async for state in self.states():
+            if state is last:
+                continue
+            last = state
             for event in [event for event in state.events if event.id not in shown]:
                 shown.add(event.id)
                 if not isinstance(event, RunTerminal):

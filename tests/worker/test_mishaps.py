@@ -90,7 +90,7 @@ async def test_a_chat_goes_on_from_where_the_store_has_gone_back_to(world):
         world.sql("DELETE FROM events WHERE seq > ?", seq)
         with pytest.raises(CouncilError, match="no turn 2"):
             await chat.reply(2)
-        assert chat.log.numbers == [1]
+        assert [sent.number for sent in chat.log.messages] == [1]
 
 
 def test_a_reply_is_held_while_the_tables_are_away_or_read_only(world, hire):

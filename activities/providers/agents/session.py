@@ -113,7 +113,7 @@ class _Session:
 
                 served = serving(tools, partial(self._answer, silence))
                 url, self._env[TOKEN_VARIABLE] = await stack.enter_async_context(served)
-                self._masker = self._masker.with_variables(self._env)
+                self._masker = self._backend.masker.with_variables(self._env)
             arguments, given = await self._agent.prepare(runner, prompt, url)
             ending = await runner.run(arguments, given, lambda line: self._read(line, silence))
             return faults.of_ending(self._agent, ending)
