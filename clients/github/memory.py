@@ -16,7 +16,7 @@ from council.projections.run_list import refresh_row
 from council.projections.state import fold
 from council.rules.text.hashing import text_hash
 from council.schemas.errors import ABORTED, Exit
-from council.schemas.events import RUN_END, RunStarted, RunTerminal, stamp
+from council.schemas.events import RUN_END, Event, RunStarted, RunTerminal, stamp
 from council.schemas.github import GateState
 from council.schemas.repository import Snapshot
 from council.store.atomic import replacing
@@ -44,6 +44,7 @@ class Memory:
         self._folder, self._branch = folder, branch
         self._sound: set[str] = set()
         """The texts that the folder is known to hold."""
+        self._saved: dict[str, list[Event]] = {}
         own = [provider.key_env for provider in settings.config().providers.values()]
         names = [KEY_VARIABLE, *(name for each in HOSTED.values() for name in each.key_envs), *own]
         keys = (settings.env.get(name or "", "").strip() for name in names)
@@ -86,6 +87,10 @@ class Memory:
     def note(self, **facts: object) -> None:
         self.state = self.state.model_copy(update=facts)
 
+    def lacks(self, event: Event) -> bool:
+        """Its time cannot tell, since an event is dated before it is stored."""
+        return all(saved.id != event.id for saved in self._saved.get(event.run_id, []))
+
     def save(self, store: Store) -> None:
         """The latest run with those that it retries, and the review that a round would follow."""
         if not self._key:
@@ -114,6 +119,7 @@ class Memory:
         body = self._cipher.seal(body, _STATE)
         with replacing(self._folder / _STATE) as draft:
             draft.write_bytes(self._signature(body) + b"\n" + body)
+        self._saved = events
         for stale in set((self._folder / "texts").iterdir()) - set(map(self._path, names)):
             stale.unlink()
 

@@ -6,6 +6,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
+from threading import Lock
 
 from council.clients.api.council import Council
 from council.clients.api.milestones import Milestones
@@ -46,6 +47,8 @@ class PullRequestRound:
     _is_stale: bool = False
     """An older commit's job was run again. What it finds must not replace the later state."""
     _commands: list[Command] = field(default_factory=list)
+    _saving: Lock = field(default_factory=Lock)
+    """A cancelled job saves while an earlier save may still be under way in its thread."""
 
     async def hold(self, order: Review, asked: str, folder: Path | None) -> None:
         """`asked` is a hash of the settings. With no `folder`, nothing is remembered."""
@@ -106,13 +109,16 @@ class PullRequestRound:
     async def _follow(self, council: Council, run: Run) -> None:
         outcome, store = self.outcome, council.session.store
         try:
-            milestones, saved_at = Milestones(run.request), run.request.created_at
+            milestones = Milestones(run.request)
             async for event in run.events():
                 for line in milestones.lines(event):
                     self.runner.log(line)
                 # A job that is killed outright keeps what it had paid for by its last save.
-                if isinstance(event, AttemptTerminal) and event.ts > saved_at:
-                    saved_at = datetime.now(UTC)
+                if (
+                    isinstance(event, AttemptTerminal)
+                    and self._memory
+                    and self._memory.lacks(event)
+                ):
                     await asyncio.to_thread(self._save, store)
             outcome.run = await run.result()
             if self._obey(store, run.id):  # replies to findings that were raised afresh
@@ -174,7 +180,8 @@ class PullRequestRound:
     def _save(self, store: Store) -> None:
         try:
             if self._memory and not self._is_stale:
-                self._memory.save(store)
+                with self._saving:
+                    self._memory.save(store)
         except (OSError, CouncilError) as error:
             why = f"The state could not be kept: {getattr(error, 'strerror', error)}."
             self.outcome.undelivered += [why] * (why not in self.outcome.undelivered)

@@ -2,9 +2,13 @@
 
 import shutil
 import uuid
+from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime, timedelta
+from types import SimpleNamespace
 
 import pytest
 
+from council.activities import receipts
 from council.rules.text.hashing import text_hash
 from tests.support.branch import bug_hunters, module
 from tests.support.holding import held
@@ -36,6 +40,11 @@ def job(pull, *flags):
     result.calls = [(call.model, stage_of(call)) for call in world.calls()[before:]]
     assert result.json["undelivered"] == [] or flags
     return result
+
+
+def saved_receipts(world):
+    state = world.path / "state/state.json"
+    return state.exists() and state.read_bytes().count(b'"attempt-terminal"')
 
 
 def threads(github):
@@ -111,13 +120,24 @@ def test_a_killed_jobs_calls_are_not_paid_for_by_the_next(pull, world):
     held(world, "chief", "chair")
     fresh_runner(world)
     process = world.spawn(*JOB)
-    state = world.path / "state/state.json"
-    wait_for(lambda: state.exists() and state.read_bytes().count(b'"attempt-terminal"') == 4)
+    wait_for(lambda: saved_receipts(world) == 4)
     wait_for(lambda: world.calls("chief"))
     process.kill()
     world.finish(process)
     assert job(pull).calls == [("chief", "chair")]
     assert job(pull).calls == []
+
+
+def test_a_receipt_is_saved_though_it_was_dated_before_the_last_save(pull, world, monkeypatch):
+    """It is dated before it waits for the store, and by its worker's clock."""
+    behind = SimpleNamespace(now=lambda zone: datetime.now(zone) - timedelta(minutes=1))
+    monkeypatch.setattr(receipts, "datetime", behind)
+    chair = held(world, "chief", "chair")
+    with ThreadPoolExecutor() as pool:
+        saved = pool.submit(wait_for, lambda: saved_receipts(world) == 4)
+        saved.add_done_callback(lambda _: chair.set())
+        job(pull)
+    assert saved.result()
 
 
 def test_a_rerun_mends_a_degraded_round_and_a_failed_one_forgets_nothing(pull, world, github):
