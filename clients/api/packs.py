@@ -44,6 +44,7 @@ _OPTIONS = (
     "pictures",
 )
 _REVIEW_OPTIONS = ("debate", "intent", "fail_on", "fallback_chair", "split")
+_NEGATED = ("repo", "debate", "split")
 _RIVALS = (("models", "council"), ("critic", "lenses"))
 _UNWRITABLE = "Make its folder writable."
 
@@ -202,8 +203,8 @@ def flags_of_run(request: Request, source: ReviewSource | None = None) -> tuple[
         "fallback_chair": options.fallback_chair,
         "critic": next((seat.id for seat in request.seats if seat.role == "critic"), None),
         "lenses": [seat.lens for seat in request.seats if seat.lens],
-        "debate": spec.debate,
-        "split": spec.is_split,
+        "debate": spec.debate or None,
+        "split": spec.is_split or None,
         "intent": "task" if spec.intent == "task" else None,
         "fail_on": None if spec.fail_on == "none" else spec.fail_on,
     }
@@ -228,9 +229,9 @@ def _allowed(kind: PackKind) -> tuple[str, ...]:
 
 
 def only_set(flags: Flags) -> Flags:
-    """Zero is a setting, and so is --no-repo, which outranks the config."""
+    """Zero is a setting, and so is a --no-… that outranks the config or the team's file."""
     return {
         name: value
         for name, value in flags.items()
-        if value is not None and value != [] and (value is not False or name == "repo")
+        if value is not None and value != [] and (value is not False or name in _NEGATED)
     }

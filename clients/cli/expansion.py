@@ -72,8 +72,10 @@ def _with_pack(words: list[str], name: str) -> Expanded:
     typed = packs.displaced_by(typed | {name.removeprefix("no_") for name in typed})
     supplied = []
     for key, value in flags.items():
-        if key == "repo" and key not in typed:
-            supplied.append(f"--repo={THIS_REPO}" if value else "--no-repo")
+        if value is False and key not in typed:
+            supplied.append(f"--no-{key}")
+        elif key == "repo" and key not in typed:
+            supplied.append(f"--repo={THIS_REPO}")
         elif key == "exclude" or (key == "include" and key not in typed):
             # Typed exclusions add to these. A glob may hold a comma.
             supplied += [f"--{key}={glob}" for glob in value]

@@ -31,11 +31,11 @@ def save(
     pack_version: Annotated[str, Parameter(metavar="VERSION")] = "1.0.0",
     template: Annotated[str | None, Parameter(metavar="NAME")] = None,
     intent: Intent | None = None,
-    debate: bool = False,
+    debate: Annotated[bool | None, Parameter(negative="--no-debate")] = None,
     critic: Annotated[str | None, Parameter(metavar="MODEL")] = None,
     lenses: Annotated[list[str] | None, Parameter(metavar="A,B,C")] = None,
     fail_on: FailOn | None = None,
-    in_parts: Annotated[bool, Parameter(name="--split")] = False,
+    in_parts: Annotated[bool | None, Parameter(name="--split", negative="--no-split")] = None,
     flags: Packable = Packable(),
 ) -> None:
     """Save the seats and limits given here, or those of an earlier run, under a name.

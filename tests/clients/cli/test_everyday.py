@@ -342,3 +342,12 @@ def test_a_pack_keeps_no_repo_against_the_config_and_the_top_as_a_bare_repo(worl
     assert world.calls("ada", "review")[-1].tools
     assert world.cli(*saving, "--from-run", "last").json["packs"][0]["options"] == {"repo": True}
     world.cli("pack", "remove", name)
+
+
+def test_a_pack_keeps_no_debate_and_no_split_against_the_teams_file(world):
+    shop(world.path, **{".council.toml": "debate = true\nsplit = true\n"})
+    world.cli("pack", "save", name := world.name(), *BENCH, "--no-debate", "--no-split")
+    without, packed = (world.review(bench=flags) for flags in (BENCH, ["--pack", name]))
+    world.cli("pack", "remove", name)
+    assert "debate = true; split = true" in without.loss("team-settings")["what"]
+    assert "nothing here" in packed.loss("team-settings")["what"]
