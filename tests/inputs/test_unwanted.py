@@ -167,8 +167,10 @@ def test_a_word_document_keeps_emoji_and_links_and_reports_what_is_hidden(tmp_pa
         '<instrText>HYPERLINK "https://example.invalid/terms"</instrText>',
         "<fldChar><ffData><checkBox><checked/></checkBox></ffData></fldChar>",
     ]
-    (path := tmp_path / "a.docx").write_bytes(docx(f"<p><r>{'</r><r>'.join(runs)}</r></p>"))
+    field = """<fldSimple instr='HYPERLINK "https://a.invalid"'><r><t>more</t></r></fldSimple>"""
+    (path := tmp_path / "a.docx").write_bytes(docx(f"<p><r>{'</r><r>'.join(runs)}</r>{field}</p>"))
     assert "Tested: ❌(https://example.invalid/terms) [form field]" in sent([path])
+    assert "more (https://a.invalid)" in sent([path])
     assert "1 hidden run, 1 form field" in notes([path])
 
 

@@ -93,21 +93,46 @@ async def test_a_chat_goes_on_from_where_the_store_has_gone_back_to(world):
         assert [sent.number for sent in chat.log.messages] == [1]
 
 
-def test_a_reply_is_held_while_the_tables_are_away_or_read_only(world, hire):
+def wait_for_a_fresh_try(worker):
+    tries = worker.log.read_text().count("Holding")
+    wait_for(lambda: worker.log.read_text().count("Holding") > tries + 1)
+
+
+def test_a_reply_is_held_while_the_tables_are_away_keyless_or_read_only(world, hire):
     worker, database = hire(), os.environ["COUNCIL_STORE_URL"].rpartition("/")[2]
     gate, process = at_the_chair(world)
     postgres("ALTER TABLE texts RENAME TO away")
     gate.set()
     wait_for(lambda: "Holding finished replies" in worker.log.read_text())
+    postgres(  # a restore brings the keys back last
+        "ALTER TABLE events DROP CONSTRAINT events_once", "ALTER TABLE away RENAME TO texts"
+    )
+    wait_for_a_fresh_try(worker)
+    postgres("ALTER TABLE texts RENAME TO away", "ALTER TABLE events ADD UNIQUE (run_id, id)")
     postgres(
         f"ALTER DATABASE {database} SET default_transaction_read_only = on",
         "SELECT pg_terminate_backend(pid) FROM pg_stat_activity "
         "WHERE datname = current_database() AND pid <> pg_backend_pid()",
         "ALTER TABLE away RENAME TO texts",
     )
-    tries = worker.log.read_text().count("Holding")
-    wait_for(lambda: worker.log.read_text().count("Holding") > tries + 1)
+    wait_for_a_fresh_try(worker)
     postgres("SET default_transaction_read_only = off", f"ALTER DATABASE {database} RESET ALL")
+    assert (world.finish(process).code, list(world.paid().values())) == (0, [1] * 7)
+
+
+async def lose_workflow(service, run_id):
+    lost = {"namespace": "default", "workflow_execution": {"workflow_id": run_id}}
+    client = await Client.connect(service.address)
+    await client.workflow_service.delete_workflow_execution(
+        api.DeleteWorkflowExecutionRequest(**lost)
+    )
+
+
+def test_a_waiting_client_starts_a_lost_workflow_again_and_pays_nothing_twice(world, hire, service):
+    hire()
+    gate, process = at_the_chair(world)
+    asyncio.run(lose_workflow(service, world.cli("status", "--json").json["runId"]))
+    gate.set()
     assert (world.finish(process).code, list(world.paid().values())) == (0, [1] * 7)
 
 
@@ -116,11 +141,8 @@ async def test_status_says_that_temporal_has_lost_a_runs_workflow(world, hire, s
     _, process = await asyncio.to_thread(at_the_chair, world)
     process.kill()
     async with Council() as council, asyncio.timeout(60):
-        run, client = await council.attach("last"), await Client.connect(service.address)
-        lost = {"namespace": "default", "workflow_execution": {"workflow_id": run.id}}
-        await client.workflow_service.delete_workflow_execution(
-            api.DeleteWorkflowExecutionRequest(**lost)
-        )
+        run = await council.attach("last")
+        await lose_workflow(service, run.id)
         while f"council resume {run.id}" not in str((await run.status()).stuck):
             await asyncio.sleep(0.5)
 

@@ -205,6 +205,12 @@ def test_an_unwritable_folder_loses_no_reply(world):
     assert "Add an expiry." in result.file("chair-output.md")
 
 
+def test_a_run_that_cannot_be_detached_says_how_to_go_on(lone_world):
+    (lone_world.home / "hosts").write_text("in the way of a folder")
+    error = lone_world.review("--detach").json["error"]
+    assert error["code"] != "INTERNAL" and "council resume" in error["hint"]
+
+
 def test_a_detached_run_goes_on_alone_and_watch_exits_as_it_does(world):
     gate = held(world, "cyd", "judge")
     world.panel.always("chief", "*", refusal(401, "no"))

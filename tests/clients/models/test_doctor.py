@@ -1,6 +1,7 @@
 import asyncio
 import os
 
+import psutil
 import pytest
 from temporalio import workflow
 from temporalio.client import Client
@@ -92,3 +93,14 @@ async def test_a_fleet_is_checked_for_workers_and_their_release(world):
                 async with await worker("durable-council/0.0.1 7@old"):
                     skew = await workers(council, lambda check: check.status == "warn")
     assert "durable-council/0.0.1 7@old" in skew.what
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs SIGSTOP")
+def test_a_frozen_engine_fails(user):
+    user.cli("doctor")
+    server = psutil.Process(EmbeddedEngine(Settings.load()).status().pid)
+    server.suspend()
+    try:
+        assert ("engine", "fail") in unwell(user.cli("doctor", "--json"))
+    finally:
+        server.resume()
