@@ -79,15 +79,22 @@ class Session:
     def host_file(self, run_id: str, suffix: str) -> Path:
         return self.hosts_dir / f"{run_id}{suffix}"
 
+    async def stop_drives(self) -> bool:
+        """Says whether any was under way."""
+        return await _cancel(list(self.drives.values()))
+
     async def close(self) -> None:
-        connections = [connection.task for connection in self.connections.values()]
-        for tasks in (list(self.drives.values()), connections):
-            for task in tasks:
-                task.cancel()
-            await asyncio.gather(*tasks, return_exceptions=True)
+        await self.stop_drives()
+        await _cancel([connection.task for connection in self.connections.values()])
         if "gateway" in vars(self):
             await self.gateway.aclose()
         if "store" in vars(self):
             if self.store.listeners:
                 await asyncio.to_thread(stop_following, self.store)
             self.store.close()
+
+
+async def _cancel(tasks: list[asyncio.Task[None]]) -> bool:
+    cancelled = [task.cancel() for task in tasks]
+    await asyncio.gather(*tasks, return_exceptions=True)
+    return any(cancelled)

@@ -23,7 +23,6 @@ from council.clients.orders.review import branch_key
 from council.clients.orders.rounds import first_round
 from council.projections.review.earlier import last_review, runs_of_branch
 from council.projections.review.view import ReviewView
-from council.projections.run_list import LAST
 from council.projections.state import INCOMPLETE
 from council.projections.views import open_view
 from council.rules.losses.leg_losses import INHERITED
@@ -60,7 +59,9 @@ class PullRequestRound:
             try:
                 await self._follow(council, await self._begin(council, order, asked))
             finally:
-                self._save(council.session.store)
+                self._save(council.session.store)  # first, since a runner does not wait long
+                if await council.session.stop_drives():  # which stores their last receipts
+                    self._save(council.session.store)
 
     async def _begin(self, council: Council, order: Review, asked: str) -> Run:
         if not (memory := self._memory):
@@ -76,6 +77,8 @@ class PullRequestRound:
             self._commands = commands(self.rest, threads, memory.state.obeyed)
         latest, earlier = next(runs_of_branch(store, branch), None), last_review(store, branch)
         is_rerun = (memory.state.head, memory.state.settings) == (self.job.pull.head.sha, asked)
+        # A store that outlives its job may hold a later run, of another commit.
+        is_rerun &= bool(latest and {latest.run_id, *latest.ancestors} & {*memory.state.events})
         state = open_view(store, latest.run_id).state if latest and is_rerun else None
         lost = {loss.channel for loss in state.losses if loss.kind == "degrade"} if state else set()
         if state and (not state.end or state.end.error or lost - {INHERITED}):
@@ -91,12 +94,15 @@ class PullRequestRound:
                 with suppress(MissingText):  # of what it read, which this job can read again
                     return await council.retry(run, options=options, out_dir=order.out_dir)
         started = None
+        if self._is_stale:  # so that no round goes on from it in such a store
+            order = replace(order, branch=f"{order.branch} (an older commit)")
         if earlier:
             waiting, obeyed = list(self._commands), memory.state.obeyed
             try:
                 self._obey(store, earlier.request.run_id)
                 is_full = bool(lost & {INHERITED, INCOMPLETE.channel})
-                started = await council.start(replace(order, since=LAST, full=is_full))
+                since = earlier.request.run_id
+                started = await self._next(council, replace(order, since=since, full=is_full))
             except MissingText:
                 notes = [first_round("the store has lost part of the earlier run")]
                 self._commands = waiting  # they are for the findings that are raised afresh
@@ -105,6 +111,14 @@ class PullRequestRound:
         started = started or await council.start(replace(order, notes=[*order.notes, *notes]))
         memory.note(head=self.job.pull.head.sha, settings=asked)
         return started
+
+    async def _next(self, council: Council, order: Review) -> Run:
+        try:
+            return await council.start(order)
+        except CouncilError as error:
+            if not (self._is_stale and error.code == "BAD_ARGS"):
+                raise
+        return await council.start(replace(order, full=True))  # it lacks most of the later files
 
     async def _follow(self, council: Council, run: Run) -> None:
         outcome, store = self.outcome, council.session.store

@@ -32,9 +32,11 @@ def fresh_runner(world):
     world.set(COUNCIL_STORE_URL=f"sqlite:///{world.store}")
 
 
-def job(pull, *flags):
+def job(pull, *flags, same_store=False):
     """The result also has the `calls` that it made."""
-    fresh_runner(world := pull.world)
+    world = pull.world
+    if not same_store:
+        fresh_runner(world)
     before = len(world.calls())
     result = world.cli(*JOB, *flags)
     result.calls = [(call.model, stage_of(call)) for call in world.calls()[before:]]
@@ -128,6 +130,15 @@ def test_a_killed_jobs_calls_are_not_paid_for_by_the_next(pull, world):
     assert job(pull).calls == []
 
 
+def test_a_cancelled_job_saves_what_its_worker_stores_as_it_stops(pull, world):
+    held(world, "chief", "chair")
+    process = world.spawn(*JOB)
+    wait_for(lambda: world.calls("chief"))
+    process.terminate()
+    world.finish(process)
+    assert saved_receipts(world) == world.receipts() == 5
+
+
 def test_a_receipt_is_saved_though_it_was_dated_before_the_last_save(pull, world, monkeypatch):
     """It is dated before it waits for the store, and by its worker's clock."""
     behind = SimpleNamespace(now=lambda zone: datetime.now(zone) - timedelta(minutes=1))
@@ -218,18 +229,33 @@ def test_the_teams_file_outranks_the_actions_and_brings_the_rules(pull, world):
         assert ("Use tabs." in world.calls()[-1].prompt) == bool(files)
 
 
-def test_an_older_commits_job_changes_nothing_that_is_remembered(pull, github, world):
+@pytest.mark.parametrize("same_store", [False, True])
+def test_an_older_commits_job_changes_nothing_that_is_remembered(pull, github, world, same_store):
     pull.push({"a.py": module("a")})
-    job(pull)
+    job(pull, same_store=same_store)
     old = (event := world.path / "event.json").read_text()
-    pull.push({"a.py": A})
-    job(pull)
+    pull.push({"a.py": A} | dict.fromkeys(["b.py", "c.py"] * same_store, "x = 1\n"))
+    job(pull, same_store=same_store)
     new = event.read_text()
     event.write_text(old)
-    assert job(pull).code == 0
+    assert job(pull, same_store=same_store).code == 0
     event.write_text(new)
-    again = job(pull)
+    again = job(pull, same_store=same_store)
     assert (again.code, again.calls, github.reviews.resolved) == (3, [], set())
+
+
+def test_a_commit_never_gets_the_verdict_of_a_run_that_its_state_does_not_know(pull, github, world):
+    job(pull)
+    buggy, before = github.head, (event := world.path / "event.json").read_text()
+    shutil.copytree(world.path / "state", world.path / "cached")
+    pull.push({"a.py": module("a")})
+    world.panel.once("chief", "chair", refusal(403, "No."))
+    assert job(pull, same_store=True).json["degraded"]
+    shutil.rmtree(world.path / "state")  # its cache was never saved, and a force-push goes back
+    (world.path / "cached").rename(world.path / "state")
+    github.head = buggy
+    event.write_text(before)
+    assert job(pull, same_store=True).code == 3
 
 
 def test_a_command_that_names_no_finding_is_told_so_once(pull, github):
