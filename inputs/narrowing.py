@@ -10,7 +10,11 @@ from council.schemas.requests import File
 
 _GIT_HEADER = re.compile(r"(?m)^diff --git ")
 _HEADER = re.compile(r"(?m)^(?:diff -|--- .*\n\+\+\+ )")
-_FENCE = re.compile(r"(?m)^(?:```|~~~)")
+_FENCE = re.compile(r"(?m)^```")  # tildes are more often a heading's, or a build log's
+_NEXT_PART = re.compile(r"```|From [0-9a-f]{40} |commit [0-9a-f]{7}")
+# Also of a word diff, but no rule, bullet or signature.
+_CHANGED_ROW = re.compile(r"\+|@@|-(?!-| \S| ?\r?$)|(?=.*\[-).*-\]|(?=.*\{\+).*\+\}")
+_CONTEXT_ROWS = 8
 
 
 def narrowed(file: File, reading: Reading, *, in_folder: bool = False) -> File | None:
@@ -23,19 +27,19 @@ def narrowed(file: File, reading: Reading, *, in_folder: bool = False) -> File |
     if not patches:
         return file
     is_chosen = in_folder or not (is_diff or reading.narrows_out(file.name))
-    kept, texts, fences, all_fences = 0, [], 0, len(_FENCE.findall(file.text))
-    for patch in patches:
-        before, body = _split(patch.text)
-        fences += len(_FENCE.findall(before))
+    befores, bodies = zip(*(_split(patch.text) for patch in patches), strict=True)
+    kept, texts = 0, [befores[0]]
+    fences, all_fences = len(_FENCE.findall(befores[0])), len(_FENCE.findall(file.text))
+    for patch, body, after in zip(patches, bodies, [*befores[1:], ""], strict=True):
         is_shown = not is_diff and fences % 2 and fences < all_fences  # by a document
-        fences += len(_FENCE.findall(body))
+        fences += len(_FENCE.findall(body + after))
         cause = None if is_shown else reading.narrows_out(patch.path, patch.old_path or patch.path)
         if cause is Cause.EXCLUDED or (cause and not is_chosen):
             reading.omit(patch.path, cause)
-            texts.append(before + _without_patch(body, is_diff))
+            texts.append(_without_patch(body, after, is_diff))
         else:
             kept += 1
-            texts.append(patch.text)
+            texts.append(body + after)
     if kept == len(patches):
         return file
     text = "".join(texts)
@@ -48,13 +52,23 @@ def _split(patch: str) -> tuple[str, str]:
     return patch[:at], patch[at:]
 
 
-def _without_patch(body: str, is_diff: bool) -> str:
-    """What follows its last hunk, and any rows that the hunk's header did not count. In a text
-    that is no diff, the lines keep their numbers."""
-    rows = body.split("\n")
-    in_hunks = [at for at, line in enumerate(rows_of("", body)) if not line or line.hunk]
-    if in_hunks:
+def _without_patch(body: str, after: str, is_diff: bool) -> str:
+    """What follows its last hunk. In a text that is no diff, the lines keep their numbers."""
+    rows = (body + after).split("\n")
+    if in_hunks := [at for at, line in enumerate(rows_of("", body)) if not line or line.hunk]:
         rest = list(dropwhile(lambda row: row.startswith(tuple("+- ")), rows[in_hunks[-1] + 1 :]))
     else:  # in a diff, the rest may be a change of a form that we cannot read
-        rest = [] if is_diff else list(dropwhile(HEADER_ROW.match, rows))
+        rest = after.split("\n") if is_diff else list(dropwhile(HEADER_ROW.match, rows))
+    rest = rest[_stray_rows(rest) :]
     return "\n".join(rest if is_diff else [""] * (len(rows) - len(rest)) + rest)
+
+
+def _stray_rows(rows: list[str]) -> int:
+    """A hunk that was wrapped, shortened or miscounted goes on past where it seems to end."""
+    count = 0
+    for at, row in enumerate(rows):
+        if _NEXT_PART.match(row) or at > count + _CONTEXT_ROWS:
+            break
+        if _CHANGED_ROW.match(row) or (0 < count == at and row.startswith(" ")):
+            count = at + 1
+    return count

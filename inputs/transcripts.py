@@ -4,6 +4,8 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
+from itertools import groupby
 from typing import Any
 
 from council.inputs.decoding import Decoder, decode_text
@@ -22,9 +24,9 @@ _LEFT_OUT = {
     "tool_result": "tool result",
     "image": "picture",
 }
-_INJECTED_END = re.compile(
-    r"</(system-reminder|task-notification|local-command-\w+"
-    r"|bash-std\w+|ide_selection|ide_opened_file)>(?![`\"'])"  # or it is quoted
+_INJECTED = re.compile(
+    r"(?m)(?P<begins>^[ \t]*+|(?<=>))?<(?P<closes>/)?(?P<name>system-reminder|task-notification"
+    r"|local-command-\w+|bash-std\w+|ide_selection|ide_opened_file)>(?=(?P<quoted>[`\"'])?)"
 )
 _COMMAND = re.compile(r"<command-(?:name|args)>([^<]*+(?><(?!/?command-)[^<]*+)*+)")
 
@@ -34,7 +36,7 @@ def read_transcript(
 ) -> tuple[str, list[str]] | None:
     """None for JSON of another kind, unless a transcript is `required`."""
     missing: Counter[str] = Counter()
-    records = _records(data, name, decoder, missing, required)
+    records, beside = _records(data, name, decoder, missing, required)
     turns = [turn for record in records if (turn := _turn(record))]
     if not turns or not (required or any(_SESSION_KEYS & turn.keys() for turn in turns)):
         if not required:
@@ -52,38 +54,55 @@ def read_transcript(
         raise CouncilError(
             "BAD_INPUT", f"{name} is a session in which nothing was said.", "Give another session."
         )
+    if beside:
+        text += plain_text("\n".join(["\n\n## Beside the session\n", *beside]))
     lacks = [plural(count, what) for what, count in missing.items() if count]
     return printable(f"# Claude Code session\n{text}\n"), lacks
 
 
 def _records(
     data: bytes, name: str, decoder: Decoder, missing: Counter[str], required: bool
-) -> list[Record]:
+) -> tuple[list[Record], list[str]]:
+    """With the words around them, such as a question or a shell's prompt."""
     try:
         data = decode_text(data, name, decoder).encode()
     except CouncilError:  # a session that is being written may end inside a character
         data = data.replace(b"\r\n", b"\n")
     if not (required or any(f'"{key}"'.encode() in data for key in _SESSION_KEYS)):
-        return []
+        return [], []
     lines = list(filter(None, map(bytes.strip, data.split(b"\n"))))
-    records = [record for record in map(_parsed, lines) if isinstance(record, dict)]
-    missing["damaged line"] += len(lines) - len(records)
-    return records if required or _is_session(lines, records) else []
+    records: list[Record] = []
+    beside: list[str] = []
+    for are_records, group in groupby(map(_parsed, lines), lambda each: isinstance(each, dict)):
+        found = list(group)
+        if are_records:
+            records += found
+        elif required or not all(map(_is_prose, found)):
+            missing["damaged line"] += len(found)
+        else:
+            beside += [line.decode(errors="replace") for line in found if line[:3] != b"```"]
+    return (records, beside) if required or _is_session(lines, records) else ([], [])
 
 
-def _parsed(line: bytes) -> object:
-    try:
-        return json.loads(line)
-    except (ValueError, RecursionError):
-        return None
+def _parsed(line: bytes) -> Any:
+    """A record, or else the line."""
+    with suppress(ValueError, RecursionError):
+        if isinstance(record := json.loads(line), dict):
+            return record
+    return line
+
+
+def _is_prose(line: bytes) -> bool:
+    return not (line.startswith(b"{") or line.endswith(b"}") or b'":' in line or b"\0" in line)
 
 
 def _is_session(lines: list[bytes], records: list[Record]) -> bool:
-    """And neither another program's log, nor a document that shows some records."""
+    """And neither another program's log, nor a document that shows some harmless records."""
     typed = sum("type" in record for record in records)
-    is_prose = [not (line.startswith(b"{") or line.endswith(b"}")) for line in lines]
+    is_prose = list(map(_is_prose, lines))
     opens_as_one = not is_prose[0] or lines[0].startswith(b"```") or sum(is_prose) == 1 < typed
-    return 2 * typed >= len(lines) and opens_as_one
+    has_results = any(b'"tool_result"' in line or b'"thinking"' in line for line in lines)
+    return 2 * typed >= len(lines) and (opens_as_one or has_results)
 
 
 def _turn(record: Record) -> Record | None:
@@ -142,18 +161,31 @@ def _lines(content: object, missing: Counter[str], is_users: bool) -> Iterator[s
 def _spoken(text: str, missing: Counter[str]) -> str:
     """Without what the program has put into a user's message."""
     kept, at = [], 0
-    for end in _INJECTED_END.finditer(text):
-        before, opening = text[at : end.start()], f"<{end[1]}>"
-        # One that begins a line goes before the nearest, which it may quote.
-        first = re.search(rf"(?m)^[ \t]*{opening}", before)
-        start = first.start() if first else before.rfind(opening)
-        missing["system message"] += start >= 0
-        kept.append(before[:start] if start >= 0 else before + end[0])
-        at = end.end()
+    for start, end in reversed(list(_injected(text))):
+        if start >= at:
+            missing["system message"] += 1
+            kept.append(text[at:start])
+            at = end
     text = "".join([*kept, text[at:]]).strip()
     if text.startswith(("<command-name>", "<command-message>")):
         return " ".join(_COMMAND.findall(text)).strip() or text
     return text
+
+
+def _injected(text: str) -> Iterator[tuple[int, int]]:
+    """Each pair of tags, the last first. One that begins a line may quote its own tags inside.
+    Within a line it may be the user who quotes them."""
+    ends: dict[tuple[str, str], int] = {}
+    for tag in reversed(list(_INJECTED.finditer(text))):
+        plain, nearest, any_ = ((tag["name"], kind) for kind in ("plain", "nearest", "any"))
+        if tag["closes"]:
+            ends |= dict.fromkeys([any_] if tag["quoted"] else [plain, nearest, any_], tag.end())
+            continue
+        end = ends.pop(nearest, None)
+        if tag["begins"] is not None:
+            end = ends.pop(plain, None) or ends.get(any_)
+        if end:
+            yield tag.start(), end
 
 
 def _call(block: Record, missing: Counter[str]) -> str:

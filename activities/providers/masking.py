@@ -18,7 +18,9 @@ _MESSAGE_CHARS = 600
 _URL_LOGIN = re.compile(r"(?<=://)[^\s/?#\"'<>]+(?=@)")
 _URL_SECRET = re.compile(r"[?&][\w-]*(?:key|token|secret|sig|code)=([^&#]+)", re.I)
 _SECRET_NAME = re.compile(r"KEY|TOKEN(?!S)|SECRET|PASSWORD|HEADERS")  # not MAX_OUTPUT_TOKENS
-_SECRET_HEADER = re.compile(r"(?im)(?:key|token|secret|auth|authorization): *(?:\w+ )?(\S+)")
+_SECRET_HEADER = re.compile(  # X-Key-Team's value is a plain word, and X-Token-V2's is not
+    r"(?i)(?:key|token|secret|auth[a-z]*)(?::|[\w-]{1,40}:(?=.*\d)) *(?:\w+ )?(\S+)"
+)
 # What local servers' manuals tell people to use as a key.
 _PLACEHOLDERS = {"lm-studio", "lmstudio", "not-needed", "placeholder", "llama.cpp", "llama-cpp"}
 _MOST_REMEMBERED = 512

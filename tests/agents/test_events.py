@@ -80,3 +80,10 @@ def test_a_session_that_thought_up_to_its_cap_is_not_paid_for_again():
 def test_a_password_of_digits_is_masked_and_a_count_of_tokens_is_not():
     masker = Masker({}, {}).with_variables({"A_PASSWORD": "48151623", "MAX_TOKENS": "128000"})
     assert masker.known("48151623 128000") == "[masked] 128000"
+
+
+@pytest.mark.parametrize("name", ["Authentication", "X-Auth-Header", "X-Api-Key", "X-Token-V2"])
+def test_a_headers_secret_is_masked_and_a_plain_word_is_not(name):
+    headers = f"X-Key-Team: platform\n{name}: Bearer abc123def456"
+    masker = Masker({}, {}).with_variables({"ANTHROPIC_CUSTOM_HEADERS": headers})
+    assert masker.known("platform abc123def456") == "platform [masked]"

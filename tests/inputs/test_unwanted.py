@@ -193,3 +193,52 @@ def test_what_a_style_hides_or_only_hidden_text_leads_to_is_left_out(tmp_path, p
     (path := tmp_path / "a.docx").write_bytes(document)
     assert "Shown" in sent([path]) and "HIDDEN" not in sent([path])
     assert "Left out parts" in notes([path])
+
+
+PAY = "diff --git a/private/pay b/private/pay\n--- a/private/pay\n+++ b/private/pay\n"
+
+
+@pytest.mark.parametrize(
+    "hunks",
+    [
+        "@@ -1,2 +1,3 @@\n one that was\nwrapped\n two\n+HIDDEN\n HIDDEN\n",
+        "@@ -1,9 +1,9 @@\n one\n...\n-HIDDEN\n",
+        "@@ -1 +1 @@\n one\n\n+HIDDEN\n",
+        "@@\n one\n+HIDDEN\n",
+        "@@ -1,2 +1,2 @@\none\n[-two-]{+HIDDEN+}\n",
+    ],
+    ids=["wrapped", "shortened", "miscounted", "unnumbered", "by-word"],
+)
+@pytest.mark.parametrize("opening", ["", "Build\n~~~~~\n"])
+def test_all_of_an_untidy_patch_is_excluded_and_no_more(tmp_path, hunks, opening):
+    other = PAY.replace("private/", "") + "@@ -1 +1 @@\n-a\n+b\n"
+    words = "\n- Is it safe?\n" + "More.\n" * 9 + "+1 from me\n~~~~\n"
+    for parts in ([other, PAY, hunks, words], [PAY, hunks, words, other]):
+        (path := tmp_path / "a.txt").write_text("".join([opening, *parts]))
+        text = without_private(path)
+        assert "HIDDEN" not in text and "\n+b\n" in text
+        assert words in text or hunks.startswith("@@\n") or "{+" in hunks  # nothing tells their end
+
+
+@pytest.mark.parametrize(
+    "around", ["$ cat s.jsonl\n{0}Why?\n", "Why?\n```\n{0}```\n", "```\n{0}```\nWhy?\n{0}"]
+)
+def test_a_pasted_session_loses_its_tool_results_and_keeps_the_words_around_it(tmp_path, around):
+    records = session(*["Fix it.", [{"type": "tool_result", "content": "HIDDEN"}]] * 2)
+    (path := tmp_path / "a.txt").write_text(around.format(records))
+    assert "Why?" in sent([path]) and "HIDDEN" not in sent([path])
+    assert "tool results" in notes([path])
+
+
+@pytest.mark.parametrize(
+    "said",
+    [
+        "<system-reminder>HIDDEN<task-notification>a</task-notification>HIDDEN</system-reminder>",
+        "<ide_selection>HIDDEN</bash-stdout>HIDDEN</ide_selection>",
+        '<ide_selection>HIDDEN = "</ide_selection>"; HIDDEN</ide_selection>\n',
+        "<ide_selection>HIDDEN</ide_selection>",
+    ],
+)
+def test_the_programs_tags_go_whole_whatever_they_hold_or_are_followed_by(tmp_path, said):
+    (path := tmp_path / "s.jsonl").write_text(session(f"{said}`a` is wrong\n{said}"))
+    assert "## User\n\n`a` is wrong\n" in sent([path]) and "HIDDEN" not in sent([path])
