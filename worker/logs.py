@@ -13,17 +13,17 @@ from council.activities.providers.masking import Masker
 from council.schemas import events as e
 from council.store.store import Store
 from council.worker.config.settings import Settings
+from council.worker.log_stream import STREAM
 from council.worker.telemetry.follower import Follower
 from council.worker.telemetry.run_trace import RunTrace
 
 log = logging.getLogger("council.events")
-_QUOTES_HEADERS = "opentelemetry.util.re"  # it would repeat a malformed header, secret and all
 
 
 def log_as_json(store: Store) -> None:
     """For every logger of the process, and with a line for each notable event that it stores."""
     settings = Settings.load()
-    handler = logging.StreamHandler()
+    handler = logging.StreamHandler(STREAM)
     handler.setFormatter(JsonLines(Masker(settings.config().providers, settings.env).mask))
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
     logging.getLogger("council").setLevel(logging.INFO)
@@ -37,12 +37,11 @@ class JsonLines(logging.Formatter):
         self._mask = mask
 
     def format(self, record: logging.LogRecord) -> str:
-        message = str(record.msg) if record.name == _QUOTES_HEADERS else record.getMessage()
         line: dict[str, Any] = {
             "ts": datetime.fromtimestamp(record.created, UTC).isoformat(),
             "level": record.levelname.lower(),
             "logger": record.name,
-            "message": self._mask(message),
+            "message": self._mask(record.getMessage()),
             "run_id": _run_of(record),
         }
         if record.exc_info and (error := record.exc_info[1]):

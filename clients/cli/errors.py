@@ -4,6 +4,7 @@ import os
 import signal
 import traceback
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import takewhile
 
 from council.clients.cli.output import emit, note
@@ -30,10 +31,12 @@ def explain(error: BaseException, argv: Sequence[str], *, usage: bool) -> Counci
 
 
 def report(error: CouncilError, argv: Sequence[str]) -> int:
-    interrupted = isinstance(error, Interrupted)
+    interrupted, is_told = isinstance(error, Interrupted), False
     if "--json" in argv:
-        emit(ErrorDocument(error=error.problem), compact=argv[0] == "watch")
-    else:
+        with suppress(CouncilError, BrokenPipeError):
+            emit(ErrorDocument(error=error.problem), compact=argv[0] == "watch")
+            is_told = True
+    if not is_told:
         note(error.message if interrupted else f"error: {error.message}", style="red")
         if error.hint:
             note(error.hint)

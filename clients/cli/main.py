@@ -5,7 +5,7 @@ import os
 import sys
 from collections.abc import Collection, Sequence
 from keyword import iskeyword
-from typing import NoReturn
+from typing import NoReturn, TextIO
 
 from cyclopts import App, CycloptsError, Group, Parameter
 
@@ -129,7 +129,7 @@ def run(argv: Sequence[str]) -> int:
             expanded = expand(argv)
         return int(build_app(argv[:1])(expanded.argv if expanded else argv) or 0)
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # the reader has had enough
+        _discard(sys.stdout)  # the reader has had enough
         return 141
     except (Exception, KeyboardInterrupt) as error:
         from council.clients.cli.errors import explain, report
@@ -158,6 +158,9 @@ def execute() -> int:
     gc.set_threshold(600_000)
     gc.callbacks.append(_collect_as_usual)
     skip_optional_imports()
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:  # closed, so the store's file would get its number
+            setattr(sys, name, os.fdopen(os.open(os.devnull, os.O_RDWR), mode))
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="replace")
@@ -165,10 +168,17 @@ def execute() -> int:
 
 
 def leave(code: int) -> NoReturn:
+    for stream in (sys.stdout, sys.stderr):
+        try:
+            stream.flush()
+        except OSError:  # the interpreter would try again, and exit with 120
+            _discard(stream)
     if "temporalio" not in sys.modules:
         gc.freeze()  # or the exit searches all that was imported for cycles
         sys.exit(code)
     # Temporal's threads can crash or hold up an interpreter that is shutting down around them.
-    sys.stdout.flush()
-    sys.stderr.flush()
     os._exit(code)
+
+
+def _discard(stream: TextIO) -> None:
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

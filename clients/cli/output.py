@@ -2,8 +2,8 @@
 
 import logging
 import sys
-from collections.abc import Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, TextIO
@@ -12,6 +12,7 @@ from cyclopts import Parameter
 from pydantic import BaseModel
 
 from council.rules.text.printable import one_line, printable
+from council.schemas.errors import CouncilError
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -34,7 +35,8 @@ def _write(stream: TextIO, text: str, style: str | None) -> None:
 
 
 def say(text: str = "", style: str | None = None) -> None:
-    _write(sys.stdout, text, style)
+    with _printing():
+        _write(sys.stdout, text, style)
 
 
 def note(text: str, style: str | None = None) -> None:
@@ -48,9 +50,22 @@ def emit(document: BaseModel, *, compact: bool = False) -> None:
 
 def write_exactly(text: str) -> None:
     """A document: UTF-8 and unchanged into a pipe, but made harmless for a terminal."""
-    sys.stdout.flush()
-    sys.stdout.buffer.write((printable(text) if sys.stdout.isatty() else text).encode())
-    sys.stdout.buffer.flush()
+    with _printing():
+        sys.stdout.flush()
+        sys.stdout.buffer.write((printable(text) if sys.stdout.isatty() else text).encode())
+        sys.stdout.buffer.flush()
+
+
+@contextmanager
+def _printing() -> Iterator[None]:
+    try:
+        yield
+    except BrokenPipeError:
+        raise  # the reader has had enough
+    except OSError as error:
+        hint = "Send it elsewhere. A run is still in the store: see `council list`."
+        message = f"Cannot write the output: {error.strerror}."
+        raise CouncilError("CANNOT_WRITE", message, hint) from None
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -40,6 +40,7 @@ class Receiver:
     def __init__(self):
         self.url = ""
         self.bodies, self.headers, self.spans = [], [], []
+        self.refuses = lambda path: False
         self._latest = {}
 
     def take(self, path, headers, body):
@@ -102,8 +103,9 @@ def http_receiver():
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
             body = self.rfile.read(int(self.headers["content-length"]))
-            receiver.take(self.path, self.headers.items(), body)
-            self.send_response(200)
+            if not (is_refused := receiver.refuses(self.path)):
+                receiver.take(self.path, self.headers.items(), body)
+            self.send_response(401 if is_refused else 200)
             self.send_header("content-length", "0")
             self.end_headers()
 

@@ -69,7 +69,7 @@ def test_a_planted_key_is_nowhere_and_log_lines_lead_to_spans(lone_world, otlp):
     text = log.read_text()
     assert not [said for said in [*QUOTES, "Risky.", "header-secret"] if said in text]
     lines = [json.loads(line) for line in text.splitlines()]
-    assert any(line["logger"].startswith("opentelemetry") for line in lines)
+    assert any("A header is not name=value" in line["message"] for line in lines)
     events = [line for line in lines if line["logger"] == "council.events"]
     spans = {(span.trace, span.id): span for span in otlp.spans}
     for line in events:

@@ -7,7 +7,8 @@ from collections.abc import Mapping, Sequence
 
 from council.schemas.errors import CouncilError, ErrorDocument, Problem
 from council.schemas.fleet import WorkerStarted
-from council.worker.pool.output import LineReader, as_object, log_line, write
+from council.worker.log_stream import log_line
+from council.worker.pool.output import LineReader, as_object, write
 from council.worker.pool.parent_link import REPORT
 from council.worker.probes import ProbeResult
 

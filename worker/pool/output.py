@@ -3,24 +3,18 @@
 import asyncio
 import json
 import os
-import sys
 from collections.abc import Callable
 from contextlib import suppress
-from datetime import UTC, datetime
 from typing import IO, Any
+
+from council.worker.log_stream import STREAM, log_line
 
 _CHUNK_BYTES = 1 << 16
 _CHUNKS_IN_A_PIPE = 16
 
 
 def write(line: dict[str, Any]) -> None:
-    with suppress(OSError):  # a log that nobody can read must not stop the workers
-        print(json.dumps(line), file=sys.stderr, flush=True)
-
-
-def log_line(level: str, message: str, logger: str = "council.pool") -> dict[str, Any]:
-    now = datetime.now(UTC).isoformat()
-    return {"ts": now, "level": level, "logger": logger, "message": message}
+    STREAM.write(json.dumps(line) + "\n")
 
 
 def log(level: str, message: str, **fields: Any) -> None:

@@ -6,15 +6,18 @@ import sys
 import threading
 import time
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from importlib.metadata import entry_points, version
 from typing import Any
 
 from opentelemetry.sdk.metrics import MeterProvider
-from opentelemetry.sdk.metrics.export import MetricReader, PeriodicExportingMetricReader
+from opentelemetry.sdk.metrics.export import (
+    MetricExportResult,
+    MetricReader,
+    PeriodicExportingMetricReader,
+)
 from opentelemetry.sdk.resources import OTELResourceDetector, Resource
-from opentelemetry.sdk.trace import ReadableSpan
-from opentelemetry.sdk.trace.export import BatchSpanProcessor, SpanExporter, SpanExportResult
+from opentelemetry.sdk.trace.export import BatchSpanProcessor, SpanExportResult
 
 from council.schemas.events import Event
 from council.store.store import Store
@@ -34,17 +37,19 @@ _SPANS_WITH_CONTENT = 16  # a batch of them stays under gRPC's 4 MB
 class Export:
     def __init__(self, store: Store) -> None:
         resource, content = _resource(), captures_content()
-        self._span_exporters = [_Watched(each) for each in _load("traces")]
+        span_exporters, metric_exporters = list(_load("traces")), list(_load("metrics"))
+        self._of_spans = [_Watch(each) for each in span_exporters]
+        self._of_metrics = [_Watch(x) for x in metric_exporters if not isinstance(x, MetricReader)]
         readers = [
             each if isinstance(each, MetricReader) else PeriodicExportingMetricReader(each)
-            for each in _load("metrics")
+            for each in metric_exporters
         ]
         self._meters = MeterProvider(readers, resource, shutdown_on_exit=False)
         self._metrics = Metrics(self._meters.get_meter("council"))
         self._tracing = Tracing(store, resource, content=content)
         delay = _unless_set("OTEL_BSP_SCHEDULE_DELAY", _SPAN_DELAY_MS)
         size = _unless_set("OTEL_BSP_MAX_EXPORT_BATCH_SIZE", _SPANS_WITH_CONTENT)
-        for exporter in self._span_exporters:
+        for exporter in span_exporters:
             self._tracing.provider.add_span_processor(
                 BatchSpanProcessor(
                     exporter,
@@ -55,7 +60,7 @@ class Export:
 
     def take(self, run_trace: RunTrace, event: Event) -> None:
         self._metrics.take(run_trace, event)
-        if self._span_exporters:
+        if self._of_spans:
             self._tracing.take(run_trace, event)
 
     def close(self) -> None:
@@ -67,30 +72,35 @@ class Export:
             thread.start()
         while any(thread.is_alive() for thread in threads) and not self._is_time_up(began):
             time.sleep(0.01)
-        if any(t.is_alive() for t in threads) or any(x.unanswered for x in self._span_exporters):
+        # Metrics are sums, so a later export makes up for one that failed.
+        lost = [x.has_failed or x.unanswered for x in self._of_spans]
+        lost += [x.unanswered for x in self._of_metrics]
+        if any(lost) or any(thread.is_alive() for thread in threads):
             log.warning("Some telemetry was not delivered. Check the collector and OTEL_*.")
 
     def _is_time_up(self, began: float) -> bool:
         """A collector that has long been silent has used up its time already."""
-        since = min([began, *(x.unanswered for x in self._span_exporters if x.unanswered)])
+        since = min([began, *(x.unanswered for x in self._of_spans if x.unanswered)])
         return time.monotonic() > max(since + _FLUSH_SECONDS, began + _LAST_CHANCE_SECONDS)
 
 
-class _Watched(SpanExporter):
-    def __init__(self, exporter: SpanExporter) -> None:
-        self._exporter = exporter
+class _Watch:
+    """On an exporter of either signal, since the SDK tells nobody how an export went."""
+
+    def __init__(self, exporter: Any) -> None:
+        self._export, exporter.export = exporter.export, self.export
+        self.has_failed = False
         self.unanswered: float | None = None
         """Since when it has been trying without success."""
 
-    def export(self, spans: Sequence[ReadableSpan]) -> SpanExportResult:
+    def export(self, *batch: Any, **options: Any) -> Any:
         self.unanswered = self.unanswered or time.monotonic()
-        result = self._exporter.export(spans)
-        if result is SpanExportResult.SUCCESS:
+        result = self._export(*batch, **options)
+        if result in (SpanExportResult.SUCCESS, MetricExportResult.SUCCESS):
             self.unanswered = None
+        else:
+            self.has_failed = True
         return result
-
-    def shutdown(self) -> None:
-        self._exporter.shutdown()
 
 
 def _load(signal: Signal) -> Iterator[Any]:

@@ -62,12 +62,17 @@ def command(
         if json:
             emit(started, compact=True)
 
-    if supervised:
-        return _work_for_a_parent(drain, announce)
-    if processes > 1:
-        _supervise(processes, listen, drain, announce)
-    else:
-        _work_until_signal(listen, drain, announce)
+    from council.worker.log_stream import STREAM
+
+    try:
+        if supervised:
+            return _work_for_a_parent(drain, announce)
+        if processes > 1:
+            _supervise(processes, listen, drain, announce)
+        else:
+            _work_until_signal(listen, drain, announce)
+    finally:
+        STREAM.finish()
     return Exit.COMPLETE
 
 

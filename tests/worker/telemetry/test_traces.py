@@ -128,6 +128,29 @@ def test_a_dead_collector_costs_a_warning(world):
     assert result.err.count("telemetry was not delivered") == 1 and "Traceback" not in result.err
 
 
+def test_refused_metrics_cost_a_warning(world, otlp):
+    otlp.refuses = lambda path: "metrics" in path
+    assert "telemetry was not delivered" in world.review().err and otlp.spans
+
+
+def test_refused_spans_cost_a_warning_though_later_ones_arrive(world, otlp):
+    refused = threading.Event()
+    otlp.refuses = lambda path: "traces" in path and not (refused.is_set() or refused.set())
+    world.panel.once("chief", "chair", lambda request: Answer(usual(request), hold=refused))
+    assert "telemetry was not delivered" in world.review().err and otlp.named("run")
+
+
+def test_a_bad_setting_is_told_and_a_malformed_header_is_never_quoted(world, otlp):
+    world.set(OTEL_TRACES_SAMPLER="ratio", OTEL_EXPORTER_OTLP_HEADERS="Authorization: Bearer hush")
+    said = world.review().err
+    assert "ratio" in said and "name=value" in said and "hush" not in said
+    run_id = world.review("--detach").json["runId"]
+    log = world.home / "hosts" / f"{run_id}.log"
+    assert world.cli("watch", run_id).code == 0
+    wait_for(lambda: "name=value" in log.read_text())
+    assert "hush" not in log.read_text()
+
+
 def test_nothing_is_imported_unless_asked_for(world):
     script = (
         "import os, sys; from council.clients.cli.main import run; code = run(sys.argv[1:]);"
