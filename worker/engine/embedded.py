@@ -23,6 +23,7 @@ _LAUNCHES = 3  # a launch can lose a race for a port, or be killed
 _PORT_SECONDS = 0.5  # a killed server takes a moment to give its port back
 _WATCH_SECONDS = 0.2
 _SUPERVISOR_SECONDS = 3
+_DYING_SECONDS = 5  # a killed server loses its name before its lock
 _RESUME = "Nothing finished is lost: `council resume` goes on with a run."
 
 
@@ -95,6 +96,7 @@ class EmbeddedEngine:
                             f"The engine is in use by {plural(users, 'command')}.",
                             "Wait, or interrupt them with `council engine stop --force`.",
                         )
+                    self._check_within_reach(state)
                     state.epoch += 1
                     server.shut_down(self._folder, state)
                 # It writes to the folder as it leaves, and the caller may be about to remove that.
@@ -113,10 +115,7 @@ class EmbeddedEngine:
         with explained(self._folder):
             while (lock := try_lock(self._folder.control_lock)) is None:
                 if time.monotonic() > deadline:
-                    raise unavailable(
-                        f"Another process keeps {self._folder.control_lock} locked.",
-                        "Continue or end any suspended `council` command.",
-                    )
+                    raise self._folder.locked()
                 await asyncio.sleep(POLL_SECONDS)
             with lock:
                 state = self._folder.read()
@@ -133,6 +132,7 @@ class EmbeddedEngine:
             self._folder.create()
         with ExitStack() as stack:
             async with self._control() as state:
+                self._check_within_reach(state)
                 if not self._is_alive(state) and not self._folder.count_users(state):
                     state.pinned, state.ui_port = False, None  # those ended with the last server
                 state.idle_seconds = idle_seconds
@@ -143,6 +143,19 @@ class EmbeddedEngine:
 
     def _is_alive(self, state: State) -> bool:
         return processes.server_with_pid(self._folder, state.pid) is not None
+
+    def _check_within_reach(self, state: State) -> None:
+        """A server that we cannot see would be taken for dead, and its supervisor would end it."""
+        folder, deadline = self._folder, time.monotonic() + _DYING_SECONDS
+        while not self._is_alive(state) and is_locked(folder.server_lock):
+            if processes.all_servers(folder):
+                return
+            if time.monotonic() > deadline:
+                raise unavailable(
+                    f"The engine of {folder.path} runs in another container, sandbox or account.",
+                    "Run this there, or set COUNCIL_HOME or TEMPORAL_ADDRESS.",
+                )
+            time.sleep(5 * POLL_SECONDS)
 
     def _ask_for_ui(self, state: State) -> None:
         if state.ui_port:

@@ -1,5 +1,6 @@
 """The engine's failures, in words that a user can act on."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -19,9 +20,11 @@ def failed_start(folder: EngineFolder, what: str) -> CouncilError:
     # A fatal error is followed by a usage text or a stack, so the last line seldom says why.
     fatal = [line for line in lines if line.startswith(("Error", "panic", "fatal"))]
     errors = [line for line in lines if "error" in line.lower()]
-    cause = one_line((fatal or errors or lines or ["its log is empty"])[-1], 500)
+    cause = one_line((fatal or errors or lines or ["its log is empty"])[-1])
+    if len(cause) > 500:  # Go wraps an error in its callers' words, and the cause comes last
+        cause = f"{cause[:200]} … {cause[-300:]}"
     hint = f"See {folder.log}. COUNCIL_TEMPORAL_BIN chooses another Temporal CLI."
-    if any(word in cause.lower() for word in ("database", "sql")):
+    if re.search(r"(?i)database|(?<!--)sql", cause):  # and not a flag that it lacks
         hint += (
             f" If {folder.database} is damaged, move it away:"
             " finished runs stay in the store, and `council resume` starts the others anew,"

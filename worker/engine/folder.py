@@ -12,6 +12,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+from council.schemas.errors import CouncilError
 from council.store.atomic import replacing
 from council.worker.locks import is_locked, try_lock
 
@@ -62,10 +63,15 @@ class EngineFolder:
         deadline = time.monotonic() + CONTROL_SECONDS
         while (lock := try_lock(self.control_lock)) is None:
             if time.monotonic() > deadline:
-                raise TimeoutError(f"another process keeps {self.control_lock.name} locked")
+                raise self.locked()
             time.sleep(POLL_SECONDS)
         with lock:
             yield self.read()
+
+    def locked(self) -> CouncilError:
+        message = f"Another process keeps {self.control_lock} locked."
+        hint = "Continue or end any suspended `council` command."
+        return CouncilError("ENGINE_UNAVAILABLE", message, hint)
 
     def read(self) -> State:
         try:

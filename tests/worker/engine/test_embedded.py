@@ -17,9 +17,10 @@ from temporalio.client import Client, WorkflowFailureError
 from council.schemas.errors import CouncilError
 from council.worker.config.settings import Settings
 from council.worker.engine.embedded import EmbeddedEngine
+from council.worker.engine.failures import failed_start
 from council.worker.engine.folder import MAX_LOG_BYTES, EngineFolder, State
 from council.worker.engine.processes import all_servers
-from council.worker.locks import is_locked
+from council.worker.locks import is_locked, try_lock
 
 pytestmark = pytest.mark.slow
 
@@ -191,6 +192,31 @@ async def test_a_half_made_database_and_an_unrecorded_server_are_replaced(engine
     async with engine.use():
         assert [server.pid for server in all_servers(folder)] == [engine.status().pid] != [stray]
     assert is_locked(folder.server_lock)
+
+
+async def test_a_server_that_cannot_be_seen_is_left_alone(engine, folder, monkeypatch):
+    """As from another container with the same home."""
+    monkeypatch.setattr("council.worker.engine.embedded._DYING_SECONDS", 0.1)
+    folder.write(theirs := State(pid=os.getpid(), ready=True, pinned=True))
+    with try_lock(folder.server_lock):
+        with pytest.raises(CouncilError, match="another container"):
+            await engine.start()
+        with pytest.raises(CouncilError, match="another container"):
+            engine.stop(force=True)
+    assert folder.read() == theirs
+
+
+def test_a_held_lock_is_blamed_on_a_suspended_command(engine, folder, monkeypatch):
+    monkeypatch.setattr("council.worker.engine.folder.CONTROL_SECONDS", 0)
+    with try_lock(folder.control_lock), pytest.raises(CouncilError) as caught:
+        engine.status()
+    assert "suspended" in caught.value.hint
+
+
+def test_a_failed_start_keeps_its_cause_and_blames_no_database_for_a_flag(folder):
+    folder.log.write_text(f"Error: {'could not build: ' * 60}unknown flag: --sqlite-pragma\n")
+    error = failed_start(folder, "stopped")
+    assert error.message.endswith("--sqlite-pragma") and "damaged" not in error.hint
 
 
 async def test_a_damaged_database_is_reported_and_kept(engine, folder):
