@@ -10,7 +10,7 @@ from council.projections.view import LOG, MANIFEST, REPORT, RunView, ViewFault
 from council.rules.text.printable import one_line, plural, some
 from council.schemas.errors import CouncilError
 from council.schemas.runs import Written
-from council.store.atomic import replacing
+from council.store.atomic import replacing, taking_turns
 from council.store.store import MissingText
 
 _EVERY_RUNS = (LOG, "report.md", REPORT, MANIFEST)
@@ -89,10 +89,14 @@ class Folder:
     def write(self, view: RunView) -> Written:
         """Writes what has changed since the last call. Each file is replaced whole, and never by
         one that knows less."""
+        self.claim(view)
+        with taking_turns(self.path):
+            return self._write(view)
+
+    def _write(self, view: RunView) -> Written:
         run_id, pages = view.request.run_id, view.pages()
         missing: dict[str, MissingText] = {}
         kept = []
-        self.claim(view)
         try:
             log = self._read_log()
             is_fuller = self._knows_more_than(view, log)

@@ -2,9 +2,12 @@
 
 import os
 import stat
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+
+_TURN_SECONDS = 5
 
 
 @contextmanager
@@ -32,3 +35,17 @@ def replacing(
     finally:
         with suppress(OSError):
             draft.unlink()
+
+
+@contextmanager
+def taking_turns(folder: Path) -> Iterator[None]:
+    """Among a folder's writers, where the system can lock one. A suspended one loses its turn."""
+    from filelock import lock_descriptor
+
+    with ExitStack() as stack:
+        with suppress(OSError):
+            stack.callback(os.close, opened := os.open(folder, os.O_RDONLY))
+            deadline = time.monotonic() + _TURN_SECONDS
+            while not lock_descriptor(opened, blocking=False) and time.monotonic() < deadline:
+                time.sleep(0.01)
+        yield
