@@ -231,9 +231,8 @@ def test_a_detached_run_goes_on_alone_and_watch_exits_as_it_does(world):
 def test_a_detached_run_that_loses_its_folder_exits_2_for_watch_and_the_hook(world):
     gate = held(world, "chief", "chair")
     started = world.review("--detach", "--on-complete", "echo $COUNCIL_EXIT_CODE > told")
-    log, manifest = started.folder / "events.jsonl", started.folder / "run.json"
-    wait_for(lambda: log.exists() and log.read_text().count('"attempt-started"') == 7)
-    wait_for(lambda: '"chair"' in json.dumps(started.file("run.json")["stages"]))  # it comes last
+    manifest = started.folder / "run.json"  # which is written last
+    wait_for(lambda: sum(len(x["attempts"]) for x in started.file("run.json").get("legs", [])) == 7)
     started.folder.rename("moved")
     started.folder.mkdir()
     manifest.write_text('{"runId": "another"}')

@@ -19,7 +19,7 @@ def test_an_outage_longer_than_the_usual_tries_loses_no_ballot_and_every_view_sa
     wait_for(lambda: len(world.calls(stage="judge")) >= 3 * 4)
     stuck = wait_for(lambda: world.cli("status", "--json").json.get("stuck"))
     assert (stuck["code"], "We are down" in stuck["message"]) == ("PROVIDER_FAILED", True)
-    assert "Waiting for p" in world.cli("status").out
+    wait_for(lambda: "Waiting for p" in world.cli("status").out)  # not while a try is in flight
     manifest = world.path / "out" / "run.json"
     wait_for(lambda: manifest.exists() and "Waiting for p" in manifest.read_text())
     world.panel.always("*", "judge", usual)

@@ -205,7 +205,7 @@ async def test_keep_alives_do_not_hold_off_the_backstop(bench, wire):
 
 
 async def test_the_backstop_also_fires_in_mid_answer(bench):
-    reply = await bench.ask(OPENAI, Answer("Yes", hold=threading.Event()), backstop_seconds=0.5)
+    reply = await bench.ask(OPENAI, Answer("Yes", hold=threading.Event()), backstop_seconds=2)
     assert (reply.text, reply.fault.kind, reply.usage.cost.amount) == ("", "backstop", None)
     await until(lambda: bench.sent.disconnected)
 

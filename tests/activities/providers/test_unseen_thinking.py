@@ -17,7 +17,9 @@ def said(kind):
 
 async def ends_by(bench, model, body=b"", without=()):
     """Which limit ends a call that goes silent after `body`."""
-    limits = {"backstop_seconds": 0.5, "timeout_seconds": 1.5, "without": frozenset(without)}
+    backstop = 2 if body else 0.5  # a body must arrive within it, on a busy machine too
+    limits = {"backstop_seconds": backstop, "timeout_seconds": backstop + 1}
+    limits["without"] = frozenset(without)
     return (await bench.ask(model, Raw(body=body, hang=True), **limits)).fault.kind
 
 

@@ -148,7 +148,8 @@ def test_a_fleet_serves_with_the_key_and_no_worker_is_ready_without_it(world, hi
     held(world, "cyd", "judge")
     first = hire(COUNCIL_STORE_KEY=KEY)
     process = world.spawn("run", "plan.md", *BENCH, "--json")
-    wait_for(lambda: sum(world.paid().values()) == 5 and len(world.calls(stage="judge")) == 3)
+    wait_for(lambda: first.log.read_text().count('"attempt-terminal"') == 5)
+    wait_for(lambda: len(world.calls(stage="judge")) == 3)
     (world.path / "new.key").write_text(OTHER_KEY)
     assert "1 worker" in world.cli("store", "rotate", "new.key").err
 

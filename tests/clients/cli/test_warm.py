@@ -172,7 +172,7 @@ def test_in_a_terminal_it_has_that_terminal_and_a_signal_to_its_group_counts_onc
             return words in screen
 
         try:
-            wait_for(lambda: shown(b"cyd") and world.receipts() == 2, 90)
+            wait_for(lambda: shown(b"cyd") and world.calls("cyd") and world.receipts() == 2, 90)
             group = [p for p in psutil.pids() if _group_of(p) == shell.pid]
             assert any(SERVER in psutil.Process(p).cmdline() for p in group), screen
             os.killpg(shell.pid, signal.SIGINT)

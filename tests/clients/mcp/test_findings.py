@@ -93,8 +93,9 @@ async def test_status_tells_of_an_outage_that_is_being_waited_out(world):
     world.panel.always("bob", "judge", DOWN)
     process = world.spawn("run", "plan.md", *TWO)
     await asyncio.to_thread(wait_for, lambda: len(world.calls("bob", "judge")) >= 3)
-    async with agent_of(world) as agent:
-        held = await agent("status", run="last")
+    async with agent_of(world) as agent, asyncio.timeout(120):
+        while not (held := await agent("status", run="last"))["stuck"]:  # a try is in flight
+            await asyncio.sleep(0.02)
         assert (held["status"], held["stuck"]["code"]) == ("running", "PROVIDER_FAILED")
         assert "stuck" in held["next"] and "outage" in held["progress"]
         world.panel.reset()
