@@ -36,8 +36,6 @@ class GateState(Model):
     """The comments whose commands have been carried out."""
     fixed: list[str] = []
     """The keys of the findings that any round found fixed."""
-    summaries: list[Summary] = []
-    """The last few, oldest first."""
 
 
 class GateDocument(Document):

@@ -27,6 +27,8 @@ class GateOutcome:
     """Those whose lines can be marked."""
     fixed: Collection[str] = ()
     """The keys of the findings that earlier rounds found fixed."""
+    lacks_replies: bool = False
+    """So a denial that counts may have been taken back."""
     undelivered: list[str] = field(default_factory=list)
 
     @property
@@ -58,7 +60,8 @@ class GateOutcome:
         if not self.passed:
             return "failure"
         waved_through = self.fail_on == "none" and gate_fails("fix", self.verdict)
-        return "neutral" if self.degraded or self.doubtful or waved_through else "success"
+        is_clean = not (self.degraded or self.doubtful or self.lacks_replies or waved_through)
+        return "success" if is_clean else "neutral"
 
     @property
     def title(self) -> str:
@@ -73,6 +76,7 @@ class GateOutcome:
             and not self.degraded
             and not self.passed,
             "at odds with the findings": self.doubtful,
+            "replies not read": self.lacks_replies,
             "some files not read": any(loss.channel == "input-omitted" for loss in losses),
         }
         said = ", ".join(mark for mark, applies in marks.items() if applies)

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote
 
 from council.clients.github import page
 from council.clients.github.job import ActionJob
 from council.clients.github.outcome import GateOutcome
-from council.clients.github.rest import ATTEMPTS, Rest, Undelivered, Unsure, is_by
+from council.clients.github.rest import Rest, Undelivered
 from council.clients.github.runner import Kind, Runner
+from council.clients.github.summary_comment import SummaryComment
 from council.clients.github.threads import Threads
 from council.projections.reports.points import Place, Point
 from council.projections.review.sarif import render_sarif
@@ -54,7 +54,7 @@ def publish(job: ActionJob, runner: Runner, outcome: GateOutcome, name: str) -> 
         with _trying("The comment", outcome):
             head = rest.call("GET", f"pulls/{job.pull.number}")["head"]["sha"]
             if is_latest := head == job.pull.head.sha:
-                _post_comment(rest, job, outcome, name)
+                SummaryComment(rest, job, name).post(outcome, _BODY)
             else:
                 runner.log("The pull request has a newer commit, so its comment is left alone.")
         if is_latest and outcome.report and not outcome.error:
@@ -133,24 +133,6 @@ def _post_check(rest: Rest, job: ActionJob, outcome: GateOutcome, name: str) -> 
     created = rest.call("POST", "check-runs", check)
     for start in range(_ANNOTATIONS_A_REQUEST, len(annotations), _ANNOTATIONS_A_REQUEST):
         rest.call("PATCH", f"check-runs/{int(created['id'])}", {"output": output(start)})
-
-
-def _post_comment(rest: Rest, job: ActionJob, outcome: GateOutcome, name: str) -> None:
-    marker = f"<!-- durable-council {quote(name)} -->"
-    comment = {"body": f"{marker}\n{page.render(job, outcome, _BODY - len(marker) - 1)}"}
-    path = f"issues/{job.pull.number}/comments"
-    for attempt in range(1, ATTEMPTS + 1):
-        marked = [old for old in rest.pages(path) if (old["body"] or "").startswith(marker)]
-        login = rest.login() if marked else ""
-        if ours := [old for old in marked if is_by(old["user"], login)]:
-            rest.call("PATCH", f"issues/comments/{int(ours[0]['id'])}", comment)
-            return
-        try:
-            rest.call("POST", path, comment, repeatable=False)
-            return
-        except Unsure:  # it may be there after all, so look before posting another
-            if attempt == ATTEMPTS:
-                raise
 
 
 def _announce(runner: Runner, outcome: GateOutcome, name: str, *, with_findings: bool) -> None:

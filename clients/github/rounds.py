@@ -17,6 +17,7 @@ from council.clients.github.memory import Forgotten, Memory
 from council.clients.github.outcome import GateOutcome
 from council.clients.github.rest import Rest, Undelivered
 from council.clients.github.runner import Runner
+from council.clients.github.summary_comment import SummaryComment
 from council.clients.github.threads import Threads, key_of
 from council.clients.orders import Review
 from council.clients.orders.review import branch_key
@@ -28,11 +29,8 @@ from council.projections.views import open_view
 from council.rules.losses.leg_losses import INHERITED
 from council.schemas.errors import CouncilError
 from council.schemas.events import AttemptTerminal
-from council.schemas.github import Summary
-from council.schemas.verdict import DecisionEntry, Verdict
+from council.schemas.verdict import DecisionEntry
 from council.store.store import MissingText, Store
-
-_SUMMARIES = 5
 
 
 @dataclass
@@ -71,14 +69,23 @@ class PullRequestRound:
             await asyncio.to_thread(memory.restore, store)
         except Forgotten as why:
             notes.append(first_round(str(why)))
-        with self._reading():
+        with self._reading("The head"):
             self._is_stale = not self._is_at_head()
+        self.outcome.lacks_replies = True
+        with self._reading("The replies"):
             threads = Threads(self.rest, self.job, self.name)
-            self._commands = commands(self.rest, threads, memory.state.obeyed)
+            summary = SummaryComment(self.rest, self.job, self.name)
+            self._commands = commands(self.rest, threads, summary, memory.state.obeyed)
+            self.outcome.lacks_replies = False
+        head = self.job.pull.head.sha
         latest, earlier = next(runs_of_branch(store, branch), None), last_review(store, branch)
-        is_rerun = (memory.state.head, memory.state.settings) == (self.job.pull.head.sha, asked)
+        is_rerun = (memory.state.head, memory.state.settings) == (head, asked)
         # A store that outlives its job may hold a later run, of another commit.
         is_rerun &= bool(latest and {latest.run_id, *latest.ancestors} & {*memory.state.events})
+        if self._is_stale:  # apart, so that no round goes on from it in such a store
+            order = replace(order, branch=f"{order.branch} {head} {asked}")
+            if own := next(runs_of_branch(store, apart := branch_key(order.branch) or ""), None):
+                latest, earlier, is_rerun = own, last_review(store, apart) or earlier, True
         state = open_view(store, latest.run_id).state if latest and is_rerun else None
         lost = {loss.channel for loss in state.losses if loss.kind == "degrade"} if state else set()
         if state and (not state.end or state.end.error or lost - {INHERITED}):
@@ -94,8 +101,6 @@ class PullRequestRound:
                 with suppress(MissingText):  # of what it read, which this job can read again
                     return await council.retry(run, options=options, out_dir=order.out_dir)
         started = None
-        if self._is_stale:  # so that no round goes on from it in such a store
-            order = replace(order, branch=f"{order.branch} (an older commit)")
         if earlier:
             waiting, obeyed = list(self._commands), memory.state.obeyed
             try:
@@ -109,7 +114,7 @@ class PullRequestRound:
                 memory.note(obeyed=obeyed)
         notes = notes or [first_round("no earlier run has findings")]
         started = started or await council.start(replace(order, notes=[*order.notes, *notes]))
-        memory.note(head=self.job.pull.head.sha, settings=asked)
+        memory.note(head=head, settings=asked)
         return started
 
     async def _next(self, council: Council, order: Review) -> Run:
@@ -154,23 +159,18 @@ class PullRequestRound:
             fixed = [key_of(f) for f in outcome.report.findings if f.progress == "fixed"]
             outcome.fixed = sorted({*self._memory.state.fixed, *fixed})
             self._memory.note(fixed=outcome.fixed)
-            self._note_summary(self._memory, outcome.report)
+            self._give_up(self._memory)
 
     def _is_at_head(self) -> bool:
         pull = self.rest.call("GET", f"pulls/{self.job.pull.number}")
         return bool(pull["head"]["sha"] == self.job.pull.head.sha)
 
-    def _note_summary(self, memory: Memory, report: Verdict) -> None:
-        """Also gives up on the commands in the conversation that name no finding."""
-        for command in (command for command in self._commands if not command.key):
-            said = f"The /council command of {command.by} names no finding of the summary."
-            self.runner.annotate("warning", f"{said} Give its id, or reply to it.", title=self.name)
+    def _give_up(self, memory: Memory) -> None:
+        """On the commands in the conversation that name no finding."""
+        for command in (command for command in self._commands if command.trouble):
+            said = f"The /council command of {command.by} {command.trouble}"
+            self.runner.annotate("warning", said, title=self.name)
             memory.note(obeyed=[*memory.state.obeyed, command.comment])
-        with suppress(Undelivered, ValueError, LookupError, TypeError):  # the posting will say so
-            if self._is_at_head():
-                keys = {finding.id: key_of(finding) for finding in report.findings}
-                summary = Summary(at=datetime.now(UTC).replace(microsecond=0), keys=keys)
-                memory.note(summaries=[*memory.state.summaries[-_SUMMARIES:], summary])
 
     def _obey(self, store: Store, run_id: str) -> bool:
         """Each command once, so that a denial that has lapsed with its code is not made again."""
@@ -179,8 +179,7 @@ class PullRequestRound:
             view = open_view(store, run_id)
             if not (isinstance(view, ReviewView) and view.is_tallied and view.state.end):
                 break
-            summaries = self._memory.state.summaries if self._memory else []
-            if not (ids := command.findings_in(view.verdict, summaries)):
+            if not (ids := command.findings_in(view.verdict)):
                 continue
             denials = [DecisionEntry(id=name, decision="denied", note=command.note) for name in ids]
             made, undone = (denials, []) if command.denies else ([], ids)
@@ -201,10 +200,10 @@ class PullRequestRound:
             self.outcome.undelivered += [why] * (why not in self.outcome.undelivered)
 
     @contextmanager
-    def _reading(self) -> Iterator[None]:
+    def _reading(self, what: str) -> Iterator[None]:
         try:
             yield
         except Undelivered as error:
-            self.outcome.undelivered.append(f"The replies could not be read. {error}")
+            self.outcome.undelivered.append(f"{what} could not be read. {error}")
         except (ValueError, LookupError, TypeError):
-            self.outcome.undelivered.append("The replies could not be read. It was not GitHub.")
+            self.outcome.undelivered.append(f"{what} could not be read. It was not GitHub.")

@@ -1,6 +1,7 @@
 """A pull request from push to push, each job on a runner that has only the cached state."""
 
 import shutil
+import time
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime, timedelta
@@ -38,7 +39,7 @@ def job(pull, *flags, same_store=False):
     if not same_store:
         fresh_runner(world)
     before = len(world.calls())
-    result = world.cli(*JOB, *flags)
+    result = world.cli(*(["github", "--json"] if "--state" in flags else JOB), *flags)
     result.calls = [(call.model, stage_of(call)) for call in world.calls()[before:]]
     assert result.json["undelivered"] == [] or flags
     return result
@@ -239,6 +240,7 @@ def test_an_older_commits_job_changes_nothing_that_is_remembered(pull, github, w
     new = event.read_text()
     event.write_text(old)
     assert job(pull, same_store=same_store).code == 0
+    assert not same_store or job(pull, same_store=True).calls == []
     event.write_text(new)
     again = job(pull, same_store=same_store)
     assert (again.code, again.calls, github.reviews.resolved) == (3, [], set())
@@ -271,3 +273,43 @@ def test_the_repositorys_file_cannot_seat_the_runners_agent(pull, world):
     pull.push({"b.py": module("b")})
     result = job(pull)
     assert (result.calls, result.json["error"]["code"]) == ([], "BAD_CONFIG")
+
+
+@pytest.mark.parametrize("mishap", ["unposted", "older state"])
+def test_an_id_means_what_the_comment_showed(pull, github, world, mishap):
+    job(pull)
+    shutil.copytree(world.path / "state", world.path / "cached")
+    pull.push({"b.py": "b_1 = BUG\n"})
+    if mishap == "unposted":
+        github.fail("PATCH issues/comments/1", 403, "No.")
+    job(pull, "--name", "Council")
+    if mishap == "older state":
+        shutil.rmtree(world.path / "state")
+        (world.path / "cached").rename(world.path / "state")
+    github.comment("/council deny A1", "lead")
+    job(pull)
+    dismissed = [name for name, top in threads(github).items() if "**Dismissed" in top["body"]]
+    assert dismissed == ["a_10" if mishap == "unposted" else "b_1"]
+
+
+def test_a_denial_counts_for_one_of_two_checks(pull, github, world):
+    def both():
+        return [job(pull, "--name", name, "--state", name) for name in ("Style", "Style two")]
+
+    both()
+    github.comment("/council deny A1 A2", "lead")
+    time.sleep(1)  # GitHub dates a comment to the second
+    for result in both():
+        assert result.code == 3 and "could be for another check's A1" in result.err
+    github.comment("/council deny style two R1A1, R1A2 Meant.", "lead")
+    results = both()
+    assert [(r.code, "/council command" in r.err) for r in results] == [(3, False), (0, False)]
+
+
+def test_a_pass_is_not_clean_while_the_replies_cannot_be_read(pull, github):
+    job(pull)
+    github.comment("/council deny A1 A2", "lead")
+    assert job(pull).json["conclusion"] == "success"
+    github.fail("GET pulls/7/comments", 403, "No.")
+    unread = job(pull, "--gate-only").json
+    assert unread["conclusion"] == "neutral" and "replies not read" in unread["title"]
