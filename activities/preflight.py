@@ -22,6 +22,7 @@ from council.schemas.requests import Request
 from council.schemas.steps import Bench
 
 SHADOWED = "alias-shadowed"
+REROUTED = "rerouted"
 
 
 async def preflight(gateway: Gateway, request: Request) -> Bench:
@@ -47,6 +48,7 @@ async def preflight(gateway: Gateway, request: Request) -> Bench:
     losses = [_unchecked(provider, why) for provider, why in unchecked.items() if why]
     aliases = request.options.aliases
     losses += [_shadowed(routes[m]) for m in named if gateway.shadows(routes[m], aliases)]
+    losses += filter(None, (_rerouted(routes[m], request.earlier_routes.get(m)) for m in named))
     if check_routes := protocol_of(request).check_routes:
         losses += check_routes(request, routes)
     losses += check_sight(routes.values()) if request.pictures else []
@@ -80,6 +82,12 @@ async def _route(gateway: Gateway, model: str, request: Request, tokens: int) ->
         aliases=options.aliases,
     )
     route = await find()
+    if route.hosted and (was := request.earlier_routes.get(model)) and not was.hosted:
+        raise CouncilError(
+            "BAD_MODEL",
+            f"The run sent {model} to your own {was.provider}, not to {route.provider}.",
+            "Add that provider again with `council provider add`, or start a new run.",
+        )
     if route.hosted and route.context and tokens > route.context:
         fresh = await find(afresh=True)  # the list on file may be a day old
         route = route if gateway.unchecked(fresh) else fresh
@@ -116,6 +124,19 @@ def _shadowed(route: Route) -> Loss:
         why=f"it shadows the built-in one, which follows {BUILT_IN[route.model]}",
         effect="The run uses yours.",
         remedy=f"`council aliases remove {route.model}` goes back to the built-in one.",
+    )
+
+
+def _rerouted(route: Route, was: Route | None) -> Loss | None:
+    if not was or (was.provider, was.model_id) == (route.provider, route.model_id):
+        return None
+    return Loss(
+        kind="info",
+        channel=REROUTED,
+        what=f"{route.model} no longer leads where it did in the run that this retries",
+        why=f"it now leads to {route.model_id}"
+        + ", through another provider" * (was.provider != route.provider),
+        effect="What that run lacks is asked there, at its price.",
     )
 
 

@@ -17,7 +17,7 @@ from pydantic.json_schema import SkipJsonSchema
 
 from council.schemas.approval import Approval
 from council.schemas.base import Model, Omitted, Section, Sparse, TextHash
-from council.schemas.calls import Effort, ModelSettings
+from council.schemas.calls import Effort, ModelSettings, Route
 from council.schemas.legs import Seat
 from council.schemas.limits import MAX_TURNS
 from council.schemas.losses import Loss
@@ -290,6 +290,8 @@ class Request(Model):
     """The runs that this one retries, nearest first. Their finished calls are reused."""
     first_asked_at: datetime | None = None
     """When the earliest of them began."""
+    earlier_routes: Sparse[dict[str, Route]] = {}
+    """Where their models led."""
     changes: list[TextHash] = []
     """What people asked those runs to change. It is asked again before any gate."""
     answers: list[Approval] = []

@@ -278,7 +278,8 @@ class Directory:
         for model, price in prices.items():
             name, _, model_id = model.partition("/")
             for known in (self._hosted, self._added, self._presumed):
-                if found := known.get(name) or known.get(ALIASES.get(name, name)):
+                spellings = name, name.lower(), ALIASES.get(name.lower(), "")
+                if found := next(filter(None, map(known.get, spellings)), None):
                     known[found.name] = replace(found, prices={**found.prices, model_id: price})
         self._servers = self._presumed | self._added
         self._via = value("COUNCIL_GATEWAY") or "auto"
@@ -328,9 +329,10 @@ class Directory:
                 "Write it as provider/model, such as openai/gpt-5; "
                 "`council provider list` shows the providers.",
             )
-        if name in self._servers:
-            return self.named(name), model_id
-        vendor, via = ALIASES.get(name.lower(), name.lower()), via or self._default_via()
+        vendor = ALIASES.get(name.lower(), name.lower())
+        if own := next(filter(self._servers.__contains__, (name, name.lower(), vendor)), None):
+            return self.named(own), model_id
+        via = via or self._default_via()
         direct = self._hosted.get(vendor) if via != "openrouter" else None
         if vendor == "openrouter" or (direct and direct.key):
             return self.named(vendor, hosted=True), model_id

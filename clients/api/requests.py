@@ -178,6 +178,7 @@ def from_run(
     notes = [*earlier.changes, *(approval.note for approval in sent_back if approval.note)]
     changes = fresh | {
         "first_asked_at": earlier.first_asked_at or earlier.created_at,
+        "earlier_routes": earlier.earlier_routes | state.routes,
         "changes": notes,
         "notes": list(dict.fromkeys([*earlier.notes, *_refusals(state, options)])),
         "chair": chair,

@@ -28,7 +28,7 @@ async def preflight_here(session: Session, request: Request, *, starting: bool =
 
     Only when `starting` is anything downloaded or loaded.
     """
-    from council.activities.preflight import SHADOWED, preflight
+    from council.activities.preflight import REROUTED, SHADOWED, preflight
 
     names, aliases = _models_of(request), request.options.aliases
     if sources_of(names, aliases):
@@ -43,7 +43,7 @@ async def preflight_here(session: Session, request: Request, *, starting: bool =
     else:
         bench = await preflight(session.gateway, request)
     for loss in bench.losses:
-        if loss.channel in (SHADOWED, TIGHT, "models-unchecked", "one-model"):
+        if loss.channel in (SHADOWED, REROUTED, TIGHT, "models-unchecked", "one-model"):
             session.notify(one_line(f"{loss.what}: {loss.why.rstrip('.')}."))
     if starting and announced.get():
         from council.rules.money.estimate import estimate, format_estimate

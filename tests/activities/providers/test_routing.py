@@ -36,9 +36,12 @@ async def test_where_a_name_leads(bench, server, model, unset, provider, model_i
     assert not server.listings
 
 
-async def test_an_added_name_wins_and_gets_no_vendor_key(bench):
-    bench.configure(name="openai")
-    assert (await bench.ask("openai/gpt-4o")).usage.cost.source == "free"
+@pytest.mark.parametrize(
+    ("name", "spelt"), [("openai", "openai"), ("openai", "OpenAI"), ("google", "gemini")]
+)
+async def test_an_added_name_wins_and_gets_no_vendor_key(bench, name, spelt):
+    bench.configure(name=name)
+    assert (await bench.ask(f"{spelt}/gpt-4o")).usage.cost.source == "free"
     assert "authorization" not in bench.sent.headers
 
 

@@ -104,3 +104,12 @@ def test_a_frozen_engine_fails(user):
         assert ("engine", "fail") in unwell(user.cli("doctor", "--json"))
     finally:
         server.resume()
+
+
+def test_a_price_or_limit_for_no_provider_is_a_warning(user):
+    user.set(COUNCIL_TEMPORAL_BIN=user.path / "missing")
+    price = "{ input = 1, output = 1 }"
+    configure(
+        f'[limits.opnai]\nconcurrency = 1\n[prices]\n"opnai/a" = {price}\n"OpenAI/a" = {price}'
+    )
+    assert unwell(user.cli("doctor", "--json")).count(("config", "warn")) == 2
