@@ -5,7 +5,7 @@ from itertools import dropwhile
 
 from council.inputs.reading import Cause, Reading
 from council.rules.change.pieces import HEADER_ROW, patches_of
-from council.rules.places.diffs import rows_of
+from council.rules.places.diffs import Line, rows_of
 from council.schemas.requests import File
 
 _GIT_HEADER = re.compile(r"(?m)^diff --git ")
@@ -55,19 +55,35 @@ def _split(patch: str) -> tuple[str, str]:
 def _without_patch(body: str, after: str, is_diff: bool) -> str:
     """What follows its last hunk. In a text that is no diff, the lines keep their numbers."""
     rows = (body + after).split("\n")
-    if in_hunks := [at for at, line in enumerate(rows_of("", body)) if not line or line.hunk]:
-        rest = list(dropwhile(lambda row: row.startswith(tuple("+- ")), rows[in_hunks[-1] + 1 :]))
+    lines = list(rows_of("", body))
+    if in_hunks := [at for at, line in enumerate(lines) if not line or line.hunk]:
+        rest = list(dropwhile(_has_sign, rows[in_hunks[-1] + 1 :]))
     else:  # in a diff, the rest may be a change of a form that we cannot read
         rest = after.split("\n") if is_diff else list(dropwhile(HEADER_ROW.match, rows))
-    rest = rest[_stray_rows(rest) :]
+    rest = rest[_stray_rows(rest, is_whole=_ends_as_counted(lines)) :]
     return "\n".join(rest if is_diff else [""] * (len(rows) - len(rest)) + rest)
 
 
-def _stray_rows(rows: list[str]) -> int:
-    """A hunk that was wrapped, shortened or miscounted goes on past where it seems to end."""
+def _has_sign(row: str) -> bool:
+    return row.startswith(tuple("+- "))
+
+
+def _ends_as_counted(lines: list[Line | None]) -> bool:
+    if not (changed := [line for line in lines if line and line.hunk]):
+        return False
+    hunk = changed[-1].hunk
+    counted = re.search(r" \+\d+(?:,(\d+))?", hunk.header if hunk else "")
+    new = sum(line.hunk is hunk and line.side != "-" for line in changed)
+    return bool(counted and new >= int(counted[1] or 1))
+
+
+def _stray_rows(rows: list[str], *, is_whole: bool) -> int:
+    """A hunk that was miscounted goes on past a blank row, and one that was wrapped or shortened
+    past words too."""
     count = 0
     for at, row in enumerate(rows):
-        if _NEXT_PART.match(row) or at > count + _CONTEXT_ROWS:
+        is_words = row.strip() and not (_has_sign(row) or row.startswith("@@"))
+        if _NEXT_PART.match(row) or at > count + _CONTEXT_ROWS or (is_whole and is_words):
             break
         if _CHANGED_ROW.match(row) or (0 < count == at and row.startswith(" ")):
             count = at + 1

@@ -28,6 +28,7 @@ _INJECTED = re.compile(
     r"(?m)(?P<begins>^[ \t]*+|(?<=>))?<(?P<closes>/)?(?P<name>system-reminder|task-notification"
     r"|local-command-\w+|bash-std\w+|ide_selection|ide_opened_file)>(?=(?P<quoted>[`\"'])?)"
 )
+_PART_OF_A_RECORD = re.compile(rb'\A\s*\{|\}\Z|\w": ?["{[]|\0')
 _COMMAND = re.compile(r"<command-(?:name|args)>([^<]*+(?><(?!/?command-)[^<]*+)*+)")
 
 
@@ -50,7 +51,7 @@ def read_transcript(
     main = [turn for turn in turns if not turn.get("isSidechain")] or turns
     missing["subagent message"] += len(turns) - len(main)
     text = plain_text("\n".join(_conversation(main, missing)))
-    if not text:
+    if not (text or beside):
         raise CouncilError(
             "BAD_INPUT", f"{name} is a session in which nothing was said.", "Give another session."
         )
@@ -70,17 +71,20 @@ def _records(
         data = data.replace(b"\r\n", b"\n")
     if not (required or any(f'"{key}"'.encode() in data for key in _SESSION_KEYS)):
         return [], []
-    lines = list(filter(None, map(bytes.strip, data.split(b"\n"))))
+    lines = list(filter(None, map(bytes.rstrip, data.split(b"\n"))))
     records: list[Record] = []
     beside: list[str] = []
     for are_records, group in groupby(map(_parsed, lines), lambda each: isinstance(each, dict)):
         found = list(group)
         if are_records:
             records += found
-        elif required or not all(map(_is_prose, found)):
-            missing["damaged line"] += len(found)
-        else:
-            beside += [line.decode(errors="replace") for line in found if line[:3] != b"```"]
+            continue
+        damaged = [at for at, line in enumerate(found) if required or not _is_prose(line)]
+        first, end = (damaged[0], damaged[-1] + 1) if damaged else (0, 0)
+        missing["damaged line"] += end - first
+        beside += [line.decode(errors="replace") for line in found[:first] + found[end:]]
+    if all(line.startswith("```") for line in beside):
+        beside = []
     return (records, beside) if required or _is_session(lines, records) else ([], [])
 
 
@@ -93,7 +97,7 @@ def _parsed(line: bytes) -> Any:
 
 
 def _is_prose(line: bytes) -> bool:
-    return not (line.startswith(b"{") or line.endswith(b"}") or b'":' in line or b"\0" in line)
+    return not _PART_OF_A_RECORD.search(line)
 
 
 def _is_session(lines: list[bytes], records: list[Record]) -> bool:

@@ -242,3 +242,19 @@ def test_a_pasted_session_loses_its_tool_results_and_keeps_the_words_around_it(t
 def test_the_programs_tags_go_whole_whatever_they_hold_or_are_followed_by(tmp_path, said):
     (path := tmp_path / "s.jsonl").write_text(session(f"{said}`a` is wrong\n{said}"))
     assert "## User\n\n`a` is wrong\n" in sent([path]) and "HIDDEN" not in sent([path])
+
+
+@pytest.mark.parametrize(
+    "words", ["Is it right?\n-Bob\n", "\nIt fails:\n+ make test\nFAILED\n+ exit\n"]
+)
+def test_words_after_a_tidy_patch_that_is_excluded_stay(tmp_path, words):
+    other = PAY.replace("private/", "") + "@@ -1 +1 @@\n-a\n+b\n"
+    (path := tmp_path / "a.txt").write_text(f"{other}{PAY}@@ -1 +1 @@\n-a\n+HIDDEN\n{words}")
+    assert words in without_private(path) and "HIDDEN" not in without_private(path)
+
+
+def test_a_question_about_records_keeps_its_code_though_they_say_nothing(tmp_path):
+    asked = 'Why?\n```\nif kind == "user":\n    fail()\n```\n'
+    records = session(*[[{"type": "tool_result", "content": "HIDDEN"}]] * 5)
+    (path := tmp_path / "a.md").write_text(asked + records)
+    assert asked in sent([path]) and "HIDDEN" not in sent([path])
