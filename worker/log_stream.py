@@ -3,6 +3,7 @@
 import json
 import os
 import threading
+import time
 from collections import deque
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -48,7 +49,10 @@ class LogStream:
             data = memoryview("".join(self._take()).encode())
             with suppress(OSError):
                 while data:
-                    data = data[os.write(_STDERR, data) :]
+                    try:
+                        data = data[os.write(_STDERR, data) :]
+                    except BlockingIOError:  # whoever made the pipe chose that
+                        time.sleep(0.05)
 
     def _take(self) -> list[str]:
         with self._changed:

@@ -7,6 +7,7 @@ from council.clients.session import Session
 from council.projections import daily_sums
 from council.projections.run_search import index_older_runs
 from council.schemas.errors import CouncilError
+from council.schemas.events import RunStarted
 from council.schemas.store import StoreConverted
 from council.store.cipher import KEY_VARIABLE, KeyRefused
 from council.store.converting import convert, remove_remnants
@@ -22,6 +23,7 @@ _OLD_BACKUPS = (
     f"Put the new key in {KEY_VARIABLE} for every client and worker. Earlier backups still need "
     "the old one."
 )
+_EMPTY = "It holds no run. If you expected some, keep the old key, and check COUNCIL_STORE_URL."
 
 
 def encrypt(session: Session) -> StoreConverted:
@@ -75,6 +77,9 @@ def _give_key(session: Session, old: bytes | None, new: bytes, note: str) -> Sto
             convert(store, new, also=daily_sums.forget)
     with closing(Store(url, new)) as store:
         remove_remnants(store)
+        with store.read() as reader:  # a mistyped address makes a new store
+            is_empty = old and not reader.seq_before_newest(RunStarted, 0)
+        notes = [note, *[_EMPTY] * bool(is_empty)]
         return StoreConverted(
-            store_id=store.id, changed=not is_done, generation=store.cipher.generation, notes=[note]
+            store_id=store.id, changed=not is_done, generation=store.cipher.generation, notes=notes
         )

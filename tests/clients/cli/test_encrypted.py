@@ -228,7 +228,8 @@ def test_after_a_rotation_the_workspace_under_the_old_key_is_not_offered(world):
     world.set(COUNCIL_STORE_KEY=KEY)
     old = workspace()
     world.cli("store", "keygen", "new.key")
-    assert world.cli("store", "rotate", "new.key").code == 0
+    rotated = world.cli("store", "rotate", "new.key")
+    assert rotated.code == 0 and "holds no run" in rotated.err
     world.set(COUNCIL_STORE_KEY=(world.path / "new.key").read_text())
     new = workspace()
     assert not new["alreadyRunning"] and new["url"] != old["url"]

@@ -5,6 +5,7 @@ import os
 import socket
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from datetime import timedelta
 
@@ -20,6 +21,7 @@ from council.worker.engine.embedded import EmbeddedEngine
 from council.worker.engine.failures import failed_start
 from council.worker.engine.folder import MAX_LOG_BYTES, EngineFolder, State
 from council.worker.engine.processes import all_servers
+from council.worker.engine.supervisor import _supervise
 from council.worker.locks import is_locked, try_lock
 
 pytestmark = pytest.mark.slow
@@ -211,6 +213,15 @@ def test_a_held_lock_is_blamed_on_a_suspended_command(engine, folder, monkeypatc
     with try_lock(folder.control_lock), pytest.raises(CouncilError) as caught:
         engine.status()
     assert "suspended" in caught.value.hint
+
+
+def test_a_held_lock_does_not_end_the_supervisor(folder, monkeypatch):
+    monkeypatch.setattr("council.worker.engine.folder.CONTROL_SECONDS", 0)
+    with ThreadPoolExecutor() as pool:
+        with try_lock(folder.control_lock):
+            watch = pool.submit(_supervise, folder, try_lock(folder.supervisor_lock))
+            wait([watch], timeout=1)
+        assert watch.result() is None
 
 
 def test_a_failed_start_keeps_its_cause_and_blames_no_database_for_a_flag(folder):
