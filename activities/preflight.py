@@ -82,7 +82,8 @@ async def _route(gateway: Gateway, model: str, request: Request, tokens: int) ->
         aliases=options.aliases,
     )
     route = await find()
-    if route.hosted and (was := request.earlier_routes.get(model)) and not was.hosted:
+    was = request.earlier_routes.get(model)
+    if was and not was.hosted and (route.hosted or route.provider == "openrouter" != was.provider):
         raise CouncilError(
             "BAD_MODEL",
             f"The run sent {model} to your own {was.provider}, not to {route.provider}.",

@@ -15,6 +15,7 @@ _NEXT_PART = re.compile(r"```|From [0-9a-f]{40} |commit [0-9a-f]{7}")
 # Also of a word diff, but no rule, bullet or signature.
 _CHANGED_ROW = re.compile(r"\+|@@|-(?!-| \S| ?\r?$)|(?=.*\[-).*-\]|(?=.*\{\+).*\+\}")
 _CONTEXT_ROWS = 8
+_COUNT = re.compile(r" [-+]\d+(?:,(\d+))?")
 
 
 def narrowed(file: File, reading: Reading, *, in_folder: bool = False) -> File | None:
@@ -60,7 +61,7 @@ def _without_patch(body: str, after: str, is_diff: bool) -> str:
         rest = list(dropwhile(_has_sign, rows[in_hunks[-1] + 1 :]))
     else:  # in a diff, the rest may be a change of a form that we cannot read
         rest = after.split("\n") if is_diff else list(dropwhile(HEADER_ROW.match, rows))
-    rest = rest[_stray_rows(rest, is_whole=_ends_as_counted(lines)) :]
+    rest = rest[_stray_rows(rest, is_whole=_ends_as_counted(rows, lines)) :]
     return "\n".join(rest if is_diff else [""] * (len(rows) - len(rest)) + rest)
 
 
@@ -68,13 +69,14 @@ def _has_sign(row: str) -> bool:
     return row.startswith(tuple("+- "))
 
 
-def _ends_as_counted(lines: list[Line | None]) -> bool:
-    if not (changed := [line for line in lines if line and line.hunk]):
+def _ends_as_counted(rows: list[str], lines: list[Line | None]) -> bool:
+    """Whether its last hunk has as many old lines, and new ones, as its header says."""
+    headers = [at for at, line in enumerate(lines) if not line and rows[at].startswith("@@")]
+    if not headers:
         return False
-    hunk = changed[-1].hunk
-    counted = re.search(r" \+\d+(?:,(\d+))?", hunk.header if hunk else "")
-    new = sum(line.hunk is hunk and line.side != "-" for line in changed)
-    return bool(counted and new >= int(counted[1] or 1))
+    old, *_, new = (int(count or 1) for count in _COUNT.findall(rows[headers[-1]].split(" @@")[0]))
+    sides = [line.side for line in lines[headers[-1] :] if line and line.hunk]
+    return len(sides) - sides.count("+") >= old and len(sides) - sides.count("-") >= new
 
 
 def _stray_rows(rows: list[str], *, is_whole: bool) -> int:

@@ -87,8 +87,9 @@ def _by_id(
     if (check or summary.name).lower() != summary.name.lower() or {*ids} <= {*theirs} - {*own}:
         return
     keys, trouble = list(map(own.get, ids)), _NAMES_NONE
-    if shared := next((name for name in theirs if name in own), None):
-        example = f"/council {said[1]} {summary.name} {shared}"
+    shared = next((name for name in theirs if name in own), None)
+    if shared and said[1].lower() == "deny":  # to reopen too much is safe
+        example = f"/council deny {summary.name} {shared}"
         keys, trouble = [], f"could be for another check's {shared}. Write `{example}`."
     yield _command(comment, "comment", said[1], named[3], keys=keys, trouble=trouble)
 

@@ -67,8 +67,9 @@ class SummaryComment:
 
     def _body(self, outcome: GateOutcome, max_bytes: int) -> str:
         history = self._history(self.name)
-        findings = outcome.report.findings[:_MOST_IDS] if outcome.report else []
-        keys = {finding.id: key_of(finding) for finding in findings}
+        shown = [point.finding for point in outcome.points]
+        findings = {f.id: f for f in [*shown, *(outcome.report.findings if outcome.report else [])]}
+        keys = {name: key_of(findings[name]) for name in list(findings)[:_MOST_IDS]}
         if outcome.report and not (history and history[-1].keys == keys):
             history.append(Summary(at=datetime.now(UTC).replace(microsecond=0), keys=keys))
         head = f"<!-- durable-council {quote(self.name)} -->\n{_written(history)}"

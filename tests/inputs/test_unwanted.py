@@ -204,10 +204,12 @@ PAY = "diff --git a/private/pay b/private/pay\n--- a/private/pay\n+++ b/private/
         "@@ -1,2 +1,3 @@\n one that was\nwrapped\n two\n+HIDDEN\n HIDDEN\n",
         "@@ -1,9 +1,9 @@\n one\n...\n-HIDDEN\n",
         "@@ -1 +1 @@\n one\n\n+HIDDEN\n",
+        "@@ -1,3 +0,0 @@\n-one that was\nwrapped\n-HIDDEN\n-HIDDEN\n",
+        "@@ -1 +1 @@\n-a\n+b\n@@ -9 +9 @@ def long(\nname):\n-HIDDEN\n+HIDDEN\n",
         "@@\n one\n+HIDDEN\n",
         "@@ -1,2 +1,2 @@\none\n[-two-]{+HIDDEN+}\n",
     ],
-    ids=["wrapped", "shortened", "miscounted", "unnumbered", "by-word"],
+    ids=["wrapped", "shortened", "miscounted", "deleted", "heading", "unnumbered", "by-word"],
 )
 @pytest.mark.parametrize("opening", ["", "Build\n~~~~~\n"])
 def test_all_of_an_untidy_patch_is_excluded_and_no_more(tmp_path, hunks, opening):

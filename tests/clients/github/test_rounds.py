@@ -304,6 +304,8 @@ def test_a_denial_counts_for_one_of_two_checks(pull, github, world):
     github.comment("/council deny style two R1A1, R1A2 Meant.", "lead")
     results = both()
     assert [(r.code, "/council command" in r.err) for r in results] == [(3, False), (0, False)]
+    github.comment("/council reopen R1A1", "lead")
+    assert [result.code for result in both()] == [3, 3]
 
 
 def test_a_pass_is_not_clean_while_the_replies_cannot_be_read(pull, github):
