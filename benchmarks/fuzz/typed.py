@@ -36,17 +36,17 @@ def match_globs(text):
 def read_github_comment(text):
     """As a reply and in the conversation. Only a comment that opens with the command is one."""
     comment = {"id": 2, "body": text, "user": {"login": "a"}, "created_at": "2026-01-01T00:00:00Z"}
-    rest = SimpleNamespace(pages=lambda _: [comment], call=lambda *_: {"permission": "write"})
-    threads = SimpleNamespace(
-        ours={"key": {"id": 1}},
-        comments=[comment | {"in_reply_to_id": 1}],
-        job=SimpleNamespace(pull=SimpleNamespace(number=1)),
+    rest = SimpleNamespace(call=lambda *_: {"permission": "write"})
+    threads = SimpleNamespace(ours={"A1": {"id": 1}}, comments=[comment | {"in_reply_to_id": 1}])
+    shown = {word: word for word in re.findall(r"\w+", text)}  # so that a key tells its id
+    summary = SimpleNamespace(
+        conversation=[comment], name="Council", checks={"Council"}, keys_shown=lambda *_: shown
     )
-    found = commands(rest, threads, ())
+    found = commands(rest, threads, summary, ())
     for command in found:
         opening, word, *_ = text.lower().split()
         assert opening == "/council" and command.denies == word.startswith("deny")
-        assert all(re.fullmatch(r"(R\d+)?[A-Z]\d+", name) for name in command.ids)
+        assert all(re.fullmatch(r"(R\d+)?[A-Z]\d+", name) for name in command.keys)
         assert len(note := command.note or "") <= 2000 and "\n" not in note
     return found
 
