@@ -13,7 +13,14 @@ from council.schemas.errors import CouncilError
 from council.worker.config.settings import Settings
 from council.worker.engine import processes, server
 from council.worker.engine.failures import explained, failed_start, unavailable
-from council.worker.engine.folder import CONTROL_SECONDS, HOST, POLL_SECONDS, EngineFolder, State
+from council.worker.engine.folder import (
+    CONTROL_SECONDS,
+    HOST,
+    POLL_SECONDS,
+    EngineFolder,
+    KeptLocked,
+    State,
+)
 from council.worker.engine.supervisor import ensure_supervisor
 from council.worker.locks import is_locked, try_lock
 from council.worker.programs.finding import temporal_binary
@@ -115,7 +122,7 @@ class EmbeddedEngine:
         with explained(self._folder):
             while (lock := try_lock(self._folder.control_lock)) is None:
                 if time.monotonic() > deadline:
-                    raise self._folder.locked()
+                    raise KeptLocked
                 await asyncio.sleep(POLL_SECONDS)
             with lock:
                 state = self._folder.read()

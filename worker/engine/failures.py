@@ -8,7 +8,7 @@ import psutil
 
 from council.rules.text.printable import one_line
 from council.schemas.errors import CouncilError
-from council.worker.engine.folder import EngineFolder
+from council.worker.engine.folder import EngineFolder, KeptLocked
 
 
 def unavailable(message: str, hint: str) -> CouncilError:
@@ -37,6 +37,9 @@ def failed_start(folder: EngineFolder, what: str) -> CouncilError:
 def explained(folder: EngineFolder) -> Iterator[None]:
     try:
         yield
+    except KeptLocked:
+        message = f"Another process keeps {folder.control_lock} locked."
+        raise unavailable(message, "Continue or end any suspended `council` command.") from None
     except (OSError, psutil.Error) as error:
         raise unavailable(
             f"The embedded engine cannot run in {folder.path}: {one_line(str(error))}.",

@@ -12,7 +12,6 @@ from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from council.schemas.errors import CouncilError
 from council.store.atomic import replacing
 from council.worker.locks import is_locked, try_lock
 
@@ -20,6 +19,10 @@ HOST = "127.0.0.1"
 MAX_LOG_BYTES = 1024 * 1024
 CONTROL_SECONDS = 30
 POLL_SECONDS = 0.01
+
+
+class KeptLocked(TimeoutError):
+    """The control lock. It is no CouncilError, which would make the supervisor load pydantic."""
 
 
 @dataclass
@@ -63,15 +66,10 @@ class EngineFolder:
         deadline = time.monotonic() + CONTROL_SECONDS
         while (lock := try_lock(self.control_lock)) is None:
             if time.monotonic() > deadline:
-                raise self.locked()
+                raise KeptLocked
             time.sleep(POLL_SECONDS)
         with lock:
             yield self.read()
-
-    def locked(self) -> CouncilError:
-        message = f"Another process keeps {self.control_lock} locked."
-        hint = "Continue or end any suspended `council` command."
-        return CouncilError("ENGINE_UNAVAILABLE", message, hint)
 
     def read(self) -> State:
         try:

@@ -13,7 +13,6 @@ from typing import BinaryIO
 
 import psutil
 
-from council.schemas.errors import CouncilError
 from council.worker.engine import processes, server
 from council.worker.engine.folder import EngineFolder
 from council.worker.locks import is_locked, try_lock
@@ -33,7 +32,7 @@ def _supervise(folder: EngineFolder, lock: BinaryIO) -> None:
     last_change, idle_since = 0, time.monotonic()
     while _is_in_place(folder, lock):
         # A full disk or a suspended command must not end the watch.
-        with suppress(OSError, CouncilError), folder.control() as state:
+        with suppress(OSError), folder.control() as state:
             watched = processes.server_with_pid(folder, state.pid)
             users = folder.count_users(state)
             change = folder.leases.stat().st_mtime_ns  # shows users that came and went unseen

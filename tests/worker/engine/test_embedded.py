@@ -224,6 +224,11 @@ def test_a_held_lock_does_not_end_the_supervisor(folder, monkeypatch):
         assert watch.result() is None
 
 
+def test_the_supervisor_loads_no_pydantic():
+    code = "import sys, council.worker.engine.supervisor; sys.exit('pydantic' in sys.modules)"
+    assert subprocess.call([sys.executable, "-c", code]) == 0
+
+
 def test_a_failed_start_keeps_its_cause_and_blames_no_database_for_a_flag(folder):
     folder.log.write_text(f"Error: {'could not build: ' * 60}unknown flag: --sqlite-pragma\n")
     error = failed_start(folder, "stopped")
