@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from council.activities.call_control import CallControl
-from council.activities.waiting import first_of
+from council.activities.waiting import cancel_all, first_of
 from council.store.store import Store
 from council.worker.config.settings import Settings
 from council.worker.config.store_key import store_key
@@ -81,20 +81,14 @@ class Session:
 
     async def stop_drives(self) -> bool:
         """Says whether any was under way."""
-        return await _cancel(list(self.drives.values()))
+        return await cancel_all(self.drives.values())
 
     async def close(self) -> None:
         await self.stop_drives()
-        await _cancel([connection.task for connection in self.connections.values()])
+        await cancel_all(connection.task for connection in self.connections.values())
         if "gateway" in vars(self):
             await self.gateway.aclose()
         if "store" in vars(self):
             if self.store.listeners:
                 await asyncio.to_thread(stop_following, self.store)
             self.store.close()
-
-
-async def _cancel(tasks: list[asyncio.Task[None]]) -> bool:
-    cancelled = [task.cancel() for task in tasks]
-    await asyncio.gather(*tasks, return_exceptions=True)
-    return any(cancelled)

@@ -14,7 +14,7 @@ _MOST_LINES = 20_000
 _LAST_WORDS_SECONDS = 2
 
 
-def log_line(level: str, message: str, logger: str = "council.pool") -> dict[str, Any]:
+def log_line(level: str, message: str, logger: str) -> dict[str, Any]:
     now = datetime.now(UTC).isoformat()
     return {"ts": now, "level": level, "logger": logger, "message": message}
 

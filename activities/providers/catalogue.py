@@ -12,6 +12,7 @@ from council.activities.providers.connections import Connections
 from council.activities.providers.endpoints import Endpoint
 from council.activities.providers.listing import Listing, fetch
 from council.activities.providers.masking import Masker
+from council.activities.waiting import cancel_all
 from council.schemas.base import Model
 from council.schemas.errors import CouncilError
 from council.store.atomic import replacing
@@ -60,9 +61,7 @@ class Catalogue:
             raise self._masker.error(error) from None
 
     async def aclose(self) -> None:
-        for task in self._fetches.values():
-            task.cancel()
-        await asyncio.gather(*self._fetches.values(), return_exceptions=True)
+        await cancel_all(self._fetches.values())
 
     async def _fetch(self, endpoint: Endpoint) -> Listing:
         listing = await fetch(endpoint, self._connections)

@@ -278,8 +278,7 @@ class Directory:
         for model, price in prices.items():
             name, _, model_id = model.partition("/")
             for known in (self._hosted, self._added, self._presumed):
-                spellings = name, name.lower(), ALIASES.get(name.lower(), "")
-                if found := next(filter(None, map(known.get, spellings)), None):
+                if found := _by_any_spelling(known, name):
                     known[found.name] = replace(found, prices={**found.prices, model_id: price})
         self._servers = self._presumed | self._added
         self._via = value("COUNCIL_GATEWAY") or "auto"
@@ -329,10 +328,9 @@ class Directory:
                 "Write it as provider/model, such as openai/gpt-5; "
                 "`council provider list` shows the providers.",
             )
-        vendor = ALIASES.get(name.lower(), name.lower())
-        if own := next(filter(self._servers.__contains__, (name, name.lower(), vendor)), None):
-            return self.named(own), model_id
-        via = via or self._default_via()
+        if own := _by_any_spelling(self._servers, name):
+            return self.named(own.name), model_id
+        vendor, via = ALIASES.get(name.lower(), name.lower()), via or self._default_via()
         direct = self._hosted.get(vendor) if via != "openrouter" else None
         if vendor == "openrouter" or (direct and direct.key):
             return self.named(vendor, hosted=True), model_id
@@ -358,3 +356,7 @@ class Directory:
             hint = f"Set it to one of {', '.join(get_args(Gateway))}, or unset it."
             raise CouncilError("BAD_CONFIG", "COUNCIL_GATEWAY names no gateway.", hint)
         return cast(Gateway, self._via)
+
+
+def _by_any_spelling(known: Mapping[str, Endpoint], name: str) -> Endpoint | None:
+    return known.get(name) or known.get(name.lower()) or known.get(ALIASES.get(name.lower(), ""))

@@ -7,6 +7,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
+from council.activities.waiting import cancel_all
 from council.clients.api.chat_log import ChatLog
 from council.clients.api.chat_tree import Tree
 from council.clients.api.repository import equip
@@ -290,8 +291,7 @@ class Chat:
             raise CouncilError("BAD_ARGS", "A reply is under way.", "Wait for it, or stop it.")
         if task := self._session.drives.pop(self.id, None):
             await asyncio.wait([task], timeout=_CLOSING_SECONDS)
-            task.cancel()
-            await asyncio.gather(task, return_exceptions=True)
+            await cancel_all([task])
 
     async def _send(
         self,

@@ -77,9 +77,10 @@ def _give_key(session: Session, old: bytes | None, new: bytes, note: str) -> Sto
             convert(store, new, also=daily_sums.forget)
     with closing(Store(url, new)) as store:
         remove_remnants(store)
-        with store.read() as reader:  # a mistyped address makes a new store
-            is_empty = old and not reader.seq_before_newest(RunStarted, 0)
-        notes = [note, *[_EMPTY] * bool(is_empty)]
+        notes = [note]
+        with store.read() as reader:
+            if old and not reader.seq_before_newest(RunStarted, 0):
+                notes.append(_EMPTY)  # a mistyped address makes a new store
         return StoreConverted(
             store_id=store.id, changed=not is_done, generation=store.cipher.generation, notes=notes
         )

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from math import fsum, inf
 from typing import Any, Self
 
+from council.activities.waiting import cancel_all
 from council.clients.api.council import Council
 from council.clients.evaluation.cases import Case, Trial, outcome_of, result_of
 from council.clients.evaluation.suite import Item, Suite
@@ -120,9 +121,7 @@ class Evaluation:
             while running:
                 await settle_one()
         finally:
-            for task in running:
-                task.cancel()
-            await asyncio.gather(*running, return_exceptions=True)
+            await cancel_all(running)
         return await self._result()
 
     def _room(self) -> float:

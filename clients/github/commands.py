@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cache
 from typing import Any
@@ -28,7 +28,7 @@ class Command:
     at: datetime
     denies: bool
     note: str | None
-    keys: Collection[str | None]
+    keys: Collection[str | None] = ()
     """Of the findings that it replies to, or names."""
     trouble: str | None = None
     """What to tell of one in the conversation, if it finds nothing."""
@@ -66,48 +66,43 @@ def _given(threads: Threads, summary: SummaryComment) -> Iterator[Command]:
     keys = {comment["id"]: key for key, comment in threads.ours.items()}
     for comment in threads.comments:
         if (key := keys.get(comment.get("in_reply_to_id"))) and (said := _said(comment)):
-            yield _command(comment, "reply", said[1], said[2], keys=[key])
+            yield replace(_command(comment, "reply", said[1], said[2]), keys=[key])
     for comment in summary.conversation:
-        if said := _said(comment):
-            yield from _by_id(comment, said, summary)
+        if (said := _said(comment)) and (command := _by_id(comment, said, summary)):
+            yield command
 
 
-def _by_id(
-    comment: dict[str, Any], said: re.Match[str], summary: SummaryComment
-) -> Iterator[Command]:
-    """An id means what it did in the summary that was then shown. A check's name may come first."""
+def _by_id(comment: dict[str, Any], said: re.Match[str], summary: SummaryComment) -> Command | None:
+    """An id means what it did in the summary that was then shown. None if it is another check's."""
     names = "|".join(map(re.escape, sorted(summary.checks, key=len, reverse=True)))
-    if not (named := re.match(rf"(?:`?((?i:{names}))`?[\s:,]+)?{_IDS}", said[2], re.DOTALL)):
-        yield _command(comment, "comment", said[1], "", keys=[], trouble=_NAMES_NONE)
-        return
-    check, ids, at = named[1], re.findall(r"\w+", named[2]), _time_of(comment)
-    own = summary.keys_shown(summary.name, at)
-    rivals = [summary.keys_shown(other, at) for other in summary.checks - {summary.name}]
-    theirs = [] if check else [name for name in ids if any(name in keys for keys in rivals)]
-    if (check or summary.name).lower() != summary.name.lower() or {*ids} <= {*theirs} - {*own}:
-        return
-    keys, trouble = list(map(own.get, ids)), _NAMES_NONE
-    shared = next((name for name in theirs if name in own), None)
-    if shared and said[1].lower() == "deny":  # to reopen too much is safe
+    named = re.match(rf"(?:`?((?i:{names}))`?[\s:,]+)?{_IDS}", said[2], re.DOTALL)
+    check, listed, note = named.groups() if named else (None, "", "")
+    if check and check.lower() != summary.name.lower():
+        return None
+    command, ids = _command(comment, "comment", said[1], note), re.findall(r"\w+", listed)
+    own = summary.keys_shown(summary.name, command.at)
+    rivals = set() if check else summary.checks - {summary.name}
+    theirs = {name for rival in rivals for name in summary.keys_shown(rival, command.at)}
+    if ids and {*ids} <= theirs - {*own}:
+        return None
+    shared = next((name for name in ids if name in theirs and name in own), None)
+    if shared and command.denies:  # to reopen too much is safe
         example = f"/council deny {summary.name} {shared}"
-        keys, trouble = [], f"could be for another check's {shared}. Write `{example}`."
-    yield _command(comment, "comment", said[1], named[3], keys=keys, trouble=trouble)
-
-
-def _time_of(comment: dict[str, Any]) -> datetime:
-    return datetime.fromisoformat(comment["created_at"])
+        return replace(
+            command, trouble=f"could be for another check's {shared}. Write `{example}`."
+        )
+    return replace(command, keys=list(map(own.get, ids)), trouble=_NAMES_NONE)
 
 
 def _said(comment: dict[str, Any]) -> re.Match[str] | None:
     return _COMMAND.match(comment["body"] or "") if comment["user"] else None
 
 
-def _command(comment: dict[str, Any], kind: str, word: str, note: str, **about: Any) -> Command:
+def _command(comment: dict[str, Any], kind: str, word: str, note: str) -> Command:
     return Command(
         comment=f"{kind} {comment['id']}",
         by=comment["user"]["login"],
-        at=_time_of(comment),
+        at=datetime.fromisoformat(comment["created_at"]),
         denies=word.lower() == "deny",
         note=one_line(redact(note), 2000) or None,
-        **about,
     )

@@ -44,7 +44,7 @@ class Memory:
         self._folder, self._branch = folder, branch
         self._sound: set[str] = set()
         """The texts that the folder is known to hold."""
-        self._saved: dict[str, list[Event]] = {}
+        self._saved: set[tuple[str, str]] = set()
         own = [provider.key_env for provider in settings.config().providers.values()]
         names = [KEY_VARIABLE, *(name for each in HOSTED.values() for name in each.key_envs), *own]
         keys = (settings.env.get(name or "", "").strip() for name in names)
@@ -89,7 +89,7 @@ class Memory:
 
     def lacks(self, event: Event) -> bool:
         """Its time cannot tell, since an event is dated before it is stored."""
-        return all(saved.id != event.id for saved in self._saved.get(event.run_id, []))
+        return (event.run_id, event.id) not in self._saved
 
     def save(self, store: Store) -> None:
         """The latest run with those that it retries, and the review that a round would follow."""
@@ -119,7 +119,7 @@ class Memory:
         body = self._cipher.seal(body, _STATE)
         with replacing(self._folder / _STATE) as draft:
             draft.write_bytes(self._signature(body) + b"\n" + body)
-        self._saved = events
+        self._saved = {(run, event.id) for run, own in events.items() for event in own}
         for stale in set((self._folder / "texts").iterdir()) - set(map(self._path, names)):
             stale.unlink()
 

@@ -41,6 +41,7 @@ class SummaryComment:
             if is_by(comment["user"], login)
             or (unquote(name) != self.name and (comment["user"] or {}).get("type") == "Bot")
         }
+        self._histories = {name: _history(c["body"]) for name, c in self._by_check.items()}
 
     @property
     def checks(self) -> set[str]:
@@ -49,7 +50,7 @@ class SummaryComment:
 
     def keys_shown(self, check: str, at: datetime) -> dict[str, str]:
         """By id, the findings that this check's comment showed then."""
-        return next((s.keys for s in reversed(self._history(check)) if s.at <= at), {})
+        return next((s.keys for s in reversed(self._histories.get(check, [])) if s.at <= at), {})
 
     def post(self, outcome: GateOutcome, max_bytes: int) -> None:
         for attempt in range(1, ATTEMPTS + 1):
@@ -66,7 +67,7 @@ class SummaryComment:
                 self._read()
 
     def _body(self, outcome: GateOutcome, max_bytes: int) -> str:
-        history = self._history(self.name)
+        history = list(self._histories.get(self.name, []))
         shown = [point.finding for point in outcome.points]
         findings = {f.id: f for f in [*shown, *(outcome.report.findings if outcome.report else [])]}
         keys = {name: key_of(findings[name]) for name in list(findings)[:_MOST_IDS]}
@@ -75,11 +76,12 @@ class SummaryComment:
         head = f"<!-- durable-council {quote(self.name)} -->\n{_written(history)}"
         return head + page.render(self._job, outcome, max_bytes - len(head))
 
-    def _history(self, check: str) -> list[Summary]:
-        if found := _HISTORY.match(self._by_check.get(check, {}).get("body", "")):
-            with suppress(ValidationError):
-                return _SUMMARIES.validate_json(found[1])
-        return []
+
+def _history(body: str) -> list[Summary]:
+    if found := _HISTORY.match(body):
+        with suppress(ValidationError):
+            return _SUMMARIES.validate_json(found[1])
+    return []
 
 
 def _written(history: Sequence[Summary]) -> str:

@@ -19,7 +19,7 @@ def write(line: dict[str, Any]) -> None:
 
 def log(level: str, message: str, **fields: Any) -> None:
     """Of the parent itself, which is process 0."""
-    write(log_line(level, message) | fields | {"process": 0, "pid": os.getpid()})
+    write(log_line(level, message, "council.pool") | fields | {"process": 0, "pid": os.getpid()})
 
 
 def as_object(line: str) -> dict[str, Any]:
