@@ -75,8 +75,10 @@ def _ends_as_counted(rows: list[str], lines: list[Line | None]) -> bool:
     if not headers:
         return False
     old, *_, new = (int(count or 1) for count in _COUNT.findall(rows[headers[-1]].split(" @@")[0]))
-    sides = [line.side for line in lines[headers[-1] :] if line and line.hunk]
-    return len(sides) - sides.count("+") >= old and len(sides) - sides.count("-") >= new
+    signs = [line.text[: line.hunk.columns] for line in lines[headers[-1] :] if line and line.hunk]
+    kept = [each for each in signs if "-" not in each]  # a merge has a sign for each parent
+    olds = sum(each[:1] == "-" for each in signs) + sum(each[:1] != "+" for each in kept)
+    return olds >= old and len(kept) >= new
 
 
 def _stray_rows(rows: list[str], *, is_whole: bool) -> int:

@@ -249,9 +249,12 @@ def test_the_programs_tags_go_whole_whatever_they_hold_or_are_followed_by(tmp_pa
 @pytest.mark.parametrize(
     "words", ["Is it right?\n-Bob\n", "\nIt fails:\n+ make test\nFAILED\n+ exit\n"]
 )
-def test_words_after_a_tidy_patch_that_is_excluded_stay(tmp_path, words):
+@pytest.mark.parametrize(
+    "hunk", ["@@ -1 +1 @@\n-a\n+HIDDEN\n", "@@@ -1,2 -1,2 +1,3 @@@\n  a\n +HIDDEN\n+ HIDDEN\n"]
+)
+def test_words_after_a_tidy_patch_that_is_excluded_stay(tmp_path, words, hunk):
     other = PAY.replace("private/", "") + "@@ -1 +1 @@\n-a\n+b\n"
-    (path := tmp_path / "a.txt").write_text(f"{other}{PAY}@@ -1 +1 @@\n-a\n+HIDDEN\n{words}")
+    (path := tmp_path / "a.txt").write_text(f"{other}{PAY}{hunk}{words}")
     assert words in without_private(path) and "HIDDEN" not in without_private(path)
 
 
