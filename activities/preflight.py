@@ -17,24 +17,25 @@ from council.rules.money.spend import format_dollars
 from council.rules.protocols import forecast, protocol_of
 from council.schemas.calls import Route
 from council.schemas.errors import CouncilError
-from council.schemas.losses import Loss
+from council.schemas.losses import REROUTED, Loss
 from council.schemas.requests import Request
 from council.schemas.steps import Bench
 
 SHADOWED = "alias-shadowed"
-REROUTED = "rerouted"
 
 
-async def preflight(gateway: Gateway, request: Request) -> Bench:
+async def preflight(
+    gateway: Gateway, request: Request, kept: dict[str, Route] | None = None
+) -> Bench:
+    """`kept` are the routes of a run that had begun before Temporal lost its history."""
     named = named_models(request.seats, request.chair, request.options)
-    models = list(dict.fromkeys([*named, *filter(None, [request.ledger_chair])]))
+    models = list(kept or dict.fromkeys([*named, *filter(None, [request.ledger_chair])]))
     calls = forecast(request)
     largest = max((call.opening_size(request) for call in calls), default=request.opening_bytes)
     seated = {*(seat.alias for seat in request.seats), *request.options.fallbacks.values()}
     sizes = {m: likely_tokens(largest if m in seated else request.opening_bytes) for m in models}
-    found = await asyncio.gather(
-        *(_route(gateway, model, request, sizes[model]) for model in models), return_exceptions=True
-    )
+    finding = (_route(gateway, model, request, sizes[model]) for model in models)
+    found = kept.values() if kept else await asyncio.gather(*finding, return_exceptions=True)
     routes = {}
     for model, route in zip(models, found, strict=True):
         if isinstance(route, Route):
@@ -73,21 +74,22 @@ def callable_providers(gateway: Gateway) -> list[str]:
 
 
 async def _route(gateway: Gateway, model: str, request: Request, tokens: int) -> Route:
-    options = request.options
+    options, was = request.options, request.earlier_routes.get(model)
+    own = was.provider if was and not was.hosted else None
     find = partial(
         gateway.route,
         model,
         validate=options.validate_models,
-        via=options.gateway,
+        via="openrouter" if own == "openrouter" else options.gateway,
         aliases=options.aliases,
     )
     route = await find()
-    was = request.earlier_routes.get(model)
-    if was and not was.hosted and (route.hosted or route.provider == "openrouter" != was.provider):
+    if own and (route.hosted or route.provider == "openrouter" != own):
         raise CouncilError(
-            "BAD_MODEL",
-            f"The run sent {model} to your own {was.provider}, not to {route.provider}.",
-            "Add that provider again with `council provider add`, or start a new run.",
+            "MISSING_KEY",  # so that a fleet hands it to a worker that has the provider
+            f"So far {model} went to your own {own}, and now it would go to {route.provider}.",
+            "Add that provider again with `council provider add`, or start a new run or chat. "
+            "On a pull request, a push starts a run.",
         )
     if route.hosted and route.context and tokens > route.context:
         fresh = await find(afresh=True)  # the list on file may be a day old
@@ -134,10 +136,10 @@ def _rerouted(route: Route, was: Route | None) -> Loss | None:
     return Loss(
         kind="info",
         channel=REROUTED,
-        what=f"{route.model} no longer leads where it did in the run that this retries",
+        what=f"{route.model} no longer leads where it did before",
         why=f"it now leads to {route.model_id}"
         + ", through another provider" * (was.provider != route.provider),
-        effect="What that run lacks is asked there, at its price.",
+        effect="Its calls from then on go there, at that price.",
     )
 
 

@@ -18,13 +18,16 @@ from council.activities.recorder import Recorder
 from council.activities.search import search
 from council.activities.stepping import Stepper
 from council.projections.recording import stored_end
+from council.rules.chat.turns import turn_of
 from council.rules.protocols import Protocol, ProtocolUnavailable, load, protocol_of
 from council.schemas.asks import Answer, Grace
 from council.schemas.base import TextHash
+from council.schemas.calls import Route
 from council.schemas.config import Config
 from council.schemas.decide import Search
 from council.schemas.errors import CouncilError
-from council.schemas.events import AskWithEvents, Record, RunTerminal
+from council.schemas.events import AskWithEvents, BenchSeated, Record, RunTerminal
+from council.schemas.requests import Request
 from council.schemas.steps import Bench, Preflight, RunSnapshot, StepInput, StepResult
 from council.store.presence import workers_by_provider
 from council.store.store import Store
@@ -69,7 +72,7 @@ class Activities:
     async def preflight(self, job: Preflight) -> Bench:
         async with self._guard(job, first=True):
             try:
-                bench = await preflight(self._gateway, job.request)
+                bench = await preflight(self._gateway, job.request, await self._seated(job.request))
             except CouncilError as error:
                 if await self._others_may_know_better(error):
                     raise hand_back(str(error)) from None
@@ -121,6 +124,12 @@ class Activities:
     async def search(self, job: Search) -> StepResult:
         async with self._guard(job):
             return await search(self._store, self._config.searxng_url, job)
+
+    async def _seated(self, request: Request) -> dict[str, Route] | None:
+        if turn_of(request):  # a chat seats each turn anew
+            return None
+        seated = await asyncio.to_thread(self._store.event, request.run_id, "bench")
+        return seated.routes if isinstance(seated, BenchSeated) else None
 
     async def _others_may_know_better(self, refusal: CouncilError) -> bool:
         """Only for a while: it may be a misspelt name, which no worker can reach."""

@@ -92,6 +92,10 @@ class RunState:
         return bool(self.end or self.gate)
 
     @property
+    def routes_so_far(self) -> dict[str, Route]:
+        return self.request.earlier_routes | self.routes
+
+    @property
     def can_be_retried(self) -> bool:
         """It has ended, or waits for the approval of a draft that lost something."""
         return bool(self.end or (self.gate and any(x.kind == "degrade" for x in self.losses)))

@@ -242,6 +242,8 @@ class MessageSent(BaseEvent):
     narrowing: Omitted[TextHash] = None
     council: Omitted[str] = None
     """The run that this note convenes, which counts against the chat's ceiling."""
+    earlier_routes: Sparse[dict[str, Route]] = {}
+    """Where its models last led."""
 
 
 class TurnEnded(BaseEvent):

@@ -5,6 +5,7 @@ from typing import Literal
 from council.schemas.base import Model, Omitted
 
 LossKind = Literal["degrade", "heal", "info"]
+REROUTED = "rerouted"
 
 
 class Loss(Model):

@@ -291,7 +291,7 @@ class Request(Model):
     first_asked_at: datetime | None = None
     """When the earliest of them began."""
     earlier_routes: Sparse[dict[str, Route]] = {}
-    """Where their models led."""
+    """Where models led in the runs or turns that this goes on from."""
     changes: list[TextHash] = []
     """What people asked those runs to change. It is asked again before any gate."""
     answers: list[Approval] = []

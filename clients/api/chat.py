@@ -322,6 +322,7 @@ class Chat:
             "tools": (log.last or log.request).tools,
             "tree": log.last and log.last.tree,
             "narrowing": (log.last or log.request.settings(ChatSpec)).narrowing,
+            "earlier_routes": {name: log.routes[name] for name in models if name in log.routes},
         }
         sent = MessageSent.model_validate(fields | changes)
         await self._check(sent, asked, prompt)

@@ -150,9 +150,10 @@ class Council:
         """Reads a review's files or git change again, and holds the next round with its bench."""
         from council.clients.api.next_round import order_after
 
-        return await self.start(
-            await asyncio.to_thread(order_after, await run.view()), detach=detach
-        )
+        view = await run.view()
+        new = await self._submission(await asyncio.to_thread(order_after, view))
+        request = new.request.model_copy(update={"earlier_routes": view.state.routes_so_far})
+        return await self._launch(replace(new, request=request), detach)
 
     async def attach(self, run: str) -> Run:
         """By id, unique prefix, or `last`."""

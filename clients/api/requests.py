@@ -33,7 +33,7 @@ from council.schemas.calls import ModelSettings
 from council.schemas.config import Config
 from council.schemas.errors import CouncilError
 from council.schemas.events import Event, RunStarted
-from council.schemas.losses import Loss
+from council.schemas.losses import REROUTED, Loss
 from council.schemas.repository import Snapshot, Toolset
 from council.schemas.requests import ChatSpec, Options, Part, Request, ReviewSpec, Spec
 from council.store.store import Writer
@@ -93,6 +93,7 @@ def from_order(session: Session, order: Order) -> Submission:
         pack=order.pack,
         template=order.template,
         scripted=draft.scripted,
+        earlier_routes=draft.earlier_routes,
         notes=list(dict.fromkeys([*draft.intake.notes, *given.notes])),
     )
     if isinstance(spec, ReviewSpec):
@@ -176,11 +177,12 @@ def from_run(
     )
     sent_back = (e.approval for e in state.answers if e.approval.answer == "request-changes")
     notes = [*earlier.changes, *(approval.note for approval in sent_back if approval.note)]
+    moves = (loss for loss in state.losses if loss.channel == REROUTED)
     changes = fresh | {
         "first_asked_at": earlier.first_asked_at or earlier.created_at,
-        "earlier_routes": earlier.earlier_routes | state.routes,
+        "earlier_routes": state.routes_so_far,
         "changes": notes,
-        "notes": list(dict.fromkeys([*earlier.notes, *_refusals(state, options)])),
+        "notes": list(dict.fromkeys([*earlier.notes, *_refusals(state, options), *moves])),
         "chair": chair,
         "options": options,
         "ledger_chair": None if taken else earlier.ledger_chair,

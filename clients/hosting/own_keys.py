@@ -13,6 +13,7 @@ from council.rules.models.seats import named_models
 from council.rules.money.context import TIGHT
 from council.rules.text.printable import one_line
 from council.schemas.errors import CouncilError
+from council.schemas.losses import REROUTED
 from council.schemas.requests import Request
 from council.schemas.steps import Bench
 
@@ -28,7 +29,7 @@ async def preflight_here(session: Session, request: Request, *, starting: bool =
 
     Only when `starting` is anything downloaded or loaded.
     """
-    from council.activities.preflight import REROUTED, SHADOWED, preflight
+    from council.activities.preflight import SHADOWED, preflight
 
     names, aliases = _models_of(request), request.options.aliases
     if sources_of(names, aliases):

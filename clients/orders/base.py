@@ -14,6 +14,7 @@ from council.rules.secrets import Policy, plain_text, screen
 from council.rules.text.hashing import text_hash
 from council.rules.text.printable import one_line, printable
 from council.schemas.base import TextHash
+from council.schemas.calls import Route
 from council.schemas.config import Config
 from council.schemas.errors import CouncilError
 from council.schemas.legs import Seat
@@ -117,6 +118,8 @@ class Draft:
     """Those that it has before any snapshot is taken."""
     briefs: Briefs | None = None
     """A review's openings."""
+    earlier_routes: dict[str, Route] = field(default_factory=dict)
+    """Of the run that it goes on from."""
 
     @property
     def title(self) -> str:

@@ -30,6 +30,7 @@ def turn_request(chat: Request, sent: MessageSent) -> Request:
             "tools": sent.tools,
             "opening_bytes": chat.opening_bytes + sent.thread.size,
             "pictures": chat.pictures + sent.thread.pictures,
+            "earlier_routes": chat.earlier_routes | sent.earlier_routes,
             "attachments": [],
             "notes": [],
         }

@@ -1,0 +1,114 @@
+"""Where a run that goes on sends its calls, once the keys or the providers have changed."""
+
+import asyncio
+
+import pytest
+
+from council import Council, CouncilError
+from tests.support.chatting import chat, chat_id
+from tests.support.holding import held
+from tests.support.panel import refusal
+from tests.support.vendors import KEY, configure
+from tests.support.world import MODELS, wait_for
+
+GPT = "openai/gpt-5.5"
+REFUSED = "your own openai"
+
+
+def servers(world, *names):
+    return "".join(f'[providers.{name}]\nurl = "{world.server.url}/v1"\n' for name in ("p", *names))
+
+
+@pytest.fixture(autouse=True)
+def _more_models(world, vendors, monkeypatch):
+    more = ["gpt-5.5", GPT, "anthropic/claude-sonnet-5.5"]
+    monkeypatch.setattr(world.server, "models", [*MODELS, *more])
+    world.set(OPENROUTER_API_KEY=KEY)
+
+
+def lose_a_ballot(world, seat, model, times=1):
+    world.panel.once(model, "judge", *[refusal(403, "No.")] * times)
+    assert world.review(bench=["--models", f"{seat},p/bob", "--chair", "p/chief"]).code == 2
+
+
+@pytest.mark.parametrize("relay", [[], ["openrouter"]])
+def test_your_own_servers_model_is_never_retried_elsewhere(world, vendors, relay):
+    configure(servers(world, "openai", *relay))
+    lose_a_ballot(world, GPT, "gpt-5.5")
+    world.cli("provider", "remove", "openai")
+    assert REFUSED in world.cli("retry", "last").err and vendors.requests == []
+
+
+def test_a_retry_stays_on_your_own_relay_though_a_key_has_come(world, vendors):
+    configure(servers(world, "openrouter"))
+    lose_a_ballot(world, "sonnet", "anthropic/claude-sonnet-5.5")
+    world.set(ANTHROPIC_API_KEY=KEY)
+    assert world.cli("retry", "last").code == 0 and vendors.requests == []
+
+
+def test_every_later_retry_says_that_a_model_has_another_provider(world):
+    world.set(ANTHROPIC_API_KEY=KEY)
+    lose_a_ballot(world, "sonnet", "bob", times=2)
+    world.unset("ANTHROPIC_API_KEY")
+    for code in (2, 0):
+        retried = world.cli("retry", "last", "--json")
+        assert retried.code == code and "another provider" in retried.loss("rerouted")["why"]
+
+
+def test_nothing_that_goes_on_from_a_review_leaves_your_own_server(world, vendors):
+    async def next_round():
+        async with Council() as council:
+            await council.next_round(await council.attach(run))
+
+    configure(servers(world, "openai"))
+    run = world.review(bench=["--models", "p/ada,p/bob", "--chair", GPT]).json["runId"]
+    about = chat_id(chat(world, [], run))
+    world.cli("provider", "remove", "openai")
+    assert REFUSED in world.cli("continue", run, "Why?").err
+    assert REFUSED in chat(world, ["Why?"], run).err and REFUSED in chat(world, ["Why?"], about).err
+    (world.path / "plan.md").write_text("Another plan.\n")
+    with pytest.raises(CouncilError, match=REFUSED):
+        asyncio.run(next_round())
+    assert vendors.requests == []
+
+
+def test_a_chat_leaves_your_own_server_only_for_another_name(world, vendors):
+    configure(servers(world, "openai"))
+    first = chat_id(
+        chat(world, [f"/model {GPT}", "One", "/model p/bob", "Two"], "--model", "p/ada")
+    )
+    world.cli("provider", "remove", "openai")
+    for _ in range(2):
+        assert REFUSED in chat(world, [f"/model {GPT}", "Three"], first).err
+    assert vendors.requests == []
+    assert chat(world, [f"/model openrouter/{GPT}", "Four"], first).code == 0 and vendors.requests
+
+
+def test_a_run_keeps_its_routes_though_temporal_has_lost_it(lone_world, vendors):
+    world = lone_world
+    configure(servers(world, "openrouter"))
+    gate = held(world, "bob", "review")
+    process = world.spawn("run", "plan.md", "--models", "sonnet,p/bob", "--chair", "p/chief")
+    wait_for(lambda: len(world.calls()) == 2 and world.receipts() == 1)
+    process.kill()
+    world.finish(process)
+    gate.set()
+    world.cli("engine", "stop", "--force")
+    for file in (world.home / "engine").glob("temporal.db*"):
+        file.unlink()
+    world.set(ANTHROPIC_API_KEY=KEY)
+    assert world.cli("resume", "last").code == 0 and vendors.requests == []
+
+
+def test_a_fleet_leaves_a_retry_to_the_worker_with_your_own_server(world, vendors, hire):
+    def worker(name, *own):
+        (home := world.path / name).mkdir()
+        (home / "config.toml").write_text(servers(world, *own))
+        hired = hire(COUNCIL_HOME=str(home))
+        wait_for(lambda: hired.probe("/readyz")[0] == 200)
+
+    worker("first", "openai")
+    lose_a_ballot(world, GPT, "bob")
+    run = world.cli("status", "last", "--json").json["runId"]
+    worker("second")
+    assert [world.cli("retry", run).code for _ in range(4)] == [0] * 4 and vendors.requests == []
