@@ -1,5 +1,7 @@
 """A chat and a new council, in a browser."""
 
+import asyncio
+
 import pytest
 from playwright.async_api import expect
 
@@ -16,7 +18,8 @@ KEY = "ghp" + "_" + noise(36)
 
 async def say(tab, text):
     await expect(tab.get_by_role("button", name="Send")).to_be_enabled()
-    await tab.get_by_label("Message", exact=True).fill(text)
+    await (box := tab.get_by_label("Message", exact=True)).click()  # waits for a drawn page
+    await box.fill(text)
     await tab.keyboard.press("Enter")
 
 
@@ -51,6 +54,20 @@ async def test_a_finding_opens_a_chat_with_the_chair(world, site, tab):
     await say(tab, "Why?")
     await expect(tab.locator("#recent")).to_contain_text("Re: Why?")
     assert claim in world.calls("chief")[-1].body["messages"][-1]["content"]
+
+
+async def test_a_page_takes_no_press_before_its_script_has_come(world, site, tab):
+    async def slowly(route):
+        await asyncio.sleep(0.5)
+        await route.continue_()
+
+    world.panel.usual = echo
+    chat = await site.council.chat(NewChat(models=["p/ada"]))
+    await tab.route("**/static/*.js", slowly)
+    await tab.goto(f"{site.root}chats/{chat.id}", wait_until="commit")
+    await tab.locator("#message").fill("Soon?")
+    await tab.get_by_role("button", name="Send").click()
+    await expect(tab.locator("#recent")).to_contain_text("Re: Soon?")
 
 
 async def test_a_seats_reply_is_watched_blind_as_it_is_written(world, site, tab):
