@@ -12,7 +12,7 @@ from itertools import groupby
 
 from pypdf import PageObject, PdfReader
 from pypdf.errors import DependencyError, FileNotDecryptedError
-from pypdf.generic import StreamObject
+from pypdf.generic import DictionaryObject, StreamObject
 
 from council.inputs.images import pdf_pages
 from council.inputs.sources import Pictures, too_large
@@ -25,6 +25,7 @@ from council.schemas.requests import Picture
 logging.getLogger("pypdf").addHandler(logging.NullHandler())
 _LIGATURE = re.compile("[\ufb00-\ufb06]")
 _OBJECT = re.compile(rb"\d \d{1,5} obj")
+_PACKED = ("/FlateDecode", ["/FlateDecode"])
 
 
 def read_pdf(
@@ -33,9 +34,10 @@ def read_pdf(
     """Its text, what that lacks, and as pictures the pages that have none."""
     pieces, blank, damaged, size, pictured = [], [], [], 0, 0
     reader, pages = _open(data, name)
+    sound: set[int] = set()
     for number, page in enumerate(pages, 1):
         text, has_pictures = _content(page)
-        if text and not _is_intact(page):
+        if text and not _is_intact(page, sound):
             damaged.append(number)
         if (size := size + len(text)) > MAX_MATERIAL_BYTES:
             raise too_large(f"The text of {name}")
@@ -110,21 +112,43 @@ def _content(page: PageObject) -> tuple[str, bool]:
         return text, True
 
 
-def _is_intact(page: PageObject) -> bool:
-    """Of a stream that fails its checksum, pypdf gives what it can, and says nothing."""
+def _is_intact(page: PageObject, sound: set[int]) -> bool:
+    """Of a stream that fails its checksum, pypdf gives what it can, and says nothing.
+
+    `sound` has the id of each stream that has passed, since pages share them.
+    """
     contents = page["/Contents"]
     try:
-        for part in contents if isinstance(contents, list) else [contents]:
-            if not isinstance(stream := part.get_object(), StreamObject):
+        parts = contents if isinstance(contents, list) else [contents]
+        for stream in [*(part.get_object() for part in parts), *_forms(page)]:
+            if not isinstance(stream, StreamObject):
                 return False
-            if stream.get("/Filter") in ("/FlateDecode", ["/FlateDecode"]):
+            if id(stream) not in sound and stream.get("/Filter") in _PACKED:
                 unpacking, packed = zlib.decompressobj(), StreamObject.get_data(stream)
                 size = len(unpacking.decompress(packed, MAX_MATERIAL_BYTES))
                 if packed.strip() and not unpacking.eof and size < MAX_MATERIAL_BYTES:
                     return False
-    except zlib.error:
+            sound.add(id(stream))
+    except Exception:
         return False
     return True
+
+
+def _forms(page: PageObject) -> Iterator[DictionaryObject]:
+    """What it draws by name, but for pictures. Tools that join or stamp pages put text there."""
+    holders: list[DictionaryObject] = [page]
+    seen = set()
+    while holders:
+        for each in _table(_table(holders.pop(), "/Resources"), "/XObject").values():
+            if id(form := each.get_object()) not in seen and form.get("/Subtype") == "/Form":
+                seen.add(id(form))
+                holders.append(form)
+                yield form
+
+
+def _table(holder: DictionaryObject, name: str) -> DictionaryObject:
+    found = name in holder and holder[name]
+    return found if isinstance(found, DictionaryObject) else DictionaryObject()
 
 
 def _attachments(reader: PdfReader) -> int:

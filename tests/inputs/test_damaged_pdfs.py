@@ -4,7 +4,7 @@ from io import BytesIO
 
 import pytest
 from pypdf import PdfWriter
-from pypdf.generic import StreamObject
+from pypdf.generic import DictionaryObject, NameObject, StreamObject
 
 from council.inputs.sources import Upload
 from council.schemas.errors import CouncilError
@@ -40,4 +40,22 @@ def test_a_page_whose_stream_is_cut_or_altered_is_reported(checksum):
     assert notes([Upload("a.pdf", saved(writer))]) == ""
     stream = writer.pages[1]["/Contents"]
     StreamObject.set_data(stream, StreamObject.get_data(stream)[:-4] + checksum)
+    assert "the damaged part of page 2" in notes([Upload("a.pdf", saved(writer))])
+
+
+@pytest.mark.parametrize("depth", [1, 2])
+def test_so_is_one_that_draws_a_damaged_form_as_pages_put_together_do(depth):
+    writer = PdfWriter(BytesIO(pdf("One", "Two")))
+    page, forms = writer.pages[1], []
+    for _ in range(depth):
+        forms.append(form := page["/Contents"].flate_encode())
+        form[NameObject("/Subtype")] = NameObject("/Form")
+        form[NameObject("/Resources")] = page["/Resources"]
+        drawn = DictionaryObject({NameObject("/X"): writer._add_object(form)})
+        page[NameObject("/Resources")] = DictionaryObject({NameObject("/XObject"): drawn})
+        page["/Contents"].set_data(b"/X Do")
+    forms[0]["/Resources"][NameObject("/XObject")] = drawn  # a circle, as shared resources make
+    assert "Two" in sent([Upload("a.pdf", saved(writer))])
+    assert notes([Upload("a.pdf", saved(writer))]) == ""
+    StreamObject.set_data(forms[0], StreamObject.get_data(forms[0])[:-4])
     assert "the damaged part of page 2" in notes([Upload("a.pdf", saved(writer))])
