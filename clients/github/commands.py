@@ -32,6 +32,8 @@ class Command:
     """Of the findings that it replies to, or names."""
     trouble: str | None = None
     """What to tell of one in the conversation, if it finds nothing."""
+    unknown: Collection[str] = ()
+    """The ids in it that no summary showed."""
 
     def findings_in(self, verdict: Verdict) -> list[str]:
         """With their duplicates."""
@@ -91,7 +93,8 @@ def _by_id(comment: dict[str, Any], said: re.Match[str], summary: SummaryComment
         return replace(
             command, trouble=f"could be for another check's {shared}. Write `{example}`."
         )
-    return replace(command, keys=list(map(own.get, ids)), trouble=_NAMES_NONE)
+    unknown = [name for name in ids if name not in own and name not in theirs]
+    return replace(command, keys=list(map(own.get, ids)), trouble=_NAMES_NONE, unknown=unknown)
 
 
 def _said(comment: dict[str, Any]) -> re.Match[str] | None:

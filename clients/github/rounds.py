@@ -168,9 +168,12 @@ class PullRequestRound:
     def _give_up(self, memory: Memory) -> None:
         """On the commands in the conversation that name no finding."""
         for command in (command for command in self._commands if command.trouble):
-            said = f"The /council command of {command.by} {command.trouble}"
-            self.runner.annotate("warning", said, title=self.name)
+            self._warn(command, str(command.trouble))
             memory.note(obeyed=[*memory.state.obeyed, command.comment])
+
+    def _warn(self, command: Command, trouble: str) -> None:
+        said = f"The /council command of {command.by} {trouble}"
+        self.runner.annotate("warning", said, title=self.name)
 
     def _obey(self, store: Store, run_id: str) -> bool:
         """Each command once, so that a denial that has lapsed with its code is not made again."""
@@ -185,6 +188,9 @@ class PullRequestRound:
             made, undone = (denials, []) if command.denies else ([], ids)
             view.triage(store, made, datetime.now(UTC), undone, by=command.by)
             self.runner.log(f"{command.by} {'denies' if made else 'reopens'} {'+'.join(ids)}.")
+            if command.unknown:
+                said = f"also names {', '.join(command.unknown)}, which the summary did not show."
+                self._warn(command, said)
             self._commands.remove(command)
             if self._memory:
                 self._memory.note(obeyed=[*self._memory.state.obeyed, command.comment])

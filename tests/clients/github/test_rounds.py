@@ -1,6 +1,8 @@
 """A pull request from push to push, each job on a runner that has only the cached state."""
 
 import shutil
+import signal
+import threading
 import time
 import uuid
 from concurrent.futures import ThreadPoolExecutor
@@ -10,6 +12,8 @@ from types import SimpleNamespace
 import pytest
 
 from council.activities import receipts
+from council.clients.github import summary_comment
+from council.clients.github.memory import Memory
 from council.rules.text.hashing import text_hash
 from tests.support.branch import bug_hunters, module
 from tests.support.holding import held
@@ -137,6 +141,28 @@ def test_a_cancelled_job_saves_what_its_worker_stores_as_it_stops(pull, world):
     wait_for(lambda: world.calls("chief"))
     process.terminate()
     world.finish(process)
+    assert saved_receipts(world) == world.receipts() == 5
+
+
+def test_a_slow_save_does_not_undo_that_of_the_cancelled_job(pull, world, monkeypatch):
+    sign, saves, done = Memory._signature, [], threading.Event()
+
+    def slowly(self, body):
+        saves.append(body)
+        if len(saves) == 1:
+            wait_for(lambda: world.calls("chief"))
+            signal.pthread_kill(threading.main_thread().ident, signal.SIGTERM)
+            done.wait(2)  # in vain, unless a later save overtakes this one
+        return sign(self, body)
+
+    def both_saved():
+        return saved_receipts(world) == 5 and not done.set()
+
+    monkeypatch.setattr(Memory, "_signature", slowly)
+    held(world, "chief", "chair")
+    with ThreadPoolExecutor() as pool:
+        pool.submit(wait_for, both_saved)
+        world.cli(*JOB)
     assert saved_receipts(world) == world.receipts() == 5
 
 
@@ -315,3 +341,14 @@ def test_a_pass_is_not_clean_while_the_replies_cannot_be_read(pull, github):
     github.fail("GET pulls/7/comments", 403, "No.")
     unread = job(pull, "--gate-only").json
     assert unread["conclusion"] == "neutral" and "replies not read" in unread["title"]
+
+
+def test_a_misspelt_id_or_one_that_the_comment_had_no_room_for_is_told_of(
+    pull, github, monkeypatch
+):
+    monkeypatch.setattr(summary_comment, "_MOST_IDS", 1)
+    job(pull)
+    github.comment("/council deny A1 A2 Z9", "lead")
+    result = job(pull)
+    dismissed = [name for name, top in threads(github).items() if "**Dismissed" in top["body"]]
+    assert dismissed == ["a_10"] and "also names A2, Z9, which" in result.err

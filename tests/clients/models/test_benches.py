@@ -254,6 +254,12 @@ def test_openrouters_list_prices_a_vendors_own_new_model(user, vendors, new_sonn
         assert found["claude-sonnet-9-1"] == {"input": 3, "output": 3}
 
 
+def test_a_price_counts_with_its_provider_in_capitals(user, new_sonnet):
+    configure('[prices]\n"Anthropic/claude-sonnet-9-1" = { input = 7, output = 9 }')
+    prices = {route["model"]: route["price"] for route in plan(user).json["routes"]}
+    assert prices[new_sonnet]["output"] == 9
+
+
 def test_the_users_price_seats_and_bills_a_model(user, vendors, new_sonnet):
     configure(f'[prices]\n"{new_sonnet}" = {{ input = 0, output = 10 }}')
     user.panel.always("*", "*", lambda request: Answer(usual(request), output_tokens=1000))
