@@ -24,6 +24,17 @@ from council.schemas.steps import Bench
 SHADOWED = "alias-shadowed"
 
 
+class LeavesOwnServer(CouncilError):
+    def __init__(self, model: str, provider: str, now: str) -> None:
+        super().__init__(
+            "BAD_MODEL",
+            f"So far {model} went to your own {provider}, {now}.",
+            "If that provider is gone, `council provider add` brings it back. To leave it, start a "
+            "new run, as a push to a pull request does, or give a chat the other's full name.",
+        )
+        self.provider = provider
+
+
 async def preflight(
     gateway: Gateway, request: Request, kept: dict[str, Route] | None = None
 ) -> Bench:
@@ -76,25 +87,36 @@ def callable_providers(gateway: Gateway) -> list[str]:
 async def _route(gateway: Gateway, model: str, request: Request, tokens: int) -> Route:
     options, was = request.options, request.earlier_routes.get(model)
     own = was.provider if was and not was.hosted else None
+    is_gone = was and own and _is_removed(gateway, was)
+    stays = own == "openrouter" and not is_gone and options.gateway != "direct"
     find = partial(
         gateway.route,
         model,
         validate=options.validate_models,
-        via="openrouter" if own == "openrouter" else options.gateway,
+        via="openrouter" if stays else options.gateway,
         aliases=options.aliases,
     )
-    route = await find()
+    try:
+        route = await find()
+    except CouncilError:
+        if own and is_gone:
+            raise LeavesOwnServer(model, own, "which is not set up here") from None
+        raise
     if own and (route.hosted or route.provider == "openrouter" != own):
-        raise CouncilError(
-            "MISSING_KEY",  # so that a fleet hands it to a worker that has the provider
-            f"So far {model} went to your own {own}, and now it would go to {route.provider}.",
-            "Add that provider again with `council provider add`, or start a new run or chat. "
-            "On a pull request, a push starts a run.",
-        )
+        now = f"and now it would go to {'the hosted ' * route.hosted}{route.provider}"
+        raise LeavesOwnServer(model, own, now)
     if route.hosted and route.context and tokens > route.context:
         fresh = await find(afresh=True)  # the list on file may be a day old
         route = route if gateway.unchecked(fresh) else fresh
     return route
+
+
+def _is_removed(gateway: Gateway, route: Route) -> bool:
+    try:
+        gateway.check(route)
+    except CouncilError as error:
+        return error.code == "NOT_FOUND"
+    return False
 
 
 def _check_ceiling(request: Request, routes: dict[str, Route], ceiling: float) -> None:

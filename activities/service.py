@@ -11,7 +11,7 @@ from council.activities.asking import Asker
 from council.activities.call_control import CallControl
 from council.activities.grace import wait_out
 from council.activities.guard import Guard
-from council.activities.preflight import callable_providers, preflight
+from council.activities.preflight import LeavesOwnServer, callable_providers, preflight
 from council.activities.providers.gateway import Gateway
 from council.activities.queues import hand_back
 from council.activities.recorder import Recorder
@@ -31,7 +31,15 @@ from council.schemas.requests import Request
 from council.schemas.steps import Bench, Preflight, RunSnapshot, StepInput, StepResult
 from council.store.presence import workers_by_provider
 from council.store.store import Store
-from council.workflows.activity_calls import ASK, GRACE, PREFLIGHT, RECORD, SEARCH, protocol_name
+from council.workflows.activity_calls import (
+    ASK,
+    GRACE,
+    PREFLIGHT,
+    PREVIEW,
+    RECORD,
+    SEARCH,
+    protocol_name,
+)
 from council.workflows.inputs import unwrapped
 
 _HANDING_ROUND_SECONDS = 20
@@ -126,7 +134,8 @@ class Activities:
             return await search(self._store, self._config.searxng_url, job)
 
     async def _seated(self, request: Request) -> dict[str, Route] | None:
-        if turn_of(request):  # a chat seats each turn anew
+        # A chat seats each turn anew, and a preview may bear the id of another run.
+        if turn_of(request) or activity.info().workflow_type == PREVIEW:
             return None
         seated = await asyncio.to_thread(self._store.event, request.run_id, "bench")
         return seated.routes if isinstance(seated, BenchSeated) else None
@@ -135,7 +144,9 @@ class Activities:
         """Only for a while: it may be a misspelt name, which no worker can reach."""
         info = activity.info()
         tried = (info.started_time - info.scheduled_time).total_seconds()
-        if not self._queue or refusal.code != "MISSING_KEY" or tried > _HANDING_ROUND_SECONDS:
+        own = refusal.provider if isinstance(refusal, LeavesOwnServer) else None
+        is_local = own or refusal.code == "MISSING_KEY"
+        if not self._queue or not is_local or tried > _HANDING_ROUND_SECONDS:
             return False
 
         def in_fleet(queue: str) -> set[str]:
@@ -143,7 +154,7 @@ class Activities:
                 return set(workers_by_provider(reader, queue))
 
         theirs = await asyncio.to_thread(in_fleet, self._queue)
-        return not theirs.issubset(callable_providers(self._gateway))
+        return own in theirs if own else not theirs.issubset(callable_providers(self._gateway))
 
     async def _keep(self, run_id: str, texts: dict[TextHash, str]) -> None:
         if texts:

@@ -23,6 +23,8 @@ T = TypeVar("T")
 # Histories hold these names, so they never change.
 _PREFIX = "council."
 PREFLIGHT = "council.preflight"
+PREVIEW = "council.preview"
+"""The workflow that calls preflight alone."""
 RECORD = "council.record"
 ASK = "council.ask"
 GRACE = "council.grace"

@@ -6,7 +6,7 @@ from council.schemas.steps import Bench, Preflight
 from council.workflows import activity_calls
 
 
-@workflow.defn(name="council.preview")
+@workflow.defn(name=activity_calls.PREVIEW)
 class PreviewWorkflow:
     @workflow.run
     async def run(self, job: Preflight) -> Bench:

@@ -322,10 +322,10 @@ class Chat:
             "tools": (log.last or log.request).tools,
             "tree": log.last and log.last.tree,
             "narrowing": (log.last or log.request.settings(ChatSpec)).narrowing,
-            "earlier_routes": {name: log.routes[name] for name in models if name in log.routes},
         }
         sent = MessageSent.model_validate(fields | changes)
         await self._check(sent, asked, prompt)
+        sent = sent.model_copy(update={"earlier_routes": {m: log.routes[m] for m in asked}})
         await asyncio.to_thread(
             self._store, sent, after, texts | intake.texts, intake, "tools" in changes
         )

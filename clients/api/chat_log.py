@@ -62,6 +62,7 @@ class ChatLog:
                 self._read_up_to = seq, event
                 if isinstance(event, e.MessageSent):
                     self.messages.append(event)
+                    self.routes |= event.earlier_routes
                     self._turns[event.number] = []
                     self._open_councils |= {event.council} if event.council else set()
                 elif isinstance(event, e.TurnEnded):

@@ -13,6 +13,7 @@ from council.clients.hosting.deployments import deployment_of
 from council.clients.session import Session
 from council.projections.run_list import find_run, list_runs
 from council.projections.state import lost_start
+from council.schemas.calls import Route
 from council.schemas.errors import CouncilError
 from council.schemas.events import RUN_START, RunStarted
 from council.schemas.requests import Options, Request
@@ -55,11 +56,21 @@ class Council:
     async def __aexit__(self, *_: object) -> None:
         await self.session.close()
 
-    async def start(self, order: "Order", *, detach: bool = False) -> Run:
-        """Checks the order, and starts its run. With `detach`, the run outlives this process."""
+    async def start(
+        self,
+        order: "Order",
+        *,
+        detach: bool = False,
+        earlier_routes: Mapping[str, Route] | None = None,
+    ) -> Run:
+        """Checks the order, and starts its run. With `detach`, the run outlives this process.
+        A model that `earlier_routes` has on the user's own server may not leave it."""
         from council.clients.api.requests import refuse_chat
 
-        return await self._launch(refuse_chat(await self._submission(order)), detach)
+        new = refuse_chat(await self._submission(order))
+        routes = {**new.request.earlier_routes, **(earlier_routes or {})}
+        request = new.request.model_copy(update={"earlier_routes": routes})
+        return await self._launch(replace(new, request=request), detach)
 
     async def chat(self, chat: "NewChat | str") -> "Chat":
         """Opens a chat, or takes one up by its id. A council's id opens one with its chair."""
@@ -150,10 +161,8 @@ class Council:
         """Reads a review's files or git change again, and holds the next round with its bench."""
         from council.clients.api.next_round import order_after
 
-        view = await run.view()
-        new = await self._submission(await asyncio.to_thread(order_after, view))
-        request = new.request.model_copy(update={"earlier_routes": view.state.routes_so_far})
-        return await self._launch(replace(new, request=request), detach)
+        order = await asyncio.to_thread(order_after, view := await run.view())
+        return await self.start(order, detach=detach, earlier_routes=view.state.routes_so_far)
 
     async def attach(self, run: str) -> Run:
         """By id, unique prefix, or `last`."""

@@ -177,12 +177,14 @@ def from_run(
     )
     sent_back = (e.approval for e in state.answers if e.approval.answer == "request-changes")
     notes = [*earlier.changes, *(approval.note for approval in sent_back if approval.note)]
-    moves = (loss for loss in state.losses if loss.channel == REROUTED)
+    seated = tuple(f"{model} " for model in models)
+    kept = [loss for loss in earlier.notes if loss.channel != REROUTED]
+    moves = (x for x in state.losses if x.channel == REROUTED and x.what.startswith(seated))
     changes = fresh | {
         "first_asked_at": earlier.first_asked_at or earlier.created_at,
         "earlier_routes": state.routes_so_far,
         "changes": notes,
-        "notes": list(dict.fromkeys([*earlier.notes, *_refusals(state, options), *moves])),
+        "notes": list(dict.fromkeys([*kept, *_refusals(state, options), *moves])),
         "chair": chair,
         "options": options,
         "ledger_chair": None if taken else earlier.ledger_chair,

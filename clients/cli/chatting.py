@@ -184,7 +184,8 @@ class Conversation:
     async def _convene(self, models: list[str]) -> None:
         order = review_of_last_answer(self._chat, models)
         await self._chat.note(f"Convening council {order.run_id}.", council=order.run_id)
-        self._convened = run = await self._council.start(order)
+        routes = self._chat.log.request.earlier_routes | self._chat.log.routes
+        self._convened = run = await self._council.start(order, earlier_routes=routes)
         milestones = Milestones(run.request)
         try:
             async for event in run.events():

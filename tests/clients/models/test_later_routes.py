@@ -21,7 +21,7 @@ def servers(world, *names):
 
 @pytest.fixture(autouse=True)
 def _more_models(world, vendors, monkeypatch):
-    more = ["gpt-5.5", GPT, "anthropic/claude-sonnet-5.5"]
+    more = ["gpt-5.5", GPT, "anthropic/claude-sonnet-5.5", "claude-sonnet-5-5"]
     monkeypatch.setattr(world.server, "models", [*MODELS, *more])
     world.set(OPENROUTER_API_KEY=KEY)
 
@@ -100,15 +100,60 @@ def test_a_run_keeps_its_routes_though_temporal_has_lost_it(lone_world, vendors)
     assert world.cli("resume", "last").code == 0 and vendors.requests == []
 
 
-def test_a_fleet_leaves_a_retry_to_the_worker_with_your_own_server(world, vendors, hire):
-    def worker(name, *own):
+def test_a_chat_keeps_to_your_own_server_for_a_model_not_yet_asked_and_a_council(world, vendors):
+    configure(servers(world, "openai"))
+    first = chat_id(chat(world, ["One", f"/model {GPT}"], "--model", "p/ada"))
+    world.cli("provider", "remove", "openai")
+    for line in (f"/council {GPT},p/bob", "Two"):
+        assert REFUSED in chat(world, [line], first).err
+    assert vendors.requests == []
+
+
+def test_a_retry_has_no_note_on_a_chair_that_it_replaces(world):
+    world.set(ANTHROPIC_API_KEY=KEY)
+    world.panel.once("bob", "judge", *[refusal(403, "No.")] * 3)
+    world.review(bench=["--models", "p/ada,p/bob", "--chair", "sonnet"])
+    world.unset("ANTHROPIC_API_KEY")
+    assert all(world.cli("retry", "last", "--json").loss("rerouted") for _ in range(2))
+    assert "rerouted" not in world.cli("retry", "last", "--json", "--chair", "p/chief").out
+
+
+def test_a_relay_is_left_neither_for_a_flag_nor_when_it_is_gone(world, vendors):
+    configure(servers(world, "openrouter"))
+    world.unset("OPENROUTER_API_KEY")
+    lose_a_ballot(world, "sonnet", "anthropic/claude-sonnet-5.5")
+    world.set(ANTHROPIC_API_KEY=KEY)
+    said = "your own openrouter, and now it would go to the hosted anthropic"
+    assert said in world.cli("retry", "last", "--gateway", "direct").err
+    world.cli("provider", "remove", "openrouter")
+    refused = world.cli("retry", "last", "--json").json["error"]
+    assert said in refused["message"] and refused["code"] == "BAD_MODEL" and not vendors.requests
+
+
+@pytest.fixture
+def worker(world, hire):
+    def start(name, *own, **variables):
         (home := world.path / name).mkdir()
         (home / "config.toml").write_text(servers(world, *own))
-        hired = hire(COUNCIL_HOME=str(home))
+        hired = hire(COUNCIL_HOME=str(home), **variables)
         wait_for(lambda: hired.probe("/readyz")[0] == 200)
 
-    worker("first", "openai")
-    lose_a_ballot(world, GPT, "bob")
+    return start
+
+
+@pytest.mark.parametrize("seat", [GPT, "anthropic/claude-sonnet-5-5", "mine/ada"])
+def test_a_fleet_leaves_a_retry_to_the_worker_with_your_own_server(world, vendors, worker, seat):
+    worker("first", seat.partition("/")[0])
+    lose_a_ballot(world, seat, "bob")
     run = world.cli("status", "last", "--json").json["runId"]
-    worker("second")
+    worker("second", **{"ANTHROPIC_API_KEY": KEY} if "anthropic" in seat else {})
     assert [world.cli("retry", run).code for _ in range(4)] == [0] * 4 and vendors.requests == []
+
+
+def test_a_fleets_dry_run_takes_nothing_from_the_run_that_has_its_id(world, worker):
+    worker("first")
+    name = world.name()
+    assert world.review("--run-id", name).code == 0
+    bench = ["--models", "p/ada,p/dee", "--chair", "p/chief"]
+    planned = world.review("--run-id", name, "--dry-run", bench=bench).json
+    assert [route["model"] for route in planned["routes"]][:3] == ["p/ada", "p/dee", "p/chief"]
