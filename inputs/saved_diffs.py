@@ -2,15 +2,12 @@
 
 import re
 
-from council.inputs.decoding import Decoder
 from council.inputs.pictures import count_picture_data, without_picture_data
 from council.inputs.word_diffs import as_line_diff
 from council.rules.secrets.escapes import strip_escapes
 from council.rules.text.printable import plural
 
 _HUNK = re.compile(r"^[|*/\\ ]*+@@+ -\d++(?:,\d++)? [^\n@]*+@@", re.MULTILINE)
-_MAIL = re.compile(r"\s*+(?:From \S+ .*\n)?[\w-]++: ")
-_ENCODED = re.compile(r"(?im)^Content-Transfer-Encoding: *(?:quoted-printable|base64)")
 _GRAPH = re.compile(r"\* [| ]*+(?:commit )?[0-9a-f]{7,64}\b")
 _GRAPHED_FILE = re.compile(r"[|/\\ ]++(?=diff --(?:git|cc) )")
 # With whitespace highlighting, colours stand between a line's CR and its LF.
@@ -21,13 +18,9 @@ _BINARY_PATCH = re.compile(
 )
 
 
-def read_saved_diff(text: str, name: str, decoder: Decoder) -> tuple[str, list[str]] | None:
+def read_saved_diff(text: str) -> tuple[str, list[str]] | None:
     """None for any other text. It is given with its own line ends and colours."""
     missing: list[str] = []
-    if _MAIL.match(text) and _ENCODED.search(text):
-        from council.inputs.mail import decode_mail
-
-        text, missing = decode_mail(text, name, decoder)
     bare = strip_escapes(text)
     hunk = _HUNK.search(bare)
     # Where the first hunk is in a code fence, this is a document that shows a diff.

@@ -1,5 +1,7 @@
 """A text as the council sees it, whether it came from a file, a pipe or a caller's hand."""
 
+import re
+
 from council.inputs.decoding import Decoder, with_lf
 from council.inputs.notebooks import parse_notebook
 from council.inputs.pictures import count_pictures, may_hold_pictures, without_picture_data
@@ -11,11 +13,22 @@ from council.schemas.errors import CouncilError
 from council.schemas.limits import MAX_MATERIAL_BYTES
 from council.schemas.requests import File
 
+_MAIL = re.compile(r"\s*+(?:From \S+ .*\n)?[\w-]++: ")
+_NOT_PLAIN = re.compile(
+    r"(?im)^Content-(?:Transfer-Encoding: *(?:quoted-printable|base64)|Type:\s*+multipart/alt)"
+)
+
 
 def read_plain(data: bytes, name: str, decoder: Decoder) -> tuple[File, list[str]]:
     """The text, and the parts of the file that it lacks."""
     text = decoder.decode(data, name)
-    if diff := read_saved_diff(text, name, decoder):
+    if _MAIL.match(text) and _NOT_PLAIN.search(text):
+        from council.inputs.mail import decode_mail
+
+        if mail := decode_mail(text, name, decoder):
+            text, missing = read_saved_diff(mail[0]) or (with_lf(mail[0]), [])
+            return checked(name, text), mail[1] + missing
+    if diff := read_saved_diff(text):
         return checked(name, diff[0]), diff[1]
     text = with_lf(text)
     if notebook := parse_notebook(text):

@@ -1,0 +1,94 @@
+"""Mail as programs save it gives what its clean patch or text gives."""
+
+from email.message import EmailMessage
+
+import pytest
+
+from council.clients.orders.base import Intake
+from council.inputs.sources import Upload
+from council.schemas.errors import CouncilError
+from tests.support.material import noise, notes, sent
+
+TOKEN = "ghp" + "_" + noise(36)
+LINE = f"{'x = 1; ' * 6}key = '{TOKEN}'"
+ENVELOPE = b"From - Fri Jan  1 10:00:00 2027\n"
+
+
+def patch(path, line):
+    return (
+        f"From {'a' * 40} Mon Sep 17 00:00:00 2001\nSubject: [PATCH] Add {path}\n\n---\n"
+        f"diff --git a/{path} b/{path}\n--- a/{path}\n+++ b/{path}\n@@ -1 +1 @@\n-old\n+{line}\n"
+    )
+
+
+def mail(text="Please look.\n", encoding="7bit", **attached):
+    message = EmailMessage()
+    message["Subject"], message["Date"] = "Für später", "Fri, 01 Jan 2027 10:00:00 +0000"
+    message.set_content(text, cte=encoding)
+    for name, (content, cte) in attached.items():
+        message.add_attachment(content, subtype="x-patch", filename=name, cte=cte)
+    return message
+
+
+def read(data, **narrowing):
+    intake = Intake("redact", **narrowing)
+    return intake.files([Upload("a.eml", data)])[0].text
+
+
+SECRET, PLAIN = patch("a.py", LINE), patch("b.py", "b = 1")
+FORMS = {
+    "attached": mail(a=(SECRET, "quoted-printable")),
+    "after a plain one": mail(b=(PLAIN, "7bit"), a=(SECRET, "base64")),
+    "pasted": mail(f"Please look.\n\n{SECRET}", "quoted-printable"),
+    "no patch": mail(f"+{LINE}\n", "base64"),
+    "quoted": mail("".join(f"> {row}\n" for row in SECRET.splitlines()), "quoted-printable"),
+}
+
+
+@pytest.mark.parametrize("envelope", [b"", ENVELOPE])
+@pytest.mark.parametrize("form", FORMS)
+def test_a_token_is_found_wherever_the_encoding_hides_it(form, envelope):
+    assert TOKEN.encode() not in (data := envelope + FORMS[form].as_bytes())
+    assert "+x = 1; x = 1;" in (text := read(data)) and TOKEN[:12] not in text
+    assert "Subject: Für später" in text and "Date: Fri, 01 Jan 2027" in text
+
+
+def test_the_mails_of_an_mbox_are_still_parted():
+    mails = [FORMS["attached"], mail("Second = 2\n", "base64")]
+    text = read(b"".join(ENVELOPE + each.as_bytes() for each in mails) + PLAIN.encode())
+    assert "Second = 2\n" in text and text.endswith(PLAIN)
+
+
+def test_an_excluded_patch_is_not_sent_in_the_html_copy():
+    message = mail(PLAIN + patch("private.txt", "customers"))
+    message.add_alternative("<div>+customers</div>", subtype="html")
+    assert "customers" not in (text := read(message.as_bytes(), exclude=["private.txt"]))
+    assert "+b = 1" in text and "copy in HTML" in notes([Upload("a.eml", message.as_bytes())])
+
+
+def test_a_patch_that_is_attached_inside_the_html_copy_is_kept():
+    (message := mail()).add_alternative("<p>Please look.</p>", subtype="html")
+    message.get_payload(1).add_attachment(PLAIN, subtype="x-patch", filename="b", cte="base64")
+    assert "+b = 1" in sent([Upload("a.eml", message.as_bytes())])
+
+
+def test_what_cannot_be_decoded_is_told_of_and_never_sent_as_it_is():
+    whole = mail(a=(PLAIN, "base64")).as_bytes()
+    cut = whole[: whole.index(b"RnJvbSBh") + 77 + 5]
+    assert "RnJvbSBh" not in sent([Upload("a.eml", cut)])
+    assert "the attachment a" in notes([Upload("a.eml", cut)])
+    alone = mail(PLAIN, "base64").as_bytes()
+    with pytest.raises(CouncilError, match="a mail with no text that can be read"):
+        sent([Upload("a.eml", alone[: alone.index(b"RnJvbSBh") + 5])])
+
+
+def test_a_file_that_only_names_an_encoding_is_sent_as_it_is():
+    text = "Accept: text/plain\nContent-Transfer-Encoding: base64\n\nretries: 3\n"
+    assert read(text.encode()) == text
+
+
+@pytest.mark.parametrize("parameters", ["name*0=a; name*=b", "name*=idna''%ff"])
+def test_a_header_that_the_library_fails_on_gets_a_clear_error(parameters):
+    data = mail(encoding="base64").as_bytes().replace(b'charset="utf-8"', parameters.encode())
+    with pytest.raises(CouncilError, match="is a damaged mail"):
+        read(data)
