@@ -52,6 +52,8 @@ class _Findings(Tool):
         rows = [_row(f, group, f.id in urgent) for f, group in listed[self.offset :]]
         room = BODY_CHARACTERS - len(synthesis or "")
         rows = call.remarks.fit(rows, "finding", "Call again with nextOffset as offset.", room)
+        if cut := sum(f"… {_WHOLE}" in row.text for row in rows):
+            call.remarks.leave_off(f"Part of the text of {plural(cut, 'finding')}. {_WHOLE}")
         end = self.offset + len(rows)
         return results.FindingsPage(
             run_id=label(verdict.run_id),
@@ -89,7 +91,7 @@ def _row(finding: verdicts.VerdictFinding, group: Group, urgent: bool) -> result
         ("Applied", finding.applied and "so they say"),
         ("Their note", finding.note),
     ]
-    lines = [f"{name}: {one_line(fact, _FIELD_CHARACTERS)}" for name, fact in facts if fact]
+    lines = [f"{name}: {_shortened(fact)}" for name, fact in facts if fact]
     if fix := usable_fix(finding):
         shown = diff_of(fix)
         rest = f"\n… {_WHOLE}" * (len(shown) > _FIX_CHARACTERS)
@@ -101,6 +103,11 @@ def _row(finding: verdicts.VerdictFinding, group: Group, urgent: bool) -> result
         stands=is_standing(finding),
         text=untrusted("\n".join(lines), "finding"),
     )
+
+
+def _shortened(fact: str) -> str:
+    shown = one_line(fact, _FIELD_CHARACTERS)
+    return shown if shown == one_line(fact) else f"{shown} {_WHOLE}"
 
 
 def _evidence(finding: verdicts.VerdictFinding) -> str:
