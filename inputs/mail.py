@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from email import errors, message_from_bytes, policy
 from email.headerregistry import HeaderRegistry
@@ -14,6 +15,10 @@ from council.schemas.errors import CouncilError
 
 _SEPARATOR = re.compile(rb"^(?=From \S+ +\w{3} \w{3} [ \d]\d [^\n]*\d{4}\n[\w-]+:)", re.MULTILINE)
 _GITS_SEPARATOR = re.compile(rb"From [0-9a-f]{40,64} ")
+_CLOSING = re.compile(rb"^--(.+)--[ \t]*$", re.MULTILINE)
+_NOT_QUOTED = re.compile(rb"[\x80-\xff]|=(?![0-9A-F]{2}|\n)")
+_ENCODED = re.compile(rb"(?im)^Content-Transfer-Encoding:\s*+(?:quoted-printable|base64)")
+_FOOTER = re.compile(r"^(?:--|__)", re.MULTILINE)
 _ENCODING = "content-transfer-encoding"
 _SAVE_AGAIN = "Save it again, or save its text or its attachments as files."
 # Every header as plain words, since the parser of addresses raises on some that people write.
@@ -22,45 +27,33 @@ _POLICY = policy.default.clone(header_factory=HeaderRegistry(use_default_map=Fal
 
 def decode_mail(text: str, name: str, decoder: Decoder) -> tuple[str, list[str]] | None:
     """Each message as its plain text, and the parts that this lacks. None if all are plain."""
+    reader = _Reader(name, decoder)
     try:
-        return _decode(text, name, decoder)
+        plain = reader.mails(text)
     except (ValueError, TypeError, RecursionError):  # the library's, on headers that are malformed
         raise CouncilError("BAD_INPUT", f"{name} is a damaged mail.", _SAVE_AGAIN) from None
-
-
-def _decode(text: str, name: str, decoder: Decoder) -> tuple[str, list[str]] | None:
-    pieces: list[str] = []
-    reader, is_plain = _Reader(name, decoder), True
-    for saved in filter(None, _messages(text.replace("\r\n", "\n").encode())):
-        message = message_from_bytes(saved, policy=_POLICY)
-        is_mail = "From" in message or "Subject" in message  # and no list of headers, as in YAML
-        if is_mail and any(_is_encoded(part) or _has_plain_form(part) for part in message.walk()):
-            is_plain = False
-            pieces += [f"{line}\n" for line in filter(None, [message.get_unixfrom()])]
-            pieces += reader.lines(message)
-        else:
-            pieces.append(saved.decode())
-            reader.has_text = True
     if reader.missing and not reader.has_text:
-        raise CouncilError(
-            "BAD_INPUT", f"{name} is a mail with no text that can be read.", _SAVE_AGAIN
-        )
-    return None if is_plain else ("".join(pieces), list(dict.fromkeys(reader.missing)))
+        message = f"{name} is a mail with no text that can be read."
+        raise CouncilError("BAD_INPUT", message, _SAVE_AGAIN)
+    return None if plain is None else (plain, list(dict.fromkeys(reader.missing)))
 
 
 def _messages(data: bytes) -> Iterator[bytes]:
-    """A patch that is attached or pasted opens with the line that parts an mbox's messages."""
+    """A patch or mail that is attached or pasted opens with the line that parts an mbox's mails."""
+    last_ends = {found[1]: found.start() for found in _CLOSING.finditer(data)}
     held: list[bytes] = []
-    end, may_hold_patch = b"", False
+    at, boundary, is_quoted = 0, b"", False
     for piece in _SEPARATOR.split(data):
         is_gits = _GITS_SEPARATOR.match(piece)
-        if not (is_gits and may_hold_patch):
+        is_attached = boundary and (is_gits or last_ends.get(boundary, 0) > at)
+        if not (is_attached or (is_quoted and is_gits and not _NOT_QUOTED.search(piece))):
             yield b"".join(held)
             head, held = BytesHeaderParser(policy=_POLICY).parsebytes(piece), []
-            end = f"--{boundary}--".encode() if (boundary := head.get_boundary()) else b""
-            may_hold_patch = bool(end) or (_encoding(head) == "quoted-printable" and not is_gits)
+            boundary = head.get_boundary("").encode()
+            is_quoted = _encoding(head) == "quoted-printable" and not is_gits
         held.append(piece)
-        may_hold_patch &= not (end and end in piece)
+        at += len(piece)
+        boundary = b"" if boundary in _CLOSING.findall(piece) else boundary
     yield b"".join(held)
 
 
@@ -71,24 +64,40 @@ class _Reader:
     missing: list[str] = field(default_factory=list)
     has_text: bool = False
 
-    def lines(self, part: Message, *, has_plain_form: bool = False) -> Iterator[str]:
+    def mails(self, text: str) -> str | None:
+        """None if no mail in it needs decoding."""
+        pieces: list[str] = []
+        is_plain = True
+        for saved in filter(None, _messages(text.replace("\r\n", "\n").encode())):
+            message = message_from_bytes(saved, policy=_POLICY)
+            if _needs_decoding(message, saved):
+                is_plain = False
+                pieces += [f"{line}\n" for line in filter(None, [message.get_unixfrom()])]
+                pieces += self._lines(_with_footer_apart(message))
+            else:
+                pieces.append(saved.decode())
+                self.has_text |= bool(saved.strip())
+        return None if is_plain else "".join(pieces)
+
+    def _lines(self, part: Message, *, has_plain_patch: bool = False) -> Iterator[str]:
         file, kind = part.get_filename(), part.get_content_type()
-        if has_plain_form and kind == "text/html" and not file:
+        if has_plain_patch and kind == "text/html" and not file:
             self.missing.append("its copy in HTML")  # from which --exclude could take no patch
             return
-        yield from (f"{key}: {value}\n" for key, value in part.items() if key.lower() != _ENCODING)
+        undone = _ENCODING if _is_encoded(part) else None
+        yield from (f"{key}: {value}\n" for key, value in part.items() if key.lower() != undone)
         yield "\n"
         what = f"the attachment {file}" if file else f"a part of type {kind}"
         # Of an attached mail that is itself encoded, the library parses the encoded form.
         is_parsed = part.is_multipart() and not (kind.startswith("message/") and _is_encoded(part))
         children = cast(list[Message], part.get_payload()) if is_parsed else []
+        has_plain_patch = has_plain_patch or _has_plain_patch(part)
         yield _around(part.preamble)
         for child in children:
-            yield from self.lines(child, has_plain_form=has_plain_form or _has_plain_form(part))
-        text = "" if children else self._text(part)
-        yield text.removesuffix("\n") + "\n" if text else ""
+            yield from self._lines(child, has_plain_patch=has_plain_patch)
+        if text := "" if children else self._text(part):
+            yield (self.mails(text) or text).removesuffix("\n") + "\n"  # it may be a mail too
         yield _around(part.epilogue)
-        self.has_text |= bool(text and text.strip())
         if text is None or part.defects:
             self.missing.append(what if text is None else f"any damaged part of {what}")
 
@@ -98,23 +107,43 @@ class _Reader:
         is_raw = any(isinstance(each, errors.InvalidBase64LengthDefect) for each in part.defects)
         if is_raw or not isinstance(data, bytes):
             return None
-        try:
-            if _is_encoded(part) and (charset := part.get_content_charset()):
+        if _is_encoded(part) and (charset := part.get_content_charset()):
+            with suppress(LookupError, ValueError):  # a wrong label: it is read as any file is
                 data = data.decode(charset).encode()
+        try:
             return self.decoder.decode(data, self.name)
-        except (CouncilError, LookupError, ValueError):
+        except CouncilError:
             return None
+
+
+def _needs_decoding(message: Message, saved: bytes) -> bool:
+    """A list of headers, as in YAML, is no mail."""
+    is_mail = any(key in message for key in ("From", "Subject", "Content-Type"))
+    if message.is_multipart():  # a part that is plain may be a mail that is not
+        return bool(_ENCODED.search(saved)) or any(map(_has_plain_patch, message.walk()))
+    return is_mail and _is_encoded(message) and bool(message.get_payload())
+
+
+def _with_footer_apart(message: Message) -> Message:
+    """Mailing lists add theirs in plain, even below base64."""
+    body = message.get_payload()
+    if _encoding(message) == "base64" and isinstance(body, str) and (at := _FOOTER.search(body)):
+        message.set_payload(body[: at.start()])
+        message.epilogue = body[at.start() :]
+    return message
 
 
 def _around(text: str | None) -> str:
     return f"{text.encode(errors='surrogateescape').decode()}\n" if text else ""
 
 
-def _has_plain_form(part: Message) -> bool:
+def _has_plain_patch(part: Message) -> bool:
+    """Whether it is a text in several forms, of which the plain one holds a patch."""
     if not (part.is_multipart() and part.get_content_subtype() == "alternative"):
         return False
-    forms = cast(list[Message], part.get_payload())
-    return any(x.get_content_type() == "text/plain" and str(x.get_payload()).strip() for x in forms)
+    plain = (x for x in cast(list[Message], part.get_payload()) if not x.is_multipart())
+    texts = (x.get_payload(decode=True) for x in plain if x.get_content_type() == "text/plain")
+    return any(b"\n@@ -" in cast(bytes, text) for text in texts)
 
 
 def _encoding(part: Message) -> str:

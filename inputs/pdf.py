@@ -140,7 +140,9 @@ def _forms(page: PageObject) -> Iterator[DictionaryObject]:
     seen = set()
     while holders:
         for each in _table(_table(holders.pop(), "/Resources"), "/XObject").values():
-            if id(form := each.get_object()) not in seen and form.get("/Subtype") == "/Form":
+            form = each.get_object()
+            is_form = isinstance(form, DictionaryObject) and form.get("/Subtype") == "/Form"
+            if is_form and id(form) not in seen:
                 seen.add(id(form))
                 holders.append(form)
                 yield form

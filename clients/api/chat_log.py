@@ -83,6 +83,8 @@ class ChatLog:
                 if reader.event(run_id, *e.RUN_END):
                     self._open_councils.remove(run_id)
                 self._councils = self._councils | {run_id: attempts_of(reader, run_id)}
+                if isinstance(bench := reader.event(run_id, "bench"), e.BenchSeated):
+                    self.routes = self.routes | _own(bench.routes) | _own(self.routes)
 
     @property
     def last(self) -> e.MessageSent | None:
@@ -192,3 +194,8 @@ class ChatLog:
         legs = list(self.state(sent.number).legs.values())
         outcome = legs[0].outcome if len(legs) == 1 else None
         return Conversations(self._store).up_to(outcome.after if outcome else None)
+
+
+def _own(routes: dict[str, Route]) -> dict[str, Route]:
+    """Those to the user's own servers, which their models may not leave."""
+    return {model: route for model, route in routes.items() if not route.hosted}

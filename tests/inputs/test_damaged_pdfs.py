@@ -4,7 +4,7 @@ from io import BytesIO
 
 import pytest
 from pypdf import PdfWriter
-from pypdf.generic import DictionaryObject, NameObject, StreamObject
+from pypdf.generic import DictionaryObject, NameObject, NullObject, StreamObject
 
 from council.inputs.sources import Upload
 from council.schemas.errors import CouncilError
@@ -55,6 +55,7 @@ def test_so_is_one_that_draws_a_damaged_form_as_pages_put_together_do(depth):
         page[NameObject("/Resources")] = DictionaryObject({NameObject("/XObject"): drawn})
         page["/Contents"].set_data(b"/X Do")
     forms[0]["/Resources"][NameObject("/XObject")] = drawn  # a circle, as shared resources make
+    drawn[NameObject("/Unused")] = NullObject()
     assert "Two" in sent([Upload("a.pdf", saved(writer))])
     assert notes([Upload("a.pdf", saved(writer))]) == ""
     StreamObject.set_data(forms[0], StreamObject.get_data(forms[0])[:-4])

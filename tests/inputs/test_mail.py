@@ -36,7 +36,10 @@ def read(data, **narrowing):
 
 
 SECRET, PLAIN = patch("a.py", LINE), patch("b.py", "b = 1")
+ENCODED = ENVELOPE.decode() + mail(SECRET, "base64").as_string()
 FORMS = {
+    "a mail in a mail": mail(a=(ENCODED, "7bit"), b=(PLAIN, "base64")),
+    "in a plain one": mail(a=(ENCODED, "7bit")),
     "attached": mail(a=(SECRET, "quoted-printable")),
     "after a plain one": mail(b=(PLAIN, "7bit"), a=(SECRET, "base64")),
     "pasted": mail(f"Please look.\n\n{SECRET}", "quoted-printable"),
@@ -67,9 +70,9 @@ def test_an_excluded_patch_is_not_sent_in_the_html_copy():
 
 
 def test_a_patch_that_is_attached_inside_the_html_copy_is_kept():
-    (message := mail()).add_alternative("<p>Please look.</p>", subtype="html")
+    (message := mail(SECRET)).add_alternative("<p>Please look.</p>", subtype="html")
     message.get_payload(1).add_attachment(PLAIN, subtype="x-patch", filename="b", cte="base64")
-    assert "+b = 1" in sent([Upload("a.eml", message.as_bytes())])
+    assert "+b = 1" in read(message.as_bytes())
 
 
 def test_what_cannot_be_decoded_is_told_of_and_never_sent_as_it_is():
@@ -92,3 +95,27 @@ def test_a_header_that_the_library_fails_on_gets_a_clear_error(parameters):
     data = mail(encoding="base64").as_bytes().replace(b'charset="utf-8"', parameters.encode())
     with pytest.raises(CouncilError, match="is a damaged mail"):
         read(data)
+
+
+def test_a_patch_that_follows_a_quoted_printable_mail_is_not_decoded_with_it():
+    later = patch("c.py", "retries=30 if a == b else 1")
+    assert read(ENVELOPE + mail(encoding="quoted-printable").as_bytes() + later.encode()).endswith(
+        later
+    )
+
+
+@pytest.mark.parametrize("label", [b"none", b"us-ascii"])
+def test_a_wrong_charset_costs_nothing(label):
+    assert "+café" in read(
+        mail(patch("a", "café"), "base64").as_bytes().replace(b'utf-8"', label + b'"')
+    )
+
+
+def test_a_lists_footer_below_base64_is_kept_as_words():
+    text = read(mail(PLAIN, "base64").as_bytes() + b"____\nTo leave, write to us.\n")
+    assert f"{PLAIN}____\nTo leave, write to us.\n" in text
+
+
+def test_html_is_kept_where_it_may_say_more_than_the_plain_form():
+    (message := mail("Use a reader of HTML.\n")).add_alternative("<p>The plan</p>", subtype="html")
+    assert "The plan" in read(message.as_bytes())

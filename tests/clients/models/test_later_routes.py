@@ -100,12 +100,13 @@ def test_a_run_keeps_its_routes_though_temporal_has_lost_it(lone_world, vendors)
     assert world.cli("resume", "last").code == 0 and vendors.requests == []
 
 
-def test_a_chat_keeps_to_your_own_server_for_a_model_not_yet_asked_and_a_council(world, vendors):
+@pytest.mark.parametrize("seating", [f"/model {GPT}", f"/council {GPT},p/bob"])
+def test_a_chat_keeps_to_your_own_server_however_the_model_was_seated(world, vendors, seating):
     configure(servers(world, "openai"))
-    first = chat_id(chat(world, ["One", f"/model {GPT}"], "--model", "p/ada"))
+    first = chat_id(chat(world, ["One", seating], "--model", "p/ada"))
     world.cli("provider", "remove", "openai")
-    for line in (f"/council {GPT},p/bob", "Two"):
-        assert REFUSED in chat(world, [line], first).err
+    for lines in ([f"/council {GPT},p/bob"], [f"/model {GPT}", "Two"]):
+        assert REFUSED in chat(world, lines, first).err
     assert vendors.requests == []
 
 
