@@ -145,8 +145,8 @@ class Activities:
         info = activity.info()
         tried = (info.started_time - info.scheduled_time).total_seconds()
         own = refusal.provider if isinstance(refusal, LeavesOwnServer) else None
-        is_local = own or refusal.code == "MISSING_KEY"
-        if not self._queue or not is_local or tried > _HANDING_ROUND_SECONDS:
+        is_about_this_worker = own or refusal.code == "MISSING_KEY"
+        if not self._queue or not is_about_this_worker or tried > _HANDING_ROUND_SECONDS:
             return False
 
         def in_fleet(queue: str) -> set[str]:

@@ -72,7 +72,8 @@ class _Reader:
             message = message_from_bytes(saved, policy=_POLICY)
             if _needs_decoding(message, saved):
                 is_plain = False
-                pieces += [f"{line}\n" for line in filter(None, [message.get_unixfrom()])]
+                if envelope := message.get_unixfrom():
+                    pieces.append(f"{envelope}\n")
                 pieces += self._lines(_with_footer_apart(message))
             else:
                 pieces.append(saved.decode())
@@ -117,10 +118,10 @@ class _Reader:
 
 
 def _needs_decoding(message: Message, saved: bytes) -> bool:
-    """A list of headers, as in YAML, is no mail."""
-    is_mail = any(key in message for key in ("From", "Subject", "Content-Type"))
     if message.is_multipart():  # a part that is plain may be a mail that is not
         return bool(_ENCODED.search(saved)) or any(map(_has_plain_patch, message.walk()))
+    # A list of headers, as in YAML, is no mail.
+    is_mail = any(key in message for key in ("From", "Subject", "Content-Type"))
     return is_mail and _is_encoded(message) and bool(message.get_payload())
 
 

@@ -1,6 +1,6 @@
 """The orders for plain answers."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from council.clients.orders.base import Draft, Intake, Order, Sources, title_of_prompt
 from council.projections.state import RunState
@@ -119,8 +119,17 @@ class FollowUp(Order):
         for picture in pictures_in(prefix):
             intake.attach(text(picture.hash))
         prefix += render("answers/added", material=material) + "\n" if material.files else ""
-        draft = Draft(spec, bench, "", material, intake, opening=prefix, subject=subject)
-        return replace(draft, tools=request.tools, earlier_routes=view.state.routes_so_far)
+        return Draft(
+            spec,
+            bench,
+            "",
+            material,
+            intake,
+            opening=prefix,
+            subject=subject,
+            tools=request.tools,
+            earlier_routes=view.state.routes_so_far,
+        )
 
 
 def following_efforts(options: Options, earlier: Request, state: RunState) -> dict[str, object]:

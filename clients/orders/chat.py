@@ -1,6 +1,6 @@
 """The order that opens a chat."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from council.activities.conversations import as_text
 from council.clients.orders.answers import told_decisions
@@ -66,8 +66,17 @@ class NewChat(Order):
         if lost := [loss.what for loss in view.state.losses if loss.kind == "degrade"]:
             intake.notes.append(inherited(f"Run {self.about}, which this is about,", lost))
         subject = f"Chat about {f'{self.finding} of ' * bool(self.finding)}{view.title}"
-        draft = Draft(spec, seats, "", material, intake, opening=opening, subject=subject)
-        return replace(draft, tools=request.tools, earlier_routes=view.state.routes_so_far)
+        return Draft(
+            spec,
+            seats,
+            "",
+            material,
+            intake,
+            opening=opening,
+            subject=subject,
+            tools=request.tools,
+            earlier_routes=view.state.routes_so_far,
+        )
 
     def _thread(self, store: Store, view: RunView, intake: Intake) -> Thread:
         _, asked, ruling = last_word_of(view)

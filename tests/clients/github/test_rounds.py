@@ -155,13 +155,11 @@ def test_a_slow_save_does_not_undo_that_of_the_cancelled_job(pull, world, monkey
             done.wait(2)  # in vain, unless a later save overtakes this one
         return sign(self, body)
 
-    def both_saved():
-        return saved_receipts(world) == 5 and not done.set()
-
     monkeypatch.setattr(Memory, "_signature", slowly)
     held(world, "chief", "chair")
     with ThreadPoolExecutor() as pool:
-        pool.submit(wait_for, both_saved)
+        saved = pool.submit(wait_for, lambda: saved_receipts(world) == 5)
+        saved.add_done_callback(lambda _: done.set())
         world.cli(*JOB)
     assert saved_receipts(world) == world.receipts() == 5
 

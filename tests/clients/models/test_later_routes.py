@@ -46,6 +46,14 @@ def test_a_retry_stays_on_your_own_relay_though_a_key_has_come(world, vendors):
     assert world.cli("retry", "last").code == 0 and vendors.requests == []
 
 
+def test_a_retry_says_that_a_model_has_another_provider(world):
+    world.set(ANTHROPIC_API_KEY=KEY)
+    lose_a_ballot(world, "sonnet", "claude-sonnet-5-5")
+    world.unset("ANTHROPIC_API_KEY")
+    retried = world.cli("retry", "last", "--json")
+    assert retried.code == 0 and "another provider" in retried.loss("rerouted")["why"]
+
+
 def test_every_later_retry_says_that_a_model_has_another_provider(world):
     world.set(ANTHROPIC_API_KEY=KEY)
     lose_a_ballot(world, "sonnet", "bob", times=2)
