@@ -10,19 +10,29 @@ from email.message import Message
 from email.parser import BytesHeaderParser
 from typing import cast
 
-from council.inputs.decoding import Decoder
+from council.inputs.decoding import ENCODED_MAIL, Decoder
 from council.schemas.errors import CouncilError
 
 _SEPARATOR = re.compile(rb"^(?=From \S+ +\w{3} \w{3} [ \d]\d [^\n]*\d{4}\n[\w-]+:)", re.MULTILINE)
 _GITS_SEPARATOR = re.compile(rb"From [0-9a-f]{40,64} ")
 _CLOSING = re.compile(rb"^--(.+)--[ \t]*$", re.MULTILINE)
 _NOT_QUOTED = re.compile(rb"[\x80-\xff]|=(?![0-9A-F]{2}|\n)")
-_ENCODED = re.compile(rb"(?im)^Content-Transfer-Encoding:\s*+(?:quoted-printable|base64)")
+_ENCODINGS = re.compile("quoted[- ]printable|base64")
+_MAILS_HEADER = re.compile(rb"(?im)^(?:From|Subject|Content-Type):")
 _FOOTER = re.compile(r"^(?:--|__)", re.MULTILINE)
 _ENCODING = "content-transfer-encoding"
 _SAVE_AGAIN = "Save it again, or save its text or its attachments as files."
 # Every header as plain words, since the parser of addresses raises on some that people write.
-_POLICY = policy.default.clone(header_factory=HeaderRegistry(use_default_map=False))
+_PLAIN_WORDS = HeaderRegistry(use_default_map=False)
+
+
+def _header(name: str, value: str) -> str:
+    """The library decodes a body only if its encoding is the bare word."""
+    found = _ENCODINGS.search(value.lower()) if name.lower() == _ENCODING else None
+    return _PLAIN_WORDS(name, found[0].replace(" ", "-") if found else value)
+
+
+_POLICY = policy.default.clone(header_factory=_header)
 
 
 def decode_mail(text: str, name: str, decoder: Decoder) -> tuple[str, list[str]] | None:
@@ -42,15 +52,17 @@ def _messages(data: bytes) -> Iterator[bytes]:
     """A patch or mail that is attached or pasted opens with the line that parts an mbox's mails."""
     last_ends = {found[1]: found.start() for found in _CLOSING.finditer(data)}
     held: list[bytes] = []
-    at, boundary, is_quoted = 0, b"", False
+    at, boundary, is_quoted, is_broken = 0, b"", False, False
     for piece in _SEPARATOR.split(data):
         is_gits = _GITS_SEPARATOR.match(piece)
         is_attached = boundary and (is_gits or last_ends.get(boundary, 0) > at)
-        if not (is_attached or (is_quoted and is_gits and not _NOT_QUOTED.search(piece))):
+        is_pasted = is_gits and (is_broken or (is_quoted and not _NOT_QUOTED.search(piece)))
+        if not (is_attached or is_pasted):
             yield b"".join(held)
-            head, held = BytesHeaderParser(policy=_POLICY).parsebytes(piece), []
+            head, held = BytesHeaderParser(policy=_POLICY).parsebytes(piece.lstrip()), []
             boundary = head.get_boundary("").encode()
-            is_quoted = _encoding(head) == "quoted-printable" and not is_gits
+            is_quoted = head[_ENCODING] == "quoted-printable" and not is_gits
+            is_broken = _hides_encoding(head)
         held.append(piece)
         at += len(piece)
         boundary = b"" if boundary in _CLOSING.findall(piece) else boundary
@@ -69,7 +81,7 @@ class _Reader:
         pieces: list[str] = []
         is_plain = True
         for saved in filter(None, _messages(text.replace("\r\n", "\n").encode())):
-            message = message_from_bytes(saved, policy=_POLICY)
+            message = message_from_bytes(saved.lstrip(), policy=_POLICY)
             if _needs_decoding(message, saved):
                 is_plain = False
                 if envelope := message.get_unixfrom():
@@ -106,7 +118,7 @@ class _Reader:
         data = part.get_payload(decode=True)
         # The library gives base64 that it cannot decode back as it is.
         is_raw = any(isinstance(each, errors.InvalidBase64LengthDefect) for each in part.defects)
-        if is_raw or not isinstance(data, bytes):
+        if is_raw or not isinstance(data, bytes) or _hides_encoding(part):
             return None
         if _is_encoded(part) and (charset := part.get_content_charset()):
             with suppress(LookupError, ValueError):  # a wrong label: it is read as any file is
@@ -119,16 +131,24 @@ class _Reader:
 
 def _needs_decoding(message: Message, saved: bytes) -> bool:
     if message.is_multipart():  # a part that is plain may be a mail that is not
-        return bool(_ENCODED.search(saved)) or any(map(_has_plain_patch, message.walk()))
+        has_encoded = ENCODED_MAIL.search(saved.decode())
+        return bool(has_encoded) or any(map(_has_plain_patch, message.walk()))
     # A list of headers, as in YAML, is no mail.
-    is_mail = any(key in message for key in ("From", "Subject", "Content-Type"))
-    return is_mail and _is_encoded(message) and bool(message.get_payload())
+    is_mail = message.keys() and _MAILS_HEADER.search(saved.lstrip().partition(b"\n\n")[0])
+    is_encoded = _is_encoded(message) or _hides_encoding(message)
+    return bool(is_mail and is_encoded and message.get_payload())
+
+
+def _hides_encoding(part: Message) -> bool:
+    """Past a broken header or boundary, the library takes encoded parts for plain text."""
+    is_broken = part.defects and not _is_encoded(part)
+    return bool(is_broken and ENCODED_MAIL.search(str(part.get_payload())))
 
 
 def _with_footer_apart(message: Message) -> Message:
     """Mailing lists add theirs in plain, even below base64."""
     body = message.get_payload()
-    if _encoding(message) == "base64" and isinstance(body, str) and (at := _FOOTER.search(body)):
+    if message[_ENCODING] == "base64" and isinstance(body, str) and (at := _FOOTER.search(body)):
         message.set_payload(body[: at.start()])
         message.epilogue = body[at.start() :]
     return message
@@ -147,9 +167,5 @@ def _has_plain_patch(part: Message) -> bool:
     return any(b"\n@@ -" in cast(bytes, text) for text in texts)
 
 
-def _encoding(part: Message) -> str:
-    return str(part[_ENCODING]).strip().lower()
-
-
 def _is_encoded(part: Message) -> bool:
-    return _encoding(part) in ("quoted-printable", "base64")
+    return part[_ENCODING] in ("quoted-printable", "base64")

@@ -2,7 +2,7 @@
 
 import re
 
-from council.inputs.decoding import Decoder, with_lf
+from council.inputs.decoding import ENCODED_MAIL, Decoder, with_lf
 from council.inputs.notebooks import parse_notebook
 from council.inputs.pictures import count_pictures, may_hold_pictures, without_picture_data
 from council.inputs.saved_diffs import read_saved_diff
@@ -13,16 +13,15 @@ from council.schemas.errors import CouncilError
 from council.schemas.limits import MAX_MATERIAL_BYTES
 from council.schemas.requests import File
 
-_MAIL = re.compile(r"\s*+(?:From \S+ .*\n)?[\w-]++: ")
-_NOT_PLAIN = re.compile(
-    r"(?im)^Content-(?:Transfer-Encoding: *(?:quoted-printable|base64)|Type:\s*+multipart/alt)"
-)
+_MAIL = re.compile(r"\s*+(?:From .*\n)?[\w.-]++:")
+_SEVERAL_FORMS = re.compile(r"(?im)^Content-Type:\s*+multipart/alt")
 
 
 def read_plain(data: bytes, name: str, decoder: Decoder) -> tuple[File, list[str]]:
     """The text, and the parts of the file that it lacks."""
     text = decoder.decode(data, name)
-    if _MAIL.match(text) and _NOT_PLAIN.search(text):
+    text = text if "\n" in text else with_lf(text)
+    if _MAIL.match(text) and (ENCODED_MAIL.search(text) or _SEVERAL_FORMS.search(text)):
         from council.inputs.mail import decode_mail
 
         if mail := decode_mail(text, name, decoder):

@@ -56,6 +56,36 @@ def test_a_token_is_found_wherever_the_encoding_hides_it(form, envelope):
     assert "Subject: Für später" in text and "Date: Fri, 01 Jan 2027" in text
 
 
+ENCODINGS = ["base64", "quoted-printable"]
+SPELLINGS = [":\t{}", ":\n {}", ": {} ", ": {};", ': "{}"', ": (by mailer) {}", ": {}; a=b"]
+OPENINGS = [b"\n", b"Received:\tfrom a\n", b"Received:\n from a\n", b"To:a@b.c\n", b"From a@b.c\n"]
+
+
+@pytest.mark.parametrize("encoding", ENCODINGS)
+@pytest.mark.parametrize("is_attached", [False, True])
+def test_a_mail_is_decoded_however_it_is_spelt_and_saved(encoding, is_attached):
+    data = (mail(a=(SECRET, encoding)) if is_attached else mail(SECRET, encoding)).as_bytes()
+    clean, usual = read(data), f": {encoding}".encode()
+    assert "+x = 1; x = 1;" in clean and TOKEN[:12] not in clean
+    for spelling in (*SPELLINGS, f": {encoding.upper().replace('-', ' ')}"):
+        assert read(data.replace(usual, spelling.format(encoding).encode())) == clean, spelling
+    for opening in OPENINGS:
+        assert read(opening + data).endswith(clean), opening
+    assert read(data.replace(b"\n", b"\r")) == clean
+
+
+@pytest.mark.parametrize("encoding", ENCODINGS)
+def test_a_broken_header_or_boundary_does_not_let_the_encoded_text_out(encoding):
+    alone, attached = mail(SECRET, encoding).as_bytes(), mail(a=(SECRET, encoding)).as_bytes()
+    wrapped = b"Received: from a\nby b\n"
+    for data in (wrapped + alone, wrapped + attached, attached.replace(b'ry="', b'ry="other')):
+        with pytest.raises(CouncilError, match="a mail with no text that can be read"):
+            read(data)
+    in_part = attached.replace(f": {encoding}".encode(), f" : {encoding}".encode())
+    assert (text := read(in_part)).count("Please look.") == 1 and "Encoding :" not in text
+    assert "a part of type text/x-patch" in notes([Upload("a.eml", in_part)])
+
+
 def test_the_mails_of_an_mbox_are_still_parted():
     mails = [FORMS["attached"], mail("Second = 2\n", "base64")]
     text = read(b"".join(ENVELOPE + each.as_bytes() for each in mails) + PLAIN.encode())
