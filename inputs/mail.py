@@ -10,26 +10,31 @@ from email.message import Message
 from email.parser import BytesHeaderParser
 from typing import cast
 
-from council.inputs.decoding import ENCODED_MAIL, Decoder
+from council.inputs.decoding import ENCODED_MAIL, MAIL_ENCODING, Decoder
+from council.rules.secrets.credentials import find_tokens
 from council.schemas.errors import CouncilError
 
 _SEPARATOR = re.compile(rb"^(?=From \S+ +\w{3} \w{3} [ \d]\d [^\n]*\d{4}\n[\w-]+:)", re.MULTILINE)
 _GITS_SEPARATOR = re.compile(rb"From [0-9a-f]{40,64} ")
 _CLOSING = re.compile(rb"^--(.+)--[ \t]*$", re.MULTILINE)
-_NOT_QUOTED = re.compile(rb"[\x80-\xff]|=(?![0-9A-F]{2}|\n)")
-_ENCODINGS = re.compile("quoted[- ]printable|base64")
-_MAILS_HEADER = re.compile(rb"(?im)^(?:From|Subject|Content-Type):")
+_SIGN = re.compile(rb"(?P<quoted>=3[Dd]|=\n(?<=.{60}=\n))|[\x80-\xff]|=(?![0-9A-F]{2}|\n)")
+_MAILS_HEADER = re.compile(
+    r"(?i)From|To|Date|Subject|Received|Return-Path|Delivered-To|Message-ID|MIME-Version"
+    r"|Content-Type|X-.*"
+)
+_MAILS_HEAD = re.compile(r"(?im)^(?:From|Subject|Content-Type):")
+_IN_PARTS = re.compile(r"(?im)^Content-Type:\s*+multipart/")
 _FOOTER = re.compile(r"^(?:--|__)", re.MULTILINE)
 _ENCODING = "content-transfer-encoding"
 _SAVE_AGAIN = "Save it again, or save its text or its attachments as files."
 # Every header as plain words, since the parser of addresses raises on some that people write.
-_PLAIN_WORDS = HeaderRegistry(use_default_map=False)
+_PLAIN_WORDS = HeaderRegistry(use_default_map=False)[""]
 
 
 def _header(name: str, value: str) -> str:
     """The library decodes a body only if its encoding is the bare word."""
-    found = _ENCODINGS.search(value.lower()) if name.lower() == _ENCODING else None
-    return _PLAIN_WORDS(name, found[0].replace(" ", "-") if found else value)
+    found = MAIL_ENCODING.match(value.lower()) if name.lower() == _ENCODING else None
+    return _PLAIN_WORDS(name, found[1].replace(" ", "-") if found else value)
 
 
 _POLICY = policy.default.clone(header_factory=_header)
@@ -56,7 +61,7 @@ def _messages(data: bytes) -> Iterator[bytes]:
     for piece in _SEPARATOR.split(data):
         is_gits = _GITS_SEPARATOR.match(piece)
         is_attached = boundary and (is_gits or last_ends.get(boundary, 0) > at)
-        is_pasted = is_gits and (is_broken or (is_quoted and not _NOT_QUOTED.search(piece)))
+        is_pasted = is_gits and (is_broken or (is_quoted and _looks_quoted(piece)))
         if not (is_attached or is_pasted):
             yield b"".join(held)
             head, held = BytesHeaderParser(policy=_POLICY).parsebytes(piece.lstrip()), []
@@ -67,6 +72,12 @@ def _messages(data: bytes) -> Iterator[bytes]:
         at += len(piece)
         boundary = b"" if boundary in _CLOSING.findall(piece) else boundary
     yield b"".join(held)
+
+
+def _looks_quoted(piece: bytes) -> bool:
+    """By the first sign either way, since a list's footer below it is in plain."""
+    sign = _SIGN.search(piece)
+    return not sign or bool(sign["quoted"])
 
 
 @dataclass
@@ -92,10 +103,10 @@ class _Reader:
                 self.has_text |= bool(saved.strip())
         return None if is_plain else "".join(pieces)
 
-    def _lines(self, part: Message, *, has_plain_patch: bool = False) -> Iterator[str]:
+    def _lines(self, part: Message, *, without_html: bool = False) -> Iterator[str]:
         file, kind = part.get_filename(), part.get_content_type()
-        if has_plain_patch and kind == "text/html" and not file:
-            self.missing.append("its copy in HTML")  # from which --exclude could take no patch
+        if without_html and kind == "text/html" and not file:
+            self.missing.append("its copy in HTML")
             return
         undone = _ENCODING if _is_encoded(part) else None
         yield from (f"{key}: {value}\n" for key, value in part.items() if key.lower() != undone)
@@ -104,10 +115,10 @@ class _Reader:
         # Of an attached mail that is itself encoded, the library parses the encoded form.
         is_parsed = part.is_multipart() and not (kind.startswith("message/") and _is_encoded(part))
         children = cast(list[Message], part.get_payload()) if is_parsed else []
-        has_plain_patch = has_plain_patch or _has_plain_patch(part)
+        without_html = without_html or _has_unsafe_copy(part)
         yield _around(part.preamble)
         for child in children:
-            yield from self._lines(child, has_plain_patch=has_plain_patch)
+            yield from self._lines(child, without_html=without_html)
         if text := "" if children else self._text(part):
             yield (self.mails(text) or text).removesuffix("\n") + "\n"  # it may be a mail too
         yield _around(part.epilogue)
@@ -132,11 +143,14 @@ class _Reader:
 def _needs_decoding(message: Message, saved: bytes) -> bool:
     if message.is_multipart():  # a part that is plain may be a mail that is not
         has_encoded = ENCODED_MAIL.search(saved.decode())
-        return bool(has_encoded) or any(map(_has_plain_patch, message.walk()))
-    # A list of headers, as in YAML, is no mail.
-    is_mail = message.keys() and _MAILS_HEADER.search(saved.lstrip().partition(b"\n\n")[0])
-    is_encoded = _is_encoded(message) or _hides_encoding(message)
-    return bool(is_mail and is_encoded and message.get_payload())
+        return bool(has_encoded) or any(map(_has_unsafe_copy, message.walk()))
+    head = saved.lstrip().partition(b"\n\n")[0].decode()
+    if _is_encoded(message):  # a list of headers, as in YAML, is no mail
+        return bool(_MAILS_HEAD.search(head) and message.get_payload())
+    # Nor is a log or a report that quotes one.
+    is_mail = any(map(_MAILS_HEADER.fullmatch, message.keys()))
+    is_meant = ENCODED_MAIL.search(head) or _IN_PARTS.search(head)
+    return bool(is_mail and is_meant and _hides_encoding(message))
 
 
 def _hides_encoding(part: Message) -> bool:
@@ -158,13 +172,14 @@ def _around(text: str | None) -> str:
     return f"{text.encode(errors='surrogateescape').decode()}\n" if text else ""
 
 
-def _has_plain_patch(part: Message) -> bool:
-    """Whether it is a text in several forms, of which the plain one holds a patch."""
+def _has_unsafe_copy(part: Message) -> bool:
+    """In a text's other forms, tags hide a patch from --exclude, and a secret from the scan."""
     if not (part.is_multipart() and part.get_content_subtype() == "alternative"):
         return False
     plain = (x for x in cast(list[Message], part.get_payload()) if not x.is_multipart())
     texts = (x.get_payload(decode=True) for x in plain if x.get_content_type() == "text/plain")
-    return any(b"\n@@ -" in cast(bytes, text) for text in texts)
+    text = b"\n".join(cast(Iterator[bytes], texts)).decode(errors="replace")
+    return "\n@@ -" in text or bool(find_tokens(text))
 
 
 def _is_encoded(part: Message) -> bool:

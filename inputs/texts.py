@@ -13,14 +13,16 @@ from council.schemas.errors import CouncilError
 from council.schemas.limits import MAX_MATERIAL_BYTES
 from council.schemas.requests import File
 
-_MAIL = re.compile(r"\s*+(?:From .*\n)?[\w.-]++:")
+# Any header, but not the time or the level that opens a log's line.
+_HEADER = r"(?i:[a-z]\w*+-[\w.-]*+|from|to|cc|date|subject|received):|[A-Za-z][a-z]\w*+:\s"
+_MAIL = re.compile(rf"\s*+(?:From .*\n)?(?:{_HEADER})")
 _SEVERAL_FORMS = re.compile(r"(?im)^Content-Type:\s*+multipart/alt")
 
 
 def read_plain(data: bytes, name: str, decoder: Decoder) -> tuple[File, list[str]]:
     """The text, and the parts of the file that it lacks."""
     text = decoder.decode(data, name)
-    text = text if "\n" in text else with_lf(text)
+    text = text if "\n" in text[:-1] else with_lf(text)
     if _MAIL.match(text) and (ENCODED_MAIL.search(text) or _SEVERAL_FORMS.search(text)):
         from council.inputs.mail import decode_mail
 

@@ -71,14 +71,15 @@ def test_a_mail_is_decoded_however_it_is_spelt_and_saved(encoding, is_attached):
         assert read(data.replace(usual, spelling.format(encoding).encode())) == clean, spelling
     for opening in OPENINGS:
         assert read(opening + data).endswith(clean), opening
-    assert read(data.replace(b"\n", b"\r")) == clean
+    assert read(data.replace(b"\n", b"\r")) == read(data.replace(b"\n", b"\r") + b"\n") == clean
 
 
 @pytest.mark.parametrize("encoding", ENCODINGS)
 def test_a_broken_header_or_boundary_does_not_let_the_encoded_text_out(encoding):
     alone, attached = mail(SECRET, encoding).as_bytes(), mail(a=(SECRET, encoding)).as_bytes()
     wrapped = b"Received: from a\nby b\n"
-    for data in (wrapped + alone, wrapped + attached, attached.replace(b'ry="', b'ry="other')):
+    in_subject, unparted = b"Subject: a\nb\n" + alone, attached.replace(b'ry="', b'ry="other')
+    for data in (wrapped + alone, wrapped + attached, in_subject, unparted):
         with pytest.raises(CouncilError, match="a mail with no text that can be read"):
             read(data)
     in_part = attached.replace(f": {encoding}".encode(), f" : {encoding}".encode())
@@ -115,9 +116,25 @@ def test_what_cannot_be_decoded_is_told_of_and_never_sent_as_it_is():
         sent([Upload("a.eml", alone[: alone.index(b"RnJvbSBh") + 5])])
 
 
-def test_a_file_that_only_names_an_encoding_is_sent_as_it_is():
-    text = "Accept: text/plain\nContent-Transfer-Encoding: base64\n\nretries: 3\n"
-    assert read(text.encode()) == text
+LOGGED = "Content-Type: text/plain\nContent-Transfer-Encoding: {}\n\naGk=\n\ntimeout=60 pid=4142\n"
+NO_MAILS = [
+    "Accept: text/plain\nContent-Transfer-Encoding: {}\n\nretries: 3\n",
+    "Subject: Hello\nContent-Transfer-Encoding: 8bit (was {})\n\nretries=41\n",
+    f"10:00:01 sending\n{LOGGED}",
+    f"2027-01-01T10:00:01Z sending\n{LOGGED}",
+    f"INFO:app:sending\n{LOGGED}",
+    f"INFO: sending\n{LOGGED}",
+    f"send: 'data'\nthe mail follows\nFrom: a@b.c\n{LOGGED}",
+    f"Request:\nPOST /upload HTTP/1.1\n{LOGGED}",
+    f"Subject: Files arrive garbled\nOur mailer sends this.\n\n```\n{LOGGED}```\n",
+    f"try:\n    import email\nfinally:\n    pass\nRAW = '''\n{LOGGED}'''\n",
+]
+
+
+@pytest.mark.parametrize("text", NO_MAILS)
+def test_a_file_that_only_names_an_encoding_is_sent_as_it_is(text):
+    for encoding in ENCODINGS:
+        assert read(text.format(encoding).encode()) == text.format(encoding)
 
 
 @pytest.mark.parametrize("parameters", ["name*0=a; name*=b", "name*=idna''%ff"])
@@ -132,6 +149,22 @@ def test_a_patch_that_follows_a_quoted_printable_mail_is_not_decoded_with_it():
     assert read(ENVELOPE + mail(encoding="quoted-printable").as_bytes() + later.encode()).endswith(
         later
     )
+
+
+@pytest.mark.parametrize("line", [LINE, f"{'word ' * 12}{TOKEN}"])
+def test_a_pasted_patch_is_decoded_whatever_follows_it(line):
+    data = mail(f"Please look.\n\n{patch('a.py', line)}", "quoted-printable").as_bytes()
+    for end in (b"____\nTo leave: https://lists.example/?list=dev&user=me&do=go\n", b"Thanks="):
+        assert f"+{line[:40]}" in (text := read(data + end)) and TOKEN[-12:] not in text
+
+
+def test_a_key_is_not_sent_in_the_html_copy_where_tags_hide_it():
+    rows = [noise(64, seed=seed) for seed in range(5)]
+    key = [f"-----BEGIN RSA {'PRIVATE'} KEY-----", *rows, f"-----END RSA {'PRIVATE'} KEY-----"]
+    message = mail("\n".join(["Please look.", *key]))
+    message.add_alternative("<o:p></o:p></p>\n<p class=MsoNormal>".join(key), subtype="html")
+    assert "Please look." in (text := read(message.as_bytes()))
+    assert not any(row in text for row in rows)
 
 
 @pytest.mark.parametrize("label", [b"none", b"us-ascii"])
