@@ -85,7 +85,7 @@ def callable_providers(gateway: Gateway) -> list[str]:
 
 
 async def _route(gateway: Gateway, model: str, request: Request, tokens: int) -> Route:
-    options, was = request.options, request.earlier_routes.get(model)
+    options, was = request.options, _earlier_route(model, request)
     own = was.provider if was and not was.hosted else None
     is_gone = was and own and _is_removed(gateway, was)
     stays = own == "openrouter" and not is_gone and options.gateway != "direct"
@@ -109,6 +109,13 @@ async def _route(gateway: Gateway, model: str, request: Request, tokens: int) ->
         fresh = await find(afresh=True)  # the list on file may be a day old
         route = route if gateway.unchecked(fresh) else fresh
     return route
+
+
+def _earlier_route(model: str, request: Request) -> Route | None:
+    """One to the user's own server holds under the model's full name and its aliases too."""
+    earlier, name = request.earlier_routes, request.options.aliases.get(model, model)
+    same = (x for x in earlier.values() if not x.hosted and f"{x.provider}/{x.model_id}" == name)
+    return earlier.get(model) or next(same, None)
 
 
 def _is_removed(gateway: Gateway, route: Route) -> bool:

@@ -11,8 +11,6 @@ from council.schemas.losses import Loss
 
 # Not bell, backspace, form feed or escape, which logs and old sources hold.
 _CONTROL = re.compile(r"[\x00-\x06\x0e-\x1a\x1c-\x1f]")
-MAIL_ENCODING = re.compile(r"""(?>[\s"']|\([^()]*+\))*+(quoted[- ]printable|base64)""", re.I)
-ENCODED_MAIL = re.compile(rf"(?im)^Content-Transfer-Encoding *:{MAIL_ENCODING.pattern}")
 _UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 _NAME_IT = "Name its encoding, as in --encoding cp1250, or save it as UTF-8."
 

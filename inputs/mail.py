@@ -10,22 +10,20 @@ from email.message import Message
 from email.parser import BytesHeaderParser
 from typing import cast
 
-from council.inputs.decoding import ENCODED_MAIL, MAIL_ENCODING, Decoder
+from council.inputs.decoding import Decoder
+from council.inputs.mail_headers import ENCODED, ENCODING, MAIL_HEADER
 from council.rules.secrets.credentials import find_tokens
 from council.schemas.errors import CouncilError
 
 _SEPARATOR = re.compile(rb"^(?=From \S+ +\w{3} \w{3} [ \d]\d [^\n]*\d{4}\n[\w-]+:)", re.MULTILINE)
 _GITS_SEPARATOR = re.compile(rb"From [0-9a-f]{40,64} ")
 _CLOSING = re.compile(rb"^--(.+)--[ \t]*$", re.MULTILINE)
-_SIGN = re.compile(rb"(?P<quoted>=3[Dd]|=\n(?<=.{60}=\n))|[\x80-\xff]|=(?![0-9A-F]{2}|\n)")
-_MAILS_HEADER = re.compile(
-    r"(?i)From|To|Date|Subject|Received|Return-Path|Delivered-To|Message-ID|MIME-Version"
-    r"|Content-Type|X-.*"
-)
-_MAILS_HEAD = re.compile(r"(?im)^(?:From|Subject|Content-Type):")
+_SIGN = re.compile(rb"(?P<quoted>=3[Dd])|[\x80-\xff]|=(?![0-9A-F]{2}|\n|\Z)")
+_MAILS_HEAD = re.compile(r"(?im)^(?:From[: ]|Subject:|Content-Type:)")
+_SENT = re.compile(r"(?im)^(?:From|Subject|Received):")
 _IN_PARTS = re.compile(r"(?im)^Content-Type:\s*+multipart/")
 _FOOTER = re.compile(r"^(?:--|__)", re.MULTILINE)
-_ENCODING = "content-transfer-encoding"
+_TRANSFER = "content-transfer-encoding"
 _SAVE_AGAIN = "Save it again, or save its text or its attachments as files."
 # Every header as plain words, since the parser of addresses raises on some that people write.
 _PLAIN_WORDS = HeaderRegistry(use_default_map=False)[""]
@@ -33,7 +31,7 @@ _PLAIN_WORDS = HeaderRegistry(use_default_map=False)[""]
 
 def _header(name: str, value: str) -> str:
     """The library decodes a body only if its encoding is the bare word."""
-    found = MAIL_ENCODING.match(value.lower()) if name.lower() == _ENCODING else None
+    found = ENCODING.match(value.lower()) if name.lower() == _TRANSFER else None
     return _PLAIN_WORDS(name, found[1].replace(" ", "-") if found else value)
 
 
@@ -42,6 +40,8 @@ _POLICY = policy.default.clone(header_factory=_header)
 
 def decode_mail(text: str, name: str, decoder: Decoder) -> tuple[str, list[str]] | None:
     """Each message as its plain text, and the parts that this lacks. None if all are plain."""
+    if not _MAILS_HEAD.search(_head(text)):  # such as a report that quotes a mail further down
+        return None
     reader = _Reader(name, decoder)
     try:
         plain = reader.mails(text)
@@ -51,6 +51,10 @@ def decode_mail(text: str, name: str, decoder: Decoder) -> tuple[str, list[str]]
         message = f"{name} is a mail with no text that can be read."
         raise CouncilError("BAD_INPUT", message, _SAVE_AGAIN)
     return None if plain is None else (plain, list(dict.fromkeys(reader.missing)))
+
+
+def _head(text: str) -> str:
+    return text.lstrip().replace("\r\n", "\n").partition("\n\n")[0]
 
 
 def _messages(data: bytes) -> Iterator[bytes]:
@@ -66,7 +70,7 @@ def _messages(data: bytes) -> Iterator[bytes]:
             yield b"".join(held)
             head, held = BytesHeaderParser(policy=_POLICY).parsebytes(piece.lstrip()), []
             boundary = head.get_boundary("").encode()
-            is_quoted = head[_ENCODING] == "quoted-printable" and not is_gits
+            is_quoted = head[_TRANSFER] == "quoted-printable" and not is_gits
             is_broken = _hides_encoding(head)
         held.append(piece)
         at += len(piece)
@@ -75,8 +79,8 @@ def _messages(data: bytes) -> Iterator[bytes]:
 
 
 def _looks_quoted(piece: bytes) -> bool:
-    """By the first sign either way, since a list's footer below it is in plain."""
-    sign = _SIGN.search(piece)
+    """By the first sign either way, since a list adds its footer in plain."""
+    sign = _SIGN.search(piece.partition(b"\n____")[0])
     return not sign or bool(sign["quoted"])
 
 
@@ -108,7 +112,7 @@ class _Reader:
         if without_html and kind == "text/html" and not file:
             self.missing.append("its copy in HTML")
             return
-        undone = _ENCODING if _is_encoded(part) else None
+        undone = _TRANSFER if _is_encoded(part) else None
         yield from (f"{key}: {value}\n" for key, value in part.items() if key.lower() != undone)
         yield "\n"
         what = f"the attachment {file}" if file else f"a part of type {kind}"
@@ -142,27 +146,27 @@ class _Reader:
 
 def _needs_decoding(message: Message, saved: bytes) -> bool:
     if message.is_multipart():  # a part that is plain may be a mail that is not
-        has_encoded = ENCODED_MAIL.search(saved.decode())
+        has_encoded = ENCODED.search(saved.decode())
         return bool(has_encoded) or any(map(_has_unsafe_copy, message.walk()))
-    head = saved.lstrip().partition(b"\n\n")[0].decode()
+    head = _head(saved.decode())
     if _is_encoded(message):  # a list of headers, as in YAML, is no mail
         return bool(_MAILS_HEAD.search(head) and message.get_payload())
     # Nor is a log or a report that quotes one.
-    is_mail = any(map(_MAILS_HEADER.fullmatch, message.keys()))
-    is_meant = ENCODED_MAIL.search(head) or _IN_PARTS.search(head)
+    is_mail = any(map(MAIL_HEADER.fullmatch, message.keys())) and _SENT.search(head)
+    is_meant = ENCODED.search(head) or _IN_PARTS.search(head)
     return bool(is_mail and is_meant and _hides_encoding(message))
 
 
 def _hides_encoding(part: Message) -> bool:
     """Past a broken header or boundary, the library takes encoded parts for plain text."""
     is_broken = part.defects and not _is_encoded(part)
-    return bool(is_broken and ENCODED_MAIL.search(str(part.get_payload())))
+    return bool(is_broken and ENCODED.search(str(part.get_payload())))
 
 
 def _with_footer_apart(message: Message) -> Message:
     """Mailing lists add theirs in plain, even below base64."""
     body = message.get_payload()
-    if message[_ENCODING] == "base64" and isinstance(body, str) and (at := _FOOTER.search(body)):
+    if message[_TRANSFER] == "base64" and isinstance(body, str) and (at := _FOOTER.search(body)):
         message.set_payload(body[: at.start()])
         message.epilogue = body[at.start() :]
     return message
@@ -183,4 +187,4 @@ def _has_unsafe_copy(part: Message) -> bool:
 
 
 def _is_encoded(part: Message) -> bool:
-    return part[_ENCODING] in ("quoted-printable", "base64")
+    return part[_TRANSFER] in ("quoted-printable", "base64")

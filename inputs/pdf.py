@@ -140,7 +140,8 @@ def _forms(page: PageObject) -> Iterator[DictionaryObject]:
     seen = set()
     while holders:
         for each in _table(_table(holders.pop(), "/Resources"), "/XObject").values():
-            form = each.get_object()
+            if (form := each.get_object()) is None:  # unlike a null, which is no damage
+                raise ValueError("The file has lost an object that the page names.")
             is_form = isinstance(form, DictionaryObject) and form.get("/Subtype") == "/Form"
             if is_form and id(form) not in seen:
                 seen.add(id(form))

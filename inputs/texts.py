@@ -1,8 +1,7 @@
 """A text as the council sees it, whether it came from a file, a pipe or a caller's hand."""
 
-import re
-
-from council.inputs.decoding import ENCODED_MAIL, Decoder, with_lf
+from council.inputs.decoding import Decoder, with_lf
+from council.inputs.mail_headers import may_be_encoded_mail
 from council.inputs.notebooks import parse_notebook
 from council.inputs.pictures import count_pictures, may_hold_pictures, without_picture_data
 from council.inputs.saved_diffs import read_saved_diff
@@ -13,17 +12,12 @@ from council.schemas.errors import CouncilError
 from council.schemas.limits import MAX_MATERIAL_BYTES
 from council.schemas.requests import File
 
-# Any header, but not the time or the level that opens a log's line.
-_HEADER = r"(?i:[a-z]\w*+-[\w.-]*+|from|to|cc|date|subject|received):|[A-Za-z][a-z]\w*+:\s"
-_MAIL = re.compile(rf"\s*+(?:From .*\n)?(?:{_HEADER})")
-_SEVERAL_FORMS = re.compile(r"(?im)^Content-Type:\s*+multipart/alt")
-
 
 def read_plain(data: bytes, name: str, decoder: Decoder) -> tuple[File, list[str]]:
     """The text, and the parts of the file that it lacks."""
     text = decoder.decode(data, name)
     text = text if "\n" in text[:-1] else with_lf(text)
-    if _MAIL.match(text) and (ENCODED_MAIL.search(text) or _SEVERAL_FORMS.search(text)):
+    if may_be_encoded_mail(text):
         from council.inputs.mail import decode_mail
 
         if mail := decode_mail(text, name, decoder):

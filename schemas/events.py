@@ -243,7 +243,7 @@ class MessageSent(BaseEvent):
     council: Omitted[str] = None
     """The run that this note convenes, which counts against the chat's ceiling."""
     earlier_routes: Sparse[dict[str, Route]] = {}
-    """Where its models last led."""
+    """Where its models last led, and any others that were on the user's own servers."""
 
 
 class TurnEnded(BaseEvent):

@@ -323,9 +323,9 @@ class Chat:
             "tree": log.last and log.last.tree,
             "narrowing": (log.last or log.request.settings(ChatSpec)).narrowing,
         }
-        sent = MessageSent.model_validate(fields | changes)
+        sent = MessageSent.model_validate(fields | {"earlier_routes": log.routes_for([])} | changes)
         await self._check(sent, asked, prompt)
-        sent = sent.model_copy(update={"earlier_routes": {m: log.routes[m] for m in asked}})
+        sent = sent.model_copy(update={"earlier_routes": log.routes_for(asked)})
         await asyncio.to_thread(
             self._store, sent, after, texts | intake.texts, intake, "tools" in changes
         )

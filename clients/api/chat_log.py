@@ -86,6 +86,10 @@ class ChatLog:
                 if isinstance(bench := reader.event(run_id, "bench"), e.BenchSeated):
                     self.routes = self.routes | _own(bench.routes) | _own(self.routes)
 
+    def routes_for(self, models: list[str]) -> dict[str, Route]:
+        """With all that lead to own servers, which must outlast a council that is deleted."""
+        return _own(self.routes) | {model: self.routes[model] for model in models}
+
     @property
     def last(self) -> e.MessageSent | None:
         return self.messages[-1] if self.messages else None

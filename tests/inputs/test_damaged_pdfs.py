@@ -16,6 +16,13 @@ def saved(writer):
     return out.getvalue()
 
 
+def without(writer, lost):
+    data = saved(writer)
+    start = data.index(b"\n%d 0 obj" % lost.indirect_reference.idnum) + 1
+    end = data.index(b"endobj", start)
+    return data[:start] + bytes(end - start) + data[end:]
+
+
 def test_one_that_is_cut_in_its_last_revision_is_not_read_as_the_one_before():
     writer = PdfWriter(BytesIO(pdf("Old")), incremental=True)
     writer.pages[0]["/Contents"].get_object().set_data(b"BT /F1 12 Tf (New) Tj ET")
@@ -26,11 +33,8 @@ def test_one_that_is_cut_in_its_last_revision_is_not_read_as_the_one_before():
 
 def test_one_that_has_lost_a_page_is_refused():
     writer = PdfWriter(BytesIO(pdf("One", "Two", "Three")))
-    data = saved(writer)
-    start = data.index(b"\n%d 0 obj" % writer.pages[1].indirect_reference.idnum) + 1
-    end = data.index(b"endobj", start)
     with pytest.raises(CouncilError, match="only 2 of its 3 pages"):
-        sent([Upload("a.pdf", data[:start] + bytes(end - start) + data[end:])])
+        sent([Upload("a.pdf", without(writer, writer.pages[1]))])
 
 
 @pytest.mark.parametrize("checksum", [b"", b"1234"])
@@ -52,11 +56,13 @@ def test_so_is_one_that_draws_a_damaged_form_as_pages_put_together_do(depth):
         form[NameObject("/Subtype")] = NameObject("/Form")
         form[NameObject("/Resources")] = page["/Resources"]
         drawn = DictionaryObject({NameObject("/X"): writer._add_object(form)})
-        page[NameObject("/Resources")] = DictionaryObject({NameObject("/XObject"): drawn})
-        page["/Contents"].set_data(b"/X Do")
+        resources = {**page["/Resources"], NameObject("/XObject"): drawn}
+        page[NameObject("/Resources")] = DictionaryObject(resources)
+        page["/Contents"].set_data(b"BT /F1 12 Tf (Stamp) Tj ET /X Do")
     forms[0]["/Resources"][NameObject("/XObject")] = drawn  # a circle, as shared resources make
     drawn[NameObject("/Unused")] = NullObject()
     assert "Two" in sent([Upload("a.pdf", saved(writer))])
     assert notes([Upload("a.pdf", saved(writer))]) == ""
+    assert "the damaged part of page 2" in notes([Upload("a.pdf", without(writer, forms[0]))])
     StreamObject.set_data(forms[0], StreamObject.get_data(forms[0])[:-4])
     assert "the damaged part of page 2" in notes([Upload("a.pdf", saved(writer))])

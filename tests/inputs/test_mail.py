@@ -59,6 +59,7 @@ def test_a_token_is_found_wherever_the_encoding_hides_it(form, envelope):
 ENCODINGS = ["base64", "quoted-printable"]
 SPELLINGS = [":\t{}", ":\n {}", ": {} ", ": {};", ': "{}"', ": (by mailer) {}", ": {}; a=b"]
 OPENINGS = [b"\n", b"Received:\tfrom a\n", b"Received:\n from a\n", b"To:a@b.c\n", b"From a@b.c\n"]
+OPENINGS += [b"BCC: a@b.c\n", b"Autocrypt: addr=a@b.c\n"]
 
 
 @pytest.mark.parametrize("encoding", ENCODINGS)
@@ -79,7 +80,8 @@ def test_a_broken_header_or_boundary_does_not_let_the_encoded_text_out(encoding)
     alone, attached = mail(SECRET, encoding).as_bytes(), mail(a=(SECRET, encoding)).as_bytes()
     wrapped = b"Received: from a\nby b\n"
     in_subject, unparted = b"Subject: a\nb\n" + alone, attached.replace(b'ry="', b'ry="other')
-    for data in (wrapped + alone, wrapped + attached, in_subject, unparted):
+    signed = b"DKIM-Signature: v=1;\nb=abc\n" + alone
+    for data in (wrapped + alone, wrapped + attached, in_subject, signed, unparted):
         with pytest.raises(CouncilError, match="a mail with no text that can be read"):
             read(data)
     in_part = attached.replace(f": {encoding}".encode(), f" : {encoding}".encode())
@@ -125,6 +127,9 @@ NO_MAILS = [
     f"INFO:app:sending\n{LOGGED}",
     f"INFO: sending\n{LOGGED}",
     f"send: 'data'\nthe mail follows\nFrom: a@b.c\n{LOGGED}",
+    f"x-request-id: 12\nPOST /upload HTTP/1.1\n{LOGGED}",
+    f"Example:\nFrom: a@b.c\n{LOGGED}",
+    f"Problem: the parser\n\n```\n{ENVELOPE.decode()}From: a@b.c\n{LOGGED}```\n",
     f"Request:\nPOST /upload HTTP/1.1\n{LOGGED}",
     f"Subject: Files arrive garbled\nOur mailer sends this.\n\n```\n{LOGGED}```\n",
     f"try:\n    import email\nfinally:\n    pass\nRAW = '''\n{LOGGED}'''\n",
@@ -144,8 +149,9 @@ def test_a_header_that_the_library_fails_on_gets_a_clear_error(parameters):
         read(data)
 
 
-def test_a_patch_that_follows_a_quoted_printable_mail_is_not_decoded_with_it():
-    later = patch("c.py", "retries=30 if a == b else 1")
+@pytest.mark.parametrize("first", ["", f"h1:{noise(64)}=\n+"])
+def test_a_patch_that_follows_a_quoted_printable_mail_is_not_decoded_with_it(first):
+    later = patch("c.py", f"{first}retries=30 if a == b else 1")
     assert read(ENVELOPE + mail(encoding="quoted-printable").as_bytes() + later.encode()).endswith(
         later
     )

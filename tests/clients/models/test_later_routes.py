@@ -166,3 +166,22 @@ def test_a_fleets_dry_run_takes_nothing_from_the_run_that_has_its_id(world, work
     bench = ["--models", "p/ada,p/dee", "--chair", "p/chief"]
     planned = world.review("--run-id", name, "--dry-run", bench=bench).json
     assert [route["model"] for route in planned["routes"]][:3] == ["p/ada", "p/dee", "p/chief"]
+
+
+@pytest.mark.parametrize(("first", "later"), [("mine", GPT), (GPT, "mine")])
+def test_a_chat_keeps_to_your_own_server_under_a_models_other_name(world, vendors, first, later):
+    configure(servers(world, "openai") + f'[aliases]\nmine = "{GPT}"\n')
+    thread = chat_id(chat(world, ["One"], "--model", first))
+    world.cli("provider", "remove", "openai")
+    for lines in ([f"/council {later},p/bob"], [f"/model {later}", "Two"]):
+        assert REFUSED in chat(world, lines, thread).err
+    assert vendors.requests == []
+
+
+def test_a_chat_keeps_to_your_own_server_though_its_council_is_deleted(world, vendors):
+    configure(servers(world, "openai"))
+    thread = chat_id(chat(world, ["One", f"/council {GPT},p/bob"], "--model", "p/ada"))
+    assert world.cli("delete", "last").code == 0
+    world.cli("provider", "remove", "openai")
+    assert REFUSED in chat(world, [f"/model {GPT}", "Two"], thread).err
+    assert vendors.requests == []
