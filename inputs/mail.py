@@ -102,6 +102,8 @@ class _Reader:
                 if envelope := message.get_unixfrom():
                     pieces.append(f"{envelope}\n")
                 pieces += self._lines(_with_footer_apart(message))
+                if _hides_encoding(message) and _SEPARATOR.search(saved, 1):
+                    self.missing.append("the patches in or after a damaged mail")
             else:
                 pieces.append(saved.decode())
                 self.has_text |= bool(saved.strip())

@@ -10,5 +10,7 @@ _SEVERAL_FORMS = re.compile(r"(?im)^Content-Type:\s*+multipart/alt")
 _OPENING = re.compile(rf"\s*+(?:From .*\n)?(?:(?i:{MAIL_HEADER.pattern}):|[A-Za-z][a-z]\w*+:[ \t])")
 
 
-def may_be_encoded_mail(text: str) -> bool:
+def may_be_encoded_mail(text: str, name: str) -> bool:
+    if name.lower().endswith((".yaml", ".yml")):  # whose keys can be a mail's very headers
+        return False
     return bool(_OPENING.match(text) and (ENCODED.search(text) or _SEVERAL_FORMS.search(text)))

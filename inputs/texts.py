@@ -17,7 +17,7 @@ def read_plain(data: bytes, name: str, decoder: Decoder) -> tuple[File, list[str
     """The text, and the parts of the file that it lacks."""
     text = decoder.decode(data, name)
     text = text if "\n" in text[:-1] else with_lf(text)
-    if may_be_encoded_mail(text):
+    if may_be_encoded_mail(text, name):
         from council.inputs.mail import decode_mail
 
         if mail := decode_mail(text, name, decoder):

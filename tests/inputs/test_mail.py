@@ -89,6 +89,17 @@ def test_a_broken_header_or_boundary_does_not_let_the_encoded_text_out(encoding)
     assert "a part of type text/x-patch" in notes([Upload("a.eml", in_part)])
 
 
+def test_the_patches_that_go_with_a_broken_mail_are_told_of():
+    broken = ENVELOPE + b"Received: from a\nby b\n" + mail(encoding="base64").as_bytes()
+    assert "patches" not in notes([Upload("a.eml", PLAIN.encode() + broken)])
+    assert "the patches in or after" in notes([Upload("a.eml", (PLAIN.encode() + broken) * 2)])
+
+
+def test_settings_for_a_mail_are_no_mail():
+    text = 'subject: Hello\ncontent-transfer-encoding: "quoted-printable"\n\nurl: /?timeout=60\n'
+    assert text in sent([Upload("mail.yml", text.encode())])
+
+
 def test_the_mails_of_an_mbox_are_still_parted():
     mails = [FORMS["attached"], mail("Second = 2\n", "base64")]
     text = read(b"".join(ENVELOPE + each.as_bytes() for each in mails) + PLAIN.encode())
