@@ -114,7 +114,7 @@ async def _route(gateway: Gateway, model: str, request: Request, tokens: int) ->
 def _earlier_route(model: str, request: Request) -> Route | None:
     """One to the user's own server holds under the model's full name and its aliases too."""
     earlier, name = request.earlier_routes, request.options.aliases.get(model, model)
-    same = (x for x in earlier.values() if not x.hosted and f"{x.provider}/{x.model_id}" == name)
+    same = (x for x in earlier.values() if not x.hosted and x.full_name == name)
     return earlier.get(model) or next(same, None)
 
 

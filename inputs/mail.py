@@ -80,7 +80,7 @@ def _messages(data: bytes) -> Iterator[bytes]:
 
 def _looks_quoted(piece: bytes) -> bool:
     """By the first sign either way, since a list adds its footer in plain."""
-    sign = _SIGN.search(piece.partition(b"\n____")[0])
+    sign = _SIGN.search(piece.partition(b"\n____")[0])  # not _FOOTER: a patch has lines of --
     return not sign or bool(sign["quoted"])
 
 

@@ -16,7 +16,8 @@ from council.schemas.requests import File
 def read_plain(data: bytes, name: str, decoder: Decoder) -> tuple[File, list[str]]:
     """The text, and the parts of the file that it lacks."""
     text = decoder.decode(data, name)
-    text = text if "\n" in text[:-1] else with_lf(text)
+    if text.find("\n", 0, -1) < 0:  # CR ends its lines, though an editor may add a last LF
+        text = with_lf(text)
     if may_be_encoded_mail(text, name):
         from council.inputs.mail import decode_mail
 

@@ -49,6 +49,10 @@ class Route(Model):
     """Null when unknown."""
     settings: Omitted[ModelSettings] = None
 
+    @property
+    def full_name(self) -> str:
+        return f"{self.provider}/{self.model_id}"
+
 
 FaultKind = Literal[
     "auth",

@@ -322,10 +322,12 @@ class Chat:
             "tools": (log.last or log.request).tools,
             "tree": log.last and log.last.tree,
             "narrowing": (log.last or log.request.settings(ChatSpec)).narrowing,
+            "earlier_routes": log.own_routes,
         }
-        sent = MessageSent.model_validate(fields | {"earlier_routes": log.routes_for([])} | changes)
+        sent = MessageSent.model_validate(fields | changes)
         await self._check(sent, asked, prompt)
-        sent = sent.model_copy(update={"earlier_routes": log.routes_for(asked)})
+        routes = log.own_routes | {model: log.routes[model] for model in asked}
+        sent = sent.model_copy(update={"earlier_routes": routes})
         await asyncio.to_thread(
             self._store, sent, after, texts | intake.texts, intake, "tools" in changes
         )

@@ -84,11 +84,12 @@ class ChatLog:
                     self._open_councils.remove(run_id)
                 self._councils = self._councils | {run_id: attempts_of(reader, run_id)}
                 if isinstance(bench := reader.event(run_id, "bench"), e.BenchSeated):
-                    self.routes = self.routes | _own(bench.routes) | _own(self.routes)
+                    self.routes = self.routes | _own(bench.routes) | self.own_routes
 
-    def routes_for(self, models: list[str]) -> dict[str, Route]:
-        """With all that lead to own servers, which must outlast a council that is deleted."""
-        return _own(self.routes) | {model: self.routes[model] for model in models}
+    @property
+    def own_routes(self) -> dict[str, Route]:
+        """Each message records them, since they must outlast a council that is deleted."""
+        return _own(self.routes)
 
     @property
     def last(self) -> e.MessageSent | None:

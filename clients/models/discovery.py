@@ -36,7 +36,7 @@ class ModelFinder:
         targets = {expand(name, presets.EMBEDDED | dict(aliases)) for name in names}
         route = partial(self._session.gateway.route, validate=False, via=self._via)
         routes = await asyncio.gather(*(route(t) for t in targets if not t.startswith(GGUF)))
-        self._taken |= {*names, *(_plain(f"{r.provider}/{r.model_id}") for r in routes)}
+        self._taken |= {*names, *(_plain(r.full_name) for r in routes)}
         return routes
 
     async def candidates(self, preset: str, wanted: int) -> list[Candidate]:

@@ -51,7 +51,7 @@ async def save_alias(
     expand(target, presets.EMBEDDED | others)
     if pin and not followed(target, presets.EMBEDDED | others).startswith(GGUF):
         route = await session.gateway.route(target, aliases=others)
-        target = f"{route.provider}/{route.model_id}"
+        target = route.full_name
     elif check:
         await _vet(session, [target], others)
     own = settings.model_dump(by_alias=False)

@@ -34,7 +34,7 @@ def write_each(
 
 
 def author(wire: Wire, route: Route) -> str:
-    return f"{wire} {route.provider}/{route.model_id}"
+    return f"{wire} {route.full_name}"
 
 
 def as_given(message: Message, wire: Wire, route: Route) -> list[dict[str, Any]] | None:

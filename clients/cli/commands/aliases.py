@@ -122,7 +122,7 @@ def _whose(row: Alias) -> str:
 
 def _today(row: Alias) -> str:
     if row.route:
-        return f"{row.route.provider}/{row.route.model_id}"
+        return row.route.full_name
     if row.problem is None:
         return "that file"
     return {"MISSING_KEY": "no key", "BAD_MODEL": "not found"}.get(row.problem.code, "unknown")
