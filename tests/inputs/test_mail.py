@@ -59,7 +59,7 @@ def test_a_token_is_found_wherever_the_encoding_hides_it(form, envelope):
 ENCODINGS = ["base64", "quoted-printable"]
 SPELLINGS = [":\t{}", ":\n {}", ": {} ", ": {};", ': "{}"', ": (by mailer) {}", ": {}; a=b"]
 OPENINGS = [b"\n", b"Received:\tfrom a\n", b"Received:\n from a\n", b"To:a@b.c\n", b"From a@b.c\n"]
-OPENINGS += [b"BCC: a@b.c\n", b"Autocrypt: addr=a@b.c\n"]
+OPENINGS += [b"BCC: a@b.c\n", b"Autocrypt: addr=a@b.c\n", b"Cc:\n", b"X-Mozilla-Keys: \n"]
 
 
 @pytest.mark.parametrize("encoding", ENCODINGS)
@@ -140,6 +140,8 @@ NO_MAILS = [
     f"send: 'data'\nthe mail follows\nFrom: a@b.c\n{LOGGED}",
     f"x-request-id: 12\nPOST /upload HTTP/1.1\n{LOGGED}",
     f"Example:\nFrom: a@b.c\n{LOGGED}",
+    f"Example: \nFrom: a@b.c\n{LOGGED}",
+    f"Received:\n{LOGGED}",
     f"Problem: the parser\n\n```\n{ENVELOPE.decode()}From: a@b.c\n{LOGGED}```\n",
     f"Request:\nPOST /upload HTTP/1.1\n{LOGGED}",
     f"Subject: Files arrive garbled\nOur mailer sends this.\n\n```\n{LOGGED}```\n",
