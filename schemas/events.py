@@ -16,7 +16,7 @@ from council.schemas.losses import Loss
 from council.schemas.precedents import Precedent
 from council.schemas.repository import LastTurn, SessionReading, Toolset, ToolUse
 from council.schemas.requests import Options, Request, Thread
-from council.schemas.usage import Usage
+from council.schemas.usage import Charge, Usage
 from council.schemas.verdict import DecisionEntry
 
 StageEnd = Literal["complete", "partial", "failed", "skipped"]
@@ -242,6 +242,8 @@ class MessageSent(BaseEvent):
     narrowing: Omitted[TextHash] = None
     council: Omitted[str] = None
     """The run that this note convenes, which counts against the chat's ceiling."""
+    council_charges: Sparse[dict[str, list[Charge]]] = {}
+    """Of each council that has ended since the last message, in case it is deleted."""
     earlier_routes: Sparse[dict[str, Route]] = {}
     """Where its models last led, and any others that were on the user's own servers."""
 

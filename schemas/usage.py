@@ -40,6 +40,13 @@ class Usage(Model):
     cost: Cost = Cost.model_construct()
 
 
+class Charge(Model):
+    """One call, as a ceiling counts it. `usage` is null until the call has ended."""
+
+    usage: Usage | None
+    committed: float
+
+
 class Spend(Model):
     """Of several calls. With any `unknown_calls`, `amount` is only a floor."""
 

@@ -322,6 +322,7 @@ class Chat:
             "tools": (log.last or log.request).tools,
             "tree": log.last and log.last.tree,
             "narrowing": (log.last or log.request.settings(ChatSpec)).narrowing,
+            "council_charges": log.unrecorded_councils,
             "earlier_routes": log.own_routes,
         }
         sent = MessageSent.model_validate(fields | changes)

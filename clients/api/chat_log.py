@@ -22,7 +22,7 @@ from council.schemas.errors import CouncilError
 from council.schemas.losses import Loss
 from council.schemas.messages import Message
 from council.schemas.requests import ChatSpec, Options, Thread
-from council.schemas.usage import Spend
+from council.schemas.usage import Charge, Spend, Usage
 from council.store.store import Store
 
 
@@ -40,10 +40,12 @@ class ChatLog:
         self._turns: dict[int, list[e.Event]] = {0: []}
         """By number. Before the first come the events that open the chat."""
         self._attempts: dict[tuple[AskKey, int], Attempt] = {}
-        self._committed: dict[tuple[AskKey, int], float] = {}
+        self._charges: dict[tuple[AskKey, int], Charge] = {}
         """Of each attempt, since every message needs their sum."""
-        self._councils: dict[str, list[Attempt]] = {}
-        self._open_councils: set[str] = set()
+        self._councils: dict[str, list[Charge]] = {}
+        self._recorded_councils: dict[str, list[Charge]] = {}
+        self._open_councils: dict[str, e.MessageSent] = {}
+        """With the note that convened each."""
         self._last_ended = 0
 
     async def refresh(self) -> None:
@@ -64,7 +66,8 @@ class ChatLog:
                     self.messages.append(event)
                     self.routes |= event.earlier_routes
                     self._turns[event.number] = []
-                    self._open_councils |= {event.council} if event.council else set()
+                    self._open_councils |= {event.council: event} if event.council else {}
+                    self._recorded_councils |= event.council_charges
                 elif isinstance(event, e.TurnEnded):
                     self._last_ended = max(self._last_ended, event.number)
                 elif isinstance(event, e.BenchSeated):
@@ -79,12 +82,22 @@ class ChatLog:
 
     def _read_councils(self) -> None:
         with self._store.read() as reader:
-            for run_id in list(self._open_councils):
-                if reader.event(run_id, *e.RUN_END):
-                    self._open_councils.remove(run_id)
-                self._councils = self._councils | {run_id: attempts_of(reader, run_id)}
+            for run_id, note in list(self._open_councils.items()):
+                is_over = bool(reader.event(run_id, *e.RUN_END))
+                charges = [attempt.charge for attempt in attempts_of(reader, run_id)]
                 if isinstance(bench := reader.event(run_id, "bench"), e.BenchSeated):
                     self.routes = self.routes | _own(bench.routes) | self.own_routes
+                if reader.removal(run_id) == "deleted":
+                    is_over, charges = True, self._recorded_councils.get(run_id, [_at_most(note)])
+                self._councils = self._councils | {run_id: charges}
+                if is_over:
+                    del self._open_councils[run_id]
+
+    @property
+    def unrecorded_councils(self) -> dict[str, list[Charge]]:
+        """The charges of those that have ended, and that no message has recorded yet."""
+        ended = self._councils.keys() - self._open_councils.keys() - self._recorded_councils.keys()
+        return {run_id: self._councils[run_id] for run_id in sorted(ended)}
 
     @property
     def own_routes(self) -> dict[str, Route]:
@@ -126,21 +139,22 @@ class ChatLog:
     @property
     def spend(self) -> Spend:
         """With the councils that it convened."""
-        return total(attempt.usage for attempt in self._all_attempts if attempt.end)
+        return total(charge.usage for charge in self._all_charges if charge.usage)
 
     @property
     def committed(self) -> float:
-        convened = chain(*self._councils.values())
-        return sum(self._committed.values()) + sum(attempt.committed for attempt in convened)
+        return sum(charge.committed for charge in self._all_charges)
 
     @property
     def held(self) -> float:
         """The most that the calls of unknown cost, such as stopped ones, can have cost."""
-        return sum(a.committed for a in self._all_attempts if a.end and a.usage.cost.amount is None)
+        return sum(
+            c.committed for c in self._all_charges if c.usage and c.usage.cost.amount is None
+        )
 
     @property
-    def _all_attempts(self) -> list[Attempt]:
-        return [*self._attempts.values(), *chain(*self._councils.values())]
+    def _all_charges(self) -> list[Charge]:
+        return [*self._charges.values(), *chain(*self._councils.values())]
 
     @property
     def is_busy(self) -> bool:
@@ -192,7 +206,7 @@ class ChatLog:
 
     def _keep(self, attempt: Attempt) -> None:
         name = attempt.start.key, attempt.start.attempt
-        self._attempts[name], self._committed[name] = attempt, attempt.committed
+        self._attempts[name], self._charges[name] = attempt, attempt.charge
 
     def _read_in(self, sent: e.MessageSent) -> list[Message]:
         """The calls and results on which a lone model's answer rests."""
@@ -204,3 +218,9 @@ class ChatLog:
 def _own(routes: dict[str, Route]) -> dict[str, Route]:
     """Those to the user's own servers, which their models may not leave."""
     return {model: route for model, route in routes.items() if not route.hosted}
+
+
+def _at_most(note: e.MessageSent) -> Charge:
+    """Of a council that left no record: it was given all that was left of the ceiling."""
+    left = (note.options.max_cost or 0) - note.thread.spent
+    return Charge(usage=Usage(), committed=max(left, 0))

@@ -195,6 +195,7 @@ class Conversation:
         finally:
             self._convened = None
         if result.error:
+            await self._chat.note(f"Council {run.id} gave no verdict.")  # and records its cost
             raise CouncilError.of(result.error)
         view, report = await run.view(), await run.verdict()
         lost = [loss.what for loss in result.degrades if loss.kind == "degrade"]

@@ -6,7 +6,7 @@ from datetime import datetime
 
 from council.schemas.calls import Fault
 from council.schemas.events import AttemptStarted, AttemptTerminal, BaseEvent, Stamp, stamp
-from council.schemas.usage import Usage
+from council.schemas.usage import Charge, Usage
 
 INTERRUPTED = Fault(
     kind="interrupted",
@@ -48,6 +48,10 @@ class Attempt:
         """What it cost or, while that is unknown, the most that it can have cost."""
         amount = self.usage.cost.amount
         return (self.start.reserved or 0) if amount is None else amount
+
+    @property
+    def charge(self) -> Charge:
+        return Charge(usage=self.end.usage if self.end else None, committed=self.committed)
 
     def stamp(self, ts: datetime, suffix: str) -> Stamp:
         return stamp(self.start.run_id, ts, self.id, suffix)

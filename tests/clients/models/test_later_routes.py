@@ -178,8 +178,11 @@ def test_a_chat_keeps_to_your_own_server_under_a_models_other_name(world, vendor
     assert vendors.requests == []
 
 
-def test_a_chat_keeps_to_your_own_server_though_its_council_is_deleted(world, vendors):
+@pytest.mark.parametrize("failing", [[], ["gpt-5.5", "bob"]])
+def test_a_chat_keeps_to_your_own_server_though_its_council_is_deleted(world, vendors, failing):
     configure(servers(world, "openai"))
+    for model in failing:
+        world.panel.once(model, "review", refusal(403, "No."))
     thread = chat_id(chat(world, ["One", f"/council {GPT},p/bob"], "--model", "p/ada"))
     assert world.cli("delete", "last").code == 0
     world.cli("provider", "remove", "openai")
