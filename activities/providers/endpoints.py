@@ -10,7 +10,13 @@ from typing import Self, cast, get_args
 import httpx
 
 from council.activities.providers.clouds import Cloud, cloud_of
-from council.activities.providers.hosted import ALIASES, HOSTED, RESOLD_AT_COST, WORKSPACE_ENV
+from council.activities.providers.hosted import (
+    ALIASES,
+    HOSTED,
+    RESOLD_AT_COST,
+    WORKSPACE_ENV,
+    vendor_of,
+)
 from council.activities.providers.local import LOCAL, place_of, usual_servers
 from council.activities.providers.sign_in import token_source
 from council.activities.providers.tokens import Token, TokenSource
@@ -330,7 +336,7 @@ class Directory:
             )
         if own := _by_any_spelling(self._servers, name):
             return self.named(own.name), model_id
-        vendor, via = ALIASES.get(name.lower(), name.lower()), via or self._default_via()
+        vendor, via = vendor_of(name), via or self._default_via()
         direct = self._hosted.get(vendor) if via != "openrouter" else None
         if vendor == "openrouter" or (direct and direct.key):
             return self.named(vendor, hosted=True), model_id
@@ -359,4 +365,4 @@ class Directory:
 
 
 def _by_any_spelling(known: Mapping[str, Endpoint], name: str) -> Endpoint | None:
-    return known.get(name) or known.get(name.lower()) or known.get(ALIASES.get(name.lower(), ""))
+    return known.get(name) or known.get(name.lower()) or known.get(vendor_of(name))

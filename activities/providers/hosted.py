@@ -40,3 +40,8 @@ WORKSPACE_ENV = "ANTHROPIC_WORKSPACE_ID"
 
 RESOLD_AT_COST = ("openai", "anthropic", "google")
 """An open model, such as DeepSeek's, is listed on OpenRouter at another host's price."""
+
+
+def vendor_of(name: str) -> str:
+    """A provider's name in its usual spelling."""
+    return ALIASES.get(name.lower(), name.lower())

@@ -168,9 +168,12 @@ def test_a_fleets_dry_run_takes_nothing_from_the_run_that_has_its_id(world, work
     assert [route["model"] for route in planned["routes"]][:3] == ["p/ada", "p/dee", "p/chief"]
 
 
-@pytest.mark.parametrize(("first", "later"), [("mine", GPT), (GPT, "mine")])
+@pytest.mark.parametrize(
+    ("first", "later"),
+    [("mine", GPT), (GPT, "mine"), (GPT, "gpt"), (GPT, "ours"), (GPT, "OpenAI/gpt-5.5")],
+)
 def test_a_chat_keeps_to_your_own_server_under_a_models_other_name(world, vendors, first, later):
-    configure(servers(world, "openai") + f'[aliases]\nmine = "{GPT}"\n')
+    configure(servers(world, "openai") + f'[aliases]\nmine = "{GPT}"\nours = "mine"\n')
     thread = chat_id(chat(world, ["One"], "--model", first))
     world.cli("provider", "remove", "openai")
     for lines in ([f"/council {later},p/bob"], [f"/model {later}", "Two"]):
@@ -188,3 +191,20 @@ def test_a_chat_keeps_to_your_own_server_though_its_council_is_deleted(world, ve
     world.cli("provider", "remove", "openai")
     assert REFUSED in chat(world, [f"/model {GPT}", "Two"], thread).err
     assert vendors.requests == []
+
+
+def test_a_chat_keeps_to_your_own_relay_under_a_models_other_name(world, vendors):
+    configure(servers(world, "openrouter"))
+    thread = chat_id(chat(world, ["One"], "--model", "sonnet"))
+    world.cli("provider", "remove", "openrouter")
+    for name in ("claude", "anthropic/claude-sonnet-5.5"):
+        assert "your own openrouter" in chat(world, [f"/model {name}", "Two"], thread).err
+    assert vendors.requests == []
+
+
+def test_your_own_servers_model_is_not_retried_on_a_cloud(world):
+    configure(servers(world, "openai"))
+    lose_a_ballot(world, GPT, "gpt-5.5")
+    calls = len(world.calls())
+    configure(servers(world, "openai") + 'deployments = {"gpt-5.5" = "gpt-5"}\n')
+    assert REFUSED in world.cli("retry", "last").err and len(world.calls()) == calls
