@@ -150,6 +150,9 @@ def find_run(reader: Reader, name: str) -> str:
             f"More than one run starts with '{one_line(name, 60)}': {', '.join(found)}.",
             "Give more of the id.",
         )
+    if not found and name == LAST and reader.connection.scalar(select(_runs.run_id).limit(1)):
+        message = "Every run so far was refused, and `last` passes over those."
+        raise CouncilError("NOT_FOUND", message, "Name one; `council list` shows them.")
     if not found and name == LAST:
         raise CouncilError("NOT_FOUND", "There are no runs yet.", "Try `council demo`.")
     if not found:

@@ -61,7 +61,8 @@ class ReleaseWorkflow:
         )
         review = await execute_council(prepared)
         if review.exit_code != 0:  # the gate failed, or the council lost something
-            return f"Held back: run {review.run_id} is {review.status}, {review.verdict}"
+            why = review.error or review.verdict
+            return f"Held back: run {review.run_id} is {review.status}, {why}"
         await workflow.wait_condition(lambda: self.approved)
         return f"Released {release.version}: run {review.run_id} said {review.verdict}"
 
