@@ -16,10 +16,12 @@ from council.clients.hosting import control
 from council.clients.hosting.deployments import deployment_of
 from council.clients.hosting.driver import drive
 from council.clients.hosting.hosts import Background
+from council.clients.models.bench import with_files
 from council.clients.orders import NewChat
 from council.clients.orders.base import Intake, Sources
 from council.clients.session import Session
 from council.inputs.material import title_of
+from council.projections.chat.turns import unheard_councils
 from council.projections.recording import record
 from council.rules.chat.turns import turn_request
 from council.rules.models.seats import seat_models
@@ -32,6 +34,7 @@ from council.schemas.base import TextHash
 from council.schemas.chat import ChatTurn, Narrowing
 from council.schemas.errors import CouncilError
 from council.schemas.events import LossRecorded, MessageSent, TurnKind, stamp
+from council.schemas.losses import Loss
 from council.schemas.repository import Snapshot
 from council.schemas.requests import ChatSpec, File, Material, Options, Thread
 from council.store.database import StoreUnavailable
@@ -113,17 +116,16 @@ class Chat:
         said = "The chat goes on from that fold. Models no longer see the turns before it."
         await self._send("fresh", said, prompt + "\n", [])
 
-    async def add(self, sources: Sources, *, pictures: bool = False, said: str = "") -> None:
-        """Puts files or a git change into the conversation, and calls no model. People are shown
-        `said`, or else their names."""
+    async def add(self, sources: Sources, *, pictures: bool = False) -> None:
+        """Puts files or a git change into the conversation, and calls no model."""
         await self._settle()
         intake = Intake(
             self.secrets, **dict(self.log.narrowing), pictures="all" if pictures else "named"
         )
         files = await asyncio.to_thread(intake.files, sources)
-        prompt = render("chat/added", lead="The person adds this.", files=files) + "\n"
+        prompt = _added(files)
         intake.notes += [pictures_sent(len(shown))] if (shown := pictures_in(prompt)) else []
-        said = redact(said) or f"Added {title_of(Material(files=files))}."
+        said = f"Added {title_of(Material(files=files))}."
         await self._send("note", said, prompt, [], intake)
 
     async def note(self, said: str, *, council: str | None = None) -> None:
@@ -131,6 +133,19 @@ class Chat:
         cost then counts as the chat's."""
         await self._settle()
         await self._send("note", redact(said), "", [], council=council)
+
+    async def hear(
+        self, council: str, said: str, lost: Sequence[Loss] = (), *, is_verdict: bool = False
+    ) -> None:
+        """Tells how one of its councils ended, unless that is told. Models see only a verdict."""
+        await self._settle()
+        if council not in unheard_councils(self.log.messages):
+            return
+        intake, prompt = Intake("redact"), ""  # nobody can edit a verdict, so none is refused
+        intake.notes += lost
+        if is_verdict:
+            prompt = _added(intake.files(File(name="a council's review of that answer", text=said)))
+        await self._send("note", redact(said), prompt, [], intake, heard=council)
 
     async def narrow(self, more: Narrowing) -> None:
         """For all that is read from here on, the snapshot included."""
@@ -309,6 +324,8 @@ class Chat:
         asked, number = models or [changes.get("model", self.model)], await self._next_number()
         seat_models(asked)  # which refuses a name that is none
         options = self.options.model_copy(update={"aliases": config.targets | self.options.aliases})
+        if unknown := [model for model in asked if model not in log.routes]:
+            options = with_files(self._session, NewChat(models=unknown, options=options)).options
         fields = {
             **stamp(self.id, datetime.now(UTC), "chat", number),
             "number": number,
@@ -352,10 +369,18 @@ class Chat:
     async def _check(self, sent: MessageSent, models: list[str], prompt: str) -> None:
         """Refuses, before it is stored, what the turn's models could not be sent."""
         log = self.log
+        if sent.models and sent.options.max_cost and (unended := log.unended_councils):
+            raise CouncilError(
+                "BAD_ARGS",
+                f"Council {unended[0]} has not ended, and has the rest of the chat's ceiling.",
+                f"`council chat {self.id}` finishes it, and `council abort {unended[0]}` ends it.",
+            )
         if unknown := [model for model in models if model not in log.routes]:
             free = sent.options.model_copy(update={"max_cost": None})
             probe = sent.model_copy(update={"models": unknown, "thread": Thread(), "options": free})
             log.routes |= (await self._deployment.preview(turn_request(log.request, probe))).routes
+        if not prompt and sent.model == self.model:  # a note for people always has room
+            return
         routes, pictures = [log.routes[model] for model in models], pictures_in(prompt)
         if pictures or sent.thread.pictures:
             check_sight(routes)
@@ -394,3 +419,7 @@ class Chat:
             if has_snapshot and sent.tools and (name := sent.tools.snapshot):
                 writer.use_texts(Snapshot.model_validate_json(writer.text(name)).texts - {*texts})
             record(writer, [sent, *notes])
+
+
+def _added(files: Sequence[File]) -> str:
+    return render("chat/added", lead="The person adds this.", files=files) + "\n"

@@ -6,7 +6,7 @@ from itertools import chain
 
 from council.activities.attempts import attempts_of
 from council.activities.conversations import Conversations, as_text
-from council.projections.chat.turns import turns_of
+from council.projections.chat.turns import turns_of, unheard_councils
 from council.projections.state import RunState, fold
 from council.rules.calls.receipts import Attempt, collect_attempts
 from council.rules.chat.history import remembered, spoken
@@ -46,6 +46,7 @@ class ChatLog:
         self._recorded_councils: dict[str, list[Charge]] = {}
         self._open_councils: dict[str, e.MessageSent] = {}
         """With the note that convened each."""
+        self._begun_councils: set[str] = set()
         self._last_ended = 0
 
     async def refresh(self) -> None:
@@ -90,8 +91,19 @@ class ChatLog:
                 if reader.removal(run_id) == "deleted":
                     is_over, charges = True, self._recorded_councils.get(run_id, [_at_most(note)])
                 self._councils = self._councils | {run_id: charges}
+                if is_over or reader.event(run_id, *e.RUN_START):
+                    self._begun_councils = self._begun_councils | {run_id}
                 if is_over:
                     del self._open_councils[run_id]
+
+    @property
+    def awaited_councils(self) -> list[str]:
+        """Those that have begun, and whose end no message has told."""
+        return [x for x in unheard_councils(self.messages) if x in self._begun_councils]
+
+    @property
+    def unended_councils(self) -> list[str]:
+        return [run_id for run_id in self.awaited_councils if run_id in self._open_councils]
 
     @property
     def unrecorded_councils(self) -> dict[str, list[Charge]]:

@@ -1,9 +1,8 @@
-"""Opens a chat, finds one again, and puts its last answer before a council."""
+"""Opens a chat, or finds one again."""
 
 import asyncio
 from dataclasses import replace
 from datetime import UTC, datetime
-from secrets import token_hex
 
 from council.clients.api.chat import Chat
 from council.clients.api.chat_log import ChatLog
@@ -11,19 +10,17 @@ from council.clients.api.chat_tree import Tree
 from council.clients.api.requests import check_same, store_new
 from council.clients.api.submitting import submission_of
 from council.clients.hosting.deployments import deployment_of
-from council.clients.orders import NewChat, Review
+from council.clients.orders import NewChat
 from council.clients.orders.chat import finding_of, last_word_of
 from council.clients.session import Session
 from council.projections.family import request_of
 from council.projections.review.view import ReviewView
 from council.projections.run_list import find_run
 from council.projections.views import open_view
-from council.rules.chat.history import marked
-from council.rules.money.spend import format_dollars
 from council.rules.secrets import Policy
 from council.schemas.errors import CouncilError
 from council.schemas.events import BenchSeated, Event, LossRecorded, RunStarted, stamp
-from council.schemas.requests import ChatSpec, File, Options, Request
+from council.schemas.requests import ChatSpec, Request
 
 _KEPT = ("max_cost", "gateway", "effort")
 
@@ -91,31 +88,4 @@ def _about(session: Session, order: NewChat) -> NewChat:
         models=order.models or [last_word_of(view)[0]],
         options=options.model_copy(update=kept | kept_too),
         repo=False if view.request.snapshot else order.repo,
-    )
-
-
-def review_of_last_answer(chat: Chat, models: list[str]) -> Review:
-    """A run of its own, with what is left of the chat's ceiling."""
-    answered = (turn for turn in chat.log.newest_first("ask") if any(r.text for r in turn.replies))
-    if not (turn := next(answered, None)):
-        raise CouncilError("BAD_ARGS", "There is no answer to review.", "Ask something first.")
-    left = ceiling - chat.log.committed if (ceiling := chat.options.max_cost) else None
-    if left is not None and left <= 0:
-        message = f"The chat has used its ceiling of {format_dollars(ceiling or 0)}."
-        raise CouncilError("COST_EXCEEDED", message, "Raise it with --max-cost.")
-    answers = [marked(reply) for reply in turn.replies if reply.text]
-    files = [File(name=f"answer {at}", text=text) for at, text in enumerate(answers, 1)]
-    tree = chat.tree()
-    return Review(
-        files=[File(name="question", text=turn.said), *files],
-        prompt="Review the answer to this question: is it right, complete and safe to act on?",
-        models=models,
-        options=Options(max_cost=left, gateway=chat.options.gateway),
-        repo=tree.folder if tree else False,
-        exclude=chat.log.narrowing.exclude,
-        team=False,
-        secrets="refuse" if chat.secrets == "refuse" else "redact",
-        tag=f"chat {chat.id}",
-        run_id=token_hex(5),
-        write_folder=False,
     )

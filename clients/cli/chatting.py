@@ -11,7 +11,7 @@ from itertools import islice
 from os.path import expanduser
 
 from council.clients.api.chat import Chat
-from council.clients.api.chats import review_of_last_answer
+from council.clients.api.chat_councils import hear_of, review_of_last_answer
 from council.clients.api.council import Council
 from council.clients.api.milestones import Milestones
 from council.clients.api.run import Run
@@ -20,11 +20,11 @@ from council.clients.cli.flags import ChatFlags, split
 from council.clients.cli.output import console, note, say
 from council.inputs.material import STDIN, GitChange, Source
 from council.projections.chat.turns import other_losses, troubles
+from council.rules.losses.leg_losses import INHERITED
 from council.rules.money.spend import format_dollars, format_spend
 from council.rules.text.printable import one_line, plural
 from council.schemas.chat import ChatTurn, Narrowing
 from council.schemas.errors import CouncilError, Exit
-from council.schemas.requests import File
 
 HELP = {
     "/model": ("MODEL", "Another model answers from here on, with all that was said."),
@@ -57,9 +57,9 @@ class Conversation:
         note(f"Chat {chat.id} with {chat.model}.{' Type /help for commands.' * self._is_typed}")
         for line in other_losses(x for x in log.losses(0) if x.kind == "degrade" or not earlier):
             note(one_line(line), "yellow")
-        if log.is_busy:
+        if log.is_busy or log.awaited_councils:
             with self._stopped_by_ctrl_c():
-                await self._finish_open_turn()
+                await self._catch_up()
         elif self._is_typed and (last := next(log.newest_first("ask"), None)):
             note(f"> {one_line(last.said, 200)}", "bold")
             console(sys.stdout).print(chat_display.drawn(last), "")
@@ -77,7 +77,7 @@ class Conversation:
                     break
                 try:
                     with self._stopped_by_ctrl_c():
-                        await self._finish_open_turn()
+                        await self._catch_up()
                         await self._take(line.strip())
                 except CouncilError as error:
                     if not self._is_typed:
@@ -88,13 +88,15 @@ class Conversation:
             note(f"Go on with: council chat {chat.id}")
         return Exit.DEGRADED if self._lost and not self._is_typed else Exit.COMPLETE
 
-    async def _finish_open_turn(self) -> None:
-        """One that a crash has left, or that another window has begun."""
+    async def _catch_up(self) -> None:
+        """Finishes what a crash has left, or what another window has begun."""
         await (log := self._chat.log).refresh()
         if log.is_busy:
             note(f"Finishing the reply to: {one_line(log.turn(log.count).said, 70)}")
             self._chat.resume()
             await self._show(log.count)
+        for run_id in log.awaited_councils:
+            await self._finish_council(run_id)
 
     async def _take(self, line: str) -> None:
         chat = self._chat
@@ -182,11 +184,38 @@ class Conversation:
         return " · ".join(facts)
 
     async def _convene(self, models: list[str]) -> None:
-        order = review_of_last_answer(self._chat, models)
-        await self._chat.note(f"Convening council {order.run_id}.", council=order.run_id)
-        routes = self._chat.log.request.earlier_routes | self._chat.log.routes
-        self._convened = run = await self._council.start(order, earlier_routes=routes)
-        milestones = Milestones(run.request)
+        chat = self._chat
+        order = review_of_last_answer(chat, models)
+        run_id = order.run_id or ""
+        await chat.note(f"Convening council {run_id}.", council=run_id)
+        routes = chat.log.request.earlier_routes | chat.log.routes
+        try:
+            run = await self._council.start(order, earlier_routes=routes)
+        except CouncilError:
+            await chat.hear(run_id, f"Council {run_id} did not begin.")
+            raise
+        if error := await self._hear(run):
+            raise error
+
+    async def _finish_council(self, run_id: str) -> None:
+        note(f"Finishing council {run_id}.")
+        try:
+            run = await self._council.attach(run_id)
+            await run.resume()
+        except CouncilError as error:
+            if run_id in self._chat.log.unended_councils:
+                hint = f"{error.hint} Or end it with `council abort {run_id}`."
+                raise CouncilError(error.code, error.message, hint) from None
+            if error.code != "NOT_FOUND":
+                raise
+            await self._noted(self._chat.hear(run_id, f"No verdict came. {error.message}"))
+        else:
+            if failure := await self._hear(run):
+                note(f"{failure.message} {failure.hint}", "red")
+
+    async def _hear(self, run: Run) -> CouncilError | None:
+        """Returns why it gave no verdict, if it gave none."""
+        self._convened, milestones = run, Milestones(run.request)
         try:
             async for event in run.events():
                 for line in milestones.lines(event):
@@ -194,17 +223,16 @@ class Conversation:
             result = await run.result()
         finally:
             self._convened = None
-        if result.error:
-            await self._chat.note(f"Council {run.id} gave no verdict.")  # and records its cost
-            raise CouncilError.of(result.error)
-        view, report = await run.view(), await run.verdict()
-        lost = [loss.what for loss in result.degrades if loss.kind == "degrade"]
+        text, lost = await hear_of(self._chat, run, result)
         self._lost |= bool(lost)
-        chair = report.run.chair.synthesis if report.run and report.run.chair else ""
-        lines = [*(f"Lost: {what}" for what in lost), view.headline(), chair, *view.highlights()]
-        (note if self._flags.json else say)(text := "\n".join(filter(None, lines)))
-        await self._chat.add(File(name="a council's review of that answer", text=text), said=text)
-        note(f"Run {run.id} has {plural(len(report.findings), 'finding')}. {self._status()}", "dim")
+        if result.error:
+            return CouncilError.of(result.error)
+        (note if self._flags.json else say)(text)
+        for line in other_losses(loss for loss in lost if loss.channel != INHERITED):
+            note(one_line(line), "yellow")
+        found = plural(len((await run.verdict()).findings), "finding")
+        note(f"Run {run.id} has {found}. {self._status()}", "dim")
+        return None
 
     @contextmanager
     def _stopped_by_ctrl_c(self) -> Iterator[None]:

@@ -37,7 +37,7 @@ async def choose_bench(session: Session, order: "Order") -> "Order":
         order, preset = await _seated(session, config, order, preset)
     if not order.chair and order.chair_rule == "off the bench":
         order = await _chaired(session, config, order)
-    order = _with_files(session, order)
+    order = with_files(session, order)
     chair = f"chair {order.chair}" if order.chair else ""
     if preset:
         seats = "; ".join(filter(None, [", ".join(order.models), chair]))
@@ -140,7 +140,7 @@ def _with_chair(order: "Order", chair: str) -> "Order":
     return replace(order, chair=name, options=_aliased(order.options, {name: chair}))
 
 
-def _with_files(session: Session, order: "Order") -> "Order":
+def with_files(session: Session, order: "Order") -> "Order":
     """A seat's name can hold no space, and what it stands for must not depend on the folder."""
     options = order.options
     others = [order.chair, options.fallback_chair, *options.fallbacks.values()]

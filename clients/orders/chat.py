@@ -93,8 +93,9 @@ def last_word_of(view: RunView) -> tuple[str, str, str]:
     """The chair's model, brief and ruling. Of a run with no chair, its last answer's."""
     request, end = view.request, view.state.end
     if request.scripted or not end:
-        why = "was scripted" if request.scripted else f"has not ended: it is {view.state.status}"
-        raise CouncilError("BAD_ARGS", f"Run {request.run_id} {why}.", "Name a real, ended run.")
+        why = "was scripted" if request.scripted else "has not ended"
+        hint = "Name a chat, or a real, ended run. `council list` shows them."
+        raise CouncilError("BAD_ARGS", f"Run {request.run_id} {why}.", hint)
     for leg in reversed(view.state.legs.values()):
         if leg.outcome and leg.outcome.text and (leg.start.seat == CHAIR) == bool(request.chair):
             asked, ruling = map(view.context.text, (leg.start.prompt, leg.outcome.text))

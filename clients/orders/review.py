@@ -80,7 +80,7 @@ class Review(Order):
         lenses = [intake.words(lens, "a lens") if lens.strip() else "" for lens in self.lenses]
         seats = seat_bench(self.models, self.critic, lenses)
         if not self.chair:
-            hint = "Name a model off the bench with --chair."
+            hint = "Name a model off the bench with --chair, or save one: `council setup --chair`."
             raise CouncilError("BAD_ARGS", "The council has no chair.", hint)
         extra = self.extra_review and _readable(intake.texts_of(self.extra_review))
         branch = branch_key(self.branch or home.branch)

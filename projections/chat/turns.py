@@ -1,7 +1,7 @@
 """Reads a chat's turns from its events."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 
 from council.projections.family import request_of
 from council.projections.state import LegState, RunState
@@ -49,6 +49,11 @@ def _reply(leg: LegState, read: Callable[[TextHash], str]) -> ChatReply:
     elif fault and fault.kind not in ("cancelled", "interrupted", "parameter"):
         problem = f"{fault.message.rstrip('.')}. {fault.remedy if outcome else 'Trying again.'}"
     return ChatReply(model=leg.model, text=None, reads=reads, problem=problem)
+
+
+def unheard_councils(messages: Sequence[MessageSent]) -> list[str]:
+    heard = {sent.heard for sent in messages}
+    return [sent.council for sent in messages if sent.council and sent.council not in heard]
 
 
 def troubles(turn: ChatTurn) -> list[str]:

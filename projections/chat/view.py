@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from functools import cached_property
 
-from council.projections.chat.turns import turns_of
+from council.projections.chat.turns import turns_of, unheard_councils
 from council.projections.reports.notices import Tone
 from council.projections.reports.sheet import Head, Item, Section
 from council.projections.sheet_view import SheetView
@@ -42,13 +42,18 @@ class ChatView(SheetView):
 
     def highlights(self) -> list[str]:
         last = [marked(reply) for turn in self.turns[-1:] for reply in turn.replies if reply.text]
-        return [*last, f"Go on with: council chat {self.request.run_id}"]
+        return [*last, *self._unheard(), f"Go on with: council chat {self.request.run_id}"]
 
     def sections(self) -> list[Section]:
-        return [
+        turns = [
             Section(f"Turn {turn.number}", prose=turn.said, items=list(map(_item, turn.replies)))
             for turn in self.turns
         ]
+        return [*turns, *(Section("Still to come", prose=line) for line in self._unheard())]
+
+    def _unheard(self) -> list[str]:
+        councils = unheard_councils(self.state.messages)
+        return [f"The verdict of council {run_id} has not reached the chat." for run_id in councils]
 
 
 def _item(reply: ChatReply) -> Item:

@@ -6,8 +6,7 @@ import threading
 import pytest
 
 from council.clients.scripted.server import Answer
-from tests.support.chatting import chat, chat_id, echo
-from tests.support.holding import held
+from tests.support.chatting import chat, echo
 from tests.support.panel import refusal
 from tests.support.repository import read_row, shop, write
 from tests.support.world import wait_for
@@ -84,40 +83,3 @@ def test_what_is_excluded_stays_out_of_all_that_is_added_or_read(world, when):
     world.panel.once("ada", "answer", Answer("", calls=[("read_file", {"path": "private.txt"})]))
     assert chat(world, ["/add --diff", "So?"], "last").code == 0
     assert "open.txt" in (sent := str(world.calls()[-1].body)) and "MARKER" not in sent
-
-
-def test_its_councils_count_against_its_ceiling_and_a_new_one_is_kept(world):
-    priced(world)
-    result = chat(world, ["One?", *["/council p/ada,p/bob"] * 3], *ADA, "--max-cost", "0.25")
-    assert (result.code, len(world.calls())) == (1, 11) and "$0.2200" in result.err
-    chat(world, [], chat_id(result), "--max-cost", "1")
-    assert "ceiling $1.00" in chat(world, ["Two?"], chat_id(result)).err
-
-
-def priced(world):
-    world.provide(input_price=0, output_price=10)
-    world.panel.usual = lambda call: Answer(echo(call, or_usual=True), output_tokens=2000)
-
-
-@pytest.mark.parametrize(("failing", "cost"), [([], "$0.1400"), (["ada", "bob"], "$0.0400")])
-def test_a_deleted_council_still_counts(world, failing, cost):
-    priced(world)
-    for model in failing:
-        world.panel.once(model, "review", refusal(403, "No."))
-    result = chat(world, ["One?", "/council p/ada,p/bob"], *ADA, "--max-cost", "0.25")
-    assert world.cli("delete", "last").code == 0
-    assert f"Cost so far: {cost} " in chat(world, ["Two?"], chat_id(result)).err
-
-
-def test_one_that_is_deleted_after_a_kill_holds_all_that_it_was_given(world):
-    priced(world)
-    thread, gate = chat_id(chat(world, ["One?"], *ADA)), held(world, "bob", "review")
-    process = world.spawn("chat", thread, "--max-cost", "0.25", stdin=subprocess.PIPE)
-    print("/council p/ada,p/bob", file=process.stdin, flush=True)
-    wait_for(lambda: world.calls("bob"))
-    process.kill()
-    process.wait()
-    gate.set()
-    assert world.cli("abort", "last").code == 0 == world.cli("delete", "last").code
-    status = chat(world, ["Two?"], thread, "--max-cost", "1").err
-    assert "at least $0.0400 · ceiling $1.0000 · $0.2300 of it held" in status

@@ -18,6 +18,7 @@ from council.clients.hosting.process import run_to_end
 from council.schemas.errors import CouncilError
 from council.worker.config.settings import Settings
 from council.worker.programs.finding import temporal_binary
+from tests.support.chatting import chat, chat_id
 from tests.support.world import wait_for
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the cache is moved by XDG")
@@ -198,6 +199,13 @@ def test_a_killed_run_leaves_no_server_and_resumes_from_another_folder(world, ll
     assert set(world.paid().values()) == {1}
     assert set(llama()) == {"ada", "my bob"}
     wait_for(lambda: not servers(world))
+
+
+def test_a_chat_that_switches_to_a_file_goes_on_from_any_folder(world, llama, monkeypatch):
+    (world.path / "ada.gguf").write_bytes(MODEL)
+    thread = chat_id(chat(world, ["/model gguf:./ada.gguf"], "--model", "p/bob"))
+    monkeypatch.chdir(world.home)
+    assert chat(world, ["One?"], thread).code == 0 and len(llama()) == 1
 
 
 @pytest.mark.skipif(not all(REAL.values()), reason="no GGUF file and llama-server are named")

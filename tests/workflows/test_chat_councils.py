@@ -1,0 +1,126 @@
+"""A chat's /council: its cost, and what becomes of it when it fails or its process is killed."""
+
+import asyncio
+import json
+import subprocess
+
+import pytest
+
+from council import Council, CouncilError
+from council.clients.scripted.server import Answer
+from tests.support.chatting import chat, chat_id, echo
+from tests.support.holding import held
+from tests.support.material import noise
+from tests.support.panel import fenced, refusal
+from tests.support.world import wait_for
+
+ADA = ["--model", "p/ada"]
+KEY = "ghp" + "_" + noise(36)
+COUNCIL = "/council p/ada,p/bob"
+VERDICT = "Add an expiry"
+UNHEARD = "has not reached the chat"
+
+
+@pytest.fixture(autouse=True)
+def _priced(world):
+    world.provide(input_price=0, output_price=10)
+    world.panel.usual = lambda call: Answer(echo(call, or_usual=True), output_tokens=2000)
+
+
+def killed(world):
+    """A chat whose council had one review's receipt."""
+    thread, gate = chat_id(chat(world, ["One?"], *ADA)), held(world, "bob", "review")
+    process = world.spawn("chat", thread, "--max-cost", "0.25", stdin=subprocess.PIPE)
+    print(COUNCIL, file=process.stdin, flush=True)
+    wait_for(lambda: world.calls("bob") and world.receipts() == 2)
+    process.kill()
+    process.wait()
+    gate.set()
+    return thread
+
+
+def status_of(world, thread):
+    return world.cli("status", thread, "--json").json["status"]
+
+
+def last_sent(world):
+    return json.dumps(world.calls()[-1].body)
+
+
+def test_its_councils_count_against_its_ceiling_and_a_new_one_is_kept(world):
+    result = chat(world, ["One?", *[COUNCIL] * 3], *ADA, "--max-cost", "0.25")
+    assert (result.code, len(world.calls())) == (1, 11) and "$0.2200" in result.err
+    chat(world, [], chat_id(result), "--max-cost", "1")
+    assert "ceiling $1.00" in chat(world, ["Two?"], chat_id(result)).err
+
+
+@pytest.mark.parametrize(("failing", "cost"), [([], "$0.1400"), (["ada", "bob"], "$0.0400")])
+def test_a_deleted_council_still_counts(world, failing, cost):
+    for model in failing:
+        world.panel.once(model, "review", refusal(403, "No."))
+    result = chat(world, ["One?", COUNCIL], *ADA, "--max-cost", "0.25")
+    assert world.cli("delete", "last").code == 0
+    assert f"Cost so far: {cost} " in chat(world, ["Two?"], chat_id(result)).err
+
+
+def test_one_that_is_deleted_after_a_kill_holds_all_that_it_was_given(world):
+    thread = killed(world)
+    assert world.cli("abort", "last").code == 0 == world.cli("delete", "last").code
+    status = chat(world, ["Two?"], thread, "--max-cost", "1").err
+    assert "at least $0.0400 · ceiling $1.0000 · $0.2300 of it held" in status
+    assert "No verdict came" in status
+
+
+@pytest.mark.parametrize("is_resumed_by_hand", [False, True])
+def test_a_killed_council_is_finished_once_and_its_verdict_reaches_the_chat(
+    world, is_resumed_by_hand
+):
+    thread = killed(world)
+    assert UNHEARD in world.cli("read", thread, "report.md").out
+    assert UNHEARD in world.cli("resume", thread).out
+    if is_resumed_by_hand:
+        assert world.cli("resume", "last").code == 0
+    assert VERDICT in chat(world, [], thread).out
+    assert VERDICT not in chat(world, ["Two?"], thread).out
+    assert world.paid()["ada", "review"] == 1 and VERDICT in last_sent(world)
+    assert UNHEARD not in world.cli("read", thread, "report.md").out
+
+
+def test_a_paused_council_and_its_chat_cannot_spend_the_same_money(world):
+    thread = killed(world)
+
+    async def ask():
+        async with Council() as council:
+            await (await council.chat(thread)).ask("Two?")
+
+    with pytest.raises(CouncilError, match="has the rest of the chat's ceiling"):
+        asyncio.run(ask())
+    assert world.cli("abort", "last").code == 0
+    asyncio.run(ask())
+    assert chat(world, [], thread).code == 0 and status_of(world, thread) == "complete"
+
+
+@pytest.mark.parametrize(("stage", "code"), [("review", 1), ("judge", 2)])
+def test_a_chat_whose_council_lost_something_does_not_look_whole(world, stage, code):
+    world.panel.once("bob", stage, refusal(403, "No."))
+    result = chat(world, ["One?", COUNCIL], *ADA)
+    assert result.code == code and status_of(world, chat_id(result)) == "degraded"
+
+
+@pytest.mark.parametrize("bench", ["p/ada,p/nobody", "p/ada"])
+def test_a_refused_council_costs_the_chat_nothing(world, bench):
+    result = chat(world, ["One?", f"/council {bench}"], *ADA, "--max-cost", "0.25")
+    assert result.code == 1 and status_of(world, thread := chat_id(result)) == "complete"
+    assert UNHEARD not in world.cli("read", thread, "report.md").out
+    assert chat(world, ["Two?"], thread).code == 0
+
+
+@pytest.mark.parametrize(("words", "code"), [("word " * 30_000, 2), (KEY, 0)], ids=["long", "key"])
+def test_no_verdict_keeps_the_chat_from_going_on(world, words, code):
+    world.provide(context=30_000)
+    ruling = fenced({"synthesis": words, "questions": [], "verdict": "Fix these first"})
+    world.panel.once("chief", "chair", ruling)
+    world.cli("setup", "--chair", "p/chief")
+    result = chat(world, ["One?", COUNCIL, "Two?"], *ADA)
+    assert result.code == code and "Re: Two?" in result.out and words not in last_sent(world)
+    assert ("has no room" in result.err) == bool(code)
