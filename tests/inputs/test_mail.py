@@ -30,9 +30,9 @@ def mail(text="Please look.\n", encoding="7bit", **attached):
     return message
 
 
-def read(data, **narrowing):
+def read(data, name="a.eml", **narrowing):
     intake = Intake("redact", **narrowing)
-    return intake.files([Upload("a.eml", data)])[0].text
+    return intake.files([Upload(name, data)])[0].text
 
 
 SECRET, PLAIN = patch("a.py", LINE), patch("b.py", "b = 1")
@@ -60,6 +60,7 @@ ENCODINGS = ["base64", "quoted-printable"]
 SPELLINGS = [":\t{}", ":\n {}", ": {} ", ": {};", ': "{}"', ": (by mailer) {}", ": {}; a=b"]
 OPENINGS = [b"\n", b"Received:\tfrom a\n", b"Received:\n from a\n", b"To:a@b.c\n", b"From a@b.c\n"]
 OPENINGS += [b"BCC: a@b.c\n", b"Autocrypt: addr=a@b.c\n", b"Cc:\n", b"X-Mozilla-Keys: \n"]
+OPENINGS += [b"Status: \n", b"Received:\n"]
 
 
 @pytest.mark.parametrize("encoding", ENCODINGS)
@@ -140,8 +141,6 @@ NO_MAILS = [
     f"send: 'data'\nthe mail follows\nFrom: a@b.c\n{LOGGED}",
     f"x-request-id: 12\nPOST /upload HTTP/1.1\n{LOGGED}",
     f"Example:\nFrom: a@b.c\n{LOGGED}",
-    f"Example: \nFrom: a@b.c\n{LOGGED}",
-    f"Received:\n{LOGGED}",
     f"Problem: the parser\n\n```\n{ENVELOPE.decode()}From: a@b.c\n{LOGGED}```\n",
     f"Request:\nPOST /upload HTTP/1.1\n{LOGGED}",
     f"Subject: Files arrive garbled\nOur mailer sends this.\n\n```\n{LOGGED}```\n",
@@ -153,6 +152,13 @@ NO_MAILS = [
 def test_a_file_that_only_names_an_encoding_is_sent_as_it_is(text):
     for encoding in ENCODINGS:
         assert read(text.format(encoding).encode()) == text.format(encoding)
+
+
+@pytest.mark.parametrize("label", ["Example: \nFrom: a@b.c\n", "Received:\n"])
+def test_a_label_above_a_quoted_mail_is_no_header_unless_the_file_is_a_mailbox(label):
+    text = label + LOGGED.format("base64")
+    assert read(text.encode(), "notes.txt") == text
+    assert "aGk=" not in read(ENVELOPE + text.encode(), "notes.txt")
 
 
 @pytest.mark.parametrize("parameters", ["name*0=a; name*=b", "name*=idna''%ff"])
