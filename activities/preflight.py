@@ -7,7 +7,7 @@ from council.activities.providers.gateway import Gateway
 from council.activities.providers.hosted import vendor_of
 from council.rules.calls.agents import is_agent
 from council.rules.losses import attempt_losses
-from council.rules.models.aliases import BUILT_IN, Family, followed
+from council.rules.models.aliases import BUILT_IN, followed
 from council.rules.models.seats import named_models
 from council.rules.models.settings import with_settings
 from council.rules.models.sight import check_sight, sees
@@ -19,7 +19,6 @@ from council.rules.protocols import forecast, protocol_of
 from council.schemas.calls import Route
 from council.schemas.errors import CouncilError
 from council.schemas.losses import REROUTED, Loss
-from council.schemas.providers import ModelInfo
 from council.schemas.requests import Request
 from council.schemas.steps import Bench
 
@@ -32,7 +31,7 @@ class LeavesOwnServer(CouncilError):
             "BAD_MODEL",
             f"So far {model} went to your own {provider}, {now}.",
             "If that provider is gone, `council provider add` brings it back. To leave it, start a "
-            "new run or chat. A push to a pull request starts one.",
+            "new chat, or a new run, as a push to a pull request does.",
         )
         self.provider = provider
 
@@ -104,7 +103,11 @@ async def _route(gateway: Gateway, model: str, request: Request, tokens: int) ->
         if own and is_gone:
             raise LeavesOwnServer(model, own, "which is not set up here") from None
         raise
-    is_theirs = route.hosted or bool(was and route.cloud and not was.cloud)
+    if route.hosted and not own and (gone := _gone_twin(gateway, route, request)):
+        own = gone.provider
+    is_theirs = route.hosted or bool(
+        was and route.cloud and not was.cloud and route.provider != own
+    )
     if own and (is_theirs or route.provider == "openrouter" != own):
         now = f"and now it would go to {'the hosted ' * is_theirs}{route.provider}"
         raise LeavesOwnServer(model, own, now)
@@ -115,20 +118,27 @@ async def _route(gateway: Gateway, model: str, request: Request, tokens: int) ->
 
 
 def _earlier_route(model: str, request: Request) -> Route | None:
-    """One to the user's own server holds under any name that stands for its model."""
+    """One to the user's own server holds under the model's full name and its aliases too."""
     earlier, name = request.earlier_routes, followed(model, request.options.aliases)
-    own = (route for route in earlier.values() if not route.hosted)
-    same = (route for route in own if _stands_for(BUILT_IN.get(name, name), route))
+    same = (x for x in earlier.values() if not x.hosted and x.full_name == name)
     return earlier.get(model) or next(same, None)
 
 
-def _stands_for(target: str, route: Route) -> bool:
-    provider, _, model_id = target.partition("/")
-    names = [route.full_name, *[route.model_id] * (route.provider == "openrouter")]
-    parts = (name.partition("/") for name in names)
-    ids = [each for theirs, _, each in parts if vendor_of(theirs) == vendor_of(provider)]
-    family = Family.of(target)
-    return bool(family.newest(ModelInfo(id=each) for each in ids)) if family else model_id in ids
+def _gone_twin(gateway: Gateway, route: Route, request: Request) -> Route | None:
+    """The same model's route to a server of the user's that has been removed. A name that was
+    hosted before, or that asks for OpenRouter, is meant to go where it goes."""
+    earlier, name = request.earlier_routes, followed(route.model, request.options.aliases)
+    if route.model in earlier or name.startswith("openrouter/"):
+        return None
+    twins = (x for x in earlier.values() if not x.hosted and _identity(x) == _identity(route))
+    return next((twin for twin in twins if _is_removed(gateway, twin)), None)
+
+
+def _identity(route: Route) -> tuple[str, str]:
+    """Its maker and model, however a provider spells them."""
+    name = route.model_id if route.provider == "openrouter" else route.full_name
+    maker, _, model_id = name.partition("/")
+    return vendor_of(maker), model_id.lower().replace(".", "-")
 
 
 def _is_removed(gateway: Gateway, route: Route) -> bool:

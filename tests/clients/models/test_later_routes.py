@@ -174,6 +174,7 @@ def test_a_fleets_dry_run_takes_nothing_from_the_run_that_has_its_id(world, work
 )
 def test_a_chat_keeps_to_your_own_server_under_a_models_other_name(world, vendors, first, later):
     configure(servers(world, "openai") + f'[aliases]\nmine = "{GPT}"\nours = "mine"\n')
+    del vendors.openrouter["openai/gpt-6.2-sol"]
     thread = chat_id(chat(world, ["One"], "--model", first))
     world.cli("provider", "remove", "openai")
     for lines in ([f"/council {later},p/bob"], [f"/model {later}", "Two"]):
@@ -202,9 +203,26 @@ def test_a_chat_keeps_to_your_own_relay_under_a_models_other_name(world, vendors
     assert vendors.requests == []
 
 
-def test_your_own_servers_model_is_not_retried_on_a_cloud(world):
+def test_a_model_is_known_under_its_makers_other_spelling(world, vendors):
+    configure(servers(world, "anthropic"))
+    thread = chat_id(chat(world, ["One"], "--model", "anthropic/claude-sonnet-5-5"))
+    world.cli("provider", "remove", "anthropic")
+    assert "your own anthropic" in chat(world, ["/model anthropic/claude-sonnet-5.5"], thread).err
+
+
+@pytest.mark.parametrize("later", ["gpt", f"openrouter/{GPT}"])
+def test_a_chat_may_move_to_another_model_or_to_openrouter_by_name(world, vendors, later):
     configure(servers(world, "openai"))
-    lose_a_ballot(world, GPT, "gpt-5.5")
-    calls = len(world.calls())
-    configure(servers(world, "openai") + 'deployments = {"gpt-5.5" = "gpt-5"}\n')
-    assert REFUSED in world.cli("retry", "last").err and len(world.calls()) == calls
+    thread = chat_id(chat(world, ["One"], "--model", GPT))
+    world.cli("provider", "remove", "openai")
+    assert chat(world, [f"/model {later}", "Two"], thread).code == 0 and vendors.requests
+
+
+@pytest.mark.parametrize(("provider", "code"), [("theirs", 1), ("openai", 0)])
+def test_a_council_reaches_a_cloud_only_under_your_servers_own_name(world, provider, code):
+    configure(servers(world, "openai") + f'[aliases]\nmine = "{GPT}"\n')
+    thread = chat_id(chat(world, ["One"], "--model", "mine"))
+    cloud = 'deployments = {"gpt-5.5" = "gpt-5"}\n'
+    configure(servers(world, provider) + f'{cloud}[aliases]\nmine = "{provider}/gpt-5.5"\n')
+    result = chat(world, ["/council mine,p/bob"], thread)
+    assert (result.code, REFUSED in result.err) == (code, bool(code))
