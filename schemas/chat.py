@@ -38,3 +38,5 @@ class ChatResult(Result):
     type: Literal["council-chat"] = "council-chat"
     about: str | None
     turns: list[ChatTurn]
+    awaited: Sparse[list[str]] = []
+    """The councils whose end the chat has not been told."""

@@ -242,8 +242,8 @@ class MessageSent(BaseEvent):
     narrowing: Omitted[TextHash] = None
     council: Omitted[str] = None
     """The run that this note convenes, which counts against the chat's ceiling."""
-    heard: Omitted[str] = None
-    """The council whose end this note tells."""
+    awaited: Sparse[list[str]] = []
+    """The councils whose end the chat has not been told."""
     council_charges: Sparse[dict[str, list[Charge]]] = {}
     """Of each council that has ended since the last message, in case it is deleted."""
     earlier_routes: Sparse[dict[str, Route]] = {}

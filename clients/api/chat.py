@@ -21,9 +21,9 @@ from council.clients.orders import NewChat
 from council.clients.orders.base import Intake, Sources
 from council.clients.session import Session
 from council.inputs.material import title_of
-from council.projections.chat.turns import unheard_councils
 from council.projections.recording import record
 from council.rules.chat.turns import turn_request
+from council.rules.models.aliases import GGUF
 from council.rules.models.seats import seat_models
 from council.rules.models.sight import check_sight
 from council.rules.money.sizes import likely_tokens
@@ -132,20 +132,30 @@ class Chat:
         """For people alone. It also stores options that were set. `council` is a run's id, whose
         cost then counts as the chat's."""
         await self._settle()
-        await self._send("note", redact(said), "", [], council=council)
+        awaited = [*self._awaited, *filter(None, [council])]
+        await self._send("note", redact(said), "", [], council=council, awaited=awaited)
 
     async def hear(
-        self, council: str, said: str, lost: Sequence[Loss] = (), *, is_verdict: bool = False
+        self, council: str, said: str, lost: Sequence[Loss] = (), *, as_file: str | None = None
     ) -> None:
-        """Tells how one of its councils ended, unless that is told. Models see only a verdict."""
+        """Tells once how one of its councils ended. Models see it only if it is `as_file`."""
         await self._settle()
-        if council not in unheard_councils(self.log.messages):
+        if council not in (awaited := self._awaited):
             return
-        intake, prompt = Intake("redact"), ""  # nobody can edit a verdict, so none is refused
+        intake = Intake("redact")  # nobody can edit a verdict, so none is refused
         intake.notes += lost
-        if is_verdict:
-            prompt = _added(intake.files(File(name="a council's review of that answer", text=said)))
-        await self._send("note", redact(said), prompt, [], intake, heard=council)
+        prompt = _added(intake.files(File(name=as_file, text=said))) if as_file else ""
+        others = [other for other in awaited if other != council]
+        try:
+            await self._send("note", redact(said), prompt, [], intake, awaited=others)
+        except CouncilError:
+            await self.log.refresh()
+            if council in self._awaited:  # or else another window was quicker
+                raise
+
+    @property
+    def _awaited(self) -> list[str]:
+        return self.log.last.awaited if self.log.last else []
 
     async def narrow(self, more: Narrowing) -> None:
         """For all that is read from here on, the snapshot included."""
@@ -324,8 +334,9 @@ class Chat:
         asked, number = models or [changes.get("model", self.model)], await self._next_number()
         seat_models(asked)  # which refuses a name that is none
         options = self.options.model_copy(update={"aliases": config.targets | self.options.aliases})
-        if unknown := [model for model in asked if model not in log.routes]:
-            options = with_files(self._session, NewChat(models=unknown, options=options)).options
+        if files := [m for m in asked if m.startswith(GGUF) and m not in options.aliases]:
+            given = Options.model_validate(options.model_dump(exclude_defaults=True))
+            options = with_files(self._session, given, files)
         fields = {
             **stamp(self.id, datetime.now(UTC), "chat", number),
             "number": number,
@@ -339,6 +350,7 @@ class Chat:
             "tools": (log.last or log.request).tools,
             "tree": log.last and log.last.tree,
             "narrowing": (log.last or log.request.settings(ChatSpec)).narrowing,
+            "awaited": self._awaited,
             "council_charges": log.unrecorded_councils,
             "earlier_routes": log.own_routes,
         }
@@ -369,7 +381,8 @@ class Chat:
     async def _check(self, sent: MessageSent, models: list[str], prompt: str) -> None:
         """Refuses, before it is stored, what the turn's models could not be sent."""
         log = self.log
-        if sent.models and sent.options.max_cost and (unended := log.unended_councils):
+        may_spend = sent.models or sent.council
+        if may_spend and sent.options.max_cost and (unended := log.unended_councils):
             raise CouncilError(
                 "BAD_ARGS",
                 f"Council {unended[0]} has not ended, and has the rest of the chat's ceiling.",

@@ -7,7 +7,10 @@ from council.clients.api.run import Run
 from council.clients.orders import Review
 from council.rules.chat.history import marked
 from council.rules.losses.leg_losses import inherited
+from council.rules.models.aliases import GGUF
 from council.rules.money.spend import format_dollars
+from council.rules.text.printable import one_line
+from council.schemas.chat import ChatTurn
 from council.schemas.errors import CouncilError
 from council.schemas.losses import Loss
 from council.schemas.requests import File, Options
@@ -16,9 +19,7 @@ from council.schemas.runs import RunDocument
 
 def review_of_last_answer(chat: Chat, models: list[str]) -> Review:
     """A run of its own, with what is left of the chat's ceiling."""
-    answered = (turn for turn in chat.log.newest_first("ask") if any(r.text for r in turn.replies))
-    if not (turn := next(answered, None)):
-        raise CouncilError("BAD_ARGS", "There is no answer to review.", "Ask something first.")
+    turn = _last_answered(chat, chat.log.count)
     left = ceiling - chat.log.committed if (ceiling := chat.options.max_cost) else None
     if left is not None and left <= 0:
         message = f"The chat has used its ceiling of {format_dollars(ceiling or 0)}."
@@ -26,11 +27,12 @@ def review_of_last_answer(chat: Chat, models: list[str]) -> Review:
     answers = [marked(reply) for reply in turn.replies if reply.text]
     files = [File(name=f"answer {at}", text=text) for at, text in enumerate(answers, 1)]
     tree = chat.tree()
+    paths = {name: path for name, path in chat.options.aliases.items() if name.startswith(GGUF)}
     return Review(
         files=[File(name="question", text=turn.said), *files],
         prompt="Review the answer to this question: is it right, complete and safe to act on?",
         models=models,
-        options=Options(max_cost=left, gateway=chat.options.gateway),
+        options=Options(max_cost=left, gateway=chat.options.gateway, aliases=paths),
         repo=tree.folder if tree else False,
         exclude=chat.log.narrowing.exclude,
         team=False,
@@ -41,27 +43,45 @@ def review_of_last_answer(chat: Chat, models: list[str]) -> Review:
     )
 
 
-async def hear_of(chat: Chat, run: Run, end: RunDocument) -> tuple[str, list[Loss]]:
-    """Tells the chat how its council ended. Returns the verdict, and what the chat has lost."""
-    if end.error:
-        has_failed = end.status == "failed"  # and was neither stopped nor refused
-        lost = [_no_verdict(run.id, end.error.message)] if has_failed else []
-        await chat.hear(run.id, f"Council {run.id} gave no verdict.", lost)
-        return "", lost
+async def verdict_of(run: Run, end: RunDocument) -> str:
     view, report = await run.view(), await run.verdict()
-    theirs = [loss.what for loss in end.degrades if loss.kind == "degrade"]
-    lost = [inherited(f"Council {run.id}", theirs)] if theirs else []
     chair = report.run.chair.synthesis if report.run and report.run.chair else ""
-    lines = [*(f"Lost: {what}" for what in theirs), view.headline(), chair, *view.highlights()]
-    verdict = "\n".join(filter(None, lines))
+    lines = [*(f"Lost: {what}" for what in _lost(end)), view.headline(), chair, *view.highlights()]
+    return "\n".join(filter(None, lines))
+
+
+async def tell_verdict(chat: Chat, end: RunDocument, verdict: str) -> list[Loss]:
+    """Returns what the chat has lost."""
+    run_id = end.run_id
+    lost = [inherited(f"Council {run_id}", theirs)] if (theirs := _lost(end)) else []
+    convened = next(sent.number for sent in chat.log.messages if sent.council == run_id)
+    question = one_line(_last_answered(chat, convened).said, 80)  # others may have come since
+    name = f"a council's review of the answer to: {question}"
     try:
-        await chat.hear(run.id, verdict, lost, is_verdict=True)
+        await chat.hear(run_id, verdict, lost, as_file=name)
     except CouncilError as error:
         if error.code != "BAD_INPUT":
             raise
-        lost.append(_no_verdict(run.id, "the chat's context has no room for it"))
-        await chat.hear(run.id, verdict, lost)
-    return verdict, lost
+        lost.append(_no_verdict(run_id, "the chat's context has no room for it"))
+        await chat.hear(run_id, verdict, lost)
+    return lost
+
+
+async def tell_no_verdict(chat: Chat, run_id: str, fault: str | None) -> None:
+    """With no `fault`, it was stopped or refused, and the chat has lost nothing."""
+    lost = [_no_verdict(run_id, fault)] if fault else []
+    await chat.hear(run_id, f"Council {run_id} gave no verdict.", lost)
+
+
+def _last_answered(chat: Chat, up_to: int) -> ChatTurn:
+    for turn in chat.log.newest_first("ask"):
+        if turn.number <= up_to and any(reply.text for reply in turn.replies):
+            return turn
+    raise CouncilError("BAD_ARGS", "There is no answer to review.", "Ask something first.")
+
+
+def _lost(end: RunDocument) -> list[str]:
+    return [loss.what for loss in end.degrades if loss.kind == "degrade"]
 
 
 def _no_verdict(run_id: str, why: str) -> Loss:

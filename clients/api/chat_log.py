@@ -6,7 +6,7 @@ from itertools import chain
 
 from council.activities.attempts import attempts_of
 from council.activities.conversations import Conversations, as_text
-from council.projections.chat.turns import turns_of, unheard_councils
+from council.projections.chat.turns import turns_of
 from council.projections.state import RunState, fold
 from council.rules.calls.receipts import Attempt, collect_attempts
 from council.rules.chat.history import remembered, spoken
@@ -99,7 +99,7 @@ class ChatLog:
     @property
     def awaited_councils(self) -> list[str]:
         """Those that have begun, and whose end no message has told."""
-        return [x for x in unheard_councils(self.messages) if x in self._begun_councils]
+        return [x for x in self.last.awaited if x in self._begun_councils] if self.last else []
 
     @property
     def unended_councils(self) -> list[str]:

@@ -11,7 +11,12 @@ from itertools import islice
 from os.path import expanduser
 
 from council.clients.api.chat import Chat
-from council.clients.api.chat_councils import hear_of, review_of_last_answer
+from council.clients.api.chat_councils import (
+    review_of_last_answer,
+    tell_no_verdict,
+    tell_verdict,
+    verdict_of,
+)
 from council.clients.api.council import Council
 from council.clients.api.milestones import Milestones
 from council.clients.api.run import Run
@@ -49,6 +54,7 @@ class Conversation:
         self._has_warned_of_tree = False
         self._lost = False
         self._convened: Run | None = None
+        self._stuck_councils: set[str] = set()
 
     async def hold(self, model: str | None, sources: Sequence[Source], narrowing: Narrowing) -> int:
         """In a pipe, the first refusal ends it, since later lines may rest on that one."""
@@ -58,8 +64,7 @@ class Conversation:
         for line in other_losses(x for x in log.losses(0) if x.kind == "degrade" or not earlier):
             note(one_line(line), "yellow")
         if log.is_busy or log.awaited_councils:
-            with self._stopped_by_ctrl_c():
-                await self._catch_up()
+            await self._catch_up()
         elif self._is_typed and (last := next(log.newest_first("ask"), None)):
             note(f"> {one_line(last.said, 200)}", "bold")
             console(sys.stdout).print(chat_display.drawn(last), "")
@@ -76,8 +81,8 @@ class Conversation:
                 if line.strip() in ("/quit", "/exit"):
                     break
                 try:
+                    await self._catch_up()
                     with self._stopped_by_ctrl_c():
-                        await self._catch_up()
                         await self._take(line.strip())
                 except CouncilError as error:
                     if not self._is_typed:
@@ -90,13 +95,18 @@ class Conversation:
 
     async def _catch_up(self) -> None:
         """Finishes what a crash has left, or what another window has begun."""
+        with self._stopped_by_ctrl_c():
+            await self._finish_open_turn()
+        for run_id in self._chat.log.awaited_councils:  # where Ctrl-C leaves, and aborts nothing
+            if run_id not in self._stuck_councils:
+                await self._finish_council(run_id)
+
+    async def _finish_open_turn(self) -> None:
         await (log := self._chat.log).refresh()
         if log.is_busy:
             note(f"Finishing the reply to: {one_line(log.turn(log.count).said, 70)}")
             self._chat.resume()
             await self._show(log.count)
-        for run_id in log.awaited_councils:
-            await self._finish_council(run_id)
 
     async def _take(self, line: str) -> None:
         chat = self._chat
@@ -192,7 +202,7 @@ class Conversation:
         try:
             run = await self._council.start(order, earlier_routes=routes)
         except CouncilError:
-            await chat.hear(run_id, f"Council {run_id} did not begin.")
+            await tell_no_verdict(chat, run_id, None)
             raise
         if error := await self._hear(run):
             raise error
@@ -203,12 +213,12 @@ class Conversation:
             run = await self._council.attach(run_id)
             await run.resume()
         except CouncilError as error:
-            if run_id in self._chat.log.unended_councils:
-                hint = f"{error.hint} Or end it with `council abort {run_id}`."
-                raise CouncilError(error.code, error.message, hint) from None
-            if error.code != "NOT_FOUND":
-                raise
-            await self._noted(self._chat.hear(run_id, f"No verdict came. {error.message}"))
+            note(f"{error.message} {error.hint}", "yellow")
+            if error.code == "NOT_FOUND" and run_id not in self._chat.log.unended_councils:
+                self._lost = True
+                await tell_no_verdict(self._chat, run_id, error.message)
+            else:
+                self._stuck_councils.add(run_id)
         else:
             if failure := await self._hear(run):
                 note(f"{failure.message} {failure.hint}", "red")
@@ -223,11 +233,16 @@ class Conversation:
             result = await run.result()
         finally:
             self._convened = None
-        text, lost = await hear_of(self._chat, run, result)
-        self._lost |= bool(lost)
         if result.error:
+            fault = result.error.message if result.status == "failed" else None
+            self._lost |= bool(fault)
+            await self._finish_open_turn()
+            await tell_no_verdict(self._chat, run.id, fault)
             return CouncilError.of(result.error)
-        (note if self._flags.json else say)(text)
+        (note if self._flags.json else say)(verdict := await verdict_of(run, result))
+        await self._finish_open_turn()
+        lost = await tell_verdict(self._chat, result, verdict)
+        self._lost |= bool(lost)
         for line in other_losses(loss for loss in lost if loss.channel != INHERITED):
             note(one_line(line), "yellow")
         found = plural(len((await run.verdict()).findings), "finding")

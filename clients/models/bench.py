@@ -37,7 +37,7 @@ async def choose_bench(session: Session, order: "Order") -> "Order":
         order, preset = await _seated(session, config, order, preset)
     if not order.chair and order.chair_rule == "off the bench":
         order = await _chaired(session, config, order)
-    order = with_files(session, order)
+    order = _with_plain_names(session, order)
     chair = f"chair {order.chair}" if order.chair else ""
     if preset:
         seats = "; ".join(filter(None, [", ".join(order.models), chair]))
@@ -140,34 +140,47 @@ def _with_chair(order: "Order", chair: str) -> "Order":
     return replace(order, chair=name, options=_aliased(order.options, {name: chair}))
 
 
-def with_files(session: Session, order: "Order") -> "Order":
-    """A seat's name can hold no space, and what it stands for must not depend on the folder."""
+def _with_plain_names(session: Session, order: "Order") -> "Order":
     options = order.options
     others = [order.chair, options.fallback_chair, *options.fallbacks.values()]
-    names = list(filter(None, [*order.models, *others]))
-    targets = {name: followed(name, presets.EMBEDDED | options.aliases) for name in names}
-    files = {name: target for name, target in targets.items() if target.startswith(GGUF)}
+    names = filter(None, [*order.models, *others])
+    files = [name for name in names if _target(name, options).startswith(GGUF)]
     if not files:
         return order
+
+    def plain(name: str) -> str:
+        return _plain(name) if name in files else name
+
+    return replace(
+        order,
+        models=[plain(model) for model in order.models],
+        chair=order.chair and plain(order.chair),
+        options=with_files(session, options, files),
+    )
+
+
+def with_files(session: Session, options: Options, names: list[str]) -> Options:
+    """For models that are files. What a name stands for must not depend on the folder."""
     if not deployment_of(session).HAS_KEYS:
         from council.activities.providers.own_models import required
 
         required(None)
     from council.clients.models.gguf import settled
 
-    def plain(name: str) -> str:
-        return re.sub(r"[\s#]", "_", name) if name in files else name
-
-    options = _aliased(options, {plain(name): settled(target) for name, target in files.items()})
+    options = _aliased(options, {_plain(name): settled(_target(name, options)) for name in names})
     changes: dict[str, Any] = {
         k: v for k, v in _PATIENT.items() if k not in options.model_fields_set
     }
-    return replace(
-        order,
-        models=[plain(model) for model in order.models],
-        chair=order.chair and plain(order.chair),
-        options=options.model_copy(update=changes),
-    )
+    return options.model_copy(update=changes)
+
+
+def _target(name: str, options: Options) -> str:
+    return followed(name, presets.EMBEDDED | options.aliases)
+
+
+def _plain(name: str) -> str:
+    """A seat's name can hold no space."""
+    return re.sub(r"[\s#]", "_", name)
 
 
 def _aliased(options: Options, more: dict[str, str]) -> Options:

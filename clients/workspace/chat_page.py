@@ -15,7 +15,7 @@ from council.clients.api.council import Council
 from council.clients.workspace.choices import Choice, choices
 from council.clients.workspace.forms import Posted
 from council.clients.workspace.rendering import Screen, render
-from council.projections.chat.turns import other_losses, troubles
+from council.projections.chat.turns import no_verdict_yet, other_losses, troubles
 from council.rules.text.printable import one_line
 from council.schemas.chat import ChatTurn
 from council.schemas.errors import CouncilError
@@ -56,6 +56,7 @@ class ChatPage:
             "advice": full and (chat.advice() or "").removesuffix(": /fresh."),
             "has_moved": self._has_moved,
             "opening_losses": other_losses(log.losses(0)),
+            "unheard": list(map(no_verdict_yet, log.awaited_councils)),
             "stuck": is_busy and await chat.why_stuck(),
         }
         regions = {

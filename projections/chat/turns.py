@@ -1,7 +1,7 @@
 """Reads a chat's turns from its events."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 
 from council.projections.family import request_of
 from council.projections.state import LegState, RunState
@@ -51,9 +51,8 @@ def _reply(leg: LegState, read: Callable[[TextHash], str]) -> ChatReply:
     return ChatReply(model=leg.model, text=None, reads=reads, problem=problem)
 
 
-def unheard_councils(messages: Sequence[MessageSent]) -> list[str]:
-    heard = {sent.heard for sent in messages}
-    return [sent.council for sent in messages if sent.council and sent.council not in heard]
+def no_verdict_yet(run_id: str) -> str:
+    return f"No verdict of council {run_id} has reached the chat."
 
 
 def troubles(turn: ChatTurn) -> list[str]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from functools import cached_property
 
-from council.projections.chat.turns import turns_of, unheard_councils
+from council.projections.chat.turns import no_verdict_yet, turns_of
 from council.projections.reports.notices import Tone
 from council.projections.reports.sheet import Head, Item, Section
 from council.projections.sheet_view import SheetView
@@ -24,6 +24,10 @@ class ChatView(SheetView):
         return turns_of(self.state, self.context.text)
 
     @property
+    def awaited(self) -> list[str]:
+        return self.state.messages[-1].awaited if self.state.messages else []
+
+    @property
     def fold(self) -> str | None:
         """The latest."""
         folds = (turn for turn in reversed(self.turns) if turn.kind == "fold")
@@ -35,25 +39,24 @@ class ChatView(SheetView):
 
     def result(self) -> ChatResult:
         about = self.request.settings(ChatSpec).about
-        return ChatResult(**self.opening_keys(), about=about, turns=self.turns)
+        return ChatResult(
+            **self.opening_keys(), about=about, turns=self.turns, awaited=self.awaited
+        )
 
     def head(self) -> Head:
         return Head("Chat", plural(sum(turn.kind == "ask" for turn in self.turns), "message"))
 
     def highlights(self) -> list[str]:
         last = [marked(reply) for turn in self.turns[-1:] for reply in turn.replies if reply.text]
-        return [*last, *self._unheard(), f"Go on with: council chat {self.request.run_id}"]
+        last += map(no_verdict_yet, self.awaited)
+        return [*last, f"Go on with: council chat {self.request.run_id}"]
 
     def sections(self) -> list[Section]:
         turns = [
             Section(f"Turn {turn.number}", prose=turn.said, items=list(map(_item, turn.replies)))
             for turn in self.turns
         ]
-        return [*turns, *(Section("Still to come", prose=line) for line in self._unheard())]
-
-    def _unheard(self) -> list[str]:
-        councils = unheard_councils(self.state.messages)
-        return [f"The verdict of council {run_id} has not reached the chat." for run_id in councils]
+        return [*turns, *(Section("Not heard", prose=no_verdict_yet(x)) for x in self.awaited)]
 
 
 def _item(reply: ChatReply) -> Item:

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from council import Council, CouncilError
+from council import Council, CouncilError, NewChat
 from council.clients.scripted.server import Answer
 from tests.support.chatting import chat, chat_id, echo
 from tests.support.holding import held
@@ -18,7 +18,7 @@ ADA = ["--model", "p/ada"]
 KEY = "ghp" + "_" + noise(36)
 COUNCIL = "/council p/ada,p/bob"
 VERDICT = "Add an expiry"
-UNHEARD = "has not reached the chat"
+UNHEARD = "No verdict of council"
 
 
 @pytest.fixture(autouse=True)
@@ -27,11 +27,11 @@ def _priced(world):
     world.panel.usual = lambda call: Answer(echo(call, or_usual=True), output_tokens=2000)
 
 
-def killed(world):
+def killed(world, ceiling=("--max-cost", "0.25"), council=COUNCIL):
     """A chat whose council had one review's receipt."""
     thread, gate = chat_id(chat(world, ["One?"], *ADA)), held(world, "bob", "review")
-    process = world.spawn("chat", thread, "--max-cost", "0.25", stdin=subprocess.PIPE)
-    print(COUNCIL, file=process.stdin, flush=True)
+    process = world.spawn("chat", thread, *ceiling, stdin=subprocess.PIPE)
+    print(council, file=process.stdin, flush=True)
     wait_for(lambda: world.calls("bob") and world.receipts() == 2)
     process.kill()
     process.wait()
@@ -68,7 +68,7 @@ def test_one_that_is_deleted_after_a_kill_holds_all_that_it_was_given(world):
     assert world.cli("abort", "last").code == 0 == world.cli("delete", "last").code
     status = chat(world, ["Two?"], thread, "--max-cost", "1").err
     assert "at least $0.0400 · ceiling $1.0000 · $0.2300 of it held" in status
-    assert "No verdict came" in status
+    assert status_of(world, thread) == "degraded"
 
 
 @pytest.mark.parametrize("is_resumed_by_hand", [False, True])
@@ -86,17 +86,20 @@ def test_a_killed_council_is_finished_once_and_its_verdict_reaches_the_chat(
     assert UNHEARD not in world.cli("read", thread, "report.md").out
 
 
+def ask(thread, words):
+    async def asking():
+        async with Council() as council:
+            await (await council.chat(thread)).ask(words)
+
+    asyncio.run(asking())
+
+
 def test_a_paused_council_and_its_chat_cannot_spend_the_same_money(world):
     thread = killed(world)
-
-    async def ask():
-        async with Council() as council:
-            await (await council.chat(thread)).ask("Two?")
-
     with pytest.raises(CouncilError, match="has the rest of the chat's ceiling"):
-        asyncio.run(ask())
+        ask(thread, "Two?")
     assert world.cli("abort", "last").code == 0
-    asyncio.run(ask())
+    ask(thread, "Two?")
     assert chat(world, [], thread).code == 0 and status_of(world, thread) == "complete"
 
 
@@ -124,3 +127,30 @@ def test_no_verdict_keeps_the_chat_from_going_on(world, words, code):
     result = chat(world, ["One?", COUNCIL, "Two?"], *ADA)
     assert result.code == code and "Re: Two?" in result.out and words not in last_sent(world)
     assert ("has no room" in result.err) == bool(code)
+
+
+def test_a_late_verdict_names_the_question_that_it_is_about(world):
+    ask(thread := killed(world, ()), "Two?")
+    assert json.loads(world.cli("read", thread, "chat.json").out)["awaited"]
+    assert chat(world, ["Three?"], thread).code == 0
+    assert "review of the answer to: One?" in last_sent(world)
+
+
+def test_a_council_that_cannot_be_resumed_does_not_lock_the_chat(world):
+    world.set(Q_KEY="q-key-0123456789")
+    world.cli("provider", "add", "q", "--url", f"{world.server.url}/v1", "--key-env", "Q_KEY")
+    thread = killed(world, (), "/council p/ada,q/bob")
+    world.unset("Q_KEY")
+    result = chat(world, ["Two?", "Three?"], thread)
+    assert "Re: Three?" in result.out and result.err.count("Finishing council") == 1
+    world.set(Q_KEY="q-key-0123456789")
+    assert VERDICT in chat(world, [], thread).out
+
+
+async def test_two_windows_that_hear_of_a_council_at_once_tell_it_once(world):
+    async with Council() as council:
+        first = await council.chat(NewChat(models=["p/ada"]))
+        await first.note("Convening.", council="c")
+        second = await council.chat(first.id)
+        await asyncio.gather(first.hear("c", "Heard."), second.hear("c", "Heard."))
+        assert (first.log.count, first.log.last.awaited) == (2, [])

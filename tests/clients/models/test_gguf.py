@@ -206,6 +206,7 @@ def test_a_chat_that_switches_to_a_file_goes_on_from_any_folder(world, llama, mo
     thread = chat_id(chat(world, ["/model gguf:./ada.gguf"], "--model", "p/bob"))
     monkeypatch.chdir(world.home)
     assert chat(world, ["One?"], thread).code == 0 and len(llama()) == 1
+    assert chat(world, ["/council gguf:./ada.gguf,p/bob"], thread).code == 0
 
 
 @pytest.mark.skipif(not all(REAL.values()), reason="no GGUF file and llama-server are named")

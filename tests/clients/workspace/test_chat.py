@@ -168,3 +168,11 @@ async def test_the_page_forgets_a_turn_that_the_store_has_lost(world, site):
     await chat.ask("Cherries?")
     page = (await site.http.get(f"{site.root}chats/{chat.id}")).text
     assert ("Re: Apples?" in page, "Re: Cherries?" in page) == (False, True)
+
+
+async def test_the_page_says_that_a_councils_verdict_is_missing(world, site, tab):
+    run_id = (await site.review()).id
+    chat = await site.council.chat(NewChat(models=["p/ada"]))
+    await chat.note("Convening.", council=run_id)
+    await tab.goto(f"{site.root}runs/{chat.id}")
+    await expect(tab.locator(".fault-line")).to_contain_text(f"No verdict of council {run_id}")
