@@ -3,13 +3,14 @@
 import asyncio
 import json
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from council import Council, CouncilError, NewChat
 from council.clients.scripted.server import Answer
 from tests.support.chatting import chat, chat_id, echo
-from tests.support.holding import held
+from tests.support.holding import held, read_until
 from tests.support.material import noise
 from tests.support.panel import fenced, refusal
 from tests.support.world import wait_for
@@ -154,3 +155,19 @@ async def test_two_windows_that_hear_of_a_council_at_once_tell_it_once(world):
         second = await council.chat(first.id)
         await asyncio.gather(first.hear("c", "Heard."), second.hear("c", "Heard."))
         assert (first.log.count, first.log.last.awaited) == (2, [])
+
+
+def test_a_verdict_waits_for_a_reply_that_another_window_has_asked_for(world):
+    thread, reviewing = chat_id(chat(world, ["One?"], *ADA)), held(world, "bob", "review")
+    first = world.spawn("chat", thread, stdin=subprocess.PIPE)
+    print(COUNCIL, file=first.stdin, flush=True)
+    wait_for(lambda: world.calls("bob"))
+    replying = held(world, "ada", "answer", lambda _: "Yes. " * 30)
+    with ThreadPoolExecutor() as pool:
+        asked = pool.submit(ask, thread, "Two?")
+        wait_for(lambda: len(world.calls("ada", "answer")) == 2)
+        reviewing.set()
+        read_until(first, "Finishing the reply")
+        replying.set()
+        asked.result()
+    assert world.finish(first).code == 0 and UNHEARD not in world.cli("resume", thread).out
