@@ -116,8 +116,9 @@ class Chat:
         said = "The chat goes on from that fold. Models no longer see the turns before it."
         await self._send("fresh", said, prompt + "\n", [])
 
-    async def add(self, sources: Sources, *, pictures: bool = False) -> None:
-        """Puts files or a git change into the conversation, and calls no model."""
+    async def add(self, sources: Sources, *, pictures: bool = False, said: str = "") -> None:
+        """Puts files or a git change into the conversation, and calls no model. People are shown
+        `said`, or else their names."""
         await self._settle()
         intake = Intake(
             self.secrets, **dict(self.log.narrowing), pictures="all" if pictures else "named"
@@ -125,7 +126,7 @@ class Chat:
         files = await asyncio.to_thread(intake.files, sources)
         prompt = _added(files)
         intake.notes += [pictures_sent(len(shown))] if (shown := pictures_in(prompt)) else []
-        said = f"Added {title_of(Material(files=files))}."
+        said = redact(said) or f"Added {title_of(Material(files=files))}."
         await self._send("note", said, prompt, [], intake)
 
     async def note(self, said: str, *, council: str | None = None) -> None:
