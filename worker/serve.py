@@ -15,6 +15,7 @@ from council.activities.providers.gateway import Gateway
 from council.activities.service import Activities
 from council.schemas.config import Config
 from council.store.store import Store
+from council.worker.config.provider_names import limits_of
 from council.worker.temporal import identity, release
 from council.worker.warming import warm_up
 from council.workflows.activity_calls import OWN_QUEUE
@@ -67,7 +68,7 @@ async def serve(
         max_heartbeat_throttle_interval=timedelta(seconds=1.5),
         graceful_shutdown_timeout=timedelta(seconds=drain_seconds),
     )
-    async with activities.asker.running(config.limits):
+    async with activities.asker.running(limits_of(config)):
         running = asyncio.create_task(worker.run())
         warming = asyncio.create_task(warm_up())
         await asyncio.sleep(0)  # a worker can be shut down only once it has started

@@ -5,18 +5,16 @@ import os
 import stat
 from collections.abc import Iterator
 
-from council.activities.providers.hosted import ALIASES, HOSTED
-from council.activities.providers.local import usual_servers
 from council.clients.doctor import agents, models
 from council.clients.doctor.findings import failed
 from council.clients.hosting.deployments import deployment_of
 from council.clients.session import Session
-from council.rules.calls.agents import AGENTS
 from council.rules.entry_points import is_built_in, protocol_entry_points
 from council.rules.protocols import load
 from council.rules.text.printable import one_line
 from council.schemas.errors import CouncilError
 from council.schemas.setup import Check, Checkup
+from council.worker.config.provider_names import is_provider
 from council.worker.config.reading import read_config
 from council.worker.config.settings import Settings
 
@@ -49,12 +47,13 @@ def _config(settings: Settings) -> Iterator[Check]:
         return
     what = f"{path} is valid." if path.exists() else f"There is no {path}, and none is needed."
     yield Check(area="config", status="ok", what=what)
-    known = {*HOSTED, *ALIASES, *AGENTS, *usual_servers(settings.env), *config.providers}
-    named = [(name, "limits") for name in config.limits if name not in known]
-    named += [(n, "a price") for n in config.prices if n.partition("/")[0].lower() not in known]
-    for name, what in named:
-        what = f"{path} has {what} for '{one_line(name, 80)}', which names no provider."
-        yield Check(area="config", status="warn", what=what, remedy="See `council provider list`.")
+    named = [(name, name, "limits") for name in config.limits]
+    named += [(model.partition("/")[0], model, "a price") for model in config.prices]
+    remedy = "See `council provider list`."
+    for provider, name, what in named:
+        if not is_provider(provider, config, settings.env):
+            what = f"{path} has {what} for '{one_line(name, 80)}', which names no provider."
+            yield Check(area="config", status="warn", what=what, remedy=remedy)
 
 
 def _plugins() -> Iterator[Check]:

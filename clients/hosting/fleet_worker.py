@@ -7,14 +7,13 @@ from contextlib import asynccontextmanager
 from temporalio.client import Client
 
 from council.activities.preflight import callable_providers
-from council.activities.providers.hosted import HOSTED
 from council.activities.waiting import first_of
 from council.clients.session import Session
-from council.rules.calls.agents import AGENTS
 from council.rules.entry_points import protocol_entry_points
 from council.rules.protocols import ProtocolUnavailable, load
 from council.rules.text.printable import one_line
 from council.schemas.errors import CouncilError
+from council.worker.config.provider_names import is_provider
 from council.worker.health import Health, log
 from council.worker.serve import serve
 
@@ -30,7 +29,7 @@ class FleetWorker:
     async def running(self, drain_seconds: float) -> AsyncIterator[Callable[[], Awaitable[None]]]:
         """Yields a function that waits for as long as the worker is well, and then raises."""
         session, config = self._session, self._config
-        for name in sorted(config.limits.keys() - {*HOSTED, *AGENTS, *config.providers}):
+        for name in (x for x in config.limits if not is_provider(x, config, session.settings.env)):
             log.warning("config.toml has limits for '%s', which is no provider.", one_line(name))
         await asyncio.to_thread(_load_protocols)
         async with serve(

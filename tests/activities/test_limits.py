@@ -11,17 +11,18 @@ from council.activities import asking, queues
 from council.activities.queues import Queues
 from council.activities.receipts import Receipts
 from council.clients.scripted.server import Answer
-from council.schemas.config import ProviderLimits
+from council.schemas.config import Config, ProviderLimits
+from council.worker.config.provider_names import limits_of
 from tests.support.panel import PLAN, refusal, usual
 from tests.support.world import wait_for
 
 
 @pytest.fixture
 def limit(world):
-    def limit(concurrency):
+    def limit(concurrency, provider="p"):
         world.set(COUNCIL_HOME=world.home)
         with (world.home / "config.toml").open("a") as config:
-            config.write(f"\n[limits.p]\nconcurrency = {concurrency}\n")
+            config.write(f"\n[limits.{provider}]\nconcurrency = {concurrency}\n")
 
     return limit
 
@@ -62,6 +63,33 @@ def test_asks_that_a_worker_has_no_room_for_come_back(world, limit, monkeypatch,
     monkeypatch.setattr(asking, room, size)
     monkeypatch.setattr(queues, "_SHORTEST_ABSENCE_SECONDS", 0.1)
     assert (world.review().code, list(world.paid().values())) == (0, [1] * 7)
+
+
+def test_a_limit_holds_under_any_spelling_of_its_provider(world, limit):
+    limit(1, "P")
+    overlaps = []
+
+    def alone(request):
+        overlaps.extend(r for r in world.calls() if r is not request and not r.finished)
+        return Answer(usual(request), first_token_delay=0.1)
+
+    world.panel.usual = alone
+    assert (world.review().code, overlaps) == (0, [])
+
+
+@pytest.mark.parametrize(
+    ("written", "own", "holding"),
+    [
+        ("gemini", "", {"google": 1}),
+        ("google gemini OpenAI", "", {"google": 1, "openai": 3}),
+        ("gemini google", "gemini", {"gemini": 1, "google": 2}),
+    ],
+)
+def test_which_provider_a_limit_is_for(written, own, holding):
+    limits = {name: {"concurrency": at} for at, name in enumerate(written.split(), 1)}
+    providers = {name: {"url": "http://own.test"} for name in own.split()}
+    found = limits_of(Config.model_validate({"limits": limits, "providers": providers}))
+    assert {name: each.concurrency for name, each in found.items()} == holding
 
 
 def test_only_the_oldest_waiting_ask_goes_to_the_store(world, limit, monkeypatch):
