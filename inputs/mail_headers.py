@@ -8,7 +8,8 @@ ENCODED = re.compile(rf"(?im)^Content-Transfer-Encoding *:{ENCODING.pattern}")
 _SEVERAL_FORMS = re.compile(r"(?im)^Content-Type:\s*+multipart/alt")
 # Any other header too, but not the time or the level that opens a log's line.
 _OPENING = re.compile(rf"\s*+(?:From .*\n)?(?:(?i:{MAIL_HEADER.pattern}):|[A-Za-z][a-z]\w*+:[ \t])")
-_LABEL = re.compile(rf"(?i)\s*+(?:received|(?!(?:{MAIL_HEADER.pattern}):)\w++):[ \t\r]*+\n\S")
+_MAY_BE_EMPTY = f"{MAIL_HEADER.pattern}|status|keywords|references|comments|organization"
+_LABEL = re.compile(rf"(?i)\s*+(?:received|(?!(?:{_MAY_BE_EMPTY}):)\w++):[ \t\r]*+\n\S")
 
 
 def may_be_encoded_mail(text: str, name: str) -> bool:
