@@ -5,6 +5,7 @@ from functools import partial
 
 from council.activities.providers.gateway import Gateway
 from council.activities.providers.hosted import vendor_of
+from council.activities.providers.pricing import undated
 from council.rules.calls.agents import is_agent
 from council.rules.losses import attempt_losses
 from council.rules.models.aliases import BUILT_IN, followed
@@ -138,7 +139,7 @@ def _identity(route: Route) -> tuple[str, str]:
     """Its maker and model, however a provider spells them."""
     name = route.model_id if route.provider == "openrouter" else route.full_name
     maker, _, model_id = name.partition("/")
-    return vendor_of(maker), model_id.lower().replace(".", "-")
+    return vendor_of(maker), undated(model_id).lower().replace(".", "-")
 
 
 def _is_removed(gateway: Gateway, route: Route) -> bool:

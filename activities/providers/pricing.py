@@ -92,7 +92,7 @@ def completed(endpoint: Endpoint, listed: ModelInfo) -> ModelInfo:
 
 def resale_price(vendor: str, model_id: str, resold: Mapping[str, ModelInfo]) -> Price | None:
     """From OpenRouter's list, which writes claude-sonnet-4-5-20250929 as claude-sonnet-4.5."""
-    wanted = _undated(f"{vendor}/{model_id}").replace(".", "-")
+    wanted = undated(f"{vendor}/{model_id}").replace(".", "-")
     return next((m.price for name, m in resold.items() if name.replace(".", "-") == wanted), None)
 
 
@@ -138,12 +138,12 @@ def _has_no_rates(config: ProviderConfig) -> bool:
     return config.input_price is None and config.output_price is None
 
 
-def _undated(model_id: str) -> str:
+def undated(model_id: str) -> str:
     return re.sub(r"-(\d{8}|\d{4}-\d\d-\d\d)$", "", model_id)
 
 
 def _own_price(endpoint: Endpoint, model_id: str) -> ModelPrice | None:
-    return endpoint.prices.get(model_id) or endpoint.prices.get(_undated(model_id))
+    return endpoint.prices.get(model_id) or endpoint.prices.get(undated(model_id))
 
 
 def _write_rate(price: ModelPrice) -> float:

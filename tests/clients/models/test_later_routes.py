@@ -203,9 +203,11 @@ def test_a_chat_keeps_to_your_own_relay_under_a_models_other_name(world, vendors
     assert vendors.requests == []
 
 
-def test_a_model_is_known_under_its_makers_other_spelling(world, vendors):
+@pytest.mark.parametrize("own", ["claude-sonnet-5-5", "claude-sonnet-5-5-20260101"])
+def test_a_model_is_known_under_its_makers_other_spelling(world, vendors, monkeypatch, own):
+    monkeypatch.setattr(world.server, "models", [own])
     configure(servers(world, "anthropic"))
-    thread = chat_id(chat(world, ["One"], "--model", "anthropic/claude-sonnet-5-5"))
+    thread = chat_id(chat(world, ["One"], "--model", f"anthropic/{own}"))
     world.cli("provider", "remove", "anthropic")
     assert "your own anthropic" in chat(world, ["/model anthropic/claude-sonnet-5.5"], thread).err
 
