@@ -16,14 +16,13 @@ from council.clients.hosting import control
 from council.clients.hosting.deployments import deployment_of
 from council.clients.hosting.driver import drive
 from council.clients.hosting.hosts import Background
-from council.clients.models.bench import with_files
+from council.clients.models.bench import files_among, plain_name, with_files
 from council.clients.orders import NewChat
 from council.clients.orders.base import Intake, Sources
 from council.clients.session import Session
 from council.inputs.material import title_of
 from council.projections.recording import record
 from council.rules.chat.turns import turn_request
-from council.rules.models.aliases import GGUF
 from council.rules.models.seats import seat_models
 from council.rules.models.sight import check_sight
 from council.rules.money.sizes import likely_tokens
@@ -133,7 +132,7 @@ class Chat:
         """For people alone. It also stores options that were set. `council` is a run's id, whose
         cost then counts as the chat's."""
         await self._settle()
-        awaited = [*self._awaited, *filter(None, [council])]
+        awaited = [*self.log.awaited_councils, *filter(None, [council])]
         await self._send("note", redact(said), "", [], council=council, awaited=awaited)
 
     async def hear(
@@ -141,22 +140,19 @@ class Chat:
     ) -> None:
         """Tells once how one of its councils ended. Models see it only if it is `as_file`."""
         await self._settle()
-        if council not in (awaited := self._awaited):
+        if council not in (awaited := self.log.awaited_councils):
             return
         intake = Intake("redact")  # nobody can edit a verdict, so none is refused
         intake.notes += lost
         prompt = _added(intake.files(File(name=as_file, text=said))) if as_file else ""
-        others = [other for other in awaited if other != council]
+        others, seen = [other for other in awaited if other != council], self.log.count
         try:
             await self._send("note", redact(said), prompt, [], intake, awaited=others)
         except CouncilError:
             await self.log.refresh()
-            if council in self._awaited:  # or else another window was quicker
+            if self.log.count == seen:
                 raise
-
-    @property
-    def _awaited(self) -> list[str]:
-        return self.log.last.awaited if self.log.last else []
+            await self.hear(council, said, lost, as_file=as_file)  # another window was quicker
 
     async def narrow(self, more: Narrowing) -> None:
         """For all that is read from here on, the snapshot included."""
@@ -332,10 +328,12 @@ class Chat:
         log, intake, config = self.log, intake or Intake("refuse"), self._session.settings.config()
         after = log.count
         thread, texts = (Thread(), {}) if kind == "fresh" else await asyncio.to_thread(log.thread)
-        asked, number = models or [changes.get("model", self.model)], await self._next_number()
-        seat_models(asked)  # which refuses a name that is none
+        named, number = models or [changes.pop("model", self.model)], await self._next_number()
         options = self.options.model_copy(update={"aliases": config.targets | self.options.aliases})
-        if files := [m for m in asked if m.startswith(GGUF) and m not in options.aliases]:
+        files = files_among(named, options)
+        asked = [plain_name(name) if name in files else name for name in named]
+        seat_models(asked)  # which refuses a name that is none
+        if files := [name for name in files if plain_name(name) not in options.aliases]:
             given = Options.model_validate(options.model_dump(exclude_defaults=True))
             options = with_files(self._session, given, files)
         fields = {
@@ -345,13 +343,13 @@ class Chat:
             "said": intake.attach(said),
             "prompt": intake.attach(prompt),
             "thread": thread.model_copy(update={"spent": log.committed}),
-            "models": models,
-            "model": self.model,
+            "models": asked if models else [],
+            "model": self.model if models else asked[0],
             "options": with_alias_settings(options, config, asked),
             "tools": (log.last or log.request).tools,
             "tree": log.last and log.last.tree,
             "narrowing": (log.last or log.request.settings(ChatSpec)).narrowing,
-            "awaited": self._awaited,
+            "awaited": self.log.awaited_councils,
             "council_charges": log.unrecorded_councils,
             "earlier_routes": log.own_routes,
         }
@@ -387,7 +385,7 @@ class Chat:
             raise CouncilError(
                 "BAD_ARGS",
                 f"Council {unended[0]} has not ended, and has the rest of the chat's ceiling.",
-                f"`council chat {self.id}` finishes it, and `council abort {unended[0]}` ends it.",
+                ways_to_end(unended[0]),
             )
         if unknown := [model for model in models if model not in log.routes]:
             free = sent.options.model_copy(update={"max_cost": None})
@@ -427,12 +425,20 @@ class Chat:
         with self._session.store.write(self.id) as writer:
             last = writer.last(self.id, MessageSent)
             if last and last.number > after:
-                message = "Another window has just sent a message in this chat."
-                raise CouncilError("BAD_ARGS", message, "Read it, and send yours again.")
+                raise another_window()
             writer.put_texts(texts)
             if has_snapshot and sent.tools and (name := sent.tools.snapshot):
                 writer.use_texts(Snapshot.model_validate_json(writer.text(name)).texts - {*texts})
             record(writer, [sent, *notes])
+
+
+def ways_to_end(run_id: str) -> str:
+    return f"`council resume {run_id}` finishes it, and `council abort {run_id}` ends it."
+
+
+def another_window() -> CouncilError:
+    message = "Another window has just sent a message in this chat."
+    return CouncilError("BAD_ARGS", message, "Read it, and send yours again.")
 
 
 def _added(files: Sequence[File]) -> str:

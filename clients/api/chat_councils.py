@@ -2,7 +2,8 @@
 
 from secrets import token_hex
 
-from council.clients.api.chat import Chat
+from council.clients.api.chat import Chat, another_window, ways_to_end
+from council.clients.api.council import Council
 from council.clients.api.run import Run
 from council.clients.orders import Review
 from council.rules.chat.history import marked
@@ -17,7 +18,34 @@ from council.schemas.requests import File, Options
 from council.schemas.runs import RunDocument
 
 
-def review_of_last_answer(chat: Chat, models: list[str]) -> Review:
+async def convene(council: Council, chat: Chat, models: list[str]) -> Run:
+    order, seen = _review_of_last_answer(chat, models), chat.log.count
+    run_id = order.run_id or ""
+
+    async def announce() -> None:
+        await chat.log.refresh()
+        if chat.log.count != seen:  # so what is left of the ceiling may be less by now
+            raise another_window()
+        await chat.note(f"Convening council {run_id}.", council=run_id)
+
+    routes = chat.log.request.earlier_routes | chat.log.routes
+    try:
+        return await council.start(order, earlier_routes=routes, before_storing=announce)
+    except CouncilError:
+        if run_id in chat.log.awaited_councils:
+            await tell_no_verdict(chat, run_id, None)
+        raise
+
+
+def check_may_go_on(chat: Chat, run_id: str) -> None:
+    """A council keeps the ceiling that it was given, though the chat's is lowered."""
+    was, now = chat.log.convening(run_id).options.max_cost, chat.options.max_cost
+    if now and (not was or now < was) and run_id in chat.log.unended_councils:
+        message = f"Council {run_id} may spend more than the chat's new ceiling, so it waits."
+        raise CouncilError("COST_EXCEEDED", message, ways_to_end(run_id))
+
+
+def _review_of_last_answer(chat: Chat, models: list[str]) -> Review:
     """A run of its own, with what is left of the chat's ceiling."""
     turn = _last_answered(chat, chat.log.count)
     left = ceiling - chat.log.committed if (ceiling := chat.options.max_cost) else None
@@ -54,7 +82,7 @@ async def tell_verdict(chat: Chat, end: RunDocument, verdict: str) -> list[Loss]
     """Returns what the chat has lost."""
     run_id = end.run_id
     lost = [inherited(f"Council {run_id}", theirs)] if (theirs := _lost(end)) else []
-    convened = next(sent.number for sent in chat.log.messages if sent.council == run_id)
+    convened = chat.log.convening(run_id).number
     question = one_line(_last_answered(chat, convened).said, 80)  # others may have come since
     name = f"a council's review of the answer to: {question}"
     try:

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta
 from itertools import chain
 
 from council.activities.attempts import attempts_of
@@ -25,6 +26,8 @@ from council.schemas.requests import ChatSpec, Options, Thread
 from council.schemas.usage import Charge, Spend, Usage
 from council.store.store import Store
 
+_TIME_TO_BEGIN = timedelta(seconds=30)  # a council is stored just after the note that convenes it
+
 
 class ChatLog:
     def __init__(self, store: Store, start: e.RunStarted) -> None:
@@ -46,7 +49,7 @@ class ChatLog:
         self._recorded_councils: dict[str, list[Charge]] = {}
         self._open_councils: dict[str, e.MessageSent] = {}
         """With the note that convened each."""
-        self._begun_councils: set[str] = set()
+        self._never_begun: set[str] = set()
         self._last_ended = 0
 
     async def refresh(self) -> None:
@@ -91,19 +94,26 @@ class ChatLog:
                 if reader.removal(run_id) == "deleted":
                     is_over, charges = True, self._recorded_councils.get(run_id, [_at_most(note)])
                 self._councils = self._councils | {run_id: charges}
-                if is_over or reader.event(run_id, *e.RUN_START):
-                    self._begun_councils = self._begun_councils | {run_id}
+                is_overdue = datetime.now(UTC) - note.ts > _TIME_TO_BEGIN
+                if is_overdue and not reader.event(run_id, *e.RUN_START):
+                    self._never_begun = self._never_begun | {run_id}
+                else:
+                    self._never_begun = self._never_begun - {run_id}
                 if is_over:
                     del self._open_councils[run_id]
 
     @property
     def awaited_councils(self) -> list[str]:
-        """Those that have begun, and whose end no message has told."""
-        return [x for x in self.last.awaited if x in self._begun_councils] if self.last else []
+        """Those whose end no message has told."""
+        return self.last.awaited if self.last else []
 
     @property
     def unended_councils(self) -> list[str]:
-        return [run_id for run_id in self.awaited_councils if run_id in self._open_councils]
+        unended = self._open_councils.keys() - self._never_begun
+        return [run_id for run_id in self.awaited_councils if run_id in unended]
+
+    def convening(self, run_id: str) -> e.MessageSent:
+        return next(sent for sent in self.messages if sent.council == run_id)
 
     @property
     def unrecorded_councils(self) -> dict[str, list[Charge]]:
@@ -187,6 +197,10 @@ class ChatLog:
 
     def losses(self, number: int) -> list[Loss]:
         return [event.loss for event in self._turns[number] if isinstance(event, e.LossRecorded)]
+
+    @property
+    def degrades(self) -> list[Loss]:
+        return [loss for n in self._turns for loss in self.losses(n) if loss.kind == "degrade"]
 
     def thread(self) -> tuple[Thread, dict[TextHash, str]]:
         """The conversation with its last turn in it, and the texts that this adds to the store."""

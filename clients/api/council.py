@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -62,15 +62,17 @@ class Council:
         *,
         detach: bool = False,
         earlier_routes: Mapping[str, Route] | None = None,
+        before_storing: Callable[[], Awaitable[None]] | None = None,
     ) -> Run:
         """Checks the order, and starts its run. With `detach`, the run outlives this process.
-        A model that `earlier_routes` has on the user's own server may not leave it."""
+        A model that `earlier_routes` has on the user's own server may not leave it.
+        `before_storing` is called once the order has been read, and may still refuse it."""
         from council.clients.api.requests import refuse_chat
 
         new = refuse_chat(await self._submission(order))
         routes = {**new.request.earlier_routes, **(earlier_routes or {})}
         request = new.request.model_copy(update={"earlier_routes": routes})
-        return await self._launch(replace(new, request=request), detach)
+        return await self._launch(replace(new, request=request), detach, before_storing)
 
     async def chat(self, chat: "NewChat | str") -> "Chat":
         """Opens a chat, or takes one up by its id. A council's id opens one with its chair."""
@@ -292,15 +294,22 @@ class Council:
 
         return await submission_of(self.session, order)
 
-    async def _launch(self, submission: "Submission", detach: bool) -> Run:
+    async def _launch(
+        self,
+        submission: "Submission",
+        detach: bool,
+        before_storing: Callable[[], Awaitable[None]] | None = None,
+    ) -> Run:
         from council.clients.api.requests import check_same, store_new
 
         session, request, lock = self.session, submission.request, None
         if is_new := not await asyncio.to_thread(session.store.event, request.run_id, *RUN_START):
             lock = await deployment_of(session, request).admit(request, detach=detach)
             try:
+                if before_storing:
+                    await before_storing()
                 await asyncio.to_thread(store_new, session, submission)
-            except CouncilError:
+            except Exception:
                 if lock:
                     lock.release()
                 raise

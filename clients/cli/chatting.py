@@ -12,7 +12,8 @@ from os.path import expanduser
 
 from council.clients.api.chat import Chat
 from council.clients.api.chat_councils import (
-    review_of_last_answer,
+    check_may_go_on,
+    convene,
     tell_no_verdict,
     tell_verdict,
     verdict_of,
@@ -98,7 +99,7 @@ class Conversation:
         with self._stopped_by_ctrl_c():
             await self._finish_open_turn()
         for run_id in self._chat.log.awaited_councils:  # where Ctrl-C leaves, and aborts nothing
-            if run_id not in self._stuck_councils:
+            if run_id not in self._stuck_councils.intersection(self._chat.log.unended_councils):
                 await self._finish_council(run_id)
 
     async def _finish_open_turn(self) -> None:
@@ -194,23 +195,14 @@ class Conversation:
         return " · ".join(facts)
 
     async def _convene(self, models: list[str]) -> None:
-        chat = self._chat
-        order = review_of_last_answer(chat, models)
-        run_id = order.run_id or ""
-        await chat.note(f"Convening council {run_id}.", council=run_id)
-        routes = chat.log.request.earlier_routes | chat.log.routes
-        try:
-            run = await self._council.start(order, earlier_routes=routes)
-        except CouncilError:
-            await tell_no_verdict(chat, run_id, None)
-            raise
-        if error := await self._hear(run):
+        if error := await self._hear(await convene(self._council, self._chat, models)):
             raise error
 
     async def _finish_council(self, run_id: str) -> None:
         note(f"Finishing council {run_id}.")
         try:
             run = await self._council.attach(run_id)
+            check_may_go_on(self._chat, run_id)
             await run.resume()
         except CouncilError as error:
             note(f"{error.message} {error.hint}", "yellow")

@@ -14,6 +14,7 @@ from council.clients.mcp.tool import RunName, Texts, Tool, ToolCall
 from council.clients.orders import NewChat
 from council.inputs.claude_sessions import end_of_session, find_session
 from council.inputs.material import Source
+from council.projections.chat.turns import no_verdict_yet
 from council.schemas.errors import CouncilError
 from council.schemas.mcp import ChatFold, ChatOpened
 from council.schemas.requests import File, Options, Positive
@@ -103,5 +104,8 @@ class FoldTool(Tool):
             call.remarks.leave_off("The end of the fold, which reached the model's output cap.")
         if number < chat.log.count:
             call.remarks.notify("The chat has gone on since this fold.")
+        for run_id in chat.log.awaited_councils:
+            call.remarks.notify(no_verdict_yet(run_id))
+        call.remarks.lose(chat.log.degrades)
         shown = call.remarks.quote(text, "fold", BODY_CHARACTERS, "Read fold.md.")
         return ChatFold(run_id=chat.id, turn=number, fold=shown)

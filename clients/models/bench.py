@@ -143,13 +143,11 @@ def _with_chair(order: "Order", chair: str) -> "Order":
 def _with_plain_names(session: Session, order: "Order") -> "Order":
     options = order.options
     others = [order.chair, options.fallback_chair, *options.fallbacks.values()]
-    names = filter(None, [*order.models, *others])
-    files = [name for name in names if _target(name, options).startswith(GGUF)]
-    if not files:
+    if not (files := files_among([*order.models, *filter(None, others)], options)):
         return order
 
     def plain(name: str) -> str:
-        return _plain(name) if name in files else name
+        return plain_name(name) if name in files else name
 
     return replace(
         order,
@@ -157,6 +155,10 @@ def _with_plain_names(session: Session, order: "Order") -> "Order":
         chair=order.chair and plain(order.chair),
         options=with_files(session, options, files),
     )
+
+
+def files_among(names: list[str], options: Options) -> list[str]:
+    return [name for name in names if _target(name, options).startswith(GGUF)]
 
 
 def with_files(session: Session, options: Options, names: list[str]) -> Options:
@@ -167,7 +169,9 @@ def with_files(session: Session, options: Options, names: list[str]) -> Options:
         required(None)
     from council.clients.models.gguf import settled
 
-    options = _aliased(options, {_plain(name): settled(_target(name, options)) for name in names})
+    options = _aliased(
+        options, {plain_name(name): settled(_target(name, options)) for name in names}
+    )
     changes: dict[str, Any] = {
         k: v for k, v in _PATIENT.items() if k not in options.model_fields_set
     }
@@ -178,8 +182,8 @@ def _target(name: str, options: Options) -> str:
     return followed(name, presets.EMBEDDED | options.aliases)
 
 
-def _plain(name: str) -> str:
-    """A seat's name can hold no space."""
+def plain_name(name: str) -> str:
+    """For a model that is a file, since a seat's name can hold no space."""
     return re.sub(r"[\s#]", "_", name)
 
 

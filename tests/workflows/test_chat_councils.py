@@ -4,10 +4,13 @@ import asyncio
 import json
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
 
 import pytest
 
-from council import Council, CouncilError, NewChat
+from council import Council, CouncilError, NewChat, Options, Run
+from council.clients.api import chat_log
+from council.clients.api.chat_councils import convene
 from council.clients.scripted.server import Answer
 from tests.support.chatting import chat, chat_id, echo
 from tests.support.holding import held, read_until
@@ -171,3 +174,59 @@ def test_a_verdict_waits_for_a_reply_that_another_window_has_asked_for(world):
         replying.set()
         asked.result()
     assert world.finish(first).code == 0 and UNHEARD not in world.cli("resume", thread).out
+
+
+def test_a_lowered_ceiling_leaves_a_killed_council_waiting(world):
+    thread = killed(world, ())
+    made = len(world.calls())
+    for flags in (["--max-cost", "0.05"], []):
+        result = chat(world, ["Two?"], thread, *flags)
+        assert (result.code, len(world.calls())) == (1, made) and "new ceiling" in result.err
+    assert world.cli("resume", "last").code == 0
+    assert VERDICT in chat(world, [], thread).out
+
+
+def test_an_open_window_hears_of_a_council_that_was_stuck(world):
+    thread = killed(world, ())
+    window = world.spawn("chat", thread, "--max-cost", "0.5", stdin=subprocess.PIPE)
+    read_until(window, "The limits are changed")
+    assert world.cli("resume", "last").code == 0
+    print("Two?", file=window.stdin, flush=True)
+    assert world.finish(window).code == 0 and VERDICT in last_sent(world)
+
+
+def test_a_council_that_was_announced_and_never_stored_is_given_up(world, monkeypatch):
+    async def announce():
+        async with Council() as council:
+            await (await council.chat(thread)).note("Convening.", council="never")
+
+    thread = chat_id(chat(world, ["One?"], *ADA, "--max-cost", "0.25"))
+    asyncio.run(announce())
+    assert "has the rest of the chat's ceiling" in chat(world, [COUNCIL], thread).err
+    monkeypatch.setattr(chat_log, "_TIME_TO_BEGIN", timedelta())
+    assert "Re: Two?" in chat(world, ["Two?"], thread).out
+    assert UNHEARD not in world.cli("read", thread, "report.md").out
+    assert status_of(world, thread) == "degraded"
+
+
+async def test_two_windows_cannot_each_give_a_council_the_rest_of_the_ceiling(world):
+    async with Council() as council:
+        first = await council.chat(NewChat(models=["p/ada"], options=Options(max_cost=0.2)))
+        await first.ask("One?")
+        windows = first, await council.chat(first.id)
+        tries = (convene(council, window, ["p/ada", "p/bob"]) for window in windows)
+        started = await asyncio.gather(*tries, return_exceptions=True)
+        assert sorted(type(each).__name__ for each in started) == ["CouncilError", "Run"]
+        await next(each for each in started if isinstance(each, Run)).result()
+    assert world.sql("select count(*) from runs")[0][0] == 2
+
+
+async def test_two_verdicts_that_come_at_once_are_both_told(world):
+    async with Council() as council:
+        first = await council.chat(NewChat(models=["p/ada"]))
+        for name in "cd":
+            await first.note("Convening.", council=name)
+        second = await council.chat(first.id)
+        await asyncio.gather(first.hear("c", "Heard."), second.hear("d", "Heard."))
+        await first.log.refresh()
+        assert (first.log.count, first.log.awaited_councils) == (4, [])

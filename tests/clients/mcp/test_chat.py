@@ -36,3 +36,16 @@ async def test_the_agent_gets_a_link_that_is_no_password_and_then_the_fold(world
         await chat.reply(await chat.fold())
         assert "fold again" in str(await agent("fold", run=chat.id, after=2, seconds=0))
     assert "moving the cache" in world.calls()[0].prompt
+
+
+async def test_a_fold_tells_what_its_chat_has_lost_or_still_awaits(world):
+    world.panel.usual = echo
+    world.panel.once("ada", "answer", refusal(403, "No."))
+    async with agent_of(world) as agent, Council() as council:
+        chat = await council.chat((await agent("chat", model="p/ada"))["runId"])
+        await chat.ask("Where to?")
+        await chat.note("Convening.", council="c")
+        await chat.reply(await chat.fold())
+        folded = await agent("fold", run=chat.id, seconds=0)
+    assert [loss["kind"] for loss in folded["losses"]] == ["degrade"]
+    assert "No verdict of council c" in str(folded["notices"])

@@ -202,11 +202,22 @@ def test_a_killed_run_leaves_no_server_and_resumes_from_another_folder(world, ll
 
 
 def test_a_chat_that_switches_to_a_file_goes_on_from_any_folder(world, llama, monkeypatch):
-    (world.path / "ada.gguf").write_bytes(MODEL)
-    thread = chat_id(chat(world, ["/model gguf:./ada.gguf"], "--model", "p/bob"))
+    (world.path / "my ada.gguf").write_bytes(MODEL)
+    thread = chat_id(chat(world, ["/model gguf:./my ada.gguf"], "--model", "p/bob"))
     monkeypatch.chdir(world.home)
     assert chat(world, ["One?"], thread).code == 0 and len(llama()) == 1
-    assert chat(world, ["/council gguf:./ada.gguf,p/bob"], thread).code == 0
+    assert chat(world, ["/council gguf:./my_ada.gguf,p/bob"], thread).code == 0
+
+
+def test_a_chat_knows_an_embedded_model_by_its_short_name(world, llama):
+    result = chat(world, ["/model embedded/phi-4-mini"], "--model", "p/bob")
+    assert result.code == 0 and "phi-4-mini answers from here on" in result.err
+
+
+def test_a_chat_that_switches_downloads_nothing_large_without_consent(world, hub, llama):
+    hub.size = 2_500_000_000
+    result = chat(world, [f"/model {REMOTE}", "One?"], "--model", "p/bob")
+    assert result.code and {method for method, *_ in hub.seen} == {"HEAD"}, result.err
 
 
 @pytest.mark.skipif(not all(REAL.values()), reason="no GGUF file and llama-server are named")
