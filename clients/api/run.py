@@ -17,7 +17,6 @@ from council.projections.folder import Folder, default_folder
 from council.projections.state import INCOMPLETE, RunState
 from council.projections.view import RunView
 from council.projections.views import view_of
-from council.rules.protocols import ProtocolUnavailable
 from council.rules.text.printable import one_line
 from council.schemas.approval import ApprovalWord
 from council.schemas.errors import CouncilError, Problem
@@ -203,7 +202,7 @@ class Run:
             try:
                 async with asyncio.timeout(_ABORT_SECONDS):
                     return await self.result(resume=False)
-            except (TimeoutError, ProtocolUnavailable):
+            except (TimeoutError, CouncilError):  # its plug-in or its model's file may be gone
                 await control.force_abort(self._session, self.request)
         return await self.result(resume=False)
 
