@@ -8,7 +8,9 @@ ENCODED = re.compile(rf"(?im)^Content-Transfer-Encoding *:{ENCODING.pattern}")
 _SEVERAL_FORMS = re.compile(r"(?im)^Content-Type:\s*+multipart/alt")
 # Any other header too, but not the time or the level that opens a log's line.
 _OPENING = re.compile(rf"\s*+(?:From .*\n)?(?:(?i:{MAIL_HEADER.pattern}):|[A-Za-z][a-z]\w*+:[ \t])")
-_MAY_BE_EMPTY = f"{MAIL_HEADER.pattern}|status|keywords|references|comments|organization"
+_MAY_BE_EMPTY = (
+    f"{MAIL_HEADER.pattern}|status|keywords|references|comments|organization|importance|priority"
+)
 _LABEL = re.compile(rf"(?i)\s*+(?:received|(?!(?:{_MAY_BE_EMPTY}):)\w++):[ \t\r]*+\n\S")
 
 

@@ -92,6 +92,12 @@ def test_which_provider_a_limit_is_for(written, own, holding):
     assert {name: each.concurrency for name, each in found.items()} == holding
 
 
+def test_two_spellings_of_a_provider_keep_both_limits():
+    limits = {"google": {"concurrency": 2}, "gemini": {"requests_per_minute": 5}}
+    both = ProviderLimits(concurrency=2, requests_per_minute=5)
+    assert limits_of(Config.model_validate({"limits": limits})) == {"google": both}
+
+
 def test_only_the_oldest_waiting_ask_goes_to_the_store(world, limit, monkeypatch):
     limit(1)
     gate, askers, begin = threading.Event(), [], Receipts.begin

@@ -161,7 +161,10 @@ def test_a_label_above_a_quoted_mail_is_no_header_unless_the_file_is_a_mailbox(l
     assert "aGk=" not in read(ENVELOPE + text.encode(), "notes.txt")
 
 
-@pytest.mark.parametrize("header", ["Status", "Keywords", "References", "Comments", "Organization"])
+@pytest.mark.parametrize(
+    "header",
+    ["Status", "Keywords", "References", "Importance", "Priority", "Comments", "Organization"],
+)
 def test_an_empty_header_is_no_label(header):
     text = f"{header}: \nFrom: a@b.c\n{LOGGED.format('base64')}"
     assert "aGk=" not in read(text.encode(), "notes.txt")

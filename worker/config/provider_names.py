@@ -13,9 +13,12 @@ def is_provider(name: str, config: Config, env: Mapping[str, str]) -> bool:
 
 
 def limits_of(config: Config) -> dict[str, ProviderLimits]:
-    """Under the names that routes use. Of two spellings, that one wins."""
-    respelt = {_as_routed(name, config): limits for name, limits in config.limits.items()}
-    return {name: config.limits.get(name, limits) for name, limits in respelt.items()}
+    """Under the names that routes use. Two spellings are merged, and the first outranks."""
+    merged: dict[str, ProviderLimits] = {}
+    for name, limits in config.limits.items():
+        first = merged.get(routed := _as_routed(name, config), limits)
+        merged[routed] = limits.model_copy(update=first.model_dump(exclude_none=True))
+    return merged
 
 
 def _as_routed(name: str, config: Config) -> str:
