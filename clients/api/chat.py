@@ -287,7 +287,7 @@ class Chat:
             self.resume()
             try:
                 await asyncio.wait_for(self.reply(self.log.count), _STOP_SECONDS)
-            except TimeoutError:
+            except (TimeoutError, CouncilError):  # its model's file may be gone
                 await control.force_abort(self._session, self.log.request)
 
     def _watch(self, attempts: list[str]) -> dict[str, str]:
@@ -333,7 +333,7 @@ class Chat:
         files = files_among(named, options)
         asked = [plain_name(name) if name in files else name for name in named]
         seat_models(asked)  # which refuses a name that is none
-        if files := [name for name in files if plain_name(name) not in options.aliases]:
+        if files := [name for name in files if name != self.model]:
             given = Options.model_validate(options.model_dump(exclude_defaults=True))
             options = with_files(self._session, given, files)
         fields = {
@@ -385,7 +385,9 @@ class Chat:
             raise CouncilError(
                 "BAD_ARGS",
                 f"Council {unended[0]} has not ended, and has the rest of the chat's ceiling.",
-                ways_to_end(unended[0]),
+                "It has not begun either. Try again in half a minute."
+                if unended[0] in log.unstored_councils
+                else ways_to_end(unended[0]),
             )
         if unknown := [model for model in models if model not in log.routes]:
             free = sent.options.model_copy(update={"max_cost": None})

@@ -24,33 +24,42 @@ async def convene(council: Council, chat: Chat, models: list[str]) -> Run:
 
     async def announce() -> None:
         await chat.log.refresh()
-        if chat.log.count != seen:  # so what is left of the ceiling may be less by now
+        if chat.log.count != seen:
             raise another_window()
+        if _left(chat) != order.options.max_cost:
+            message = "An earlier council has spent more of the chat's ceiling meanwhile."
+            raise CouncilError("BAD_ARGS", message, "Send /council again once it has ended.")
         await chat.note(f"Convening council {run_id}.", council=run_id)
 
     routes = chat.log.request.earlier_routes | chat.log.routes
     try:
-        return await council.start(order, earlier_routes=routes, before_storing=announce)
+        run = await council.start(order, earlier_routes=routes, before_storing=announce)
     except CouncilError:
         if run_id in chat.log.awaited_councils:
             await tell_no_verdict(chat, run_id, None)
         raise
+    await chat.log.refresh()
+    if run_id not in chat.log.awaited_councils:
+        await run.abort()  # it was so slow to store that another window gave it up
+    return run
 
 
 def check_may_go_on(chat: Chat, run_id: str) -> None:
     """A council keeps the ceiling that it was given, though the chat's is lowered."""
     was, now = chat.log.convening(run_id).options.max_cost, chat.options.max_cost
     if now and (not was or now < was) and run_id in chat.log.unended_councils:
-        message = f"Council {run_id} may spend more than the chat's new ceiling, so it waits."
+        message = (
+            f"Council {run_id} may spend more than the chat's new ceiling, so the chat does not "
+            "resume it. If it is still running, it goes on spending."
+        )
         raise CouncilError("COST_EXCEEDED", message, ways_to_end(run_id))
 
 
 def _review_of_last_answer(chat: Chat, models: list[str]) -> Review:
     """A run of its own, with what is left of the chat's ceiling."""
     turn = _last_answered(chat, chat.log.count)
-    left = ceiling - chat.log.committed if (ceiling := chat.options.max_cost) else None
-    if left is not None and left <= 0:
-        message = f"The chat has used its ceiling of {format_dollars(ceiling or 0)}."
+    if (left := _left(chat)) is not None and left <= 0:
+        message = f"The chat has used its ceiling of {format_dollars(chat.options.max_cost or 0)}."
         raise CouncilError("COST_EXCEEDED", message, "Raise it with --max-cost.")
     answers = [marked(reply) for reply in turn.replies if reply.text]
     files = [File(name=f"answer {at}", text=text) for at, text in enumerate(answers, 1)]
@@ -99,6 +108,10 @@ async def tell_no_verdict(chat: Chat, run_id: str, fault: str | None) -> None:
     """With no `fault`, it was stopped or refused, and the chat has lost nothing."""
     lost = [_no_verdict(run_id, fault)] if fault else []
     await chat.hear(run_id, f"Council {run_id} gave no verdict.", lost)
+
+
+def _left(chat: Chat) -> float | None:
+    return ceiling - chat.log.committed if (ceiling := chat.options.max_cost) else None
 
 
 def _last_answered(chat: Chat, up_to: int) -> ChatTurn:

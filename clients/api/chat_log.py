@@ -49,7 +49,8 @@ class ChatLog:
         self._recorded_councils: dict[str, list[Charge]] = {}
         self._open_councils: dict[str, e.MessageSent] = {}
         """With the note that convened each."""
-        self._never_begun: set[str] = set()
+        self.unstored_councils: set[str] = set()
+        """Announced, and not in the store."""
         self._last_ended = 0
 
     async def refresh(self) -> None:
@@ -94,11 +95,10 @@ class ChatLog:
                 if reader.removal(run_id) == "deleted":
                     is_over, charges = True, self._recorded_councils.get(run_id, [_at_most(note)])
                 self._councils = self._councils | {run_id: charges}
-                is_overdue = datetime.now(UTC) - note.ts > _TIME_TO_BEGIN
-                if is_overdue and not reader.event(run_id, *e.RUN_START):
-                    self._never_begun = self._never_begun | {run_id}
+                if is_over or reader.event(run_id, *e.RUN_START):
+                    self.unstored_councils = self.unstored_councils - {run_id}
                 else:
-                    self._never_begun = self._never_begun - {run_id}
+                    self.unstored_councils = self.unstored_councils | {run_id}
                 if is_over:
                     del self._open_councils[run_id]
 
@@ -109,7 +109,9 @@ class ChatLog:
 
     @property
     def unended_councils(self) -> list[str]:
-        unended = self._open_councils.keys() - self._never_begun
+        long_ago = datetime.now(UTC) - _TIME_TO_BEGIN
+        given_up = {x for x in self.unstored_councils if self.convening(x).ts < long_ago}
+        unended = self._open_councils.keys() - given_up
         return [run_id for run_id in self.awaited_councils if run_id in unended]
 
     def convening(self, run_id: str) -> e.MessageSent:

@@ -202,7 +202,7 @@ def test_a_council_that_was_announced_and_never_stored_is_given_up(world, monkey
 
     thread = chat_id(chat(world, ["One?"], *ADA, "--max-cost", "0.25"))
     asyncio.run(announce())
-    assert "has the rest of the chat's ceiling" in chat(world, [COUNCIL], thread).err
+    assert "Try again in half a minute" in chat(world, [COUNCIL], thread).err
     monkeypatch.setattr(chat_log, "_TIME_TO_BEGIN", timedelta())
     assert "Re: Two?" in chat(world, ["Two?"], thread).out
     assert UNHEARD not in world.cli("read", thread, "report.md").out
@@ -230,3 +230,33 @@ async def test_two_verdicts_that_come_at_once_are_both_told(world):
         await asyncio.gather(first.hear("c", "Heard."), second.hear("d", "Heard."))
         await first.log.refresh()
         assert (first.log.count, first.log.awaited_councils) == (4, [])
+
+
+def test_a_council_is_not_given_money_that_an_earlier_one_spends_meanwhile(world):
+    async def convening():
+        async with Council() as council:
+            stale = await council.chat(thread)
+            earlier = await council.attach(stale.log.awaited_councils[0])
+            await earlier.resume()
+            await earlier.result()
+            await convene(council, stale, ["p/ada", "p/bob"])
+
+    thread = killed(world, ("--max-cost", "0.5"))
+    with pytest.raises(CouncilError, match="spent more of the chat's ceiling"):
+        asyncio.run(convening())
+
+
+async def test_a_council_that_another_window_gave_up_is_not_run(world, monkeypatch):
+    async with Council() as council:
+        first = await council.chat(NewChat(models=["p/ada"]))
+        await first.ask("One?")
+        gate, note = held(world, "bob", "review"), first.note
+
+        async def overtaken(said, **named):
+            await note(said, **named)
+            await (await council.chat(first.id)).hear(named["council"], "It gave no verdict.")
+
+        monkeypatch.setattr(first, "note", overtaken)
+        run = await convene(council, first, ["p/ada", "p/bob"])
+        gate.set()
+        assert (await run.result()).status == "aborted"

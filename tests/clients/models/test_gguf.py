@@ -209,6 +209,24 @@ def test_a_chat_that_switches_to_a_file_goes_on_from_any_folder(world, llama, mo
     assert chat(world, ["/council gguf:./my_ada.gguf,p/bob"], thread).code == 0
 
 
+def test_a_turn_whose_model_file_is_gone_can_be_aborted(world, llama):
+    (file := world.path / "ada.gguf").write_bytes(MODEL)
+    thread = chat_id(chat(world, ["/model gguf:./ada.gguf"], "--model", "p/bob"))
+    file.unlink()
+    assert "No such file" in chat(world, ["One?"], thread).err
+    assert world.cli("abort", thread).code == 0
+    assert chat(world, ["Two?"], thread, "--model", "p/bob").code == 0
+
+
+def test_a_chat_switches_to_an_alias_of_a_file(world, llama, monkeypatch):
+    (world.path / "ada.gguf").write_bytes(MODEL)
+    with (world.home / "config.toml").open("a") as config:
+        config.write('\n[aliases]\nmine = "gguf:./ada.gguf"\nsmall = "embedded/phi-4-mini"\n')
+    thread = chat_id(chat(world, ["/model small", "/model mine"], "--model", "p/bob"))
+    monkeypatch.chdir(world.home)
+    assert chat(world, ["One?"], thread).code == 0 and len(llama()) == 1
+
+
 def test_a_chat_knows_an_embedded_model_by_its_short_name(world, llama):
     result = chat(world, ["/model embedded/phi-4-mini"], "--model", "p/bob")
     assert result.code == 0 and "phi-4-mini answers from here on" in result.err
