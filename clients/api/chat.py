@@ -2,13 +2,14 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
 from council.activities.waiting import cancel_all
 from council.clients.api.chat_log import ChatLog
+from council.clients.api.chat_messages import check_ceiling_is_free, check_room, store_message
 from council.clients.api.chat_tree import Tree
 from council.clients.api.repository import equip
 from council.clients.api.requests import with_alias_settings
@@ -21,27 +22,21 @@ from council.clients.orders import NewChat
 from council.clients.orders.base import Intake, Sources
 from council.clients.session import Session
 from council.inputs.material import title_of
-from council.projections.recording import record
 from council.rules.chat.turns import turn_request
 from council.rules.models.seats import seat_models
-from council.rules.models.sight import check_sight
 from council.rules.money.sizes import likely_tokens
-from council.rules.pictures import opening_size, pictures_in, pictures_sent
+from council.rules.pictures import pictures_in, pictures_sent
 from council.rules.prompts import neutralise, render
 from council.rules.secrets import Policy, redact
-from council.schemas.base import TextHash
 from council.schemas.chat import ChatTurn, Narrowing
 from council.schemas.errors import CouncilError
-from council.schemas.events import LossRecorded, MessageSent, TurnKind, stamp
+from council.schemas.events import MessageSent, TurnKind, stamp
 from council.schemas.losses import Loss
-from council.schemas.repository import Snapshot
 from council.schemas.requests import ChatSpec, File, Material, Options, Thread
 from council.store.database import StoreUnavailable
 
 _NEARLY_FULL = 0.75
 _WORTH_A_FOLD = 0.1
-_MOST_FULL: dict[TurnKind, float] = {"fold": 0.97}
-_USUAL_MOST_FULL = 0.88  # the rest is for the reply, and then for a fold
 _POLL_SECONDS = 0.08
 _WATCH_SECONDS = 2
 _QUIET_SECONDS = 5
@@ -110,10 +105,9 @@ class Chat:
         if not (fold := self.log.whole_fold):
             hint = "Fold the chat first. If a fold is cut off, raise --max-output-tokens."
             raise CouncilError("BAD_ARGS", "The last turn is no whole fold.", hint)
-        files = [File(name="summary", text=fold)]
-        prompt = render("chat/added", lead="This sums up the conversation so far.", files=files)
+        prompt = _added([File(name="summary", text=fold)], "This sums up the conversation so far.")
         said = "The chat goes on from that fold. Models no longer see the turns before it."
-        await self._send("fresh", said, prompt + "\n", [])
+        await self._send("fresh", said, prompt, [])
 
     async def add(self, sources: Sources, *, pictures: bool = False, said: str = "") -> None:
         """Puts files or a git change into the conversation, and calls no model. People are shown
@@ -358,7 +352,13 @@ class Chat:
         routes = log.own_routes | {model: log.routes[model] for model in asked}
         sent = sent.model_copy(update={"earlier_routes": routes})
         await asyncio.to_thread(
-            self._store, sent, after, texts | intake.texts, intake, "tools" in changes
+            store_message,
+            self._session.store,
+            sent,
+            after,
+            texts | intake.texts,
+            intake,
+            "tools" in changes,
         )
         self._options, self._stuck, self._asked_at = None, None, time.monotonic()
         await log.refresh()
@@ -380,68 +380,14 @@ class Chat:
     async def _check(self, sent: MessageSent, models: list[str], prompt: str) -> None:
         """Refuses, before it is stored, what the turn's models could not be sent."""
         log = self.log
-        may_spend = sent.models or sent.council
-        if may_spend and sent.options.max_cost and (unended := log.unended_councils):
-            raise CouncilError(
-                "BAD_ARGS",
-                f"Council {unended[0]} has not ended, and has the rest of the chat's ceiling.",
-                "It has not begun either. Try again in half a minute."
-                if unended[0] in log.unstored_councils
-                else ways_to_end(unended[0]),
-            )
+        check_ceiling_is_free(log, sent)
         if unknown := [model for model in models if model not in log.routes]:
             free = sent.options.model_copy(update={"max_cost": None})
             probe = sent.model_copy(update={"models": unknown, "thread": Thread(), "options": free})
             log.routes |= (await self._deployment.preview(turn_request(log.request, probe))).routes
-        if not prompt and sent.model == self.model:  # a note for people always has room
-            return
-        routes, pictures = [log.routes[model] for model in models], pictures_in(prompt)
-        if pictures or sent.thread.pictures:
-            check_sight(routes)
-        tokens = likely_tokens(opening_size(prompt))
-        tokens += log.tokens(sent.thread) if sent.kind != "fresh" else 0
-        for route in routes:
-            if (
-                route.context
-                and tokens > _MOST_FULL.get(sent.kind, _USUAL_MOST_FULL) * route.context
-            ):
-                raise CouncilError(
-                    "BAD_INPUT",
-                    f"With that, the chat is about {tokens:,} tokens, and {route.model} takes "
-                    f"{route.context:,} with its reply. Nothing was sent, and no turn is dropped.",
-                    "Fold and go on from that (/fresh), or use a model with a larger context.",
-                )
-
-    def _store(
-        self,
-        sent: MessageSent,
-        after: int,
-        texts: Mapping[TextHash, str],
-        intake: Intake,
-        has_snapshot: bool,
-    ) -> None:
-        notes = [
-            LossRecorded(**stamp(self.id, sent.ts, "loss", "chat", sent.number, at), loss=note)
-            for at, note in enumerate(intake.notes)
-        ]
-        with self._session.store.write(self.id) as writer:
-            last = writer.last(self.id, MessageSent)
-            if last and last.number > after:
-                raise another_window()
-            writer.put_texts(texts)
-            if has_snapshot and sent.tools and (name := sent.tools.snapshot):
-                writer.use_texts(Snapshot.model_validate_json(writer.text(name)).texts - {*texts})
-            record(writer, [sent, *notes])
+        if prompt or sent.model != self.model:  # a note for people always has room
+            check_room(log, sent, models, prompt)
 
 
-def ways_to_end(run_id: str) -> str:
-    return f"`council resume {run_id}` finishes it, and `council abort {run_id}` ends it."
-
-
-def another_window() -> CouncilError:
-    message = "Another window has just sent a message in this chat."
-    return CouncilError("BAD_ARGS", message, "Read it, and send yours again.")
-
-
-def _added(files: Sequence[File]) -> str:
-    return render("chat/added", lead="The person adds this.", files=files) + "\n"
+def _added(files: Sequence[File], lead: str = "The person adds this.") -> str:
+    return render("chat/added", lead=lead, files=files) + "\n"

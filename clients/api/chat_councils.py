@@ -2,10 +2,12 @@
 
 from secrets import token_hex
 
-from council.clients.api.chat import Chat, another_window, ways_to_end
+from council.clients.api.chat import Chat
+from council.clients.api.chat_messages import another_window, ways_to_end
 from council.clients.api.council import Council
 from council.clients.api.run import Run
 from council.clients.orders import Review
+from council.projections.view import RunView
 from council.rules.chat.history import marked
 from council.rules.losses.leg_losses import inherited
 from council.rules.models.aliases import GGUF
@@ -16,6 +18,7 @@ from council.schemas.errors import CouncilError
 from council.schemas.losses import Loss
 from council.schemas.requests import File, Options
 from council.schemas.runs import RunDocument
+from council.schemas.verdict import Verdict
 
 
 async def convene(council: Council, chat: Chat, models: list[str]) -> Run:
@@ -80,8 +83,7 @@ def _review_of_last_answer(chat: Chat, models: list[str]) -> Review:
     )
 
 
-async def verdict_of(run: Run, end: RunDocument) -> str:
-    view, report = await run.view(), await run.verdict()
+def verdict_of(view: RunView, report: Verdict, end: RunDocument) -> str:
     chair = report.run.chair.synthesis if report.run and report.run.chair else ""
     lines = [*(f"Lost: {what}" for what in _lost(end)), view.headline(), chair, *view.highlights()]
     return "\n".join(filter(None, lines))

@@ -231,14 +231,14 @@ class Conversation:
             await self._finish_open_turn()
             await tell_no_verdict(self._chat, run.id, fault)
             return CouncilError.of(result.error)
-        (note if self._flags.json else say)(verdict := await verdict_of(run, result))
+        view, report = await run.view(), await run.verdict()
+        (note if self._flags.json else say)(verdict := verdict_of(view, report, result))
         await self._finish_open_turn()
         lost = await tell_verdict(self._chat, result, verdict)
         self._lost |= bool(lost)
         for line in other_losses(loss for loss in lost if loss.channel != INHERITED):
             note(one_line(line), "yellow")
-        found = plural(len((await run.verdict()).findings), "finding")
-        note(f"Run {run.id} has {found}. {self._status()}", "dim")
+        note(f"Run {run.id} has {plural(len(report.findings), 'finding')}. {self._status()}", "dim")
         return None
 
     @contextmanager
