@@ -19,14 +19,12 @@ from council.activities.providers.listing import Listing
 from council.activities.providers.local import is_local
 from council.activities.providers.masking import Masker
 from council.activities.providers.router import Router, load_prices
-from council.rules.calls.agents import AGENTS, is_agent, names_agent
-from council.rules.models.aliases import expand
+from council.rules.calls.agents import AGENTS, is_agent
 from council.schemas.calls import CallSettings, Fault, FaultKind, Reply, Route
 from council.schemas.config import ModelPrice, ProviderConfig
 from council.schemas.errors import CouncilError
 from council.schemas.messages import Message, Tool
 from council.schemas.providers import Credit, ModelInfo, ProviderInfo, Shelf
-from council.schemas.requests import Gateway as Via
 from council.schemas.usage import Usage
 
 _MOST_SESSIONS = 8
@@ -47,24 +45,9 @@ class Gateway(Router):
         self._connections = Connections(env)
         folder = Path(kept) if (kept := env.get("COUNCIL_CATALOGUE_DIR")) else None
         catalogue = Catalogue(self._connections, folder, masker)
-        super().__init__(Directory(added, env, prices), catalogue, masker, own)
-        self.agents = Installed(added, env)
+        directory = Directory(added, env, prices)
+        super().__init__(directory, catalogue, masker, own, Installed(added, env))
         self._sessions = {name: asyncio.Semaphore(_MOST_SESSIONS) for name in AGENTS}
-
-    async def route(
-        self,
-        model: str,
-        *,
-        validate: bool = True,
-        via: Via | None = None,
-        aliases: Mapping[str, str] | None = None,
-        afresh: bool = False,
-    ) -> Route:
-        if names_agent(target := expand(model, aliases or {}), self.agents.added):
-            return self.agents.route(model, target)
-        return await super().route(
-            model, validate=validate, via=via, aliases=aliases, afresh=afresh
-        )
 
     def check(self, route: Route) -> None:
         """Refuses a recorded route that can no longer be called from here."""

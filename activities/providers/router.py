@@ -6,11 +6,13 @@ from contextlib import suppress
 from difflib import get_close_matches
 
 from council.activities.providers import own_models, pricing
+from council.activities.providers.agents.installed import Installed
 from council.activities.providers.catalogue import Catalogue
 from council.activities.providers.clouds import has_list
 from council.activities.providers.endpoints import Directory, Endpoint
 from council.activities.providers.listing import Listing, find
 from council.activities.providers.masking import Masker
+from council.rules.calls.agents import names_agent
 from council.rules.models.aliases import BUILT_IN, GGUF, Family, expand
 from council.rules.text.printable import one_line
 from council.schemas.calls import Route
@@ -30,7 +32,9 @@ class Router:
         catalogue: Catalogue,
         masker: Masker,
         own: own_models.OwnModels | None,
+        agents: Installed,
     ) -> None:
+        self.agents = agents
         self._directory = directory
         self._catalogue = catalogue
         self._masker = masker
@@ -52,6 +56,8 @@ class Router:
         """
         if (target := expand(model, aliases or {})).startswith(GGUF):
             return own_models.route_to(self._own, model, target.removeprefix(GGUF))
+        if names_agent(target, self.agents.added):
+            return self.agents.route(model, target)
         endpoint, model_id = self._directory.resolve(target, via)
         if endpoint.wire == "gemini":
             model_id = model_id.removeprefix("models/")
