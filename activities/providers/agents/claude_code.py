@@ -15,11 +15,11 @@ from council.activities.providers.agents.agent import (
 )
 from council.activities.providers.agents.process import Runner
 from council.activities.providers.loose import count, mapping, mappings, number, string
-from council.activities.providers.wires.anthropic import AnthropicDecoder
+from council.activities.providers.wires.anthropic import AnthropicDecoder, tokens_in
 from council.activities.providers.wires.turns import joined
 from council.schemas.calls import Fault
 from council.schemas.messages import Image, Message, Text
-from council.schemas.usage import Cost, Tokens
+from council.schemas.usage import Cost
 
 # Not --bare, which ignores a subscription, nor --safe-mode, which would drop our server too.
 _FLAGS = (
@@ -149,16 +149,7 @@ class ClaudeCode(Agent):
         self.told.resets_at = number(limit.get("resetsAt")) if is_stopped else None
 
     def _read_result(self, result: Mapping[str, Any]) -> None:
-        told, usage = self.told, mapping(result.get("usage"))
-        read = count(usage.get("cache_read_input_tokens"))
-        written = count(usage.get("cache_creation_input_tokens"))
-        tokens = Tokens(
-            input=count(usage.get("input_tokens")) + read + written,
-            output=count(usage.get("output_tokens")),
-            reasoning=count(mapping(usage.get("output_tokens_details")).get("thinking_tokens")),
-            cache_read=read,
-            cache_write=written,
-        )
+        told, tokens = self.told, tokens_in(mapping(result.get("usage")))
         told.tokens = tokens if tokens.input or tokens.output else None
         # It gives a figure for a subscription too, and may fail before it has shown that it is one.
         is_billed = self._has_key or not result.get("is_error")

@@ -183,18 +183,21 @@ class AnthropicDecoder(Decoder):
 
     def _usage(self, usage: dict[str, Any]) -> None:
         """Counts are cumulative, and a later frame may leave out what has not changed."""
-        counts = self._counts
-        counts.update({key: value for key, value in usage.items() if value})
-        read = count(counts.get("cache_read_input_tokens"))
-        written = count(counts.get("cache_creation_input_tokens"))
-        tokens = Tokens(
-            input=count(counts.get("input_tokens")) + read + written,
-            output=count(counts.get("output_tokens")),
-            reasoning=count(mapping(counts.get("output_tokens_details")).get("thinking_tokens")),
-            cache_read=read,
-            cache_write=written,
-        )
-        self._tokens(tokens, final=self.stream.finish is not None and "output_tokens" in usage)
+        self._counts.update({key: value for key, value in usage.items() if value})
+        is_final = self.stream.finish is not None and "output_tokens" in usage
+        self._tokens(tokens_in(self._counts), final=is_final)
+
+
+def tokens_in(usage: dict[str, Any]) -> Tokens:
+    read = count(usage.get("cache_read_input_tokens"))
+    written = count(usage.get("cache_creation_input_tokens"))
+    return Tokens(
+        input=count(usage.get("input_tokens")) + read + written,
+        output=count(usage.get("output_tokens")),
+        reasoning=count(mapping(usage.get("output_tokens_details")).get("thinking_tokens")),
+        cache_read=read,
+        cache_write=written,
+    )
 
 
 def _finished(block: dict[str, Any]) -> dict[str, Any]:
