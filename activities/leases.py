@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 
 from council.activities.providers.backend import Progress
 from council.activities.thread_pool import ThreadPool
@@ -31,7 +31,7 @@ class Leases:
             del self._held[run_id, attempt_id]
 
     async def keep_renewing(self) -> None:
-        with ThreadPool("leases") as pool:
+        with closing(ThreadPool("leases")) as pool:
             while True:
                 await asyncio.sleep(RENEW_SECONDS)
                 with suppress(StoreUnavailable):  # nobody can take a lease over meanwhile either

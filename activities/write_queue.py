@@ -44,20 +44,18 @@ class WriteQueue:
         self._is_due = False
 
     async def run(self, work: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
-        result: T = await self._add(self._usual, lambda: work(*arguments))
-        return result
+        return await self._add(self._usual, lambda: work(*arguments))
 
     async def run_first(self, work: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
         """For receipts, whose commit waits for no other kind of work."""
-        result: T = await self._add(self._urgent, lambda: work(*arguments))
-        return result
+        return await self._add(self._urgent, lambda: work(*arguments))
 
     def close(self) -> None:
         """Ends its thread. An activity that outlasts its worker's stop gets another."""
         self._thread.shutdown(wait=False)
         self._thread = _new_thread()
 
-    def _add(self, queue: deque[_Job], work: Callable[[], Any]) -> "asyncio.Future[Any]":
+    def _add(self, queue: deque[_Job], work: Callable[[], T]) -> "asyncio.Future[T]":
         loop, context = asyncio.get_running_loop(), contextvars.copy_context()
         queue.append(job := _Job(lambda: context.run(work), loop.create_future()))
         if not self._is_due:

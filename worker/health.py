@@ -5,6 +5,7 @@ import logging
 import time
 import uuid
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import closing
 from datetime import timedelta
 
 from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
@@ -34,17 +35,17 @@ class Health:
         self._client, self._store, self._queue = client, store, queue
         self._answered: dict[str, float | None] = {"Temporal": None, "The store": None}
 
-    def complaints(self) -> list[str]:
-        """Why the worker is not ready. They go to anyone who asks, so they name no address."""
-        lately = time.monotonic() - _PATIENCE_SECONDS
-        silent = [name for name, at in self._answered.items() if at is None or at < lately]
-        return ["Draining."] if self.draining else [f"{name} does not answer." for name in silent]
-
     def liveness(self) -> ProbeResult:
         return OK  # it is asked on the worker's own loop, so a wedged worker gives no answer
 
     def readiness(self) -> ProbeResult:
-        return ProbeResult(False, " ".join(wrong)) if (wrong := self.complaints()) else OK
+        """Its reasons go to anyone who asks, so they name no address."""
+        if self.draining:
+            return ProbeResult(False, "Draining.")
+        lately = time.monotonic() - _PATIENCE_SECONDS
+        silent = [name for name, at in self._answered.items() if at is None or at < lately]
+        wrong = " ".join(f"{name} does not answer." for name in silent)
+        return ProbeResult(False, wrong) if wrong else OK
 
     async def until_temporal_answers(self) -> None:
         while self._answered["Temporal"] is None:
@@ -64,7 +65,7 @@ class Health:
 
     async def watch(self) -> None:
         owner = uuid.uuid4().hex
-        with ThreadPool("presence") as pool:
+        with closing(ThreadPool("presence")) as pool:
             await asyncio.gather(
                 self._keep_asking("Temporal", self._ask_temporal),
                 self._keep_asking(
