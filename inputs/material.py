@@ -36,6 +36,7 @@ __all__ = [
 
 Source = str | Path | File | Upload | GitChange | Transcript
 """A file or folder, `-` for standard input, a text or bytes in hand, a git change or a session."""
+_OneFile = str | Path | File | Upload | Transcript
 
 
 class Gathered(NamedTuple):
@@ -69,22 +70,10 @@ def gather(
             from council.inputs.changes import read_change
 
             read_change(source, reading)
-        elif isinstance(source, File):
-            file, missing = _in_hand(source)
-            reading.add(_narrowed(file, reading), missing=missing)
-        elif isinstance(source, Upload):
-            file, missing = read_document(source, reading.decoder, pictures=pictures)
-            reading.add(_narrowed(file, reading), missing=missing)
-        elif _is_folder(source):
-            read_folder(Path(_path(source)), reading)
+        elif isinstance(source, str | Path) and _is_folder(source):
+            read_folder(Path(source), reading)
         else:
-            path = _path(source)
-            if isinstance(source, Transcript):
-                file, missing = read_document(path, reading.decoder, transcript=True)
-            else:
-                file, missing = read_with_pictures(path, reading, pictures)
-            file = _narrowed(file, reading)
-            reading.add(file, None if path == STDIN else Path(path).resolve(), missing)
+            _add_file(source, reading)
     files, notes = reading.finish()
     return Gathered(Material(files=files), notes)
 
@@ -93,11 +82,7 @@ def read_file(source: Source) -> File:
     """One file's text. Only `gather` reports the parts of a document that are not text."""
     if isinstance(source, GitChange):
         raise CouncilError("BAD_ARGS", "A git change cannot stand for one file.", "Name a file.")
-    if isinstance(source, File):
-        return _in_hand(source)[0]
-    if isinstance(source, Upload):
-        return read_document(source, Decoder())[0]
-    return read_document(_path(source), Decoder(), isinstance(source, Transcript))[0]
+    return _read(source, Reading())[0]
 
 
 def title_of(material: Material) -> str:
@@ -106,24 +91,27 @@ def title_of(material: Material) -> str:
     return ", ".join(names[:3]) + (f" and {len(names) - 3} more" if len(names) > 3 else "")
 
 
-def _narrowed(file: File, reading: Reading) -> File:
+def _add_file(source: _OneFile, reading: Reading) -> None:
+    file, missing = _read(source, reading)
     since = reading.omitted
     if not (kept := narrowed(file, reading)):
         raise reading.nothing_in(file.name, since)
-    return kept
+    path = source.path if isinstance(source, Transcript) else source
+    real = Path(path).resolve() if isinstance(path, str | Path) and path != STDIN else None
+    reading.add(kept, real, missing)
 
 
-def _in_hand(file: File) -> tuple[File, list[str]]:
-    return read_plain(file.text.encode(errors="replace"), one_line(file.name), Decoder())
-
-
-def _path(source: str | Path | Transcript) -> str | Path:
+def _read(source: _OneFile, reading: Reading) -> tuple[File, list[str]]:
+    if isinstance(source, File):
+        return read_plain(source.text.encode(errors="replace"), one_line(source.name), Decoder())
+    if isinstance(source, Upload):
+        return read_document(source, reading.decoder, pictures=reading.pictures)
+    if isinstance(source, Transcript):
+        return read_document(source.path, reading.decoder, transcript=True)
     if source == "":  # an unset shell variable, which as a path would mean the whole folder
         raise CouncilError("BAD_ARGS", "A file's name is empty.", "Name a file, or . for a folder.")
-    return source.path if isinstance(source, Transcript) else source
+    return read_with_pictures(source, reading, reading.pictures)
 
 
-def _is_folder(source: str | Path | Transcript) -> bool:
-    if isinstance(source, Transcript) or source == STDIN:
-        return False
-    return os.path.isdir(source)  # noqa: PTH112 (Path.is_dir raises on some names)
+def _is_folder(source: str | Path) -> bool:
+    return source != STDIN and os.path.isdir(source)  # noqa: PTH112 (Path.is_dir may raise)
