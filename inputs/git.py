@@ -195,6 +195,11 @@ class Repository:
         fields = (record.split("\t", 1) for record in records)
         return {path: Version(path, *about.split()[:2]) for about, path in fields}
 
+    def files_in(self, commit: str, *paths: str) -> dict[str, Version]:
+        records = self.output("ls-tree", "-rz", commit, "--", *paths).split("\0")[:-1]
+        fields = (record.split("\t", 1) for record in records)
+        return {path: Version(path, *about.split()[::2]) for about, path in fields}
+
     def submodules(self) -> list[str]:
         return [path for path, version in self.index.items() if version.mode == SUBMODULE]
 

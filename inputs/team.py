@@ -26,7 +26,7 @@ _DEEP_KEY = re.compile(r"""(?:\.[ \t]*+(?:[\w-]++|"(?>[^"\\\n]|\\.)*+"|'[^'\n]*+
 
 def read_settings(repository: Repository, commit: str, path: str) -> dict[str, Any] | None:
     """The keys that the file sets, or None if the commit has no such file."""
-    if not (version := _listed(repository, commit, path).get(path)):
+    if not (version := repository.files_in(commit, path).get(path)):
         return None
     where, hint = f"{one_line(path, 200)} in the base commit", "Correct it on the base branch."
     try:
@@ -69,7 +69,7 @@ def rule_files(
     """Those at the top and above each of `paths`, outermost first, each with its text or with why
     that cannot be had."""
     folders = {"", *(f"{up}/" for path in paths for up in PurePosixPath(path).parents[:-1])}
-    listed = _listed(repository, commit)
+    listed = repository.files_in(commit)
     for folder in sorted(folders, key=lambda folder: (folder.count("/"), folder)):
         for path in (folder + name for name in RULE_FILES):
             if path in listed and not exclude.match(path):
@@ -77,12 +77,6 @@ def rule_files(
                     yield path, _text(repository, commit, listed[path], MOST_RULE_BYTES, exclude)
                 except CouncilError as error:
                     yield path, error
-
-
-def _listed(repository: Repository, commit: str, *paths: str) -> dict[str, Version]:
-    rows = repository.output("ls-tree", "-rz", commit, "--", *paths).split("\0")[:-1]
-    fields = (row.split("\t", 1) for row in rows)
-    return {path: Version(path, *about.split()[::2]) for about, path in fields}
 
 
 def _text(
@@ -99,15 +93,13 @@ def _text(
         folder = posixpath.dirname(version.path)
         path = posixpath.normpath(posixpath.join(folder, data.decode(errors="replace")))
         is_fit = path.endswith((".md", ".toml")) and not path.startswith(("/", "../"))
-        target = _listed(repository, commit, path).get(path) if is_fit else None
+        target = repository.files_in(commit, path).get(path) if is_fit else None
         if not target or target.mode == LINK or (exclude and exclude.match(path)):
             raise CouncilError(
                 "BAD_INPUT", f"{name} is a link to no document that may be read.", ""
             )
         return _text(repository, commit, target, limit)
-    if (
-        len(data) == 4 * limit
-        or len((text := plain_text(decode_text(data, name))).encode()) > limit
-    ):
+    is_cut = len(data) == 4 * limit
+    if is_cut or len((text := plain_text(decode_text(data, name))).encode()) > limit:
         raise CouncilError("BAD_INPUT", f"{name} is over {limit // 1000} KB.", "")
     return text

@@ -177,9 +177,7 @@ def _on_disk(top: Path, path: str) -> tuple[Member, str | None]:
 def _in_git(repository: Repository, span: Span, scope: str) -> list[tuple[Member, str | None]]:
     """The files of a commit, or of the index."""
     if span.head:
-        rows = repository.output("ls-tree", "-rz", span.head, "--", scope).split("\0")[:-1]
-        fields = (row.split("\t", 1) for row in rows)
-        versions = [Version(path, *about.split()[::2]) for about, path in fields]
+        versions = list(repository.files_in(span.head, scope).values())
     else:
         versions = [each for each in repository.index.values() if _is_under(each.path, scope)]
     blobs = "".join(f"{version.blob}\n" for version in versions)
