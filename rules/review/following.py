@@ -24,7 +24,8 @@ class Follower:
     def __init__(self, then: WholeMaterial, now: WholeMaterial, delta: Delta) -> None:
         self._then, self._now, self._delta = then, now, delta
         self._changed = set(delta.changed)
-        self._lines, self._grounder = lru_cache(64)(self._lines_of), lru_cache(8)(now.grounder)
+        self._lines = lru_cache(64)(WholeMaterial.lines_of)
+        self._grounder = lru_cache(8)(now.grounder)
         self._numbers = lru_cache(32)(self._numbers_of)
 
     def follow(self, finding: RaisedFinding) -> Followed:
@@ -83,11 +84,6 @@ class Follower:
         ):
             return Followed(kept, finding.fix, False)
         return Followed(Grounding(found=False, file=path), None, True)
-
-    @staticmethod
-    def _lines_of(material: WholeMaterial, path: str) -> dict[int, str]:
-        shown = material.grounder([path]).lines_of(path)
-        return {number: line.content for number, line in shown.items()}
 
     def _numbers_of(self, file: str, path: str) -> dict[int, int]:
         """From a line's number then to its number now, or to that of what stands in its place."""

@@ -78,3 +78,8 @@ class WholeMaterial:
             return Grounder(self._material)
         files = files_of(piece for path in paths for piece in self.pieces.get(path, ()))
         return Grounder(Material(files=files + (asides_of(self._material) if asides else [])))
+
+    def lines_of(self, path: str) -> dict[int, str]:
+        """By number, those that it shows of a file as it ends up."""
+        shown = self.grounder([path]).lines_of(path)
+        return {number: line.content for number, line in shown.items()}

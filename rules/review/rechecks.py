@@ -34,15 +34,12 @@ def brief_checkers(context: StepContext) -> None:
     leads = place_leads(carried.findings)
     for finding in map(evidence.followed, carried.findings):
         groups[leads[finding.id]].append(finding)
-
-    @cache
-    def lines_of(path: str) -> dict[int, str]:
-        shown = whole.grounder([path]).lines_of(path)
-        return {number: line.content for number, line in shown.items()} or evidence.lines_of(path)
+    lines_of = cache(lambda path: whole.lines_of(path) or evidence.lines_of(path))
 
     def case(lead: str) -> tuple[str, str]:
         first, *others = sorted(groups[lead], key=lambda finding: finding.id != lead)
-        lines = [*_recalled(first, carried.accounts[lead], lines_of(_file_of(first)))]
+        file = (first.grounding and first.grounding.file) or ""
+        lines = [*_recalled(first, carried.accounts[lead], lines_of(file))]
         lines += [
             f"  Also raised as: {other.claim} ({show_place(other.grounding) or other.location})"
             for other in others[:_MOST_DUPLICATES]
@@ -62,10 +59,6 @@ def brief_checkers(context: StepContext) -> None:
             context.ask_seat(
                 seat, prompt, CHECKS, terms, role="recheck", part=part, portion=scope.portion
             )
-
-
-def _file_of(finding: RaisedFinding) -> str:
-    return (finding.grounding and finding.grounding.file) or ""
 
 
 def _recalled(finding: RaisedFinding, account: str, lines: dict[int, str]) -> Iterator[str]:
