@@ -1,5 +1,7 @@
 """The report of a review or task run. Jinja and the Markdown parser load only when it is made."""
 
+from typing import Any
+
 from council.schemas.verdict import Verdict
 
 MOST_VOTES_SHOWN = 20_000
@@ -8,21 +10,18 @@ MOST_VOTES_SHOWN = 20_000
 
 def render_markdown(verdict: Verdict) -> str:
     from council.projections.reports.engine import render_text
-    from council.projections.reports.review_view import review_view
 
-    crowded = _is_crowded(verdict)
-    view = review_view(verdict, agreeing=not crowded)
-    return render_text("review/report.md.j2", view=view, crowded=crowded)
+    return render_text("review/report.md.j2", **_values(verdict))
 
 
 def render_html(verdict: Verdict) -> str:
     from council.projections.reports.engine import render_page
+
+    return render_page("review/report.html", ("review/review.css",), **_values(verdict))
+
+
+def _values(verdict: Verdict) -> dict[str, Any]:
     from council.projections.reports.review_view import review_view
 
-    crowded = _is_crowded(verdict)
-    view = review_view(verdict, agreeing=not crowded)
-    return render_page("review/report.html", ("review/review.css",), view=view, crowded=crowded)
-
-
-def _is_crowded(verdict: Verdict) -> bool:
-    return sum(len(finding.adjudications) for finding in verdict.findings) > MOST_VOTES_SHOWN
+    crowded = sum(len(finding.adjudications) for finding in verdict.findings) > MOST_VOTES_SHOWN
+    return {"view": review_view(verdict, agreeing=not crowded), "crowded": crowded}
