@@ -32,14 +32,7 @@ from council.activities.leases import Leases
 from council.activities.providers.backend import Progress
 from council.activities.providers.gateway import Gateway
 from council.activities.queues import WIDEST_FRONT, Queues, come_back_later, hand_back
-from council.activities.receipts import (
-    Answered,
-    Busy,
-    Go,
-    Next,
-    Queued,
-    Receipts,
-)
+from council.activities.receipts import Answered, Busy, Go, Next, Queued, Receipts
 from council.activities.retrying import Backoff, HandBack
 from council.activities.session_tools import SessionTools, with_session_losses
 from council.activities.thread_pool import ThreadPool

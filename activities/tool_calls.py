@@ -46,10 +46,8 @@ class ToolRunner:
         if known := await asyncio.to_thread(self._known, ask, receipt):
             return known
         *earlier, reply = await asyncio.to_thread(self._conversations.up_to, receipt.turn)
-        size, tokens = (
-            size_of([first, *earlier, reply]),
-            (receipt.reused_usage or receipt.usage).tokens,
-        )
+        size = size_of([first, *earlier, reply])
+        tokens = (receipt.reused_usage or receipt.usage).tokens
         used = max(tokens.input + tokens.output, size // 6) if tokens else size // 3
         room = room_in_context(ask.route, used, size_of(earlier))
         paid_for = await asyncio.to_thread(self._affordable, ask, size) if ask.budget else inf

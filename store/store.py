@@ -8,13 +8,7 @@ from functools import cached_property
 from itertools import groupby
 from typing import Any
 
-from sqlalchemy import (
-    Connection,
-    bindparam,
-    delete,
-    select,
-    update,
-)
+from sqlalchemy import Connection, bindparam, delete, select, update
 
 from council.schemas.base import TextHash
 from council.schemas.errors import CouncilError

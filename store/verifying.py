@@ -55,11 +55,8 @@ def _check_event(reader: Reader, row: Any) -> Damage | None:
     except CouncilError:
         why = "cannot be read"
     else:
-        if (event.run_id, reader.event_name(event.id), event.event) == (
-            row.run_id,
-            row.id,
-            row.kind,
-        ):
+        named = event.run_id, reader.event_name(event.id), event.event
+        if named == (row.run_id, row.id, row.kind):
             return None
         why = "is not the one that its row names"
     return Damage(what=f"Event {row.seq} ({one_line(row.kind, 40)}) {why}.", runs=[row.run_id])

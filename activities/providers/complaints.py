@@ -13,12 +13,7 @@ from council.activities.providers.cloud_requests import USUAL_PATH
 from council.activities.providers.endpoints import Endpoint
 from council.activities.providers.hosted import WORKSPACE_ENV
 from council.activities.providers.wires.choice import CHAT, RESPONSES
-from council.activities.providers.wires.request import (
-    CAP_NAMES,
-    MENTIONS,
-    STRUCTURED,
-    WireRequest,
-)
+from council.activities.providers.wires.request import CAP_NAMES, MENTIONS, STRUCTURED, WireRequest
 from council.rules.money.sizes import likely_tokens
 from council.schemas.calls import TOOLS, CallSettings, Fault, FaultKind
 

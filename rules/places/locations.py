@@ -130,9 +130,8 @@ class LocationReader:
 
 
 def _mention(files: dict[str, int], folders: str, name: str) -> Mention:
-    if len(files) > 1 and any(
-        file.endswith(name) for file in files
-    ):  # letter case tells them apart
+    # Letter case tells them apart.
+    if len(files) > 1 and any(file.endswith(name) for file in files):
         files = {file: rank + (not file.endswith(name)) for file, rank in files.items()}
     best = min(files.values())
     doubtful = "/" not in name and not _OUTSIDE.fullmatch(folders)
@@ -146,10 +145,8 @@ def _lines(text: str) -> Iterator[tuple[re.Match[str], list[Lines]]]:
         yield found, [Lines(span, span) for span in spans]
     for found in _HUNK.finditer(text):
         old, removed, new, added = (int(number or 1) for number in found.groups())
-        yield (
-            found,
-            [Lines(Span(new, new + max(added - 1, 0)), Span(old, old + max(removed - 1, 0)))],
-        )
+        now, before = Span(new, new + max(added - 1, 0)), Span(old, old + max(removed - 1, 0))
+        yield found, [Lines(now, before)]
 
 
 def _bare_numbers(text: str) -> list[Lines]:

@@ -152,10 +152,8 @@ def _dealt(
 def _to_check(later: Later) -> list[RaisedFinding]:
     """One for each place of each point, since to mend one copy of a fault mends no other."""
     findings, decisions = later.carried.findings, later.carried.decisions
-    leads, denied = (
-        place_leads(findings),
-        {d.id for d in decisions.values() if d.decision == "denied"},
-    )
+    leads = place_leads(findings)
+    denied = {d.id for d in decisions.values() if d.decision == "denied"}
     due = {leads[f.id] for f in findings if f.id not in denied} - {*later.out_of_sight}
     return sorted((finding for finding in findings if finding.id in due), key=severity_order)
 

@@ -62,6 +62,5 @@ def _half_denied(verdict: Verdict) -> str:
         if any(member.decision == "denied" for member in group.members)
         for member in filter(is_standing, group.members)
     ]
-    return f"These repeat a denied finding, and are not denied themselves: {some(left)}." * bool(
-        left
-    )
+    said = f"These repeat a denied finding, and are not denied themselves: {some(left)}."
+    return said if left else ""

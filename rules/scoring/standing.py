@@ -14,10 +14,7 @@ from council.rules.scoring.votes import (
     severity_order,
     tier_order,
 )
-from council.schemas.verdict import (
-    Verdict,
-    VerdictFinding,
-)
+from council.schemas.verdict import Verdict, VerdictFinding
 
 
 def is_standing(finding: VerdictFinding) -> bool:

@@ -10,14 +10,7 @@ from council.rules.scoring.street_cred import street_cred
 from council.rules.scoring.votes import is_peer, require_unique_ids
 from council.rules.scoring.weights import bench_weights
 from council.schemas.scales import TIERS, Tier
-from council.schemas.tally import (
-    Basis,
-    JudgeVote,
-    RaisedFinding,
-    TalliedFinding,
-    Tally,
-    TallyInput,
-)
+from council.schemas.tally import Basis, JudgeVote, RaisedFinding, TalliedFinding, Tally, TallyInput
 
 _SIGN: dict[str | None, int] = {"agree": 1, "dispute": -1}
 

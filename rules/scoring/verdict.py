@@ -8,9 +8,7 @@ from council.rules.scoring.fingerprints import fingerprints
 from council.rules.scoring.gate import gate_of
 from council.rules.scoring.progress import with_progress
 from council.rules.scoring.run_stats import is_bench, usage_of
-from council.rules.scoring.votes import (
-    require_unique_ids,
-)
+from council.rules.scoring.votes import require_unique_ids
 from council.rules.text.printable import one_line
 from council.schemas.errors import CouncilError
 from council.schemas.scales import SCALES
