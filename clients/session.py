@@ -79,6 +79,10 @@ class Session:
     def host_file(self, run_id: str, suffix: str) -> Path:
         return self.hosts_dir / f"{run_id}{suffix}"
 
+    def is_driving(self, run_id: str) -> bool:
+        """Whether this process is seeing that run through."""
+        return bool((drive := self.drives.get(run_id)) and not drive.done())
+
     async def stop_drives(self) -> bool:
         """Says whether any was under way."""
         return await cancel_all(self.drives.values())

@@ -77,7 +77,7 @@ class Chat:
     @property
     def is_paused(self) -> bool:
         """A turn is open, and its host has gone. `resume` finishes it."""
-        is_driven = (task := self._session.drives.get(self.id)) and not task.done()
+        is_driven = self._session.is_driving(self.id)
         return self.log.is_busy and not is_driven and self._deployment.is_paused(self.log.request)
 
     async def ask(self, text: str, models: Sequence[str] = ()) -> ChatTurn:
@@ -204,11 +204,9 @@ class Chat:
     def fullness(self) -> float | None:
         """The share of its model's context that is used, where that is known."""
         route = self.log.routes.get(self.model)
-        return (
-            self.log.tokens(self.log.thread()[0]) / route.context
-            if route and route.context
-            else None
-        )
+        if not (route and route.context):
+            return None
+        return self.log.tokens(self.log.thread()[0]) / route.context
 
     def advice(self) -> str | None:
         """Near the end of the context."""
@@ -268,8 +266,7 @@ class Chat:
 
     def resume(self) -> None:
         """Sees an open turn through. Its finished calls are not made again."""
-        task = self._session.drives.get(self.id)
-        if self.log.is_busy and (not task or task.done()):
+        if self.log.is_busy and not self._session.is_driving(self.id):
             self._session.drives[self.id] = asyncio.create_task(
                 drive(self._session, self.log.request)
             )
@@ -322,6 +319,7 @@ class Chat:
         log, intake, config = self.log, intake or Intake("refuse"), self._session.settings.config()
         after = log.count
         thread, texts = (Thread(), {}) if kind == "fresh" else await asyncio.to_thread(log.thread)
+        intake.texts |= texts
         named, number = models or [changes.pop("model", self.model)], await self._next_number()
         options = self.options.model_copy(update={"aliases": config.targets | self.options.aliases})
         files = files_among(named, options)
@@ -351,15 +349,8 @@ class Chat:
         await self._check(sent, asked, prompt)
         routes = log.own_routes | {model: log.routes[model] for model in asked}
         sent = sent.model_copy(update={"earlier_routes": routes})
-        await asyncio.to_thread(
-            store_message,
-            self._session.store,
-            sent,
-            after,
-            texts | intake.texts,
-            intake,
-            "tools" in changes,
-        )
+        has_snapshot = "tools" in changes
+        await asyncio.to_thread(store_message, self._session, sent, after, intake, has_snapshot)
         self._options, self._stuck, self._asked_at = None, None, time.monotonic()
         await log.refresh()
         if detach:
@@ -373,9 +364,7 @@ class Chat:
         number = self.log.next_number
         if not self.log.request.queue:
             return number
-        from council.clients.hosting.control import running_turn
-
-        return max(number, await running_turn(self._session, self.log.request) + 1)
+        return max(number, await control.running_turn(self._session, self.log.request) + 1)
 
     async def _check(self, sent: MessageSent, models: list[str], prompt: str) -> None:
         """Refuses, before it is stored, what the turn's models could not be sent."""

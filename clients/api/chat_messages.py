@@ -1,18 +1,15 @@
 """Checks a chat's message, and stores it."""
 
-from collections.abc import Mapping
-
 from council.clients.api.chat_log import ChatLog
 from council.clients.orders.base import Intake
+from council.clients.session import Session
 from council.projections.recording import record
 from council.rules.models.sight import check_sight
 from council.rules.money.sizes import likely_tokens
 from council.rules.pictures import opening_size, pictures_in
-from council.schemas.base import TextHash
 from council.schemas.errors import CouncilError
 from council.schemas.events import LossRecorded, MessageSent, TurnKind, stamp
 from council.schemas.repository import Snapshot
-from council.store.store import Store
 
 _MOST_FULL: dict[TurnKind, float] = {"fold": 0.97}
 _USUAL_MOST_FULL = 0.88  # the rest is for the reply, and then for a fold
@@ -48,24 +45,20 @@ def check_room(log: ChatLog, sent: MessageSent, models: list[str], prompt: str) 
 
 
 def store_message(
-    store: Store,
-    sent: MessageSent,
-    after: int,
-    texts: Mapping[TextHash, str],
-    intake: Intake,
-    has_snapshot: bool,
+    session: Session, sent: MessageSent, after: int, intake: Intake, has_snapshot: bool
 ) -> None:
     notes = [
         LossRecorded(**stamp(sent.run_id, sent.ts, "loss", "chat", sent.number, at), loss=note)
         for at, note in enumerate(intake.notes)
     ]
-    with store.write(sent.run_id) as writer:
+    with session.store.write(sent.run_id) as writer:
         last = writer.last(sent.run_id, MessageSent)
         if last and last.number > after:
             raise another_window()
-        writer.put_texts(texts)
+        writer.put_texts(intake.texts)
         if has_snapshot and sent.tools and (name := sent.tools.snapshot):
-            writer.use_texts(Snapshot.model_validate_json(writer.text(name)).texts - {*texts})
+            files = Snapshot.model_validate_json(writer.text(name)).texts
+            writer.use_texts(files - intake.texts.keys())
         record(writer, [sent, *notes])
 
 

@@ -70,13 +70,8 @@ class Run:
 
     @property
     def is_paused(self) -> bool:
-        is_left = not (self._state.is_at_rest or self._is_driven)
+        is_left = not (self._state.is_at_rest or self._session.is_driving(self.id))
         return is_left and self.deployment.is_paused(self.request)
-
-    @property
-    def _is_driven(self) -> bool:
-        """This process is seeing it through."""
-        return bool((drive := self._session.drives.get(self.id)) and not drive.done())
 
     @property
     def _state(self) -> RunState:
@@ -109,7 +104,8 @@ class Run:
             if state.is_at_rest:
                 return
             still = time.monotonic() - max(asked_at, self._feed.moved_at or 0)
-            is_overdue = not self._is_driven and time.monotonic() - asked_at > _BUSY_SECONDS
+            is_driven = self._session.is_driving(self.id)
+            is_overdue = not is_driven and time.monotonic() - asked_at > _BUSY_SECONDS
             if (still > _QUIET_SECONDS or is_overdue) and not quietly:
                 stuck, asked_at = await self._why_stuck(), time.monotonic()
                 if stuck and stuck != told:
@@ -141,7 +137,7 @@ class Run:
         """run.json as it stands, which also tells a paused or stuck run from a running one."""
         await self._feed.refresh()
         stuck = None if self._state.is_at_rest else await self._why_stuck()
-        if self._state.gate and not self._is_driven:
+        if self._state.gate and not self._session.is_driving(self.id):
             await self._ask_temporal()  # which records the end of one that was terminated there
         state = await self._feed.refresh()
         paused = self.is_paused
@@ -150,10 +146,9 @@ class Run:
         if state.is_at_rest:
             retries = await asyncio.to_thread(self.retries)
             return document.model_copy(update={"retried_by": retries})
-        changes = (
-            {"status": "paused", "stuck": None} if paused else {"stuck": stuck or state.outage}
-        )
-        return document.model_copy(update=changes)
+        if paused:
+            return document.model_copy(update={"status": "paused", "stuck": None})
+        return document.model_copy(update={"stuck": stuck or state.outage})
 
     def retries(self) -> list[str]:
         """The ids of the runs that descend from this one, oldest first."""
@@ -165,7 +160,7 @@ class Run:
 
         `max_cost` raises the run's ceiling first.
         """
-        if self._is_driven and max_cost is None:
+        if self._session.is_driving(self.id) and max_cost is None:
             return
         await self._feed.refresh()
         if max_cost is not None:
@@ -173,7 +168,7 @@ class Run:
 
             await asyncio.to_thread(raise_ceiling, self._session.store, self._state, max_cost)
             await self._feed.refresh()
-        if self._state.is_at_rest or self._is_driven:
+        if self._state.is_at_rest or self._session.is_driving(self.id):
             return
         self.deployment.check_can_serve(self._state)
         if detach:
@@ -327,7 +322,7 @@ class Run:
         self._session.store.watch(self.id, attempt)
 
     def drive(self, lock: "BaseFileLock | None" = None) -> None:
-        if not self._is_driven:
+        if not self._session.is_driving(self.id):
             self.calls.allowed = True
             self._session.drives[self.id] = asyncio.create_task(self._drive(lock))
 
