@@ -5,7 +5,7 @@ import re
 import shlex
 import signal
 import sys
-from collections.abc import AsyncIterator, Awaitable, Iterator, Sequence
+from collections.abc import AsyncIterator, Awaitable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import islice
 from os.path import expanduser
@@ -31,6 +31,7 @@ from council.rules.money.spend import format_dollars, format_spend
 from council.rules.text.printable import one_line, plural
 from council.schemas.chat import ChatTurn, Narrowing
 from council.schemas.errors import CouncilError, Exit
+from council.schemas.losses import Loss
 
 HELP = {
     "/model": ("MODEL", "Another model answers from here on, with all that was said."),
@@ -62,8 +63,7 @@ class Conversation:
         chat, log = self._chat, self._chat.log
         earlier = [turn.said for turn in islice(log.newest_first("ask"), _RECALLED)]
         note(f"Chat {chat.id} with {chat.model}.{' Type /help for commands.' * self._is_typed}")
-        for line in other_losses(x for x in log.losses(0) if x.kind == "degrade" or not earlier):
-            note(one_line(line), "yellow")
+        _tell_losses(loss for loss in log.losses(0) if loss.kind == "degrade" or not earlier)
         if log.is_busy or log.awaited_councils:
             await self._catch_up()
         elif self._is_typed and (last := next(log.newest_first("ask"), None)):
@@ -73,7 +73,7 @@ class Conversation:
             await self._noted(chat.note("The limits are changed."))
         await chat.narrow(narrowing)
         if model and model != chat.model:
-            await self._model(model)
+            await self._noted(chat.switch(model))
         if sources:
             await self._noted(chat.add(sources, pictures=self._flags.pictures))
         lines = chat_input.typed(reversed(earlier), HELP) if self._is_typed else chat_input.piped()
@@ -88,7 +88,7 @@ class Conversation:
                 except CouncilError as error:
                     if not self._is_typed:
                         raise
-                    note(f"{error.message} {error.hint}", "red")
+                    note(str(error), "red")
         finally:
             await lines.aclose()
             note(f"Go on with: council chat {chat.id}")
@@ -118,7 +118,7 @@ class Conversation:
         rest = found[2] or ""
         match found[1].lower():
             case "/model" if rest:
-                await self._model(rest)
+                await self._noted(chat.switch(rest))
             case "/add" if rest:
                 await self._noted(chat.add(_sources(rest), pictures=self._flags.pictures))
             case "/refresh" if not rest:
@@ -153,13 +153,10 @@ class Conversation:
             note("The files have changed since the snapshot. /refresh takes a new one.", "yellow")
         await self._show(await self._chat.send(text, models))
 
-    async def _model(self, name: str) -> None:
-        await self._noted(self._chat.switch(name))
-
     async def _noted(self, change: Awaitable[None]) -> None:
         await change
         note(self._chat.log.turn(self._chat.log.count).said, "dim")
-        self._tell_losses(self._chat.log.count)
+        _tell_losses(self._chat.log.losses(self._chat.log.count))
 
     async def _show(self, number: int) -> None:
         turns = self._followed(number)
@@ -168,7 +165,7 @@ class Conversation:
         else:
             turn = await chat_display.show_plainly(turns, with_replies=not self._flags.json)
         self._lost |= bool(troubles(turn))
-        self._tell_losses(number)
+        _tell_losses(self._chat.log.losses(number))
         note(self._status() + "\n" * self._is_typed, "dim")
         if turn.kind == "ask" and (advice := self._chat.advice()):
             note(advice, "yellow")
@@ -179,10 +176,6 @@ class Conversation:
             if not turn.is_over and (why := await self._chat.why_stuck()) and why != told:
                 note(told := why, "yellow")
             yield turn
-
-    def _tell_losses(self, number: int) -> None:
-        for line in other_losses(self._chat.log.losses(number)):
-            note(one_line(line), "yellow")
 
     def _status(self) -> str:
         chat, ceiling = self._chat, self._chat.options.max_cost
@@ -205,7 +198,7 @@ class Conversation:
             check_may_go_on(self._chat, run_id)
             await run.resume()
         except CouncilError as error:
-            note(f"{error.message} {error.hint}", "yellow")
+            note(str(error), "yellow")
             if error.code == "NOT_FOUND" and run_id not in self._chat.log.unended_councils:
                 self._lost = True
                 await tell_no_verdict(self._chat, run_id, error.message)
@@ -213,7 +206,7 @@ class Conversation:
                 self._stuck_councils.add(run_id)
         else:
             if failure := await self._hear(run):
-                note(f"{failure.message} {failure.hint}", "red")
+                note(str(failure), "red")
 
     async def _hear(self, run: Run) -> CouncilError | None:
         """Returns why it gave no verdict, if it gave none."""
@@ -236,8 +229,7 @@ class Conversation:
         await self._finish_open_turn()
         lost = await tell_verdict(self._chat, result, verdict)
         self._lost |= bool(lost)
-        for line in other_losses(loss for loss in lost if loss.channel != INHERITED):
-            note(one_line(line), "yellow")
+        _tell_losses(loss for loss in lost if loss.channel != INHERITED)
         note(f"Run {run.id} has {plural(len(report.findings), 'finding')}. {self._status()}", "dim")
         return None
 
@@ -266,6 +258,11 @@ class Conversation:
             signal.signal(signal.SIGINT, before)
             for task in stopping:
                 task.cancel()
+
+
+def _tell_losses(losses: Iterable[Loss]) -> None:
+    for line in other_losses(losses):
+        note(one_line(line), "yellow")
 
 
 def _sources(words: str) -> list[Source]:
