@@ -68,8 +68,9 @@ class Council:
         A model that `earlier_routes` has on the user's own server may not leave it.
         `before_storing` is called once the order has been read, and may still refuse it."""
         from council.clients.api.requests import refuse_chat
+        from council.clients.api.submitting import submission_of
 
-        new = refuse_chat(await self._submission(order))
+        new = refuse_chat(await submission_of(self.session, order))
         routes = {**new.request.earlier_routes, **(earlier_routes or {})}
         request = new.request.model_copy(update={"earlier_routes": routes})
         return await self._launch(replace(new, request=request), detach, before_storing)
@@ -85,9 +86,9 @@ class Council:
 
     async def dry_run(self, order: "Order") -> DryRun:
         """The bench, routes, calls and cost of an order. It calls no model and stores no run."""
-        from council.clients.api.submitting import dry_run_of
+        from council.clients.api.submitting import dry_run_of, submission_of
 
-        return await dry_run_of(self.session, (await self._submission(order)).request)
+        return await dry_run_of(self.session, (await submission_of(self.session, order)).request)
 
     async def retry(
         self,
@@ -288,11 +289,6 @@ class Council:
                 raise
         restored = await control.restore(self.session, run, request)
         return await self.attach(run), restored
-
-    async def _submission(self, order: "Order") -> "Submission":
-        from council.clients.api.submitting import submission_of
-
-        return await submission_of(self.session, order)
 
     async def _launch(
         self,

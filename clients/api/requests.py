@@ -246,16 +246,7 @@ def _check_new(session: Session, writer: Writer, request: Request) -> None:
 
 def check_same(session: Session, stored: Request, given: Request) -> None:
     """A repeated submission joins its run, but an id may not be used again for other work."""
-    # These move with the store, the folder or the release, and not with the order.
-    learnt = {"weights", "precedents", "reuse", "fixes", "parts", "round", "branch", "source"}
-    same = (stored.material, stored.seats, stored.chair) == (
-        given.material,
-        given.seats,
-        given.chair,
-    )
-    same = same and _same_tools(stored.tools, given.tools)
-    same = same and stored.options.require_approval == given.options.require_approval
-    if not same or stored.spec.model_dump(exclude=learnt) != given.spec.model_dump(exclude=learnt):
+    if _work_of(stored) != _work_of(given) or not _same_tools(stored.tools, given.tools):
         raise CouncilError(
             "BAD_ARGS",
             f"Run {given.run_id} exists, with other material, bench, protocol, tools or gate.",
@@ -263,6 +254,13 @@ def check_same(session: Session, stored: Request, given: Request) -> None:
         )
     if stored.options != given.options:
         session.notify(f"Run {given.run_id} exists, and keeps the limits that it started with.")
+
+
+def _work_of(request: Request) -> tuple[object, ...]:
+    # These move with the store, the folder or the release, and not with the order.
+    learnt = {"weights", "precedents", "reuse", "fixes", "parts", "round", "branch", "source"}
+    spec = request.spec.model_dump(exclude=learnt)
+    return request.material, request.seats, request.chair, request.options.require_approval, spec
 
 
 def _same_tools(stored: Toolset | None, given: Toolset | None) -> bool:
