@@ -54,9 +54,9 @@ class Deployment(ABC):
         return await self.client()
 
     @property
-    @abstractmethod
     def shared_queue(self) -> str | None:
         """What a new run's request says in `queue`."""
+        return None
 
     @property
     def namespace(self) -> str | None:

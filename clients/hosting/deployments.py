@@ -9,12 +9,9 @@ from council.schemas.requests import Request
 
 def deployment_of(session: Session, request: Request | None = None) -> Deployment:
     """The one that holds this run; with no run, the one that a new run would use."""
-    on_service = request.queue if request else session.settings.temporal_address
-    return (
-        Service(session, request.namespace if request else None)
-        if on_service
-        else Embedded(session)
-    )
+    if request:
+        return Service(session, request.namespace) if request.queue else Embedded(session)
+    return Service(session) if session.settings.temporal_address else Embedded(session)
 
 
 def deployment_for(session: Session, *, scripted: bool) -> Deployment:

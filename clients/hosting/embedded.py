@@ -48,10 +48,6 @@ class Embedded(Deployment):
             raise CouncilError("NOT_FOUND", "It is in another home's embedded engine.", "")
         return await self.client()
 
-    @property
-    def shared_queue(self) -> None:
-        return None
-
     async def preview(self, request: Request) -> Bench:
         return await own_keys.preflight_here(self.session, request)
 
