@@ -1,10 +1,7 @@
 """The tools that list findings. Neither calls a model, or teaches the store anything."""
 
-import asyncio
-
 from pydantic import BaseModel
 
-from council.clients.api import offline
 from council.clients.mcp.guards import input_path, write_new
 from council.clients.mcp.reporting import warn_of_draft
 from council.clients.mcp.shaping import BODY_CHARACTERS, label, untrusted
@@ -143,8 +140,7 @@ class TallyTool(_Findings):
     """Its absolute path."""
 
     async def work(self, call: ToolCall) -> results.FindingsPage:
-        store = call.council.session.store
-        tally = await asyncio.to_thread(offline.count, store, input_path(self.file), keep=False)
+        tally = await call.council.tally(input_path(self.file), keep=False)
         return self.page(call, build_verdict(tally), tally)
 
 
@@ -165,8 +161,7 @@ class VerdictTool(_Findings):
             verdict = await run.verdict()
             warn_of_draft((await run.view()).state, call.remarks)
         elif self.tally_file and not self.run:
-            store, path = call.council.session.store, input_path(self.tally_file)
-            verdict = await asyncio.to_thread(offline.judge, store, path, [])
+            verdict = await call.council.verdict(input_path(self.tally_file))
         else:
             message = "A verdict is of exactly one run or tally."
             raise CouncilError("BAD_ARGS", message, "Give either run or tally_file.")

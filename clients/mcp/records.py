@@ -1,12 +1,10 @@
 """The tools that look things up. None calls a model, or teaches the store anything."""
 
-import asyncio
 from datetime import UTC, datetime, timedelta
 from importlib.resources import files
 
 from pydantic import Field
 
-from council.clients.api import offline
 from council.clients.mcp.tool import Tool, ToolCall
 from council.schemas import mcp as results
 from council.schemas.spend import GroupBy
@@ -18,7 +16,7 @@ class StatsTool(Tool):
     NAME = "council_stats"
 
     async def work(self, call: ToolCall) -> results.StatsRows:
-        stats = await asyncio.to_thread(offline.stats, call.council.session.store)
+        stats = await call.council.stats()
         rows = call.remarks.fit(stats.models, "model", "`council stats` shows them all.")
         return results.StatsRows(models=rows)
 
