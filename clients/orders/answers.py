@@ -17,7 +17,7 @@ from council.schemas.config import Config
 from council.schemas.errors import CouncilError
 from council.schemas.events import RunStarted
 from council.schemas.legs import Seat
-from council.schemas.requests import AnswersSpec, ChatSpec, Options, Request
+from council.schemas.requests import AnswersSpec, ChatSpec, Material, Options, Request
 from council.schemas.verdict import DecisionEntry
 from council.store.store import Store
 
@@ -105,8 +105,6 @@ class FollowUp(Order):
         told = request.spec.decisions if isinstance(request.spec, AnswersSpec) else None
         if (news := told_decisions(store, view, intake, told)) and text_hash(news) != told:
             threads, told = {s: f"{t}\n{news}" for s, t in threads.items()}, text_hash(news)
-        if request.tools and request.tools.evidence:
-            intake.attach(text(request.tools.evidence))
         spec = AnswersSpec(
             fold=self.fold,
             continues=self.earlier,
@@ -115,21 +113,28 @@ class FollowUp(Order):
         )
         bench = [Seat(id=seat, alias=seats[seat], position=n) for n, seat in enumerate(threads, 1)]
         material = intake.material(self.context, self.prompt, "the follow-up")
-        prefix, subject = text(request.opening), title_of_prompt(material)
-        for picture in pictures_in(prefix):
-            intake.attach(text(picture.hash))
-        prefix += render("answers/added", material=material) + "\n" if material.files else ""
         return Draft(
             spec,
             bench,
             "",
             material,
             intake,
-            opening=prefix,
-            subject=subject,
+            opening=opening_after(view, material, intake),
+            subject=title_of_prompt(material),
             tools=request.tools,
             earlier_routes=view.state.routes_so_far,
         )
+
+
+def opening_after(view: RunView, material: Material, intake: Intake) -> str:
+    """An earlier run's opening, and then any new files. Its evidence and pictures are kept."""
+    tools, text = view.request.tools, view.context.text
+    earlier = text(view.request.opening)
+    if tools and tools.evidence:
+        intake.attach(text(tools.evidence))
+    for picture in pictures_in(earlier):
+        intake.attach(text(picture.hash))
+    return earlier + (render("answers/added", material=material) + "\n" if material.files else "")
 
 
 def following_efforts(options: Options, earlier: Request, state: RunState) -> dict[str, object]:

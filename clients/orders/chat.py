@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from council.activities.conversations import as_text
-from council.clients.orders.answers import told_decisions
+from council.clients.orders.answers import opening_after, told_decisions
 from council.clients.orders.base import Draft, Intake, Order, Sources, listed
 from council.inputs.material import title_of
 from council.projections.review.view import ReviewView
@@ -13,7 +13,6 @@ from council.rules.chat.history import spoken
 from council.rules.losses.leg_losses import inherited
 from council.rules.models.seats import seat_models
 from council.rules.money.sizes import size_of
-from council.rules.pictures import pictures_in
 from council.rules.prompts import render
 from council.rules.review.judged import show_claim
 from council.rules.steps import CHAIR
@@ -54,15 +53,9 @@ class NewChat(Order):
             subject = f"Chat about {title_of(material)}" if material.files else "Chat"
             return Draft(spec, seats, "", material, intake, opening=opening, subject=subject)
         view = open_view(store, self.about)
-        request, text = view.request, view.context.text
         spec = spec.model_copy(
             update={"about": self.about, "thread": self._thread(store, view, intake)}
         )
-        opening = text(request.opening)
-        for name in [request.tools and request.tools.evidence, *_pictures(opening)]:
-            if name:
-                intake.attach(text(name))
-        opening += render("answers/added", material=material) + "\n" if material.files else ""
         if lost := [loss.what for loss in view.state.losses if loss.kind == "degrade"]:
             intake.notes.append(inherited(f"Run {self.about}, which this is about,", lost))
         subject = f"Chat about {f'{self.finding} of ' * bool(self.finding)}{view.title}"
@@ -72,9 +65,9 @@ class NewChat(Order):
             "",
             material,
             intake,
-            opening=opening,
+            opening=opening_after(view, material, intake),
             subject=subject,
-            tools=request.tools,
+            tools=view.request.tools,
             earlier_routes=view.state.routes_so_far,
         )
 
@@ -102,10 +95,6 @@ def last_word_of(view: RunView) -> tuple[str, str, str]:
             return leg.outcome.model, asked, ruling
     message = f"Run {request.run_id} has no ruling of its own to talk about."
     raise CouncilError("BAD_ARGS", message, "Retry it, or name the round whose verdict stands.")
-
-
-def _pictures(opening: str) -> list[str]:
-    return [picture.hash for picture in pictures_in(opening)]
 
 
 def finding_of(view: RunView, name: str) -> str:
