@@ -56,14 +56,7 @@ class Evaluation:
         `repo` says whether the bench reads the repositories: `(False, True)` compares the two.
         """
         ceiling, chosen = order.options.max_cost, await choose_bench(council.session, order)
-        order = replace(
-            order,
-            models=chosen.models,
-            chair=chosen.chair,
-            council=None,
-            prompt=suite.manifest.prompt,
-            options=chosen.options,
-        )
+        order = replace(chosen, council=None, prompt=suite.manifest.prompt)
         sides = [await _side(council, suite, order, trial, reads) for reads in repo]
         return cls(council, suite, sides, ceiling)
 

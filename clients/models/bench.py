@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 from difflib import get_close_matches
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from council.clients.hosting.deployments import deployment_of
 from council.clients.hosting.own_keys import announced
@@ -19,11 +19,12 @@ if TYPE_CHECKING:
     from council.clients.models.discovery import ModelFinder
     from council.clients.orders import Order
 
+AnyOrder = TypeVar("AnyOrder", bound="Order")
 _PATIENT = {"backstop_seconds": 1800, "timeout_seconds": 3600}  # a CPU reads a prompt slowly
 _GIVE_PRICES = "Give a price under [prices] in config.toml"
 
 
-async def choose_bench(session: Session, order: "Order") -> "Order":
+async def choose_bench(session: Session, order: AnyOrder) -> AnyOrder:
     """The order with its models, chair and aliases filled in."""
     announced.set(False)
     if order.models and all(model.startswith("scripted/") for model in order.models):
@@ -71,8 +72,8 @@ async def built_in_bench(
 
 
 async def _seated(
-    session: Session, config: Config, order: "Order", preset: str
-) -> tuple["Order", str]:
+    session: Session, config: Config, order: AnyOrder, preset: str
+) -> tuple[AnyOrder, str]:
     from council.clients.orders import Review
 
     lenses, critic = (order.lenses, order.critic) if isinstance(order, Review) else ((), None)
@@ -109,7 +110,7 @@ async def _seated(
     return order, preset
 
 
-async def _chaired(session: Session, config: Config, order: "Order") -> "Order":
+async def _chaired(session: Session, config: Config, order: AnyOrder) -> AnyOrder:
     aliases, options = order.options.aliases, order.options
     seats = [*order.models, *options.fallbacks.values()]
     if config.chair and followed(config.chair, aliases) not in {
@@ -132,7 +133,7 @@ def _finder(session: Session, config: Config, order: "Order") -> "ModelFinder":
     return ModelFinder(session, order.options.gateway, priced=ceiling is not None)
 
 
-def _with_chair(order: "Order", chair: str) -> "Order":
+def _with_chair(order: AnyOrder, chair: str) -> AnyOrder:
     """When one model is all there is, it chairs too, under a name of its own."""
     if order.chair_rule != "off the bench" or chair not in order.models:
         return replace(order, chair=chair)
@@ -140,7 +141,7 @@ def _with_chair(order: "Order", chair: str) -> "Order":
     return replace(order, chair=name, options=_aliased(order.options, {name: chair}))
 
 
-def _with_plain_names(session: Session, order: "Order") -> "Order":
+def _with_plain_names(session: Session, order: AnyOrder) -> AnyOrder:
     options = order.options
     others = [order.chair, options.fallback_chair, *options.fallbacks.values()]
     if not (files := files_among([*order.models, *filter(None, others)], options)):
