@@ -5,7 +5,7 @@ import os
 import secrets
 import socket
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -60,34 +60,28 @@ def claim(record: Path, port: int | None) -> Iterator[tuple[Address, socket.sock
     if port is not None and not 0 <= port <= 65535:
         raise CouncilError("BAD_ARGS", f"{port} is not a port.", "Give one from 1 to 65535.")
     lock = FileLock(record.with_suffix(".lock"), blocking=False)
-    try:
-        # Whoever finds the lock taken must also find the record of the one that holds it.
-        with FileLock(record.with_suffix(".starting")):
-            with suppress(Timeout):
-                lock.acquire()
-            known = _recall(record)
-            if known and not lock.is_locked and port in (None, known.port):
-                address, listener = known, None
-            else:
-                address, listener = _open(known, port)
-            if lock.is_locked:
-                _remember(record, address)
-    except OSError as error:
-        lock.release()
-        raise CouncilError(
-            "CANNOT_WRITE",
-            f"Cannot write in {record.parent}: {error.strerror}.",
-            "Make it writable, or set COUNCIL_HOME to a folder that is.",
-        ) from None
-    except CouncilError:
-        lock.release()
-        raise
-    try:
+    with ExitStack() as held:
+        held.callback(lock.release)
+        try:
+            # Whoever finds the lock taken must also find the record of the one that holds it.
+            with FileLock(record.with_suffix(".starting")):
+                with suppress(Timeout):
+                    lock.acquire()
+                known = _recall(record)
+                if known and not lock.is_locked and port in (None, known.port):
+                    address, listener = known, None
+                else:
+                    address, listener = _open(known, port)
+                    held.enter_context(listener)
+                if lock.is_locked:
+                    _remember(record, address)
+        except OSError as error:
+            raise CouncilError(
+                "CANNOT_WRITE",
+                f"Cannot write in {record.parent}: {error.strerror}.",
+                "Make it writable, or set COUNCIL_HOME to a folder that is.",
+            ) from None
         yield address, listener
-    finally:
-        if listener:
-            listener.close()
-        lock.release()
 
 
 def _open(known: Address | None, port: int | None) -> tuple[Address, socket.socket]:

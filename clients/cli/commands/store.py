@@ -31,16 +31,14 @@ def keygen(file: Annotated[str | None, Parameter(metavar="FILE")] = None, /) -> 
     from pathlib import Path
 
     from council.store.atomic import replacing
+    from council.worker.config.user_files import explaining_write
 
     if os.path.lexists(file):
         message = f"{one_line(file)} exists, and may be a store's only key."
         raise CouncilError("BAD_ARGS", message, "Name a new file.")
-    try:
-        with replacing(Path(file), mode=0o600) as draft:
-            draft.write_text(f"{new_key()}\n")
-    except OSError as error:
-        message = f"Cannot write {one_line(file)}: {error.strerror}."
-        raise CouncilError("CANNOT_WRITE", message, "Name another file.") from None
+    explained = explaining_write(one_line(file), "Name another file.")
+    with explained, replacing(Path(file), mode=0o600) as draft:
+        draft.write_text(f"{new_key()}\n")
     return say(f"Wrote a new key to {one_line(file)}. Keep a copy: nothing can recover it.")
 
 
