@@ -95,11 +95,9 @@ class Memory:
         """The latest run with those that it retries, and the review that a round would follow."""
         if not self._key:
             return
-        latest, fit = (
-            next(runs_of_branch(store, self._branch), None),
-            last_review(store, self._branch),
-        )
-        runs = [*([latest.run_id, *latest.ancestors] if latest else [])]
+        latest = next(runs_of_branch(store, self._branch), None)
+        fit = last_review(store, self._branch)
+        runs = [latest.run_id, *latest.ancestors] if latest else []
         runs += [fit.request.run_id] if fit else []
         (self._folder / "texts").mkdir(parents=True, exist_ok=True)
         with store.read() as reader:
@@ -111,12 +109,8 @@ class Memory:
             texts = {run: sorted(_needed(reader, run)) for run in events}
             names = {name for each in texts.values() for name in each}
             self._write_texts(reader, names)
-        body = (
-            self.state.model_copy(update={"events": events, "texts": texts})
-            .model_dump_json()
-            .encode()
-        )
-        body = self._cipher.seal(body, _STATE)
+        state = self.state.model_copy(update={"events": events, "texts": texts})
+        body = self._cipher.seal(state.model_dump_json().encode(), _STATE)
         with replacing(self._folder / _STATE) as draft:
             draft.write_bytes(self._signature(body) + b"\n" + body)
         self._saved = {(run, event.id) for run, own in events.items() for event in own}

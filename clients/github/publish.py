@@ -52,8 +52,7 @@ def publish(job: ActionJob, runner: Runner, outcome: GateOutcome, name: str) -> 
             _post_check(rest, job, outcome, name)
             annotated = True
         with _trying("The comment", outcome):
-            head = rest.call("GET", f"pulls/{job.pull.number}")["head"]["sha"]
-            if is_latest := head == job.pull.head.sha:
+            if is_latest := rest.is_at_head():
                 SummaryComment(rest, job, name).post(outcome, _BODY)
             else:
                 runner.log("The pull request has a newer commit, so its comment is left alone.")

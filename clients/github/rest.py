@@ -59,6 +59,11 @@ class Rest:
             yield from response.json()
             url = response.links.get("next", {}).get("url")
 
+    def is_at_head(self) -> bool:
+        """Whether the job's commit is still the pull request's latest."""
+        pull = self._job.pull
+        return bool(self.call("GET", f"pulls/{pull.number}")["head"]["sha"] == pull.head.sha)
+
     def login(self) -> str:
         """Whose token this is. REST's /user refuses the tokens of apps, and so of workflows."""
         if not self._login:

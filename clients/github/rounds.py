@@ -70,7 +70,7 @@ class PullRequestRound:
         except Forgotten as why:
             notes.append(first_round(str(why)))
         with self._reading("The head"):
-            self._is_stale = not self._is_at_head()
+            self._is_stale = not self.rest.is_at_head()
         self.outcome.lacks_replies = True
         with self._reading("The replies"):
             threads = Threads(self.rest, self.job, self.name)
@@ -160,10 +160,6 @@ class PullRequestRound:
             outcome.fixed = sorted({*self._memory.state.fixed, *fixed})
             self._memory.note(fixed=outcome.fixed)
             self._give_up(self._memory)
-
-    def _is_at_head(self) -> bool:
-        pull = self.rest.call("GET", f"pulls/{self.job.pull.number}")
-        return bool(pull["head"]["sha"] == self.job.pull.head.sha)
 
     def _give_up(self, memory: Memory) -> None:
         """On the commands in the conversation that name no finding."""
