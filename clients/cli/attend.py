@@ -58,6 +58,16 @@ def attend(begin: Begin, flags: OutputFlags) -> int:
     return attended.code
 
 
+def attend_run(name: str, go_on: Callable[[Run], Awaitable[None]], flags: OutputFlags) -> int:
+    """The same for a run that exists, which `go_on` sets going again."""
+
+    async def begin(council: Council) -> Run:
+        await go_on(run := await council.attach(name))
+        return run
+
+    return attend(begin, flags)
+
+
 def _attend_once(begin: Begin, flags: OutputFlags) -> _Attended:
     runs: list[Run] = []
 

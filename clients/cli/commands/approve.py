@@ -1,14 +1,10 @@
-from typing import TYPE_CHECKING, Annotated, get_args
+from typing import Annotated, get_args
 
 from cyclopts import Parameter
 
 from council.clients.cli.flags import OutputFlags, RunId, Text
 from council.schemas.approval import ApprovalWord
 from council.schemas.errors import CouncilError
-
-if TYPE_CHECKING:
-    from council.clients.api.council import Council
-    from council.clients.api.run import Run
 
 
 def command(
@@ -39,11 +35,8 @@ def command(
     if answer is None:
         hint = f"Add --as {'|'.join(get_args(ApprovalWord))}."
         raise CouncilError("BAD_ARGS", "No answer is given.", hint)
-    from council.clients.cli.attend import attend
+    from council.clients.cli.attend import attend_run
 
-    async def begin(council: "Council") -> "Run":
-        found = await council.attach(run)
-        await found.approve(answer, note, by, draft=draft, detach=flags.detach)
-        return found
-
-    return attend(begin, flags)
+    return attend_run(
+        run, lambda found: found.approve(answer, note, by, draft=draft, detach=flags.detach), flags
+    )

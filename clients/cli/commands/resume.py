@@ -1,12 +1,8 @@
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from cyclopts import Parameter
 
 from council.clients.cli.flags import OutputFlags, RunId
-
-if TYPE_CHECKING:
-    from council.clients.api.council import Council
-    from council.clients.api.run import Run
 
 
 def command(
@@ -25,11 +21,8 @@ def command(
     max_cost
         Raise the run's ceiling to this.
     """
-    from council.clients.cli.attend import attend
+    from council.clients.cli.attend import attend_run
 
-    async def begin(council: "Council") -> "Run":
-        found = await council.attach(run)
-        await found.resume(detach=flags.detach, max_cost=max_cost)
-        return found
-
-    return attend(begin, flags)
+    return attend_run(
+        run, lambda found: found.resume(detach=flags.detach, max_cost=max_cost), flags
+    )
