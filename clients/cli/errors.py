@@ -31,13 +31,12 @@ def explain(error: BaseException, argv: Sequence[str], *, usage: bool) -> Counci
 
 
 def report(error: CouncilError, argv: Sequence[str]) -> int:
-    interrupted, is_told = isinstance(error, Interrupted), False
+    code = 128 + error.signal_number if isinstance(error, Interrupted) else Exit.FAILED
     if "--json" in argv:
         with suppress(CouncilError, BrokenPipeError):
             emit(ErrorDocument(error=error.problem), compact=argv[0] == "watch")
-            is_told = True
-    if not is_told:
-        note(error.message if interrupted else f"error: {error.message}", style="red")
-        if error.hint:
-            note(error.hint)
-    return 128 + error.signal_number if isinstance(error, Interrupted) else Exit.FAILED
+            return code
+    note(error.message if isinstance(error, Interrupted) else f"error: {error.message}", "red")
+    if error.hint:
+        note(error.hint)
+    return code

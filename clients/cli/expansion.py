@@ -31,9 +31,8 @@ class Expanded:
 def expand(argv: Sequence[str]) -> Expanded:
     words = _with_values(argv)
     name = _value_of("--pack", words)
-    return (
-        _with_pack(words, name) if name and not {"--help", "-h"} & set(words) else Expanded(words)
-    )
+    is_for_help = {"--help", "-h"} & set(words)
+    return _with_pack(words, name) if name and not is_for_help else Expanded(words)
 
 
 def _with_values(argv: Sequence[str]) -> list[str]:

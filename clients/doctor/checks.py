@@ -72,13 +72,10 @@ def _key_file(settings: Settings, fix: bool) -> Iterator[Check]:
     if settings.keys_fault:
         yield failed("keys", settings.keys_fault)
     try:
-        if (
-            os.name != "posix"
-            or path.is_dir()
-            or not path.stat().st_mode & (stat.S_IRWXG | stat.S_IRWXO)
-        ):
-            return
+        is_shared = path.stat().st_mode & (stat.S_IRWXG | stat.S_IRWXO)
     except OSError:
+        return
+    if os.name != "posix" or path.is_dir() or not is_shared:
         return
     what, remedy = f"{path} is open to other users.", "`council doctor --fix` closes it."
     if fix:

@@ -22,7 +22,7 @@ from council.schemas.errors import CouncilError
 from council.schemas.legs import Seat
 from council.schemas.limits import MAX_MATERIAL_BYTES
 from council.schemas.losses import Loss
-from council.schemas.precedents import Precedents
+from council.schemas.precedents import Precedent, Precedents
 from council.schemas.requests import DecideSpec, Material, StressSpec
 from council.schemas.stress import Lenses
 from council.store.store import Store
@@ -86,14 +86,10 @@ class Decide(Order):
         panel = choose_specialists(question, self.specialists, config.specialists)
         for name in panel.lenses.keys() & config.specialists.keys():
             words_without_secrets(panel.lenses[name].brief, f"the brief of {name}")
-        now = datetime.now(UTC)
-        earlier, reuse = (
-            precedents.look_up(
-                store, question, key, now, fresh=self.fresh or self.wants_repo(config)
-            )
-            if store
-            else ([], False)
-        )
+        now, fresh = datetime.now(UTC), self.fresh or self.wants_repo(config)
+        earlier, reuse = list[Precedent](), False
+        if store:
+            earlier, reuse = precedents.look_up(store, question, key, now, fresh=fresh)
         evidence = Material(files=intake.texts_of(self.evidence)) if self.evidence else None
         spec = DecideSpec(
             briefs=intake.attach(panel),

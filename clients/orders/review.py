@@ -70,10 +70,8 @@ class Review(Order):
 
     def draft(self, store: Store | None, config: Config) -> Draft:
         self._check()
-        intake, home = (
-            self.intake(),
-            Home.of(self.files, self.wants_repo(config) and (self.repo or True)),
-        )
+        intake = self.intake()
+        home = Home.of(self.files, self.wants_repo(config) and (self.repo or True))
         intake.limit = MAX_SPLIT_BYTES if self.split else intake.limit
         intake.notes += self.notes
         material = intake.material(self.files, self.prompt)

@@ -109,19 +109,13 @@ def _decision_reply(replies: dict[str, Any], request: Request) -> Any:
         lens = lens_id(re.findall(r'<council-lens name="([^"]+)"', request.prompt)[-1])
         return replies["assessment" if "assessment" in asked else "opinion"][lens]
     if "critiques" in asked:
-        peer, labels = (
-            dict(replies["peer"]),
-            asked["critiques"]["items"]["properties"]["id"]["enum"],
-        )
+        peer = dict(replies["peer"])
+        labels = asked["critiques"]["items"]["properties"]["id"]["enum"]
         critique = peer.pop("critique")
         return {"critiques": [{"id": label, "critique": critique} for label in labels], **peer}
-    return (
-        replies["resolution"]
-        if "delta" in asked
-        else replies["synthesis"]
-        if "openRisk" in asked
-        else None
-    )
+    if "delta" in asked:
+        return replies["resolution"]
+    return replies["synthesis"] if "openRisk" in asked else None
 
 
 def _example(example: str, name: str) -> str:
