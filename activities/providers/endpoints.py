@@ -15,6 +15,7 @@ from council.activities.providers.hosted import (
     HOSTED,
     RESOLD_AT_COST,
     WORKSPACE_ENV,
+    provider_named,
     vendor_of,
 )
 from council.activities.providers.local import LOCAL, place_of, usual_servers
@@ -284,7 +285,7 @@ class Directory:
         for model, price in prices.items():
             name, _, model_id = model.partition("/")
             for known in (self._hosted, self._added, self._presumed):
-                if found := _by_any_spelling(known, name):
+                if found := known.get(provider_named(name, added)):
                     known[found.name] = replace(found, prices={**found.prices, model_id: price})
         self._servers = self._presumed | self._added
         self._via = value("COUNCIL_GATEWAY") or "auto"
@@ -334,8 +335,8 @@ class Directory:
                 "Write it as provider/model, such as openai/gpt-5; "
                 "`council provider list` shows the providers.",
             )
-        if own := _by_any_spelling(self._servers, name):
-            return self.named(own.name), model_id
+        if (own := provider_named(name, self._servers)) in self._servers:
+            return self.named(own), model_id
         vendor, via = vendor_of(name), via or self._default_via()
         direct = self._hosted.get(vendor) if via != "openrouter" else None
         if vendor == "openrouter" or (direct and direct.key):
@@ -362,7 +363,3 @@ class Directory:
             hint = f"Set it to one of {', '.join(get_args(Gateway))}, or unset it."
             raise CouncilError("BAD_CONFIG", "COUNCIL_GATEWAY names no gateway.", hint)
         return cast(Gateway, self._via)
-
-
-def _by_any_spelling(known: Mapping[str, Endpoint], name: str) -> Endpoint | None:
-    return known.get(name) or known.get(name.lower()) or known.get(vendor_of(name))

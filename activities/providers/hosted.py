@@ -1,5 +1,6 @@
 """The built-in providers."""
 
+from collections.abc import Container
 from dataclasses import dataclass
 
 from council.schemas.calls import Wire
@@ -45,3 +46,8 @@ RESOLD_AT_COST = ("openai", "anthropic", "google")
 def vendor_of(name: str) -> str:
     """A provider's name in its usual spelling."""
     return ALIASES.get(name.lower(), name.lower())
+
+
+def provider_named(name: str, servers: Container[str]) -> str:
+    """The provider that a typed name stands for. One of the user's `servers` comes first."""
+    return next((own for own in (name, name.lower()) if own in servers), vendor_of(name))

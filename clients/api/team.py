@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from council.activities.providers.hosted import HOSTED
+from council.activities.providers.hosted import HOSTED, provider_named
 from council.activities.providers.local import LOCAL, is_local
 from council.clients.orders import Review
 from council.clients.orders.home import Home
@@ -113,7 +113,7 @@ def _is_local_preset(name: str, config: Config) -> bool:
 
 def _is_local(model: str, config: Config) -> bool:
     target = followed(model.partition("#")[0], EMBEDDED | config.targets)
-    provider = target.partition("/")[0]
+    provider = provider_named(target.partition("/")[0], config.providers)
     added = config.providers.get(provider)
     is_near = is_local(added) if added else provider in LOCAL
     # Ollama lists some models as its own, and sends their prompts away.

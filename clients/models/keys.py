@@ -3,7 +3,7 @@
 import re
 
 from council.activities.providers.gateway import Gateway
-from council.activities.providers.hosted import HOSTED, vendor_of
+from council.activities.providers.hosted import HOSTED, provider_named
 from council.schemas.errors import CouncilError
 from council.schemas.setup import KeyRow, KeyStored
 from council.worker.config.keys import remove_keys, store_key
@@ -30,7 +30,7 @@ def key_rows(settings: Settings) -> list[KeyRow]:
 
 def keyed_provider(settings: Settings, name: str) -> str:
     known = key_variables(settings)
-    if (provider := name if name in known else vendor_of(name)) in known:
+    if (provider := provider_named(name, settings.config().providers)) in known:
         return provider
     raise CouncilError(
         "NOT_FOUND",

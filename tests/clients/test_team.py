@@ -96,10 +96,11 @@ def test_it_never_raises_the_users_ceiling(world, team, own, ceiling):
     assert branch.review().json["options"]["maxCost"] == ceiling
 
 
-def test_it_moves_no_local_user_to_a_hosted_bench_and_allows_no_secret(world):
+@pytest.mark.parametrize("chair", ["p/chief", "P/chief"])
+def test_it_moves_no_local_user_to_a_hosted_bench_and_allows_no_secret(world, chair):
     world.set(OPENAI_API_KEY="a-key-that-is-not-used")
     configure(
-        world, 'council = "mine"\n[presets.mine]\nmodels = ["p/ada", "p/bob"]\nchair = "p/chief"'
+        world, f'council = "mine"\n[presets.mine]\nmodels = ["p/ada", "p/bob"]\nchair = "{chair}"'
     )
     team = 'models = ["p/dee", "openai/gpt-5"]\nchair = "openai/o3"\n'
     team += 'secrets = "allow"\nfail_on = "fix"'
@@ -108,7 +109,7 @@ def test_it_moves_no_local_user_to_a_hosted_bench_and_allows_no_secret(world):
     assert (result.code, result.json["bench"], result.json["chair"]) == (
         3,
         ["p/ada", "p/bob"],
-        "p/chief",
+        chair,
     )
     assert "your own bench is local" in result.loss("team-settings")["effect"]
     branch.commit({"key.txt": "ghp" + "_" + noise(36)})

@@ -260,6 +260,17 @@ def test_a_price_counts_with_its_provider_in_capitals(user, new_sonnet):
     assert prices[new_sonnet]["output"] == 9
 
 
+def test_the_price_of_your_own_server_is_not_the_vendors_of_that_name(user):
+    user.set(GEMINI_API_KEY=KEY)
+    configure(
+        f'[providers.gemini]\nurl = "{user.server.url}/v1"\n'
+        '[prices]\n"gemini/ada" = { input = 7, output = 9 }'
+    )
+    bench = ["--models", "gemini/ada,google/ada", "--chair", "gemini/chief"]
+    prices = {route["model"]: route["price"] for route in plan(user, *bench).json["routes"]}
+    assert (prices["gemini/ada"]["output"], prices["google/ada"]) == (9, None)
+
+
 def test_the_users_price_seats_and_bills_a_model(user, vendors, new_sonnet):
     configure(f'[prices]\n"{new_sonnet}" = {{ input = 0, output = 10 }}')
     user.panel.always("*", "*", lambda request: Answer(usual(request), output_tokens=1000))

@@ -41,6 +41,18 @@ def test_a_refused_key_leaves_the_old_one(user, piped, provider):
     assert Settings.load().env[f"{provider.upper()}_API_KEY"] == KEY
 
 
+@pytest.mark.parametrize("name", ["gemini", "Gemini"])
+def test_the_key_of_your_own_server_goes_to_no_vendor_of_that_name(user, vendors, piped, name):
+    server = f'[providers.gemini]\nurl = "{vendors.url}/v1"\n'
+    configure(server)
+    piped(KEY)
+    assert user.cli("key", name, "--json").json["error"]["code"] == "NOT_FOUND"
+    configure(f'{server}key_env = "RELAY_KEY"')
+    piped(KEY)
+    assert user.cli("key", name, "--json").json["variable"] == "RELAY_KEY"
+    assert user.server.listings == []
+
+
 def test_a_key_that_cannot_be_checked_is_stored_as_it_is_with_warnings(user, vendors, piped):
     vendors.down, odd = True, "a$HOME#'b\\\\c\"d"
     user.set(OPENROUTER_API_KEY=KEY)
