@@ -50,6 +50,7 @@ def pytest_configure(config):
     config.add_cleanup(lambda: _stop_engine(common))
 
 
+@pytest.hookimpl(optionalhook=True)  # only xdist calls it
 def pytest_configure_node(node):
     node.workerinput |= {"common": str(node.config.stash[_COMMON]), "forking": forking.address()}
 
