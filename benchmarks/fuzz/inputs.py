@@ -18,6 +18,7 @@ from benchmarks.fuzz.target import JSON_MARKS, Target, mutated, mutated_values
 from council.inputs.decoding import Decoder
 from council.inputs.embedded import read_with_pictures
 from council.inputs.files import read_document
+from council.inputs.git import Version
 from council.inputs.images import read_picture
 from council.inputs.material import Upload
 from council.inputs.pictures import count_pictures, without_picture_data
@@ -46,9 +47,8 @@ paths = ["src/[a-z]*.py"]
 def read_team(text):
     """What is accepted gives limits that a request takes, and globs that compile."""
     blobs = SimpleNamespace(read=lambda blob, limit: text.encode()[:limit])
-    repository = SimpleNamespace(
-        output=lambda *_: f"100644 blob 0\t{TEAM_FILE}\0", blobs=lambda: nullcontext(blobs)
-    )
+    files = {TEAM_FILE: Version(TEAM_FILE, "100644", "0")}
+    repository = SimpleNamespace(files_in=lambda *_: files, blobs=lambda: nullcontext(blobs))
     team = TeamSettings.model_validate(read_settings(repository, "base", TEAM_FILE))
     Options(max_cost=team.max_cost, timeout_seconds=(team.timeout or 1) * 60)
     for globs in (team.include, team.exclude, *(rule.paths for rule in team.rules)):
