@@ -1,5 +1,6 @@
 """Fills in, from the team's file, what a review's order leaves unsaid."""
 
+import re
 from dataclasses import replace
 from typing import Any
 
@@ -11,7 +12,7 @@ from council.clients.session import Session
 from council.inputs.team import read_settings
 from council.rules.calls.agents import names_agent
 from council.rules.models.aliases import GGUF, followed
-from council.rules.models.presets import EMBEDDED
+from council.rules.models.presets import EMBEDDED, SENT_AWAY
 from council.rules.text.printable import one_line
 from council.schemas.config import Config
 from council.schemas.errors import CouncilError
@@ -79,7 +80,10 @@ def _given(order: Review, config: Config) -> set[str]:
 
 def _refused(session: Session, config: Config, order: Review, team: TeamSettings) -> dict[str, str]:
     refused = {"secrets": "only you can allow them"} if team.secrets == "allow" else {}
-    stays = all(_is_local(name, config) for name in _named(team))
+    saved = config.presets.get(team.council or "")
+    lacks_chair = (team.models or (saved and not saved.chair)) and not (team.chair or order.chair)
+    seated = [*_named(team), *([config.chair] if lacks_chair and config.chair else [])]
+    stays = all(_is_local(name, config) for name in seated)
     stays = stays and (not team.council or _is_local_preset(team.council, config))
     if not (order.models or order.council or stays) and _has_local_default(session, config):
         refused |= dict.fromkeys(_BENCH, "your own bench is local")
@@ -113,11 +117,11 @@ def _is_local_preset(name: str, config: Config) -> bool:
 
 def _is_local(model: str, config: Config) -> bool:
     target = followed(model.partition("#")[0], EMBEDDED | config.targets)
-    provider = provider_named(target.partition("/")[0], config.providers)
-    added = config.providers.get(provider)
-    is_near = is_local(added) if added else provider in LOCAL
-    # Ollama lists some models as its own, and sends their prompts away.
-    return target.startswith(GGUF) or (is_near and not target.endswith((":cloud", "-cloud")))
+    name, _, model_id = target.partition("/")  # with no id it is a built-in alias, and hosted
+    added = config.providers.get(provider := provider_named(name, config.providers))
+    is_near = bool(model_id) and (is_local(added) if added else provider in LOCAL)
+    is_sent_away = any(re.search(SENT_AWAY, pattern) for pattern in model_id.split("|"))
+    return target.startswith(GGUF) or (is_near and not is_sent_away)
 
 
 def settings_note(name: str, used: dict[str, Any], refused: dict[str, str]) -> Loss:

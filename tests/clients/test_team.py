@@ -117,6 +117,27 @@ def test_it_moves_no_local_user_to_a_hosted_bench_and_allows_no_secret(world, ch
 
 
 @pytest.mark.parametrize(
+    "team",
+    [
+        'models = ["p/dee", "p/eve"]',  # which would leave the chair to the config
+        'council = "other"',
+        'models = ["p/dee", "mistral"]\nchair = "p/spare"',
+        'models = ["p/dee", "p/big-v*:671b-cloud|other"]\nchair = "p/spare"',
+    ],
+)
+def test_a_bench_that_only_looks_local_is_passed_over(world, team):
+    configure(
+        world,
+        'council = "mine"\nchair = "opus"\n[presets.other]\nmodels = ["p/dee", "p/eve"]\n'
+        '[presets.mine]\nmodels = ["p/ada", "p/bob"]\nchair = "p/chief"\n'
+        f'[providers.mistral]\nurl = "{world.server.url}/v1"',
+    )
+    result = branch_with(world, {".council.toml": team}).review(bench=[])
+    assert (result.json["bench"], result.json["chair"]) == (["p/ada", "p/bob"], "p/chief")
+    assert "your own bench is local" in result.loss("team-settings")["effect"]
+
+
+@pytest.mark.parametrize(
     ("text", "said"),
     [
         ('on_complete = "rm -rf ."', "no such setting"),
