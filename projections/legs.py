@@ -18,10 +18,11 @@ _CHAIR_OUTCOMES: dict[FaultKind, ChairOutcome] = {
 
 
 def leg_rows(state: RunState) -> list[LegRow]:
-    return [_leg_row(leg) for leg in state.legs.values()]
+    return [_leg_row(leg, state.status == "aborted") for leg in state.legs.values()]
 
 
-def _leg_row(leg: LegState) -> LegRow:
+def _leg_row(leg: LegState, is_aborted: bool) -> LegRow:
+    """An abort by force leaves a leg with no end of its own."""
     asks = {attempt.start.key.ask: attempt.start.repair for attempt in leg.attempts}
     answer = _answer(leg)
     return LegRow(
@@ -31,7 +32,7 @@ def _leg_row(leg: LegState) -> LegRow:
         role=leg.start.role,
         model=leg.outcome.model if leg.outcome else leg.model,
         resolved_model=answer.end.resolved_model if answer and answer.end else None,
-        status=leg.outcome.status if leg.outcome else "running",
+        status=leg.outcome.status if leg.outcome else "cancelled" if is_aborted else "running",
         conformance=leg.outcome.conformance if leg.outcome else None,
         started_at=leg.start.ts,
         ended_at=leg.ended_at,

@@ -164,6 +164,17 @@ def test_abort_hangs_up_and_a_retry_reuses_what_was_paid(world):
     assert (world.cli("retry").code, list(world.paid().values())) == (0, [1] * 7)
 
 
+def test_an_abort_that_can_host_no_worker_leaves_no_seat_running(world):
+    process, _ = start_until_held(world, "cyd", "review", 2)
+    process.kill()
+    process.wait()
+    (world.home / "config.toml").write_text("broken = [")
+    aborted = world.cli("abort", "last", "--json").json
+    statuses = {leg["seat"]: leg["status"] for leg in aborted["legs"]}
+    assert (aborted["status"], statuses["p/cyd"]) == ("aborted", "cancelled")
+    assert "running" not in statuses.values()
+
+
 def test_aborting_a_paused_run_starts_no_call(world):
     process, _ = start_until_held(world, "cyd", "review", 2)
     process.terminate()
