@@ -11,7 +11,6 @@ import httpx
 
 from council.activities.providers.clouds import Cloud, cloud_of
 from council.activities.providers.hosted import (
-    ALIASES,
     HOSTED,
     RESOLD_AT_COST,
     WORKSPACE_ENV,
@@ -305,17 +304,20 @@ class Directory:
     def reseller(self, endpoint: Endpoint) -> Endpoint | None:
         """OpenRouter, if the user has its key and it sells this vendor's models at their price."""
         openrouter = self._hosted["openrouter"]
-        return openrouter if openrouter.key and endpoint.vendor in RESOLD_AT_COST else None
+        if not (openrouter.key and endpoint.vendor in RESOLD_AT_COST):
+            return None
+        return self.public() if "openrouter" in self._added else openrouter  # the key may be theirs
 
     def public(self) -> Endpoint:
         """OpenRouter shows its list to anyone."""
-        return replace(self._hosted["openrouter"], key_env=None)
+        return replace(self._hosted["openrouter"], key="", key_env=None)
 
     def named(self, name: str, hosted: bool | None = None) -> Endpoint:
         """`hosted` pins a recorded route to its kind, whatever was added or removed since."""
-        endpoint = None if hosted else self._servers.get(name)
+        routed = provider_named(name, self._servers) if hosted is None else name
+        endpoint = None if hosted else self._servers.get(routed)
         if endpoint is None and hosted is not False:
-            endpoint = self._hosted.get(ALIASES.get(name, name))
+            endpoint = self._hosted.get(routed)
         if endpoint is None:
             raise CouncilError(
                 "NOT_FOUND",
@@ -338,6 +340,10 @@ class Directory:
         if (own := provider_named(name, self._servers)) in self._servers:
             return self.named(own), model_id
         vendor, via = vendor_of(name), via or self._default_via()
+        add = f"add a server with `council provider add {name} --url URL`"
+        if vendor in LOCAL:  # whoever names one means the material to stay at home
+            message = f"No server named {vendor} is set up or looked for here."
+            raise CouncilError("MISSING_KEY", message, f"Unset COUNCIL_DISCOVER, or {add}.")
         direct = self._hosted.get(vendor) if via != "openrouter" else None
         if vendor == "openrouter" or (direct and direct.key):
             return self.named(vendor, hosted=True), model_id
@@ -349,7 +355,7 @@ class Directory:
         if via != "auto":
             ways.append("use --gateway auto")
         if vendor not in HOSTED:
-            ways.append(f"add a server with `council provider add {name} --url URL`")
+            ways.append(add)
         hint = ", or ".join(ways)
         shown = vendor if "*" in model else model
         raise CouncilError(

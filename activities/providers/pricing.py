@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from functools import cache
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 from council.activities.providers import loose
@@ -62,8 +63,10 @@ def listed_price(pricing: dict[str, Any]) -> Price | None:
     )
 
 
-def completed(endpoint: Endpoint, listed: ModelInfo) -> ModelInfo:
-    """Add what the user's config or the price table knows to what the provider's list said."""
+def completed(endpoint: Endpoint, listed: ModelInfo, called: str = "") -> ModelInfo:
+    """Add what the user's config or the price table knows to what the provider's list said.
+
+    `called` is the id that calls will name, and so be billed by, where the list has another."""
     price, context = listed.price, listed.context
     # The list's own word stands, even when it says that the price is variable.
     list_is_silent = "price" not in listed.model_fields_set
@@ -85,7 +88,7 @@ def completed(endpoint: Endpoint, listed: ModelInfo) -> ModelInfo:
         if endpoint.name == "openai" and model.id == listed.id:
             context = context or model.context_window
         price = _dearest(model) if list_is_silent else price
-    if own := _own_price(endpoint, listed.id):
+    if own := _own_price(endpoint, called or listed.id, listed.id):
         price = Price(input=max(own.input, _write_rate(own)), output=own.output)
     return listed.model_copy(update={"price": price, "context": context})
 
@@ -106,7 +109,9 @@ def usage_of(
     routed: Price | None = None,
 ) -> Usage:
     """`routed` is the price that the call was reserved at, which a list may have given."""
-    tokens, config, own = stream.tokens, endpoint.config, _own_price(endpoint, model_id)
+    tokens, config = stream.tokens, endpoint.config
+    names = () if config else (stream.model or model_id, model_id)
+    own = _own_price(endpoint, model_id, *names)
     # A gateway reports 0 for a model whose price it does not know.
     if stream.cost or (stream.cost is not None and not endpoint.cloud):
         return Usage(tokens=tokens, cost=Cost(amount=stream.cost, source="reported"))
@@ -118,7 +123,6 @@ def usage_of(
         return UNBILLED
     amount = None
     if tokens and stream.tokens_final:
-        names = () if config else (stream.model or model_id, model_id)
         found = next(filter(None, (_find(endpoint.name, name) for name in names)), None)
         if config and _has_no_rates(config):
             # Only if the route's price is the table's too, and not one that a list gave.
@@ -142,8 +146,10 @@ def undated(model_id: str) -> str:
     return re.sub(r"-(\d{8}|\d{4}-\d\d-\d\d)$", "", model_id)
 
 
-def _own_price(endpoint: Endpoint, model_id: str) -> ModelPrice | None:
-    return endpoint.prices.get(model_id) or endpoint.prices.get(undated(model_id))
+def _own_price(endpoint: Endpoint, *ids: str) -> ModelPrice | None:
+    """Under the first of a model's ids that has one, the exact spellings first."""
+    others = ((undated(each), each.removesuffix(":latest"), f"{each}:latest") for each in ids)
+    return next(filter(None, map(endpoint.prices.get, chain(ids, *others))), None)
 
 
 def _write_rate(price: ModelPrice) -> float:

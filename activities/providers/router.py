@@ -73,9 +73,9 @@ class Router:
                 listed = await self._check(endpoint, model, target, model_id)
         await load_prices(endpoint)
         listed = listed or ModelInfo(id=model_id)
-        if (info := self._described(endpoint, listed)).price is None and validate:
+        if (info := self._described(endpoint, listed, model_id)).price is None and validate:
             await self._fetch_resale_prices(endpoint)
-            info = self._described(endpoint, listed)
+            info = self._described(endpoint, listed, model_id)
         config = endpoint.config
         return Route(
             model=model,
@@ -126,9 +126,9 @@ class Router:
         newest = family.newest(listing.values(), prefix)
         return newest is None or newest != find(endpoint, listing, route.model_id)
 
-    def _described(self, endpoint: Endpoint, listed: ModelInfo) -> ModelInfo:
+    def _described(self, endpoint: Endpoint, listed: ModelInfo, called: str = "") -> ModelInfo:
         """With all that is known of its price and context. It fetches nothing."""
-        info = pricing.completed(endpoint, listed)
+        info = pricing.completed(endpoint, listed, called)
         reseller = None if info.price else self._directory.reseller(endpoint)
         if copy := reseller and self._catalogue.copy(reseller):
             price = pricing.resale_price(endpoint.name, info.id, copy.listing)

@@ -10,7 +10,7 @@ AGENTS = ("claude-code", "codex")
 def names_agent(target: str, added: Container[str]) -> bool:
     """`target` is past any alias. A provider that the user added under the same name wins."""
     provider = target.partition("/")[0]
-    return provider in AGENTS and provider not in added
+    return provider.lower() in AGENTS and not (provider in added or provider.lower() in added)
 
 
 def is_agent(route: Route) -> bool:

@@ -53,7 +53,8 @@ class Installed:
         raise CouncilError("MISSING_KEY", f"The program of {name} was not found here.", hint)
 
     def route(self, model: str, target: str) -> Route:
-        name, _, model_id = target.partition("/")
+        typed, _, model_id = target.partition("/")
+        name = typed.lower()
         if not _MODEL.fullmatch(model_id):
             raise CouncilError(
                 "BAD_MODEL",

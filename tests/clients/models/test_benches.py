@@ -254,6 +254,17 @@ def test_openrouters_list_prices_a_vendors_own_new_model(user, vendors, new_sonn
         assert found["claude-sonnet-9-1"] == {"input": 3, "output": 3}
 
 
+def test_the_key_of_your_own_openrouter_stays_with_it(user, vendors, new_sonnet):
+    user.set(OPENROUTER_API_KEY="relay-key-0123456789")
+    vendors.openrouter["anthropic/claude-sonnet-9.1"] = OPENROUTER["anthropic/claude-sonnet-4.5"]
+    configure(
+        f'[providers.openrouter]\nurl = "{user.server.url}/v1"\nkey_env = "OPENROUTER_API_KEY"'
+    )
+    found = plan(user, "--models", f"{new_sonnet},haiku", "--chair", "opus").json["routes"]
+    assert {r["model"]: r["price"] for r in found}[new_sonnet] == {"input": 3, "output": 3}
+    assert not any("relay-key" in str(each.headers) for each in vendors.listings)
+
+
 def test_a_price_counts_with_its_provider_in_capitals(user, new_sonnet):
     configure('[prices]\n"Anthropic/claude-sonnet-9-1" = { input = 7, output = 9 }')
     prices = {route["model"]: route["price"] for route in plan(user).json["routes"]}
@@ -269,6 +280,35 @@ def test_the_price_of_your_own_server_is_not_the_vendors_of_that_name(user):
     bench = ["--models", "gemini/ada,google/ada", "--chair", "gemini/chief"]
     prices = {route["model"]: route["price"] for route in plan(user, *bench).json["routes"]}
     assert (prices["gemini/ada"]["output"], prices["google/ada"]) == (9, None)
+
+
+@pytest.mark.parametrize(
+    ("priced", "seated"),
+    [
+        ("p/ada", "p/ada"),
+        ("p/ada", "p/ada:latest"),
+        ("p/ada:latest", "p/ada"),
+        ("p/bob-newest", "p/bob-newest"),
+    ],
+)
+def test_a_price_bounds_and_bills_a_model_under_each_of_its_ids(world, priced, seated):
+    world.server.models = {"ada:latest": {}, "bob-2411": {"aliases": ["bob-newest"]}}
+    configure(
+        f'[providers.p]\nurl = "{world.server.url}/v1"\n'
+        f'[prices]\n"{priced}" = {{ input = 0, output = 100 }}'
+    )
+    world.panel.usual = lambda call: Answer(usual(call), output_tokens=2000)
+    ask = ["ask", "Why?", "--models", seated, "--json"]
+    assert (world.cli(*ask, "--max-cost", "0.05").code, world.calls()) == (1, [])
+    assert world.cli(*ask).json["usage"]["amount"] == 0.2
+
+
+@pytest.mark.parametrize("name", ["ollama/llama3", "Ollama/llama3", "Codex/gpt-5"])
+def test_a_local_server_or_an_agent_is_never_looked_for_on_openrouter(world, vendors, name):
+    world.set(OPENROUTER_API_KEY=KEY)
+    vendors.down = True  # or its list would refuse the name
+    refused = world.cli("ask", "Why?", "--models", name, "--json").json["error"]
+    assert (refused["code"], vendors.requests) == ("MISSING_KEY", [])
 
 
 def test_the_users_price_seats_and_bills_a_model(user, vendors, new_sonnet):

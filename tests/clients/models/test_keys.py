@@ -53,6 +53,13 @@ def test_the_key_of_your_own_server_goes_to_no_vendor_of_that_name(user, vendors
     assert user.server.listings == []
 
 
+def test_your_own_server_is_tested_under_any_name_that_routes_to_it(user, vendors):
+    user.set(GEMINI_API_KEY=KEY)
+    configure(f'[providers.google]\nurl = "{vendors.url}/v1"\nkey_env = "GEMINI_API_KEY"')
+    assert user.cli("provider", "test", "Gemini").code == 0
+    assert (len(vendors.listings), user.server.listings) == (1, [])
+
+
 def test_a_key_that_cannot_be_checked_is_stored_as_it_is_with_warnings(user, vendors, piped):
     vendors.down, odd = True, "a$HOME#'b\\\\c\"d"
     user.set(OPENROUTER_API_KEY=KEY)
