@@ -70,7 +70,7 @@ def gather(
             from council.inputs.changes import read_change
 
             read_change(source, reading)
-        elif isinstance(source, str | os.PathLike) and _is_folder(source):
+        elif isinstance(source, str | Path) and _is_folder(source):
             read_folder(Path(source), reading)
         else:
             _add_file(source, reading)
@@ -97,7 +97,7 @@ def _add_file(source: _OneFile, reading: Reading) -> None:
     if not (kept := narrowed(file, reading)):
         raise reading.nothing_in(file.name, since)
     path = source.path if isinstance(source, Transcript) else source
-    real = Path(path).resolve() if isinstance(path, str | os.PathLike) and path != STDIN else None
+    real = Path(path).resolve() if isinstance(path, str | Path) and path != STDIN else None
     reading.add(kept, real, missing)
 
 

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from os import PathLike
 from pathlib import Path
 from typing import Literal
 
@@ -28,7 +29,8 @@ Sources = Sequence[Source] | Source
 
 
 def listed(sources: Sources) -> Sequence[Source]:
-    return [sources] if isinstance(sources, Source) else sources
+    given = [sources] if isinstance(sources, Source) else sources
+    return [Path(each) if isinstance(each, PathLike) else each for each in given]
 
 
 class Intake:
@@ -57,9 +59,10 @@ class Intake:
         return self._read(sources, "none")
 
     def _read(self, sources: Sources, pictures: Pictures) -> list[File]:
+        sources = listed(sources)
         gathered = gather(sources, self._encoding, *self._globs, self.limit, pictures)
         self.texts |= {p.hash: p.data for file in gathered.material.files for p in file.pictures}
-        self.changes += [source for source in listed(sources) if isinstance(source, GitChange)]
+        self.changes += [source for source in sources if isinstance(source, GitChange)]
         screened = screen(gathered.material.files, self._policy)
         self.notes += [*gathered.notes, *screened.notes]
         return screened.files
