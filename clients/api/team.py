@@ -1,11 +1,11 @@
 """Fills in, from the team's file, what a review's order leaves unsaid."""
 
-import re
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 from council.activities.providers.hosted import HOSTED, provider_named
-from council.activities.providers.local import LOCAL, is_local
+from council.activities.providers.local import LOCAL, is_local, is_nearby
 from council.clients.orders import Review
 from council.clients.orders.home import Home
 from council.clients.session import Session
@@ -80,12 +80,13 @@ def _given(order: Review, config: Config) -> set[str]:
 
 def _refused(session: Session, config: Config, order: Review, team: TeamSettings) -> dict[str, str]:
     refused = {"secrets": "only you can allow them"} if team.secrets == "allow" else {}
-    saved = config.presets.get(team.council or "")
-    lacks_chair = (team.models or (saved and not saved.chair)) and not (team.chair or order.chair)
-    seated = [*_named(team), *([config.chair] if lacks_chair and config.chair else [])]
-    stays = all(_is_local(name, config) for name in seated)
-    stays = stays and (not team.council or _is_local_preset(team.council, config))
-    if not (order.models or order.council or stays) and _has_local_default(session, config):
+    env, seated = session.settings.env, _named(team)
+    lacks_chair = (team.models or _lacks_chair(team.council, config)) and not team.chair
+    if lacks_chair and config.chair and not (order.chair or _lacks_chair(config.council, config)):
+        seated.append(config.chair)  # who would not have sat with the user's own bench
+    stays = all(_is_local(name, config, env) for name in seated)
+    stays = stays and (not team.council or _is_local_preset(team.council, config, env))
+    if not (order.models or order.council or stays) and _has_local_default(config, env):
         refused |= dict.fromkeys(_BENCH, "your own bench is local")
     if seats_an_agent(team, config):
         refused |= dict.fromkeys(_BENCH, "only you can seat an agent CLI")
@@ -100,28 +101,33 @@ def _named(team: TeamSettings) -> list[str]:
     return list(filter(None, [*team.models, team.chair, team.fallback_chair, team.critic]))
 
 
-def _has_local_default(session: Session, config: Config) -> bool:
+def _lacks_chair(preset: str | None, config: Config) -> bool:
+    return bool((saved := config.presets.get(preset or "")) and not saved.chair)
+
+
+def _has_local_default(config: Config, env: Mapping[str, str]) -> bool:
     if config.council not in (None, "auto"):
-        return _is_local_preset(config.council or "", config)
-    env = session.settings.env  # with no key of a hosted provider, `auto` finds only servers
+        return _is_local_preset(config.council or "", config, env)
+    # With no key of a hosted provider, `auto` finds only servers.
     has_key = any(env.get(name) for hosted in HOSTED.values() for name in hosted.key_envs)
     is_far = any(not is_local(provider) for provider in config.providers.values())
     return not (has_key or is_far or env.get("TEMPORAL_ADDRESS"))
 
 
-def _is_local_preset(name: str, config: Config) -> bool:
+def _is_local_preset(name: str, config: Config, env: Mapping[str, str]) -> bool:
     if saved := config.presets.get(name):
-        return all(_is_local(model, config) for model in filter(None, [*saved.models, saved.chair]))
+        return all(_is_local(m, config, env) for m in filter(None, [*saved.models, saved.chair]))
     return name in ("local", "embedded")
 
 
-def _is_local(model: str, config: Config) -> bool:
+def _is_local(model: str, config: Config, env: Mapping[str, str]) -> bool:
     target = followed(model.partition("#")[0], EMBEDDED | config.targets)
     name, _, model_id = target.partition("/")  # with no id it is a built-in alias, and hosted
     added = config.providers.get(provider := provider_named(name, config.providers))
-    is_near = bool(model_id) and (is_local(added) if added else provider in LOCAL)
-    is_sent_away = any(re.search(SENT_AWAY, pattern) for pattern in model_id.split("|"))
-    return target.startswith(GGUF) or (is_near and not is_sent_away)
+    usual = LOCAL.get(provider)
+    is_near = is_local(added) if added else bool(usual and is_nearby(usual.url(env)))
+    is_sent_away = any(map(SENT_AWAY.search, model_id.split("|")))
+    return target.startswith(GGUF) or (bool(model_id) and is_near and not is_sent_away)
 
 
 def settings_note(name: str, used: dict[str, Any], refused: dict[str, str]) -> Loss:

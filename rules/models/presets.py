@@ -59,11 +59,11 @@ NOTHING_FOUND = {
 }
 
 _SMALLEST_FREE_CONTEXT = 32_000
-SENT_AWAY = r"[:-]cloud$"
+SENT_AWAY = re.compile(r"[:-]cloud$")
 """Ollama lists these as its own, but sends their prompts away."""
 _NO_REVIEWER = re.compile(
     r"embed|rerank|guard|safety|moderation|whisper|minilm|(?<![a-z])(bge|e5|tts|ocr)(?![a-z])"
-    rf"|{SENT_AWAY}",
+    rf"|{SENT_AWAY.pattern}",
     re.IGNORECASE,
 )
 

@@ -2,9 +2,11 @@
 
 import re
 import tomllib
+from pathlib import PurePath
 
 import pytest
 
+from council import Council, Review
 from council.schemas.team import TeamSettings
 from tests.support.branch import Branch, module
 from tests.support.material import noise
@@ -121,11 +123,13 @@ def test_it_moves_no_local_user_to_a_hosted_bench_and_allows_no_secret(world, ch
     [
         'models = ["p/dee", "p/eve"]',  # which would leave the chair to the config
         'council = "other"',
+        'models = ["p/dee", "vllm/eve"]\nchair = "p/spare"',
         'models = ["p/dee", "mistral"]\nchair = "p/spare"',
         'models = ["p/dee", "p/big-v*:671b-cloud|other"]\nchair = "p/spare"',
     ],
 )
 def test_a_bench_that_only_looks_local_is_passed_over(world, team):
+    world.set(VLLM_BASE_URL="https://models.example.invalid/v1")
     configure(
         world,
         'council = "mine"\nchair = "opus"\n[presets.other]\nmodels = ["p/dee", "p/eve"]\n'
@@ -135,6 +139,25 @@ def test_a_bench_that_only_looks_local_is_passed_over(world, team):
     result = branch_with(world, {".council.toml": team}).review(bench=[])
     assert (result.json["bench"], result.json["chair"]) == (["p/ada", "p/bob"], "p/chief")
     assert "your own bench is local" in result.loss("team-settings")["effect"]
+
+
+def test_a_hosted_chair_that_sits_with_your_own_bench_may_sit_with_the_teams(world):
+    world.set(OPENAI_API_KEY="a-key-for-the-scripted-server")
+    configure(
+        world,
+        'council = "mine"\nchair = "openai/chief"\n[presets.mine]\nmodels = ["p/ada", "p/bob"]',
+    )
+    result = branch_with(world, {".council.toml": 'models = ["p/dee", "p/eve"]'}).review(bench=[])
+    assert (result.json["bench"], result.json["chair"]) == (["p/dee", "p/eve"], "openai/chief")
+
+
+async def test_it_counts_for_any_kind_of_path(world):
+    branch_with(world, {".council.toml": 'exclude = ["db/b.py"]', "db/b.py": "HIDDEN = 1\n"})
+    async with Council() as council:
+        order = Review(files=[PurePath("db")], models=["p/ada", "p/bob"], chair="p/chief")
+        await (await council.start(order)).result()
+    prompt = world.calls()[0].prompt
+    assert ("a_3 = BUG" in prompt, "HIDDEN" in prompt) == (True, False)
 
 
 @pytest.mark.parametrize(
