@@ -43,6 +43,8 @@ class Route(Model):
     """Whether first asks carry the reply's JSON Schema too, and not only repairs."""
     price: Price | None = None
     """The dearest rates that a call can be billed at; null when unknown."""
+    priced_as: Omitted[str] = None
+    """The model's id in its provider's list, if the user's price is under that id alone."""
     context: int | None = None
     max_output: int | None = None
     sees_pictures: Omitted[bool] = None

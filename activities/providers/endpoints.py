@@ -306,7 +306,9 @@ class Directory:
         openrouter = self._hosted["openrouter"]
         if not (openrouter.key and endpoint.vendor in RESOLD_AT_COST):
             return None
-        return self.public() if "openrouter" in self._added else openrouter  # the key may be theirs
+        own = self._added.get("openrouter", openrouter)  # whose key this may be
+        is_same_server = place_of(own.address) == place_of(openrouter.address)
+        return openrouter if is_same_server else self.public()
 
     def public(self) -> Endpoint:
         """OpenRouter shows its list to anyone."""
@@ -343,7 +345,7 @@ class Directory:
         add = f"add a server with `council provider add {name} --url URL`"
         if vendor in LOCAL:  # whoever names one means the material to stay at home
             message = f"No server named {vendor} is set up or looked for here."
-            raise CouncilError("MISSING_KEY", message, f"Unset COUNCIL_DISCOVER, or {add}.")
+            raise CouncilError("MISSING_KEY", message, f"To use one, {add}.")
         direct = self._hosted.get(vendor) if via != "openrouter" else None
         if vendor == "openrouter" or (direct and direct.key):
             return self.named(vendor, hosted=True), model_id

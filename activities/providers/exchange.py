@@ -151,6 +151,7 @@ class _Exchange:
             turned_away=self._did_no_work(stream),
             at=self._at,
             routed=settings.route.price,
+            priced_as=settings.route.priced_as,
         )
         line = self._masker.line
         return Reply(

@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from functools import cache
-from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 from council.activities.providers import loose
@@ -66,7 +65,7 @@ def listed_price(pricing: dict[str, Any]) -> Price | None:
 def completed(endpoint: Endpoint, listed: ModelInfo, called: str = "") -> ModelInfo:
     """Add what the user's config or the price table knows to what the provider's list said.
 
-    `called` is the id that calls will name, and so be billed by, where the list has another."""
+    `called` is the id that calls will name, where the list has another."""
     price, context = listed.price, listed.context
     # The list's own word stands, even when it says that the price is variable.
     list_is_silent = "price" not in listed.model_fields_set
@@ -88,7 +87,7 @@ def completed(endpoint: Endpoint, listed: ModelInfo, called: str = "") -> ModelI
         if endpoint.name == "openai" and model.id == listed.id:
             context = context or model.context_window
         price = _dearest(model) if list_is_silent else price
-    if own := _own_price(endpoint, called or listed.id, listed.id):
+    if own := own_price(endpoint, called) or own_price(endpoint, listed.id):
         price = Price(input=max(own.input, _write_rate(own)), output=own.output)
     return listed.model_copy(update={"price": price, "context": context})
 
@@ -107,11 +106,10 @@ def usage_of(
     turned_away: bool,
     at: datetime,
     routed: Price | None = None,
+    priced_as: str | None = None,
 ) -> Usage:
     """`routed` is the price that the call was reserved at, which a list may have given."""
-    tokens, config = stream.tokens, endpoint.config
-    names = () if config else (stream.model or model_id, model_id)
-    own = _own_price(endpoint, model_id, *names)
+    tokens, config, own = stream.tokens, endpoint.config, own_price(endpoint, priced_as or model_id)
     # A gateway reports 0 for a model whose price it does not know.
     if stream.cost or (stream.cost is not None and not endpoint.cloud):
         return Usage(tokens=tokens, cost=Cost(amount=stream.cost, source="reported"))
@@ -123,6 +121,7 @@ def usage_of(
         return UNBILLED
     amount = None
     if tokens and stream.tokens_final:
+        names = () if config else (stream.model or model_id, model_id)
         found = next(filter(None, (_find(endpoint.name, name) for name in names)), None)
         if config and _has_no_rates(config):
             # Only if the route's price is the table's too, and not one that a list gave.
@@ -146,10 +145,9 @@ def undated(model_id: str) -> str:
     return re.sub(r"-(\d{8}|\d{4}-\d\d-\d\d)$", "", model_id)
 
 
-def _own_price(endpoint: Endpoint, *ids: str) -> ModelPrice | None:
-    """Under the first of a model's ids that has one, the exact spellings first."""
-    others = ((undated(each), each.removesuffix(":latest"), f"{each}:latest") for each in ids)
-    return next(filter(None, map(endpoint.prices.get, chain(ids, *others))), None)
+def own_price(endpoint: Endpoint, model_id: str) -> ModelPrice | None:
+    names = model_id, undated(model_id), model_id.removesuffix(":latest"), f"{model_id}:latest"
+    return next(filter(None, map(endpoint.prices.get, names)), None)
 
 
 def _write_rate(price: ModelPrice) -> float:

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Mapping
 from contextlib import suppress
 from difflib import get_close_matches
+from functools import partial
 
 from council.activities.providers import own_models, pricing
 from council.activities.providers.agents.installed import Installed
@@ -11,9 +12,11 @@ from council.activities.providers.catalogue import Catalogue
 from council.activities.providers.clouds import has_list
 from council.activities.providers.endpoints import Directory, Endpoint
 from council.activities.providers.listing import Listing, find
+from council.activities.providers.local import is_local
 from council.activities.providers.masking import Masker
 from council.rules.calls.agents import names_agent
 from council.rules.models.aliases import BUILT_IN, GGUF, Family, expand
+from council.rules.models.presets import SENT_AWAY
 from council.rules.text.printable import one_line
 from council.schemas.calls import Route
 from council.schemas.errors import CouncilError
@@ -76,7 +79,7 @@ class Router:
         if (info := self._described(endpoint, listed, model_id)).price is None and validate:
             await self._fetch_resale_prices(endpoint)
             info = self._described(endpoint, listed, model_id)
-        config = endpoint.config
+        config, own_price = endpoint.config, partial(pricing.own_price, endpoint)
         return Route(
             model=model,
             provider=endpoint.name,
@@ -85,6 +88,7 @@ class Router:
             cloud=endpoint.cloud is not None,
             always_structured=bool(config and config.structured_output and not config.is_cloud),
             price=info.price,
+            priced_as=listed.id if own_price(listed.id) and not own_price(model_id) else None,
             context=info.context,
             max_output=info.max_output,
             sees_pictures=info.sees_pictures,
@@ -93,6 +97,13 @@ class Router:
     def unchecked(self, route: Route) -> str | None:
         """Why `route` could not be checked against its provider's list, if it could not."""
         return self._unchecked.get((route.provider, route.model_id))
+
+    def stays_local(self, route: Route) -> bool:
+        """Whether its calls keep to the user's machine or network."""
+        if route.hosted or SENT_AWAY.search(route.model_id):
+            return False
+        is_file = route.provider == own_models.PROVIDER
+        return is_file or is_local(self._directory.named(route.provider, hosted=False).config)
 
     def newest(self, alias: str, via: Gateway | None = None, *, priced: bool = False) -> str | None:
         """The full name of a built-in family's newest model, by the lists already fetched.

@@ -7,7 +7,6 @@ from council.activities.providers.endpoints import Directory
 from council.activities.providers.pricing import usage_of
 from council.activities.providers.wires.decoder import Stream
 from council.clients.scripted.server import Answer, Raw
-from council.schemas.config import ModelPrice
 from council.schemas.usage import Cost, Price, Tokens
 from tests.activities.providers.kit import KEY, MODELS, call, delta, ended, error, sse
 
@@ -133,16 +132,6 @@ async def test_an_added_provider_is_billed_at_its_configured_price(bench):
 async def test_a_silently_cut_prompt_shows_in_the_count(bench):
     reply = await bench.ask("local/m", Answer("Yes", input_tokens=2048), prefix="word " * 20_000)
     assert reply.usage.tokens.input == 2048
-
-
-def test_the_users_price_counts_for_the_dated_model_that_answered():
-    prices = {"anthropic/claude-haiku-4-5-20251001": ModelPrice(input=0, output=100)}
-    endpoint = Directory({}, {"ANTHROPIC_API_KEY": KEY}, prices).named("anthropic")
-    stream = Stream(
-        tokens=Tokens(output=2000), tokens_final=True, model="claude-haiku-4-5-20251001"
-    )
-    usage = usage_of(endpoint, "claude-haiku-4-5", stream, turned_away=False, at=datetime.now(UTC))
-    assert usage.cost.amount == 0.2
 
 
 def test_deepseek_is_priced_by_the_hour_of_the_call():

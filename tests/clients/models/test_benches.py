@@ -1,10 +1,17 @@
+import asyncio
+from contextlib import aclosing
+
 import pytest
 
+from council.activities.preflight import preflight
+from council.activities.providers.gateway import Gateway
 from council.clients.api.council import Council
 from council.clients.models.bench import choose_bench
 from council.clients.orders import Review
 from council.clients.scripted.server import Answer, ScriptedServer
 from council.rules.models.presets import EMBEDDED
+from council.schemas.config import ProviderConfig
+from council.schemas.events import RunStarted
 from tests.support.panel import usual
 from tests.support.vendors import ANTHROPIC, KEY, OPENROUTER, configure, discover
 
@@ -265,6 +272,14 @@ def test_the_key_of_your_own_openrouter_stays_with_it(user, vendors, new_sonnet)
     assert not any("relay-key" in str(each.headers) for each in vendors.listings)
 
 
+def test_a_relay_that_stands_for_openrouter_gets_its_key(user, vendors, new_sonnet):
+    user.set(OPENROUTER_API_KEY=KEY)
+    configure(f'[providers.openrouter]\nurl = "{vendors.url}/v1"\nkey_env = "OPENROUTER_API_KEY"')
+    assert plan(user, "--models", f"{new_sonnet},haiku", "--chair", "opus").code == 0
+    asked = [each for each in vendors.listings if each.wire != "anthropic"]
+    assert {each.headers.get("authorization") for each in asked} == {f"Bearer {KEY}"}
+
+
 def test_a_price_counts_with_its_provider_in_capitals(user, new_sonnet):
     configure('[prices]\n"Anthropic/claude-sonnet-9-1" = { input = 7, output = 9 }')
     prices = {route["model"]: route["price"] for route in plan(user).json["routes"]}
@@ -289,17 +304,20 @@ def test_the_price_of_your_own_server_is_not_the_vendors_of_that_name(user):
         ("p/ada", "p/ada:latest"),
         ("p/ada:latest", "p/ada"),
         ("p/bob-newest", "p/bob-newest"),
+        ("p/bob-2411", "p/bob-newest"),
+        ("anthropic/claude-haiku-4-5-20251001", "anthropic/claude-haiku-4-5"),
     ],
 )
-def test_a_price_bounds_and_bills_a_model_under_each_of_its_ids(world, priced, seated):
+def test_a_price_bounds_and_bills_a_model_under_each_of_its_ids(world, vendors, priced, seated):
     world.server.models = {"ada:latest": {}, "bob-2411": {"aliases": ["bob-newest"]}}
+    world.set(ANTHROPIC_API_KEY=KEY)
     configure(
-        f'[providers.p]\nurl = "{world.server.url}/v1"\n'
+        f'[providers.p]\nurl = "{world.server.url}/v1"\ninput_price = 1\noutput_price = 1\n'
         f'[prices]\n"{priced}" = {{ input = 0, output = 100 }}'
     )
     world.panel.usual = lambda call: Answer(usual(call), output_tokens=2000)
     ask = ["ask", "Why?", "--models", seated, "--json"]
-    assert (world.cli(*ask, "--max-cost", "0.05").code, world.calls()) == (1, [])
+    assert (world.cli(*ask, "--max-cost", "0.05").code, world.calls() + vendors.requests) == (1, [])
     assert world.cli(*ask).json["usage"]["amount"] == 0.2
 
 
@@ -309,6 +327,25 @@ def test_a_local_server_or_an_agent_is_never_looked_for_on_openrouter(world, ven
     vendors.down = True  # or its list would refuse the name
     refused = world.cli("ask", "Why?", "--models", name, "--json").json["error"]
     assert (refused["code"], vendors.requests) == ("MISSING_KEY", [])
+
+
+@pytest.mark.parametrize(
+    ("spare", "sits"), [("near/spare", True), ("far/spare", False), ("p/spare:cloud", False)]
+)
+async def test_the_ledgers_chair_takes_nothing_away_from_a_local_bench(world, spare, sits):
+    await asyncio.to_thread(world.finish, world.spawn("ask", "Why?", "--model", "p/ada"))
+    ((body,),) = world.sql("SELECT body FROM events WHERE kind = 'run-started'")
+    request = RunStarted.model_validate_json(body).request
+    options = request.options.model_copy(update={"validate_models": False})
+    request = request.model_copy(update={"ledger_chair": spare, "options": options})
+    urls = {
+        "p": world.server.url,
+        "near": world.server.url,
+        "far": "https://models.example.invalid",
+    }
+    servers = {name: ProviderConfig(url=f"{url}/v1") for name, url in urls.items()}
+    async with aclosing(Gateway(servers, {"COUNCIL_DISCOVER": "0"})) as gateway:
+        assert (spare in (await preflight(gateway, request)).routes) == sits
 
 
 def test_the_users_price_seats_and_bills_a_model(user, vendors, new_sonnet):
