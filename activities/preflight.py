@@ -59,8 +59,8 @@ async def preflight(
         elif model in named or not isinstance(route, CouncilError):
             raise route
     spare = None if kept else routes.get(request.ledger_chair or "")
-    is_local = spare and all(gateway.stays_local(routes[model]) for model in named)
-    if spare and is_local and not gateway.stays_local(spare):
+    is_local = gateway.stays_local
+    if spare and not is_local(spare) and all(is_local(routes[model]) for model in named):
         del routes[spare.model]  # nobody asked for it
     unchecked = {routes[model].provider: gateway.unchecked(routes[model]) for model in named}
     losses = [_unchecked(provider, why) for provider, why in unchecked.items() if why]

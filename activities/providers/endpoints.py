@@ -282,10 +282,11 @@ class Directory:
             for name, url in usual_servers(env).items()
         }
         for model, price in prices.items():
-            name, _, model_id = model.partition("/")
+            typed, _, model_id = model.partition("/")
+            name = provider_named(typed, added)
             for known in (self._hosted, self._added, self._presumed):
-                if found := known.get(provider_named(name, added)):
-                    known[found.name] = replace(found, prices={**found.prices, model_id: price})
+                if found := known.get(name):
+                    known[name] = replace(found, prices={**found.prices, model_id: price})
         self._servers = self._presumed | self._added
         self._via = value("COUNCIL_GATEWAY") or "auto"
 
@@ -340,7 +341,7 @@ class Directory:
                 "`council provider list` shows the providers.",
             )
         if (own := provider_named(name, self._servers)) in self._servers:
-            return self.named(own), model_id
+            return self.named(own, hosted=False), model_id
         vendor, via = vendor_of(name), via or self._default_via()
         add = f"add a server with `council provider add {name} --url URL`"
         if vendor in LOCAL:  # whoever names one means the material to stay at home

@@ -62,10 +62,10 @@ def listed_price(pricing: dict[str, Any]) -> Price | None:
     )
 
 
-def completed(endpoint: Endpoint, listed: ModelInfo, called: str = "") -> ModelInfo:
+def completed(endpoint: Endpoint, listed: ModelInfo, price_id: str = "") -> ModelInfo:
     """Add what the user's config or the price table knows to what the provider's list said.
 
-    `called` is the id that calls will name, where the list has another."""
+    The user's price is looked for under `price_id`, and by default under the list's id."""
     price, context = listed.price, listed.context
     # The list's own word stands, even when it says that the price is variable.
     list_is_silent = "price" not in listed.model_fields_set
@@ -87,7 +87,7 @@ def completed(endpoint: Endpoint, listed: ModelInfo, called: str = "") -> ModelI
         if endpoint.name == "openai" and model.id == listed.id:
             context = context or model.context_window
         price = _dearest(model) if list_is_silent else price
-    if own := own_price(endpoint, called) or own_price(endpoint, listed.id):
+    if own := _own_price(endpoint, price_id or listed.id):
         price = Price(input=max(own.input, _write_rate(own)), output=own.output)
     return listed.model_copy(update={"price": price, "context": context})
 
@@ -109,7 +109,8 @@ def usage_of(
     priced_as: str | None = None,
 ) -> Usage:
     """`routed` is the price that the call was reserved at, which a list may have given."""
-    tokens, config, own = stream.tokens, endpoint.config, own_price(endpoint, priced_as or model_id)
+    tokens, config = stream.tokens, endpoint.config
+    own = _own_price(endpoint, priced_as or model_id)
     # A gateway reports 0 for a model whose price it does not know.
     if stream.cost or (stream.cost is not None and not endpoint.cloud):
         return Usage(tokens=tokens, cost=Cost(amount=stream.cost, source="reported"))
@@ -145,7 +146,13 @@ def undated(model_id: str) -> str:
     return re.sub(r"-(\d{8}|\d{4}-\d\d-\d\d)$", "", model_id)
 
 
-def own_price(endpoint: Endpoint, model_id: str) -> ModelPrice | None:
+def priced_as(endpoint: Endpoint, model_id: str, listed_id: str) -> str | None:
+    """The list's id for a model, if the user's price is under that id alone."""
+    is_only_there = _own_price(endpoint, listed_id) and not _own_price(endpoint, model_id)
+    return listed_id if is_only_there else None
+
+
+def _own_price(endpoint: Endpoint, model_id: str) -> ModelPrice | None:
     names = model_id, undated(model_id), model_id.removesuffix(":latest"), f"{model_id}:latest"
     return next(filter(None, map(endpoint.prices.get, names)), None)
 

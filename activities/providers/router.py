@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import Mapping
 from contextlib import suppress
 from difflib import get_close_matches
-from functools import partial
 
 from council.activities.providers import own_models, pricing
 from council.activities.providers.agents.installed import Installed
@@ -76,10 +75,12 @@ class Router:
                 listed = await self._check(endpoint, model, target, model_id)
         await load_prices(endpoint)
         listed = listed or ModelInfo(id=model_id)
-        if (info := self._described(endpoint, listed, model_id)).price is None and validate:
+        priced_as = pricing.priced_as(endpoint, model_id, listed.id)
+        price_id = priced_as or model_id  # the one that its calls are billed by
+        if (info := self._described(endpoint, listed, price_id)).price is None and validate:
             await self._fetch_resale_prices(endpoint)
-            info = self._described(endpoint, listed, model_id)
-        config, own_price = endpoint.config, partial(pricing.own_price, endpoint)
+            info = self._described(endpoint, listed, price_id)
+        config = endpoint.config
         return Route(
             model=model,
             provider=endpoint.name,
@@ -88,7 +89,7 @@ class Router:
             cloud=endpoint.cloud is not None,
             always_structured=bool(config and config.structured_output and not config.is_cloud),
             price=info.price,
-            priced_as=listed.id if own_price(listed.id) and not own_price(model_id) else None,
+            priced_as=priced_as,
             context=info.context,
             max_output=info.max_output,
             sees_pictures=info.sees_pictures,
@@ -137,9 +138,9 @@ class Router:
         newest = family.newest(listing.values(), prefix)
         return newest is None or newest != find(endpoint, listing, route.model_id)
 
-    def _described(self, endpoint: Endpoint, listed: ModelInfo, called: str = "") -> ModelInfo:
+    def _described(self, endpoint: Endpoint, listed: ModelInfo, price_id: str = "") -> ModelInfo:
         """With all that is known of its price and context. It fetches nothing."""
-        info = pricing.completed(endpoint, listed, called)
+        info = pricing.completed(endpoint, listed, price_id)
         reseller = None if info.price else self._directory.reseller(endpoint)
         if copy := reseller and self._catalogue.copy(reseller):
             price = pricing.resale_price(endpoint.name, info.id, copy.listing)

@@ -9,7 +9,7 @@ from council.clients.api.run import Run
 from council.clients.orders import Review
 from council.projections.view import RunView
 from council.rules.chat.history import marked
-from council.rules.losses.leg_losses import inherited
+from council.rules.losses.leg_losses import inherited, what_was_lost
 from council.rules.models.aliases import GGUF
 from council.rules.money.spend import format_dollars
 from council.rules.text.printable import one_line
@@ -85,14 +85,14 @@ def _review_of_last_answer(chat: Chat, models: list[str]) -> Review:
 
 def verdict_of(view: RunView, report: Verdict, end: RunDocument) -> str:
     chair = report.run.chair.synthesis if report.run and report.run.chair else ""
-    lines = [*(f"Lost: {what}" for what in _lost(end)), view.headline(), chair, *view.highlights()]
-    return "\n".join(filter(None, lines))
+    lost = [f"Lost: {what}" for what in what_was_lost(end.degrades)]
+    return "\n".join(filter(None, [*lost, view.headline(), chair, *view.highlights()]))
 
 
 async def tell_verdict(chat: Chat, end: RunDocument, verdict: str) -> list[Loss]:
     """Returns what the chat has lost."""
-    run_id = end.run_id
-    lost = [inherited(f"Council {run_id}", theirs)] if (theirs := _lost(end)) else []
+    run_id, theirs = end.run_id, what_was_lost(end.degrades)
+    lost = [inherited(f"Council {run_id}", theirs)] if theirs else []
     convened = chat.log.convening(run_id).number
     question = one_line(_last_answered(chat, convened).said, 80)  # others may have come since
     name = f"a council's review of the answer to: {question}"
@@ -121,10 +121,6 @@ def _last_answered(chat: Chat, up_to: int) -> ChatTurn:
         if turn.number <= up_to and any(reply.text for reply in turn.replies):
             return turn
     raise CouncilError("BAD_ARGS", "There is no answer to review.", "Ask something first.")
-
-
-def _lost(end: RunDocument) -> list[str]:
-    return [loss.what for loss in end.degrades if loss.kind == "degrade"]
 
 
 def _no_verdict(run_id: str, why: str) -> Loss:

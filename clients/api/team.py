@@ -80,11 +80,8 @@ def _given(order: Review, config: Config) -> set[str]:
 
 def _refused(session: Session, config: Config, order: Review, team: TeamSettings) -> dict[str, str]:
     refused = {"secrets": "only you can allow them"} if team.secrets == "allow" else {}
-    env, seated = session.settings.env, _named(team)
-    lacks_chair = (team.models or _lacks_chair(team.council, config)) and not team.chair
-    if lacks_chair and config.chair and not (order.chair or _lacks_chair(config.council, config)):
-        seated.append(config.chair)  # who would not have sat with the user's own bench
-    stays = all(_is_local(name, config, env) for name in seated)
+    env = session.settings.env
+    stays = all(_is_local(name, config, env) for name in _brought_in(team, config, order))
     stays = stays and (not team.council or _is_local_preset(team.council, config, env))
     if not (order.models or order.council or stays) and _has_local_default(config, env):
         refused |= dict.fromkeys(_BENCH, "your own bench is local")
@@ -99,6 +96,15 @@ def seats_an_agent(team: TeamSettings, config: Config) -> bool:
 
 def _named(team: TeamSettings) -> list[str]:
     return list(filter(None, [*team.models, team.chair, team.fallback_chair, team.critic]))
+
+
+def _brought_in(team: TeamSettings, config: Config, order: Review) -> list[str]:
+    """The file's models, and the config's chair if it would not sit with the user's own bench."""
+    has_chair = team.chair or order.chair
+    needs_chair = not has_chair and (team.models or _lacks_chair(team.council, config))
+    if config.chair and needs_chair and not _lacks_chair(config.council, config):
+        return [*_named(team), config.chair]
+    return _named(team)
 
 
 def _lacks_chair(preset: str | None, config: Config) -> bool:

@@ -6,7 +6,7 @@ from council.clients.orders.base import Draft, Intake, Order, Sources, title_of_
 from council.projections.state import RunState
 from council.projections.view import RunView
 from council.projections.views import open_view
-from council.rules.losses.leg_losses import inherited
+from council.rules.losses.leg_losses import inherited, what_was_lost
 from council.rules.models.seats import bench_model, seat_models
 from council.rules.models.settings import CHAIR_WORD
 from council.rules.pictures import pictures_in
@@ -100,7 +100,7 @@ class FollowUp(Order):
                 f"Run {self.earlier} has no final answer to go on from.",
                 "Start afresh with `council ask`.",
             )
-        if lost := [loss.what for loss in view.state.losses if loss.kind == "degrade"]:
+        if lost := what_was_lost(view.state.losses):
             intake.notes.append(inherited(f"Run {self.earlier}, which this goes on from,", lost))
         told = request.spec.decisions if isinstance(request.spec, AnswersSpec) else None
         if (news := told_decisions(store, view, intake, told)) and text_hash(news) != told:

@@ -10,7 +10,7 @@ from council.projections.review.view import ReviewView
 from council.projections.view import RunView
 from council.projections.views import open_view
 from council.rules.chat.history import spoken
-from council.rules.losses.leg_losses import inherited
+from council.rules.losses.leg_losses import inherited, what_was_lost
 from council.rules.models.seats import seat_models
 from council.rules.money.sizes import size_of
 from council.rules.prompts import render
@@ -56,7 +56,7 @@ class NewChat(Order):
         spec = spec.model_copy(
             update={"about": self.about, "thread": self._thread(store, view, intake)}
         )
-        if lost := [loss.what for loss in view.state.losses if loss.kind == "degrade"]:
+        if lost := what_was_lost(view.state.losses):
             intake.notes.append(inherited(f"Run {self.about}, which this is about,", lost))
         subject = f"Chat about {f'{self.finding} of ' * bool(self.finding)}{view.title}"
         return Draft(

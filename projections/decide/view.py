@@ -8,6 +8,7 @@ from council.projections.reports.sheet import Head, Item, Section
 from council.projections.sheet_view import SheetView
 from council.projections.view import Page
 from council.rules.decide import record
+from council.rules.losses.leg_losses import what_was_lost
 from council.rules.text.printable import one_line, plural
 from council.schemas.decide import CONFIDENCES, Agreement, DecideResult, Decision, Tie, Voiced
 from council.schemas.events import Event, PrecedentRecorded, stamp
@@ -55,7 +56,7 @@ class DecideView(SheetView):
             key=spec.key,
             question=result.question,
             approved_by=approver,
-            losses=[loss.what for loss in result.degrades if loss.kind == "degrade"],
+            losses=what_was_lost(result.degrades),
         )
         return [PrecedentRecorded(**stamp(result.run_id, end.ts, "precedent"), precedent=precedent)]
 

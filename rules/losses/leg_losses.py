@@ -1,6 +1,6 @@
 """Turns a leg's outcome into losses and errors."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from council.rules.models.seats import bench_model
@@ -113,6 +113,10 @@ def handed_over(failed: LegOutcome, then: LegOutcome, loss_policy: LossPolicy) -
         why=_cause(failed),
         effect="It was asked once more." if same else f"{then.model} was asked in its place.",
     )
+
+
+def what_was_lost(losses: Iterable[Loss]) -> list[str]:
+    return [loss.what for loss in losses if loss.kind == "degrade"]
 
 
 def inherited(whose: str, lost: Sequence[str], remedy: str | None = None) -> Loss:
