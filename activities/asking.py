@@ -175,6 +175,8 @@ class Asker:
     async def _pursue(
         self, ask: AskJob, contract: Contract[Any], since: float, stop: "asyncio.Future[Fault]"
     ) -> _Outcome:
+        if ask.budget:
+            ask = ask.model_copy(update={"route": await self._gateway.repriced(ask.route)})
         prompt: Prompt | None = None
         watched, unrenewed, waited = None, 0.0, 0.0
         while True:

@@ -4,10 +4,13 @@ import threading
 import pytest
 
 from council.clients.scripted.server import Answer
+from tests.support.holding import held
 from tests.support.panel import refusal, usual
+from tests.support.vendors import KEY, configure
 from tests.support.world import BENCH, wait_for
 
 PRICES = {"input_price": 3, "output_price": 15}
+HAIKU = "anthropic/claude-haiku-4-5"
 
 
 def greedy(request):
@@ -69,6 +72,35 @@ def test_the_cap_is_lowered_so_that_the_worst_case_fits_also_across_a_crash(worl
     assert (result.code, len(world.calls())) == (0, 8)
     assert billed(world.calls()) <= 0.8
     assert all(2048 <= request.max_tokens < 8192 for request in world.calls()[:3])
+
+
+@pytest.mark.parametrize(
+    ("model", "before", "after"),
+    [
+        ("p/ada", "", "input_price = 0\noutput_price = 90"),
+        ("p/ada", "input_price = 0\noutput_price = 1", "input_price = 0\noutput_price = 90"),
+        ("p/ada", "", '[prices]\n"p/ada" = { input = 0, output = 90 }'),
+        (HAIKU, f'[prices]\n"{HAIKU}" = {{ input = 0, output = 0.01 }}', ""),
+    ],
+    ids=["was free", "server's rates", "own price", "back to the table"],
+)
+def test_a_price_raised_before_a_resume_cannot_pass_the_ceiling(
+    world, monkeypatch, model, before, after
+):
+    monkeypatch.setattr(world.server, "models", ["ada", "claude-haiku-4-5"])
+    server = f'[providers.p]\nurl = "{world.server.url}/v1"\n'
+    world.set(ANTHROPIC_API_KEY=KEY)
+    configure(server + before)
+    world.panel.always("*", "*", greedy)
+    held(world, model.partition("/")[2], "answer")
+    ceiling = 0.02 if model == HAIKU else 0.3
+    process = world.spawn("ask", "Why?", "--model", model, "--max-cost", ceiling)
+    wait_for(world.calls)
+    process.kill()
+    world.finish(process)
+    configure(server + after)
+    result = world.cli("resume", "--json")
+    assert result.code == 0 and ceiling / 2 < result.json["usage"]["amount"] <= ceiling
 
 
 @pytest.mark.parametrize(
