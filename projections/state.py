@@ -167,6 +167,9 @@ def fold(events: Iterable[e.Event], *, lacks_texts: bool = False) -> RunState:
         others = (loss for loss in state.losses if loss.channel != INCOMPLETE.channel)
         state.losses = [INCOMPLETE, *others]
         state.end = state.end and degraded(state.end)
+    for name, stage in state.stages.items():
+        if state.end and stage.status == "running":  # as after an abort by force
+            state.stages[name] = stage.model_copy(update={"status": "failed"})
     return state
 
 

@@ -64,7 +64,7 @@ def rail(look: Look, names: Names) -> list[Stop]:
         own = [seat for seat in seats if seat.row.stage == stage.name]
         status: str = stage.status
         if status == "running" and look.document.status != "running":
-            status = "failed" if state.end else "paused"
+            status = "paused"
         heard = sum(seat.row.status == "complete" for seat in own)
         told = [f"{heard} of {len(own)}"] if own else []
         if status == "skipped":

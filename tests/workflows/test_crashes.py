@@ -173,6 +173,7 @@ def test_an_abort_that_can_host_no_worker_leaves_no_seat_running(world):
     statuses = {leg["seat"]: leg["status"] for leg in aborted["legs"]}
     assert (aborted["status"], statuses["p/cyd"]) == ("aborted", "cancelled")
     assert "running" not in statuses.values()
+    assert [stage["status"] for stage in aborted["stages"]] == ["failed"]
 
 
 def test_aborting_a_paused_run_starts_no_call(world):
