@@ -1,6 +1,7 @@
 """Finds a route for every model, and refuses what cannot work, before anything is spent."""
 
 import asyncio
+import re
 from functools import partial
 
 from council.activities.providers.gateway import Gateway
@@ -143,7 +144,7 @@ def _identity(route: Route) -> tuple[str, str]:
     """Its maker and model, however a provider spells them."""
     name = route.model_id if route.provider == "openrouter" else route.full_name
     maker, _, model_id = name.partition("/")
-    return vendor_of(maker), undated(model_id).lower().replace(".", "-")
+    return vendor_of(maker), re.sub("[-:]latest$", "", undated(model_id).lower()).replace(".", "-")
 
 
 def _is_removed(gateway: Gateway, route: Route) -> bool:

@@ -29,7 +29,7 @@ Sources = Sequence[Source] | Source
 
 
 def listed(sources: Sources) -> Sequence[Source]:
-    given = [sources] if isinstance(sources, Source) else sources
+    given = [sources] if isinstance(sources, Source | PathLike) else sources
     return [Path(each) if isinstance(each, PathLike) else each for each in given]
 
 

@@ -151,10 +151,11 @@ def test_a_hosted_chair_that_sits_with_your_own_bench_may_sit_with_the_teams(wor
     assert (result.json["bench"], result.json["chair"]) == (["p/dee", "p/eve"], "openai/chief")
 
 
-async def test_it_counts_for_any_kind_of_path(world):
+@pytest.mark.parametrize("files", [[PurePath("db")], PurePath("db")], ids=["listed", "alone"])
+async def test_it_counts_for_any_kind_of_path(world, files):
     branch_with(world, {".council.toml": 'exclude = ["db/b.py"]', "db/b.py": "HIDDEN = 1\n"})
     async with Council() as council:
-        order = Review(files=[PurePath("db")], models=["p/ada", "p/bob"], chair="p/chief")
+        order = Review(files=files, models=["p/ada", "p/bob"], chair="p/chief")
         await (await council.start(order)).result()
     prompt = world.calls()[0].prompt
     assert ("a_3 = BUG" in prompt, "HIDDEN" in prompt) == (True, False)

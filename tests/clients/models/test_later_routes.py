@@ -203,8 +203,9 @@ def test_a_chat_keeps_to_your_own_relay_under_a_models_other_name(world, vendors
     assert vendors.requests == []
 
 
-@pytest.mark.parametrize("own", ["claude-sonnet-5-5", "claude-sonnet-5-5-20260101"])
-def test_a_model_is_known_under_its_makers_other_spelling(world, vendors, monkeypatch, own):
+@pytest.mark.parametrize("ending", ["", "-20260101", "@20260101", "-latest", ":latest"])
+def test_a_model_is_known_under_its_makers_other_spelling(world, vendors, monkeypatch, ending):
+    own = f"claude-sonnet-5-5{ending}"
     monkeypatch.setattr(world.server, "models", [own])
     configure(servers(world, "anthropic"))
     thread = chat_id(chat(world, ["One"], "--model", f"anthropic/{own}"))
