@@ -1,4 +1,5 @@
 import re
+import signal
 import threading
 
 import pytest
@@ -101,6 +102,21 @@ def test_a_price_raised_before_a_resume_cannot_pass_the_ceiling(
     configure(server + after)
     result = world.cli("resume", "--json")
     assert result.code == 0 and ceiling / 2 < result.json["usage"]["amount"] <= ceiling
+
+
+def test_a_worker_with_dearer_prices_cannot_pass_the_ceiling(world, hire):
+    (dear := world.path / "dear").mkdir()
+    rates = "input_price = 0\noutput_price = 90"
+    (dear / "config.toml").write_text(f'[providers.p]\nurl = "{world.server.url}/v1"\n{rates}')
+    world.panel.always("*", "*", greedy)
+    held(world, "ada", "answer")
+    first = hire("--drain", 0)
+    process = world.spawn("ask", "Why?", "--model", "p/ada", "--max-cost", 0.3, "--json")
+    wait_for(world.calls)
+    first.stop(signal.SIGINT)
+    hire(COUNCIL_HOME=str(dear))
+    result = world.finish(process)
+    assert result.code == 0 and 0.15 < result.json["usage"]["amount"] <= 0.3
 
 
 @pytest.mark.parametrize(
