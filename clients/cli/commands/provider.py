@@ -7,6 +7,7 @@ from cyclopts import App, Parameter
 from pydantic import ValidationError
 
 from council.activities.providers.clouds import CLOUDS, has_list, usual_settings
+from council.activities.providers.hosted import HOSTED
 from council.activities.providers.local import LOCAL, LocalKind, is_local
 from council.clients.cli.output import Json, emit, say, table
 from council.rules.text.printable import plural
@@ -201,6 +202,9 @@ def _advise(name: str, provider: ProviderConfig, settings: Settings) -> None:
         say("It has no list of its models. Name yours with --deployment NAME[=MODEL].")
     if not provider.is_cloud and provider.input_price is None and not is_local(provider):
         say("Unless its list prices them, its calls count as free. If not, use --preset gateway.")
+    for vendor, hosted in HOSTED.items():
+        if provider.key_env in hosted.key_envs and vendor != name:
+            say(f"{vendor} is sent {provider.key_env} too. For another key, name another variable.")
     try:
         endpoint.check()
     except CouncilError as error:

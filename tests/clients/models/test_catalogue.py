@@ -1,5 +1,7 @@
 import json
 
+import pytest
+
 from tests.support.vendors import KEY, configure
 
 NAMED = ["run", "plan.md", "--dry-run", "--json", "--chair", "opus", "--models"]
@@ -136,3 +138,16 @@ def test_a_preset_gives_a_server_its_name_and_address(user):
     assert user.server.url in user.cli("provider", "add", "--preset", "ollama").out
     assert "ollama/ada" in user.cli("models").out
     assert "needs a name and a URL" in user.cli("provider", "add", "mine").err
+
+
+@pytest.mark.parametrize(
+    ("name", "variable", "is_shared"),
+    [
+        ("relay", "GEMINI_API_KEY", True),
+        ("relay", "MINE", False),
+        ("google", "GEMINI_API_KEY", False),
+    ],
+)
+def test_a_key_that_a_vendor_would_get_too_is_pointed_out(user, name, variable, is_shared):
+    added = user.cli("provider", "add", name, "--url", user.server.url, "--key-env", variable)
+    assert (added.code, f"google is sent {variable} too" in added.out) == (0, is_shared)
