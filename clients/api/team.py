@@ -1,18 +1,15 @@
 """Fills in, from the team's file, what a review's order leaves unsaid."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from council.activities.providers.hosted import HOSTED, provider_named
-from council.activities.providers.local import LOCAL, is_local, is_nearby
+from council.clients.api.own_bench import OwnBench, named_by
 from council.clients.orders import Review
 from council.clients.orders.home import Home
 from council.clients.session import Session
 from council.inputs.team import read_settings
 from council.rules.calls.agents import names_agent
 from council.rules.models.aliases import GGUF, followed
-from council.rules.models.presets import EMBEDDED, SENT_AWAY
 from council.rules.text.printable import one_line
 from council.schemas.config import Config
 from council.schemas.errors import CouncilError
@@ -34,7 +31,7 @@ def with_team_file(session: Session, order: Review) -> Review:
             session.notify(f"{TEAM_FILE} is not used, since the base commit does not have it yet.")
         return order
     team, config = TeamSettings.model_validate(values), session.settings.config()
-    if any(name.lower().startswith(GGUF) for name in _named(team)):
+    if any(name.lower().startswith(GGUF) for name in named_by(team)):
         message = f"{TEAM_FILE} names a model's file, which only a user may."
         raise CouncilError("BAD_CONFIG", message, "Correct it, or add --no-team.")
     refused = _refused(session, config, order, team)
@@ -80,10 +77,8 @@ def _given(order: Review, config: Config) -> set[str]:
 
 def _refused(session: Session, config: Config, order: Review, team: TeamSettings) -> dict[str, str]:
     refused = {"secrets": "only you can allow them"} if team.secrets == "allow" else {}
-    env = session.settings.env
-    stays = all(_is_local(name, config, env) for name in _brought_in(team, config, order))
-    stays = stays and (not team.council or _is_local_preset(team.council, config, env))
-    if not (order.models or order.council or stays) and _has_local_default(config, env):
+    own = OwnBench(config, session.settings.env)
+    if not (order.models or order.council) and own.is_left_by(team, has_chair=bool(order.chair)):
         refused |= dict.fromkeys(_BENCH, "your own bench is local")
     if seats_an_agent(team, config):
         refused |= dict.fromkeys(_BENCH, "only you can seat an agent CLI")
@@ -91,49 +86,7 @@ def _refused(session: Session, config: Config, order: Review, team: TeamSettings
 
 
 def seats_an_agent(team: TeamSettings, config: Config) -> bool:
-    return any(names_agent(followed(n, config.targets), config.providers) for n in _named(team))
-
-
-def _named(team: TeamSettings) -> list[str]:
-    return list(filter(None, [*team.models, team.chair, team.fallback_chair, team.critic]))
-
-
-def _brought_in(team: TeamSettings, config: Config, order: Review) -> list[str]:
-    """The file's models, and the config's chair if it would not sit with the user's own bench."""
-    has_chair = team.chair or order.chair
-    needs_chair = not has_chair and (team.models or _lacks_chair(team.council, config))
-    if config.chair and needs_chair and not _lacks_chair(config.council, config):
-        return [*_named(team), config.chair]
-    return _named(team)
-
-
-def _lacks_chair(preset: str | None, config: Config) -> bool:
-    return bool((saved := config.presets.get(preset or "")) and not saved.chair)
-
-
-def _has_local_default(config: Config, env: Mapping[str, str]) -> bool:
-    if config.council not in (None, "auto"):
-        return _is_local_preset(config.council or "", config, env)
-    # With no key of a hosted provider, `auto` finds only servers.
-    has_key = any(env.get(name) for hosted in HOSTED.values() for name in hosted.key_envs)
-    is_far = any(not is_local(provider) for provider in config.providers.values())
-    return not (has_key or is_far or env.get("TEMPORAL_ADDRESS"))
-
-
-def _is_local_preset(name: str, config: Config, env: Mapping[str, str]) -> bool:
-    if saved := config.presets.get(name):
-        return all(_is_local(m, config, env) for m in filter(None, [*saved.models, saved.chair]))
-    return name in ("local", "embedded")
-
-
-def _is_local(model: str, config: Config, env: Mapping[str, str]) -> bool:
-    target = followed(model.partition("#")[0], EMBEDDED | config.targets)
-    name, _, model_id = target.partition("/")  # with no id it is a built-in alias, and hosted
-    added = config.providers.get(provider := provider_named(name, config.providers))
-    usual = LOCAL.get(provider)
-    is_near = is_local(added) if added else bool(usual and is_nearby(usual.url(env)))
-    is_sent_away = any(map(SENT_AWAY.search, model_id.split("|")))
-    return target.startswith(GGUF) or (bool(model_id) and is_near and not is_sent_away)
+    return any(names_agent(followed(n, config.targets), config.providers) for n in named_by(team))
 
 
 def settings_note(name: str, used: dict[str, Any], refused: dict[str, str]) -> Loss:

@@ -7,6 +7,8 @@ from pathlib import PurePath
 import pytest
 
 from council import Council, Review
+from council.clients.api.own_bench import OwnBench
+from council.schemas.config import Config
 from council.schemas.team import TeamSettings
 from tests.support.branch import Branch, module
 from tests.support.material import noise
@@ -138,6 +140,39 @@ def test_a_bench_that_only_looks_local_is_passed_over(world, team):
     )
     result = branch_with(world, {".council.toml": team}).review(bench=[])
     assert (result.json["bench"], result.json["chair"]) == (["p/ada", "p/bob"], "p/chief")
+    assert "your own bench is local" in result.loss("team-settings")["effect"]
+
+
+MINE = 'council = "mine"\n[presets.mine]\nmodels = ["{0}/ada", "{0}/bob"]\nchair = "{0}/chief"'
+FAR, FLEET = {"OLLAMA_HOST": "gpu.corp.example"}, {"TEMPORAL_ADDRESS": "temporal.example:7233"}
+
+
+@pytest.mark.parametrize(
+    ("config", "env", "theirs", "is_left"),
+    [
+        ("", FAR, "ollama", False),
+        (MINE.format("ollama"), FAR, "ollama", False),
+        (MINE.format("ollama"), FAR, "openai", True),
+        (MINE.format("ours"), FLEET, "ours", False),
+        (MINE.format("ours"), FLEET, "openai", True),
+        (MINE.format("ours"), FLEET, "x-ai", True),
+        (MINE.format("anthropic"), FLEET, "openai", False),
+        (MINE.format("x-ai"), {}, "openai", False),
+    ],
+)
+def test_a_server_that_your_bench_uses_is_yours_though_not_added(config, env, theirs, is_left):
+    own = OwnBench(Config.model_validate(tomllib.loads(config)), env)
+    team = TeamSettings(models=[f"{theirs}/dee", f"{theirs}/eve"], chair=f"{theirs}/spare")
+    assert own.is_left_by(team, has_chair=False) == is_left
+
+
+def test_a_fleets_client_keeps_its_bench_on_the_workers_own_server(world, hire):
+    hire(OPENAI_API_KEY="a-key-that-is-not-used")
+    (world.path / "client").mkdir(exist_ok=True)
+    (world.path / "client" / "config.toml").write_text(MINE.format("p"))
+    team = 'models = ["openai/dee", "openai/eve"]\nchair = "openai/spare"'
+    result = branch_with(world, {".council.toml": team}).review(bench=[])
+    assert result.json["bench"] == ["p/ada", "p/bob"]
     assert "your own bench is local" in result.loss("team-settings")["effect"]
 
 
