@@ -20,6 +20,12 @@ from council.store.atomic import replacing
 FRESH_SECONDS = 300.0
 """For a server of the user's, whose models come and go."""
 KEPT_SECONDS = 24 * 3600.0
+_Lister = tuple[str, str | None]
+
+
+def _lister(endpoint: Endpoint) -> _Lister:
+    """An added provider may have a built-in one's name, and both may be asked."""
+    return endpoint.name, endpoint.vendor
 
 
 class Copy(Model):
@@ -32,17 +38,17 @@ class Catalogue:
         self._connections = connections
         self._folder = folder
         self._masker = masker
-        self._copies: dict[str, Copy | None] = {}
-        self._fetches: dict[str, asyncio.Task[Listing]] = {}
+        self._copies: dict[_Lister, Copy | None] = {}
+        self._fetches: dict[_Lister, asyncio.Task[Listing]] = {}
 
     def copy(self, endpoint: Endpoint) -> Copy | None:
         """The last list that was fetched, however old."""
-        if endpoint.name not in self._copies:
-            self._copies[endpoint.name] = None
+        if (lister := _lister(endpoint)) not in self._copies:
+            self._copies[lister] = None
             with suppress(OSError, ValueError):  # a damaged copy is as good as none
                 if file := self._file(endpoint):
-                    self._copies[endpoint.name] = Copy.model_validate_json(file.read_bytes())
-        return self._copies[endpoint.name]
+                    self._copies[lister] = Copy.model_validate_json(file.read_bytes())
+        return self._copies[lister]
 
     def remembered(self, endpoint: Endpoint) -> Listing:
         copy = self.copy(endpoint)
@@ -50,9 +56,9 @@ class Catalogue:
         return copy.listing if copy and 0 <= time.time() - copy.at < life else {}
 
     async def afresh(self, endpoint: Endpoint) -> Listing:
-        task = self._fetches.get(endpoint.name)
+        task = self._fetches.get(_lister(endpoint))
         if task is None or task.done():
-            task = self._fetches[endpoint.name] = asyncio.create_task(self._fetch(endpoint))
+            task = self._fetches[_lister(endpoint)] = asyncio.create_task(self._fetch(endpoint))
             # Every caller may have left by the time it fails.
             task.add_done_callback(lambda done: done.cancelled() or done.exception())
         try:
@@ -65,7 +71,7 @@ class Catalogue:
 
     async def _fetch(self, endpoint: Endpoint) -> Listing:
         listing = await fetch(endpoint, self._connections)
-        copy = self._copies[endpoint.name] = Copy(at=time.time(), listing=listing)
+        copy = self._copies[_lister(endpoint)] = Copy(at=time.time(), listing=listing)
         if file := self._file(endpoint):
             with suppress(OSError):  # without a copy, the next command fetches again
                 file.parent.parent.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -272,6 +272,17 @@ def test_the_key_of_your_own_openrouter_stays_with_it(user, vendors, new_sonnet)
     assert not any("relay-key" in str(each.headers) for each in vendors.listings)
 
 
+def test_your_own_openrouter_and_the_real_one_keep_their_own_lists(user, vendors, new_sonnet):
+    user.set(OPENROUTER_API_KEY=KEY)
+    vendors.openrouter["anthropic/claude-sonnet-9.1"] = OPENROUTER["anthropic/claude-sonnet-4.5"]
+    user.server.models = {"x-ai/grok-4.7": {"pricing": {"prompt": "1e-4", "completion": "1e-4"}}}
+    configure(f'[providers.openrouter]\nurl = "{user.server.url}/v1"')
+    grok = "openrouter/x-ai/grok-4.7"
+    found = plan(user, "--models", f"{new_sonnet},{grok}", "--chair", "opus").json["routes"]
+    prices = {route["model"]: route["price"] for route in found}
+    assert [prices[new_sonnet], prices[grok]] == [{"input": n, "output": n} for n in (3, 100)]
+
+
 def test_a_relay_that_stands_for_openrouter_gets_its_key(user, vendors, new_sonnet):
     user.set(OPENROUTER_API_KEY=KEY)
     configure(f'[providers.openrouter]\nurl = "{vendors.url}/v1"\nkey_env = "OPENROUTER_API_KEY"')
