@@ -166,7 +166,10 @@ def priced_as(endpoint: Endpoint, model_id: str, listed_id: str) -> str | None:
 
 
 def _own_price(endpoint: Endpoint, model_id: str) -> ModelPrice | None:
-    names = model_id, undated(model_id), model_id.removesuffix(":latest"), f"{model_id}:latest"
+    names = [model_id, undated(model_id), model_id.removesuffix(":latest"), f"{model_id}:latest"]
+    names += [f"models/{model_id}"] * (endpoint.wire == "gemini")
+    if config := endpoint.config:
+        names += [served := config.deployment(model_id).model, undated(served)]
     return next(filter(None, map(endpoint.prices.get, names)), None)
 
 

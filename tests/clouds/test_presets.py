@@ -197,6 +197,20 @@ async def test_a_deployment_can_be_described_in_the_config(keyed):
     assert facts == (9000, 500, True, 8)
 
 
+@pytest.mark.parametrize(
+    ("flags", "priced", "seated"),
+    [
+        (VERTEX, "claude-sonnet-4-5", "claude-sonnet-4-5@20250929"),
+        (VERTEX, "models/gemini-2.5-pro", "models/gemini-2.5-pro"),
+        ((*AZURE, "--deployment", "prod=gpt-5"), "gpt-5", "prod"),
+    ],
+)
+async def test_your_price_holds_under_a_clouds_other_name(keyed, flags, priced, seated):
+    configure(f'[prices]\n"co/{priced}" = {{ input = 0, output = 123 }}\n')
+    keyed.add(*flags)
+    assert (await keyed.gateway.route(f"co/{seated}", validate=False)).price.output == 123
+
+
 async def test_named_deployments_are_the_list_and_without_any_a_name_is_unchecked(keyed):
     keyed.add(*AZURE)
     assert keyed.gateway.unchecked(await keyed.gateway.route("co/prood"))
