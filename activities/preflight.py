@@ -21,7 +21,7 @@ from council.rules.protocols import forecast, protocol_of
 from council.schemas.calls import Route
 from council.schemas.errors import CouncilError
 from council.schemas.losses import REROUTED, Loss
-from council.schemas.requests import Request
+from council.schemas.requests import ChatSpec, Request
 from council.schemas.steps import Bench
 
 SHADOWED = "alias-shadowed"
@@ -159,11 +159,12 @@ def _check_ceiling(request: Request, routes: dict[str, Route], ceiling: float) -
     """A retry is not checked, since it pays only for what it cannot reuse."""
     needed = needed_for(forecast(request), request, routes)
     if needed > ceiling and not request.ancestors:
+        dry_run = "" if isinstance(request.spec, ChatSpec) else "; --dry-run shows the cost"
         raise CouncilError(
             "COST_EXCEEDED",
             f"This council {needs_ceiling(needed)}, and --max-cost is {format_dollars(ceiling)}. "
             "Nothing was spent.",
-            "Raise --max-cost, or choose fewer or cheaper models; --dry-run shows the cost.",
+            f"Raise --max-cost, or choose fewer or cheaper models{dry_run}.",
         )
 
 

@@ -7,6 +7,7 @@ from datetime import datetime
 from typing import assert_never
 
 from council.rules.calls.receipts import INTERRUPTED, Attempt, collect_attempts
+from council.rules.chat.turns import stage_of
 from council.rules.losses.outages import outage
 from council.rules.money.spend import total
 from council.rules.steps import CHAIR, base_name
@@ -161,6 +162,7 @@ def fold(events: Iterable[e.Event], *, lacks_texts: bool = False) -> RunState:
     losses.sort(key=lambda event: (event.loss.kind != "degrade", event.ts, event.id))
     state.losses = [event.loss for event in losses]
     if isinstance(state.request.spec, ChatSpec):
+        state.losses[:0] = _failed_turns(state)
         state.end = _rest_of_chat(state)
         has_gaps |= bool(state.turn_ends.keys() - {sent.number for sent in state.messages})
     if has_gaps or any(_lacks_its_end(state, leg) for leg in state.legs.values()):
@@ -187,6 +189,23 @@ def lost_start(run_id: str) -> CouncilError:
         f"The store has lost the events of run {run_id}.",
         f"Restore them with: council rebuild {run_id} --from-history",
     )
+
+
+def _failed_turns(state: RunState) -> list[Loss]:
+    """Those that no leg's loss explains, such as one that was refused before it began."""
+    told = {at for (at, _), leg in state.legs.items() if leg.outcome and leg.outcome.fault}
+    return [
+        Loss(
+            kind="degrade",
+            channel="turn-failed",
+            what=f"Turn {number} failed",
+            why=end.error.message,
+            effect="The chat goes on without its reply.",
+            remedy=end.error.hint,
+        )
+        for number, end in sorted(state.turn_ends.items())
+        if end.error and end.error.code != ABORTED.code and stage_of(number) not in told
+    ]
 
 
 def _rest_of_chat(state: RunState) -> e.RunTerminal | None:

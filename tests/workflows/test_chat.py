@@ -14,6 +14,7 @@ from tests.support.material import noise
 from tests.support.panel import refusal
 from tests.support.pictures import colours, picture
 from tests.support.repository import read_row, shop, write
+from tests.support.vendors import configure
 from tests.support.world import BENCH, wait_for
 
 ADA = ("--model", "p/ada")
@@ -111,6 +112,16 @@ def test_a_kill_in_mid_reply_repeats_no_receipt(world):
         "Re: Two?",
         "Re: Three?",
     ]
+
+
+def test_a_turn_that_is_refused_before_it_begins_is_a_loss_with_its_reason(world):
+    prices = '[prices]\n"p/bob" = { input = 0, output = 1000 }'
+    configure(f'[providers.p]\nurl = "{world.server.url}/v1"\n{prices}')
+    result = chat(world, ["One?", "/model p/bob", "Two?"], *ADA, "--max-cost", "0.5")
+    status = world.cli("status", "last", "--json")
+    assert (status.json["status"], status.lost) == ("degraded", ["turn-failed"])
+    assert result.err.count("needs a ceiling") == 1 and "--dry-run" not in result.err
+    assert "needs a ceiling" in world.cli("read", "last", "report.md").out
 
 
 def test_one_ceiling_holds_over_all_turns_until_it_is_raised(world):
