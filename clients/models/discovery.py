@@ -1,9 +1,9 @@
 """Finds the models that the user's keys and servers reach."""
 
-import asyncio
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 
+from council.activities.waiting import all_of
 from council.clients.session import Session
 from council.rules.models import presets
 from council.rules.models.aliases import BUILT_IN, GGUF, expand
@@ -35,7 +35,7 @@ class ModelFinder:
         names = list(names)
         targets = {expand(name, presets.EMBEDDED | dict(aliases)) for name in names}
         route = partial(self._session.gateway.route, validate=False, via=self._via)
-        routes = await asyncio.gather(*(route(t) for t in targets if not t.startswith(GGUF)))
+        routes = await all_of(route(t) for t in targets if not t.startswith(GGUF))
         self._taken |= {*names, *(_plain(r.full_name) for r in routes)}
         return routes
 
