@@ -40,12 +40,12 @@ class OwnBench:
         return bool((saved := self.config.presets.get(preset or "")) and not saved.chair)
 
     def _is_all_local(self) -> bool:
-        if not self._is_auto:
+        if self.config.council not in (None, "auto"):
             return self._is_local_preset(self.config.council or "")
         # With no key of a hosted provider, `auto` finds only servers.
         has_key = any(self.env.get(name) for hosted in HOSTED.values() for name in hosted.key_envs)
         is_far = any(not is_local(provider) for provider in self.config.providers.values())
-        return not (has_key or is_far or self._is_in_fleet)
+        return not (has_key or is_far or self.is_in_fleet)
 
     def _is_local_preset(self, name: str) -> bool:
         if name in self.config.presets:
@@ -64,11 +64,9 @@ class OwnBench:
 
     @cached_property
     def _own_servers(self) -> set[str]:
-        """Those that it uses without their being added here. Only workers know a fleet's."""
-        if self._is_auto:
-            return {*LOCAL}
+        """Those that its preset names and nobody added here. Only workers know a fleet's."""
         used = {self._parts(model)[0] for model in self._members(self.config.council or "")}
-        return used - {*HOSTED} if self._is_in_fleet else used & {*LOCAL}
+        return used - {*HOSTED} if self.is_in_fleet else used & {*LOCAL}
 
     def _members(self, preset: str) -> list[str]:
         saved = self.config.presets.get(preset)
@@ -83,9 +81,5 @@ class OwnBench:
         return provider_named(name, self.config.providers), model_id
 
     @property
-    def _is_auto(self) -> bool:
-        return self.config.council in (None, "auto")
-
-    @property
-    def _is_in_fleet(self) -> bool:
+    def is_in_fleet(self) -> bool:
         return bool(self.env.get("TEMPORAL_ADDRESS"))

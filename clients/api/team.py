@@ -79,7 +79,8 @@ def _refused(session: Session, config: Config, order: Review, team: TeamSettings
     refused = {"secrets": "only you can allow them"} if team.secrets == "allow" else {}
     own = OwnBench(config, session.settings.env)
     if not (order.models or order.council) and own.is_left_by(team, has_chair=bool(order.chair)):
-        refused |= dict.fromkeys(_BENCH, "your own bench is local")
+        why = f"your own bench {'may be' if own.is_in_fleet else 'is'} local"
+        refused |= dict.fromkeys(_BENCH, why)
     if seats_an_agent(team, config):
         refused |= dict.fromkeys(_BENCH, "only you can seat an agent CLI")
     return refused

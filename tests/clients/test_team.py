@@ -150,7 +150,7 @@ FAR, FLEET = {"OLLAMA_HOST": "gpu.corp.example"}, {"TEMPORAL_ADDRESS": "temporal
 @pytest.mark.parametrize(
     ("config", "env", "theirs", "is_left"),
     [
-        ("", FAR, "ollama", False),
+        ("", {"VLLM_BASE_URL": "http://gpu.rented.example"}, "vllm", True),
         (MINE.format("ollama"), FAR, "ollama", False),
         (MINE.format("ollama"), FAR, "openai", True),
         (MINE.format("ours"), FLEET, "ours", False),
@@ -160,7 +160,7 @@ FAR, FLEET = {"OLLAMA_HOST": "gpu.corp.example"}, {"TEMPORAL_ADDRESS": "temporal
         (MINE.format("x-ai"), {}, "openai", False),
     ],
 )
-def test_a_server_that_your_bench_uses_is_yours_though_not_added(config, env, theirs, is_left):
+def test_a_server_that_your_preset_names_is_yours_though_not_added(config, env, theirs, is_left):
     own = OwnBench(Config.model_validate(tomllib.loads(config)), env)
     team = TeamSettings(models=[f"{theirs}/dee", f"{theirs}/eve"], chair=f"{theirs}/spare")
     assert own.is_left_by(team, has_chair=False) == is_left
@@ -173,7 +173,7 @@ def test_a_fleets_client_keeps_its_bench_on_the_workers_own_server(world, hire):
     team = 'models = ["openai/dee", "openai/eve"]\nchair = "openai/spare"'
     result = branch_with(world, {".council.toml": team}).review(bench=[])
     assert result.json["bench"] == ["p/ada", "p/bob"]
-    assert "your own bench is local" in result.loss("team-settings")["effect"]
+    assert "your own bench may be local" in result.loss("team-settings")["effect"]
 
 
 def test_a_hosted_chair_that_sits_with_your_own_bench_may_sit_with_the_teams(world):
