@@ -162,7 +162,7 @@ def fold(events: Iterable[e.Event], *, lacks_texts: bool = False) -> RunState:
     losses.sort(key=lambda event: (event.loss.kind != "degrade", event.ts, event.id))
     state.losses = [event.loss for event in losses]
     if isinstance(state.request.spec, ChatSpec):
-        state.losses[:0] = _failed_turns(state)
+        state.losses[:0] = failed_turns(state)
         state.end = _rest_of_chat(state)
         has_gaps |= bool(state.turn_ends.keys() - {sent.number for sent in state.messages})
     if has_gaps or any(_lacks_its_end(state, leg) for leg in state.legs.values()):
@@ -191,7 +191,7 @@ def lost_start(run_id: str) -> CouncilError:
     )
 
 
-def _failed_turns(state: RunState) -> list[Loss]:
+def failed_turns(state: RunState) -> list[Loss]:
     """Those that no leg's loss explains, such as one that was refused before it began."""
     told = {at for (at, _), leg in state.legs.items() if leg.outcome and leg.outcome.fault}
     return [

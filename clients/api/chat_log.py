@@ -8,7 +8,7 @@ from itertools import chain
 from council.activities.attempts import attempts_of
 from council.activities.conversations import Conversations, as_text
 from council.projections.chat.turns import turns_of
-from council.projections.state import RunState, fold
+from council.projections.state import RunState, failed_turns, fold
 from council.rules.calls.receipts import Attempt, collect_attempts
 from council.rules.chat.history import remembered, spoken
 from council.rules.money.sizes import likely_tokens, size_of
@@ -202,7 +202,8 @@ class ChatLog:
 
     @property
     def degrades(self) -> list[Loss]:
-        return [loss for n in self._turns for loss in self.losses(n) if loss.kind == "degrade"]
+        told = [loss for n in self._turns for loss in self.losses(n) if loss.kind == "degrade"]
+        return [x for sent in self.messages for x in failed_turns(self.state(sent.number))] + told
 
     def thread(self) -> tuple[Thread, dict[TextHash, str]]:
         """The conversation with its last turn in it, and the texts that this adds to the store."""

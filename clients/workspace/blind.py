@@ -60,6 +60,7 @@ class NameHider(Names):
         named = named_models(request.seats, request.chair, request.options)
         later = getattr(request.spec, "round", None)  # its findings name the earlier benches
         models = dict.fromkeys([*bench, *named, *state.routes, *(later.models if later else ())])
+        models |= dict.fromkeys(x for sent in state.messages for x in sent.models)  # if not routed
         self._pseudonyms = {name: f"Model {n}" for n, name in enumerate(models, 1)}
         others = {
             *models,

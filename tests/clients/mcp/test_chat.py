@@ -9,6 +9,7 @@ from council.clients.workspace.server import serve
 from tests.clients.mcp.test_server import agent_of
 from tests.support.chatting import echo
 from tests.support.panel import refusal
+from tests.support.vendors import configure
 
 
 async def test_the_agent_gets_a_link_that_is_no_password_and_then_the_fold(world):
@@ -49,3 +50,16 @@ async def test_a_fold_tells_what_its_chat_has_lost_or_still_awaits(world):
         folded = await agent("fold", run=chat.id, seconds=0)
     assert [loss["kind"] for loss in folded["losses"]] == ["degrade"]
     assert "No verdict of council c" in str(folded["notices"])
+
+
+async def test_a_fold_tells_of_a_turn_that_was_refused_before_it_began(world):
+    world.panel.usual = echo
+    prices = '[prices]\n"p/bob" = { input = 0, output = 1000 }'
+    configure(f'max_cost = 0.5\n[providers.p]\nurl = "{world.server.url}/v1"\n{prices}')
+    async with agent_of(world) as agent, Council() as council:
+        chat = await council.chat((await agent("chat", model="p/ada"))["runId"])
+        await chat.ask("Where to?")
+        await chat.reply(await chat.send("And you?", models=["p/bob"]))
+        await chat.reply(await chat.fold())
+        folded = await agent("fold", run=chat.id, seconds=0)
+    assert ["needs a ceiling" in str(loss) for loss in folded["losses"]] == [True]

@@ -5,7 +5,7 @@ import asyncio
 import pytest
 from playwright.async_api import expect
 
-from council import NewChat
+from council import Council, NewChat
 from council.clients.scripted.server import Answer
 from tests.support.chatting import echo
 from tests.support.material import noise, pdf
@@ -176,3 +176,14 @@ async def test_the_page_says_that_a_councils_verdict_is_missing(world, site, tab
     await chat.note("Convening.", council=run_id)
     await tab.goto(f"{site.root}runs/{chat.id}")
     await expect(tab.locator(".fault-line")).to_contain_text(f"No verdict of council {run_id}")
+
+
+async def test_the_model_of_a_turn_that_never_began_is_hidden_too(world, site):
+    chat = await site.council.chat(NewChat(models=["p/ada"]))
+    await chat.ask("One?")
+    await chat.switch("p/spare")
+    world.server.models = ["ada"]
+    async with Council() as later:  # which has not seen the old list
+        assert (await (await later.chat(chat.id)).ask("Two?")).error
+    assert "p/spare" in await site.text(chat, "/overview?blind=off")
+    assert "p/spare" not in await site.text(chat, "/overview?blind=on")
