@@ -44,7 +44,7 @@ class Route(Model):
     price: Price | None = None
     """The dearest rates that a call can be billed at; null when unknown."""
     priced_as: Omitted[str] = None
-    """The model's id in its provider's list, if the user's price is under that id alone."""
+    """If the price is the user's, the id that it is under, which may be the list's."""
     context: int | None = None
     max_output: int | None = None
     sees_pictures: Omitted[bool] = None

@@ -56,17 +56,6 @@ class Gateway(Router):
         elif route.provider != own_models.PROVIDER:
             self._directory.named(route.provider, route.hosted)
 
-    async def repriced(self, route: Route) -> Route:
-        """At the dearer of its recorded rates and this worker's."""
-        if is_agent(route) or route.provider == own_models.PROVIDER:
-            return route
-        try:
-            endpoint = self._directory.named(route.provider, route.hosted)
-        except CouncilError:  # the call says why it cannot be made, and a receipt needs none
-            return route
-        await load_prices(endpoint)
-        return pricing.repriced(endpoint, route)
-
     async def models(self, provider: str) -> list[ModelInfo]:
         """Always fetched afresh, so that it also shows whether the provider answers."""
         endpoint = self._directory.named(provider)

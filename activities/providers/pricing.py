@@ -13,7 +13,6 @@ from council.activities.providers.endpoints import Endpoint
 from council.activities.providers.wires.decoder import Stream
 from council.rules.models.sight import sees_by_name
 from council.rules.money.budget import cost_of
-from council.schemas.calls import Route
 from council.schemas.config import ModelPrice, ProviderConfig
 from council.schemas.providers import ModelInfo
 from council.schemas.usage import Cost, Price, Tokens, Usage
@@ -93,18 +92,6 @@ def completed(endpoint: Endpoint, listed: ModelInfo, price_id: str = "") -> Mode
     return listed.model_copy(update={"price": price, "context": context})
 
 
-def repriced(endpoint: Endpoint, route: Route) -> Route:
-    """Raised to this worker's rates, which a call is billed at, and which the route may predate."""
-    listed = ModelInfo(id=route.model_id)
-    if endpoint.config or endpoint.vendor == "openrouter":  # whose lists may have given the price
-        listed = ModelInfo(id=route.model_id, price=route.price)
-    if not (now := completed(endpoint, listed, route.priced_as or "").price):
-        return route
-    was = route.price or now
-    price = Price(input=max(was.input, now.input), output=max(was.output, now.output))
-    return route.model_copy(update={"price": price})
-
-
 def resale_price(vendor: str, model_id: str, resold: Mapping[str, ModelInfo]) -> Price | None:
     """From OpenRouter's list, which writes claude-sonnet-4-5-20250929 as claude-sonnet-4.5."""
     wanted = undated(f"{vendor}/{model_id}").replace(".", "-")
@@ -156,13 +143,12 @@ def _has_no_rates(config: ProviderConfig) -> bool:
 
 
 def undated(model_id: str) -> str:
-    return re.sub(r"[-@](\d{8}|\d{4}-\d\d-\d\d)$", "", model_id)
+    return re.sub(r"[-@](\d{8}|\d{4}-\d\d-\d\d)(-v\d+:\d+)?$", "", model_id)
 
 
-def priced_as(endpoint: Endpoint, model_id: str, listed_id: str) -> str | None:
-    """The list's id for a model, if the user's price is under that id alone."""
-    is_only_there = _own_price(endpoint, listed_id) and not _own_price(endpoint, model_id)
-    return listed_id if is_only_there else None
+def priced_as(endpoint: Endpoint, *ids: str) -> str | None:
+    """The first of a model's ids that the user has a price for."""
+    return next((each for each in ids if _own_price(endpoint, each)), None)
 
 
 def _own_price(endpoint: Endpoint, model_id: str) -> ModelPrice | None:

@@ -13,7 +13,7 @@ from council.activities.providers.endpoints import Directory, Endpoint
 from council.activities.providers.listing import Listing, find
 from council.activities.providers.local import is_local
 from council.activities.providers.masking import Masker
-from council.rules.calls.agents import names_agent
+from council.rules.calls.agents import is_agent, names_agent
 from council.rules.models.aliases import BUILT_IN, GGUF, Family, expand
 from council.rules.models.presets import SENT_AWAY
 from council.rules.text.printable import one_line
@@ -21,6 +21,7 @@ from council.schemas.calls import Route
 from council.schemas.errors import CouncilError
 from council.schemas.providers import ModelInfo
 from council.schemas.requests import Gateway
+from council.schemas.usage import Price
 
 _SUGGESTIONS = 3
 
@@ -95,6 +96,23 @@ class Router:
             sees_pictures=info.sees_pictures,
         )
 
+    async def repriced(self, route: Route) -> Route:
+        """Raised to this worker's rates, which its calls are billed at."""
+        if is_agent(route) or route.provider == own_models.PROVIDER:
+            return route
+        try:
+            endpoint = self._directory.named(route.provider, route.hosted)
+        except CouncilError:  # the call says why it cannot be made, and a receipt needs none
+            return route
+        listed = ModelInfo(id=route.model_id, price=route.price)
+        if route.priced_as and not pricing.priced_as(endpoint, route.priced_as):
+            listed = await self._as_listed(endpoint, route.model_id)  # the user's price is gone
+        await load_prices(endpoint)
+        now = self._described(endpoint, listed, route.priced_as or "").price or route.price
+        if now and (was := route.price):
+            now = Price(input=max(was.input, now.input), output=max(was.output, now.output))
+        return route.model_copy(update={"price": now})
+
     def unchecked(self, route: Route) -> str | None:
         """Why `route` could not be checked against its provider's list, if it could not."""
         return self._unchecked.get((route.provider, route.model_id))
@@ -146,6 +164,13 @@ class Router:
             price = pricing.resale_price(endpoint.name, info.id, copy.listing)
             return info.model_copy(update={"price": price})
         return info
+
+    async def _as_listed(self, endpoint: Endpoint, model_id: str) -> ModelInfo:
+        if not self._catalogue.remembered(endpoint):
+            with suppress(CouncilError):  # an old copy or the table stands in
+                await self._catalogue.afresh(endpoint)
+        copy = self._catalogue.copy(endpoint)
+        return find(endpoint, copy.listing if copy else {}, model_id) or ModelInfo(id=model_id)
 
     async def _fetch_resale_prices(self, endpoint: Endpoint) -> None:
         reseller = self._directory.reseller(endpoint)

@@ -203,6 +203,7 @@ async def test_a_deployment_can_be_described_in_the_config(keyed):
         (VERTEX, "claude-sonnet-4-5", "claude-sonnet-4-5@20250929"),
         (VERTEX, "models/gemini-2.5-pro", "models/gemini-2.5-pro"),
         ((*AZURE, "--deployment", "prod=gpt-5"), "gpt-5", "prod"),
+        (BEDROCK, "anthropic.claude-sonnet-4-5", "anthropic.claude-sonnet-4-5-20250929-v1:0"),
     ],
 )
 async def test_your_price_holds_under_a_clouds_other_name(keyed, flags, priced, seated):

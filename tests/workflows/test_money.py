@@ -12,6 +12,8 @@ from tests.support.world import BENCH, wait_for
 
 PRICES = {"input_price": 3, "output_price": 15}
 HAIKU = "anthropic/claude-haiku-4-5"
+CHEAP = '[prices]\n"{}" = {{ input = 0, output = 0.01 }}'
+CLOUD = 'cloud = "gateway"\ndeployments = { prod = "claude-haiku-4-5" }\n'
 
 
 def greedy(request):
@@ -81,20 +83,24 @@ def test_the_cap_is_lowered_so_that_the_worst_case_fits_also_across_a_crash(worl
         ("p/ada", "", "input_price = 0\noutput_price = 90"),
         ("p/ada", "input_price = 0\noutput_price = 1", "input_price = 0\noutput_price = 90"),
         ("p/ada", "", '[prices]\n"p/ada" = { input = 0, output = 90 }'),
-        (HAIKU, f'[prices]\n"{HAIKU}" = {{ input = 0, output = 0.01 }}', ""),
+        (HAIKU, CHEAP.format(HAIKU), ""),
+        ("openrouter/dear", CHEAP.format("openrouter/dear"), ""),
+        ("p/prod", CLOUD + CHEAP.format("p/prod"), CLOUD),
     ],
-    ids=["was free", "server's rates", "own price", "back to the table"],
+    ids=["was free", "server's rates", "own price", "to the table", "to the list", "a cloud's"],
 )
 def test_a_price_raised_before_a_resume_cannot_pass_the_ceiling(
     world, monkeypatch, model, before, after
 ):
-    monkeypatch.setattr(world.server, "models", ["ada", "claude-haiku-4-5"])
+    listed = {"dear": {"pricing": {"prompt": "0", "completion": "5e-6"}}}
+    listed |= {name: {} for name in ("ada", "prod", "claude-haiku-4-5")}
+    monkeypatch.setattr(world.server, "models", listed)
     server = f'[providers.p]\nurl = "{world.server.url}/v1"\n'
-    world.set(ANTHROPIC_API_KEY=KEY)
+    world.set(ANTHROPIC_API_KEY=KEY, OPENROUTER_API_KEY=KEY)
     configure(server + before)
     world.panel.always("*", "*", greedy)
     held(world, model.partition("/")[2], "answer")
-    ceiling = 0.02 if model == HAIKU else 0.3
+    ceiling = 0.3 if model == "p/ada" else 0.02
     process = world.spawn("ask", "Why?", "--model", model, "--max-cost", ceiling)
     wait_for(world.calls)
     process.kill()
@@ -102,6 +108,13 @@ def test_a_price_raised_before_a_resume_cannot_pass_the_ceiling(
     configure(server + after)
     result = world.cli("resume", "--json")
     assert result.code == 0 and ceiling / 2 < result.json["usage"]["amount"] <= ceiling
+
+
+def test_a_price_that_a_vendors_list_gave_still_bounds_the_call(world, monkeypatch):
+    listed = {"gpt-5": {"pricing": {"prompt": "1e-6", "completion": "1e-6"}}}
+    monkeypatch.setattr(world.server, "models", listed)
+    world.set(OPENAI_API_KEY=KEY)
+    assert world.cli("ask", "Why?", "--model", "openai/gpt-5", "--max-cost", 0.02).code == 0
 
 
 def test_a_worker_with_dearer_prices_cannot_pass_the_ceiling(world, hire):
