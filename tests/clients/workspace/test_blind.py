@@ -19,7 +19,7 @@ def blindfold(*models, seed=1, **options):
         spec=None,
     )
     served = SimpleNamespace(end=SimpleNamespace(resolved_model="zephyr-7b-2026"))
-    return NameHider(SimpleNamespace(request=request, routes={}, attempts=[served]))
+    return NameHider(SimpleNamespace(request=request, messages=[], routes={}, attempts=[served]))
 
 
 @pytest.mark.parametrize(
