@@ -86,10 +86,18 @@ def completed(endpoint: Endpoint, listed: ModelInfo, price_id: str = "") -> Mode
         # A wrong context refuses good material. The table matches loosely, and names move.
         if endpoint.name == "openai" and model.id == listed.id:
             context = context or model.context_window
-        price = _dearest(model) if list_is_silent else price
+        # The table estimates a call, so it must bound it too. OpenRouter reports each one's cost.
+        if list_is_silent or (price and endpoint.vendor != "openrouter"):
+            price = dearer(price, _dearest(model))
     if own := _own_price(endpoint, price_id or listed.id):
         price = Price(input=max(own.input, _write_rate(own)), output=own.output)
     return listed.model_copy(update={"price": price, "context": context})
+
+
+def dearer(one: Price | None, other: Price | None) -> Price | None:
+    if not (one and other):
+        return one or other
+    return Price(input=max(one.input, other.input), output=max(one.output, other.output))
 
 
 def resale_price(vendor: str, model_id: str, resold: Mapping[str, ModelInfo]) -> Price | None:

@@ -21,7 +21,6 @@ from council.schemas.calls import Route
 from council.schemas.errors import CouncilError
 from council.schemas.providers import ModelInfo
 from council.schemas.requests import Gateway
-from council.schemas.usage import Price
 
 _SUGGESTIONS = 3
 
@@ -43,6 +42,7 @@ class Router:
         self._masker = masker
         self._own = own
         self._unchecked: dict[tuple[str, str], str] = {}
+        self._listless: set[str] = set()
 
     async def route(
         self,
@@ -106,12 +106,13 @@ class Router:
             return route
         listed = ModelInfo(id=route.model_id, price=route.price)
         if route.priced_as and not pricing.priced_as(endpoint, route.priced_as):
-            listed = await self._as_listed(endpoint, route.model_id)  # the user's price is gone
+            listed = ModelInfo(id=route.model_id)  # the user's price is gone
+            await self._fetch_once(endpoint)
+        if copy := self._catalogue.copy(endpoint):
+            listed = find(endpoint, copy.listing, route.model_id) or listed
         await load_prices(endpoint)
-        now = self._described(endpoint, listed, route.priced_as or "").price or route.price
-        if now and (was := route.price):
-            now = Price(input=max(was.input, now.input), output=max(was.output, now.output))
-        return route.model_copy(update={"price": now})
+        now = self._described(endpoint, listed, route.priced_as or route.model_id).price
+        return route.model_copy(update={"price": pricing.dearer(route.price, now)})
 
     def unchecked(self, route: Route) -> str | None:
         """Why `route` could not be checked against its provider's list, if it could not."""
@@ -165,12 +166,13 @@ class Router:
             return info.model_copy(update={"price": price})
         return info
 
-    async def _as_listed(self, endpoint: Endpoint, model_id: str) -> ModelInfo:
-        if not self._catalogue.remembered(endpoint):
-            with suppress(CouncilError):  # an old copy or the table stands in
+    async def _fetch_once(self, endpoint: Endpoint) -> None:
+        """A list that hangs must not hold up every turn."""
+        if not (self._catalogue.remembered(endpoint) or endpoint.name in self._listless):
+            try:
                 await self._catalogue.afresh(endpoint)
-        copy = self._catalogue.copy(endpoint)
-        return find(endpoint, copy.listing if copy else {}, model_id) or ModelInfo(id=model_id)
+            except CouncilError:
+                self._listless.add(endpoint.name)
 
     async def _fetch_resale_prices(self, endpoint: Endpoint) -> None:
         reseller = self._directory.reseller(endpoint)

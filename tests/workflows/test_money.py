@@ -4,7 +4,7 @@ import threading
 
 import pytest
 
-from council.clients.scripted.server import Answer
+from council.clients.scripted.server import Answer, Raw
 from tests.support.holding import held
 from tests.support.panel import refusal, usual
 from tests.support.vendors import KEY, configure
@@ -89,12 +89,8 @@ def test_the_cap_is_lowered_so_that_the_worst_case_fits_also_across_a_crash(worl
     ],
     ids=["was free", "server's rates", "own price", "to the table", "to the list", "a cloud's"],
 )
-def test_a_price_raised_before_a_resume_cannot_pass_the_ceiling(
-    world, monkeypatch, model, before, after
-):
-    listed = {"dear": {"pricing": {"prompt": "0", "completion": "5e-6"}}}
-    listed |= {name: {} for name in ("ada", "prod", "claude-haiku-4-5")}
-    monkeypatch.setattr(world.server, "models", listed)
+def test_a_price_raised_before_a_resume_cannot_pass_the_ceiling(world, model, before, after):
+    world.server.models = listing("dear", 5) | {x: {} for x in ("ada", "prod", "claude-haiku-4-5")}
     server = f'[providers.p]\nurl = "{world.server.url}/v1"\n'
     world.set(ANTHROPIC_API_KEY=KEY, OPENROUTER_API_KEY=KEY)
     configure(server + before)
@@ -110,11 +106,40 @@ def test_a_price_raised_before_a_resume_cannot_pass_the_ceiling(
     assert result.code == 0 and ceiling / 2 < result.json["usage"]["amount"] <= ceiling
 
 
-def test_a_price_that_a_vendors_list_gave_still_bounds_the_call(world, monkeypatch):
-    listed = {"gpt-5": {"pricing": {"prompt": "1e-6", "completion": "1e-6"}}}
-    monkeypatch.setattr(world.server, "models", listed)
+def listing(model, dollars):
+    return {model: {"pricing": {"prompt": "0", "completion": str(dollars / 1e6)}}}
+
+
+def test_a_list_that_is_cheaper_than_the_table_does_not_lift_the_ceiling(world):
+    world.server.models = listing("gpt-5", 1)
     world.set(OPENAI_API_KEY=KEY)
-    assert world.cli("ask", "Why?", "--model", "openai/gpt-5", "--max-cost", 0.02).code == 0
+    world.panel.always("*", "*", greedy)
+    ask = ["ask", "Why?", "--model", "openai/gpt-5", "--json", "--max-cost"]
+    assert "Nothing was spent" in world.cli(*ask, 0.02).json["error"]["message"]
+    assert 0.025 < world.cli(*ask, 0.05).json["usage"]["amount"] <= 0.05
+
+
+def test_a_retry_keeps_the_price_of_a_list_that_is_down(world):
+    world.server.models = listing("ada", 15)
+    world.panel.always("*", "*", greedy)
+    world.panel.once("ada", "answer", refusal(403, "No."))
+    assert world.cli("ask", "Why?", "--model", "p/ada", "--max-cost", 0.1).code == 1
+    world.server.models = lambda _: Raw(503, b"{}")
+    assert 0.05 < world.cli("retry", "last", "--json").json["usage"]["amount"] <= 0.1
+
+
+def test_a_resume_reserves_at_a_listed_price_that_has_been_seen_to_rise(world):
+    world.server.models = listing("dear", 1)
+    world.set(OPENROUTER_API_KEY=KEY)
+    world.panel.always("*", "*", greedy)
+    held(world, "dear", "answer")
+    process = world.spawn("ask", "Why?", "--model", "openrouter/dear", "--max-cost", 0.4)
+    wait_for(world.calls)
+    process.kill()
+    world.finish(process)
+    world.server.models = listing("dear", 90)
+    world.cli("models", "--refresh")
+    assert 0.15 < world.cli("resume", "--json").json["usage"]["amount"] <= 0.4
 
 
 def test_a_worker_with_dearer_prices_cannot_pass_the_ceiling(world, hire):
