@@ -108,6 +108,10 @@ class Preset(Section):
     models: list[str] = Field(min_length=1)
     chair: str | None = None
 
+    @property
+    def members(self) -> list[str]:
+        return list(filter(None, [*self.models, self.chair]))
+
 
 class Alias(Section):
     """A name for a model with settings of its own."""

@@ -22,6 +22,7 @@ class OwnBench:
 
     config: Config
     env: Mapping[str, str]
+    is_in_fleet: bool
 
     def is_left_by(self, team: TeamSettings, *, has_chair: bool) -> bool:
         stays = all(map(self._is_local, self._brought_in(team, has_chair)))
@@ -48,8 +49,8 @@ class OwnBench:
         return not (has_key or is_far or self.is_in_fleet)
 
     def _is_local_preset(self, name: str) -> bool:
-        if name in self.config.presets:
-            return all(map(self._is_local, self._members(name)))
+        if saved := self.config.presets.get(name):
+            return all(map(self._is_local, saved.members))
         return name in ("local", "embedded")
 
     def _is_local(self, model: str) -> bool:
@@ -65,12 +66,9 @@ class OwnBench:
     @cached_property
     def _own_servers(self) -> set[str]:
         """Those that its preset names and nobody added here. Only workers know a fleet's."""
-        used = {self._parts(model)[0] for model in self._members(self.config.council or "")}
+        saved = self.config.presets.get(self.config.council or "")
+        used = {self._parts(model)[0] for model in saved.members} if saved else set()
         return used - {*HOSTED} if self.is_in_fleet else used & {*LOCAL}
-
-    def _members(self, preset: str) -> list[str]:
-        saved = self.config.presets.get(preset)
-        return list(filter(None, [*saved.models, saved.chair])) if saved else []
 
     def _parts(self, model: str) -> tuple[str, str]:
         """Its provider and its id. A built-in alias has no id, and is hosted."""
@@ -79,7 +77,3 @@ class OwnBench:
             return GGUF, ""
         name, _, model_id = target.partition("/")
         return provider_named(name, self.config.providers), model_id
-
-    @property
-    def is_in_fleet(self) -> bool:
-        return bool(self.env.get("TEMPORAL_ADDRESS"))

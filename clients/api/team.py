@@ -77,7 +77,7 @@ def _given(order: Review, config: Config) -> set[str]:
 
 def _refused(session: Session, config: Config, order: Review, team: TeamSettings) -> dict[str, str]:
     refused = {"secrets": "only you can allow them"} if team.secrets == "allow" else {}
-    own = OwnBench(config, session.settings.env)
+    own = OwnBench(config, session.settings.env, bool(session.settings.temporal_address))
     if not (order.models or order.council) and own.is_left_by(team, has_chair=bool(order.chair)):
         why = f"your own bench {'may be' if own.is_in_fleet else 'is'} local"
         refused |= dict.fromkeys(_BENCH, why)

@@ -83,7 +83,7 @@ async def fetch_ahead(session: Session, name: str) -> list[Path]:
     config = session.settings.config()
     names = list(EMBEDDED) if name == "embedded" else [name]
     if saved := config.presets.get(name):
-        names = list(filter(None, [*saved.models, saved.chair]))
+        names = saved.members
     targets = [settled(GGUF + source) for source in sources_of(names, EMBEDDED | config.targets)]
     if not targets:
         raise CouncilError(

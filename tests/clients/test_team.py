@@ -161,7 +161,7 @@ FAR, FLEET = {"OLLAMA_HOST": "gpu.corp.example"}, {"TEMPORAL_ADDRESS": "temporal
     ],
 )
 def test_a_server_that_your_preset_names_is_yours_though_not_added(config, env, theirs, is_left):
-    own = OwnBench(Config.model_validate(tomllib.loads(config)), env)
+    own = OwnBench(Config.model_validate(tomllib.loads(config)), env, is_in_fleet=env is FLEET)
     team = TeamSettings(models=[f"{theirs}/dee", f"{theirs}/eve"], chair=f"{theirs}/spare")
     assert own.is_left_by(team, has_chair=False) == is_left
 
