@@ -6,7 +6,7 @@ from functools import partial
 
 from council.activities.providers.gateway import Gateway
 from council.activities.providers.hosted import vendor_of
-from council.activities.providers.pricing import undated
+from council.activities.providers.pricing import dearer, undated
 from council.rules.calls.agents import is_agent
 from council.rules.losses import attempt_losses
 from council.rules.models.aliases import BUILT_IN, followed
@@ -117,20 +117,14 @@ async def _route(gateway: Gateway, model: str, request: Request, tokens: int) ->
     if own and (is_theirs or route.provider == "openrouter" != own):
         now = f"and now it would go to {'the hosted ' * is_theirs}{route.provider}"
         raise LeavesOwnServer(model, own, now)
-    if was and gateway.unchecked(route):
-        route = _priced_as_before(route, was)
+    if was and was.full_name == route.full_name and gateway.unchecked(route):
+        # This machine may never have seen the list that priced it.
+        told = {"list_price": dearer(was.list_price, route.list_price)}
+        route = await gateway.repriced(route.model_copy(update=told))
     if route.hosted and route.context and tokens > route.context:
         fresh = await find(afresh=True)  # the list on file may be a day old
         route = route if gateway.unchecked(fresh) else fresh
     return route
-
-
-def _priced_as_before(route: Route, was: Route) -> Route:
-    """Without the list that priced it, a model would count as free."""
-    has_price = route.priced_as or (route.price and (route.price.input or route.price.output))
-    if has_price or was.priced_as or was.full_name != route.full_name:
-        return route
-    return route.model_copy(update={"price": was.price or route.price})
 
 
 def _earlier_route(model: str, request: Request) -> Route | None:
@@ -184,8 +178,8 @@ def _unchecked(provider: str, why: str) -> Loss:
         channel="models-unchecked",
         what=f"The model names were not checked against {provider}'s list",
         why=why,
-        effect="A misspelt name shows only when that model is called, and a price that only the "
-        "list gives is not applied.",
+        effect="A misspelt name shows only when that model is called. A price that only the list "
+        "gives is the last one seen, and is not applied if none was.",
     )
 
 

@@ -45,6 +45,8 @@ class Route(Model):
     """The dearest rates that a call can be billed at; null when unknown."""
     priced_as: Omitted[str] = None
     """If the price is the user's, the id that it is under, which may be the list's."""
+    list_price: Omitted[Price] = None
+    """What its provider's list said, for when the list is down or the user's price is gone."""
     context: int | None = None
     max_output: int | None = None
     sees_pictures: Omitted[bool] = None

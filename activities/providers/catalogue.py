@@ -1,4 +1,6 @@
-"""Model lists, each fetched once for all who ask. A built-in provider's is kept for a day."""
+"""Model lists, each fetched once for all who ask. A built-in provider's is kept for a day.
+
+Of an added one's, only the prices are kept, for when it is down."""
 
 import asyncio
 import hashlib
@@ -72,19 +74,28 @@ class Catalogue:
     async def _fetch(self, endpoint: Endpoint) -> Listing:
         listing = await fetch(endpoint, self._connections)
         copy = self._copies[_lister(endpoint)] = Copy(at=time.time(), listing=listing)
+        if endpoint.config:
+            priced = {name: x for name, x in listing.items() if "price" in x.model_fields_set}
+            copy = Copy(at=0, listing=priced)  # never fresh enough to be remembered
         if file := self._file(endpoint):
             with suppress(OSError):  # without a copy, the next command fetches again
-                file.parent.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-                file.parent.mkdir(exist_ok=True)
-                # A price that the list gave as unknown differs from one that it did not give.
-                kept = self._masker.known(copy.model_dump_json(exclude_unset=True))
-                with replacing(file, sync=False) as draft:
-                    draft.write_bytes(kept.encode())
+                self._keep(file, copy)
         return listing
+
+    def _keep(self, file: Path, copy: Copy) -> None:
+        if not copy.listing:
+            return file.unlink(missing_ok=True)
+        file.parent.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        file.parent.mkdir(exist_ok=True)
+        # A price that the list gave as unknown differs from one that it did not give.
+        kept = self._masker.known(copy.model_dump_json(exclude_unset=True))
+        with replacing(file, sync=False) as draft:
+            draft.write_bytes(kept.encode())
+        return None
 
     def _file(self, endpoint: Endpoint) -> Path | None:
         """Accounts see different lists, and a new key must meet its provider before any spend."""
-        if endpoint.config or not self._folder:
+        if not self._folder:
             return None
         asker = f"{endpoint.address}\n{endpoint.key}{endpoint.workspace}".encode(errors="replace")
         return self._folder / f"{endpoint.name}-{hashlib.sha256(asker).hexdigest()[:16]}.json"

@@ -42,7 +42,6 @@ class Router:
         self._masker = masker
         self._own = own
         self._unchecked: dict[tuple[str, str], str] = {}
-        self._listless: set[str] = set()
 
     async def route(
         self,
@@ -91,6 +90,7 @@ class Router:
             always_structured=bool(config and config.structured_output and not config.is_cloud),
             price=info.price,
             priced_as=priced_as,
+            list_price=listed.price,
             context=info.context,
             max_output=info.max_output,
             sees_pictures=info.sees_pictures,
@@ -104,12 +104,10 @@ class Router:
             endpoint = self._directory.named(route.provider, route.hosted)
         except CouncilError:  # the call says why it cannot be made, and a receipt needs none
             return route
-        listed = ModelInfo(id=route.model_id, price=route.price)
-        if route.priced_as and not pricing.priced_as(endpoint, route.priced_as):
-            listed = ModelInfo(id=route.model_id)  # the user's price is gone
-            await self._fetch_once(endpoint)
-        if copy := self._catalogue.copy(endpoint):
-            listed = find(endpoint, copy.listing, route.model_id) or listed
+        seen = self._last_priced(endpoint, route.model_id)
+        listed = seen or ModelInfo(id=route.model_id)
+        if route.list_price or not (seen or route.price):  # an unknown price is not a free one
+            listed = ModelInfo(id=listed.id, price=pricing.dearer(route.list_price, listed.price))
         await load_prices(endpoint)
         now = self._described(endpoint, listed, route.priced_as or route.model_id).price
         return route.model_copy(update={"price": pricing.dearer(route.price, now)})
@@ -166,13 +164,11 @@ class Router:
             return info.model_copy(update={"price": price})
         return info
 
-    async def _fetch_once(self, endpoint: Endpoint) -> None:
-        """A list that hangs must not hold up every turn."""
-        if not (self._catalogue.remembered(endpoint) or endpoint.name in self._listless):
-            try:
-                await self._catalogue.afresh(endpoint)
-            except CouncilError:
-                self._listless.add(endpoint.name)
+    def _last_priced(self, endpoint: Endpoint, model_id: str) -> ModelInfo | None:
+        """From a list of any age, so without the sizes, which could refuse good material."""
+        copy = self._catalogue.copy(endpoint)
+        seen = find(endpoint, copy.listing, model_id) if copy else None
+        return seen and ModelInfo(**seen.model_dump(include={"id", "price"}, exclude_unset=True))
 
     async def _fetch_resale_prices(self, endpoint: Endpoint) -> None:
         reseller = self._directory.reseller(endpoint)
@@ -218,7 +214,7 @@ class Router:
             if error.code != "PROVIDER_FAILED" or endpoint.presumed:
                 raise
             self._unchecked[endpoint.name, model_id] = error.message
-            return None
+            return self._last_priced(endpoint, model_id)
         if listed := find(endpoint, listing, model_id):
             return listed
         if not (listing or has_list(endpoint.config)):

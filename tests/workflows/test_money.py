@@ -1,4 +1,5 @@
 import re
+import shutil
 import signal
 import threading
 
@@ -86,8 +87,13 @@ def test_the_cap_is_lowered_so_that_the_worst_case_fits_also_across_a_crash(worl
         (HAIKU, CHEAP.format(HAIKU), ""),
         ("openrouter/dear", CHEAP.format("openrouter/dear"), ""),
         ("p/prod", CLOUD + CHEAP.format("p/prod"), CLOUD),
+        ("p/dear", "input_price = 0\noutput_price = 0.01", ""),
+        ("p/dear", CHEAP.format("p/dear"), ""),
     ],
-    ids=["was free", "server's rates", "own price", "to the table", "to the list", "a cloud's"],
+    ids=[
+        *("was free", "server's rates", "own price", "to the table", "to the list", "a cloud's"),
+        *("from its rates to a server's list", "to a server's list"),
+    ],
 )
 def test_a_price_raised_before_a_resume_cannot_pass_the_ceiling(world, model, before, after):
     world.server.models = listing("dear", 5) | {x: {} for x in ("ada", "prod", "claude-haiku-4-5")}
@@ -102,8 +108,15 @@ def test_a_price_raised_before_a_resume_cannot_pass_the_ceiling(world, model, be
     process.kill()
     world.finish(process)
     configure(server + after)
+    forget_lists(world)
     result = world.cli("resume", "--json")
     assert result.code == 0 and ceiling / 2 < result.json["usage"]["amount"] <= ceiling
+
+
+def forget_lists(world):
+    """As on another machine, while the list is down."""
+    world.server.models = lambda _: Raw(503, b"{}")
+    shutil.rmtree(world.home / "catalogue")
 
 
 def listing(model, dollars):
@@ -124,8 +137,31 @@ def test_a_retry_keeps_the_price_of_a_list_that_is_down(world):
     world.panel.always("*", "*", greedy)
     world.panel.once("ada", "answer", refusal(403, "No."))
     assert world.cli("ask", "Why?", "--model", "p/ada", "--max-cost", 0.1).code == 1
-    world.server.models = lambda _: Raw(503, b"{}")
+    forget_lists(world)
     assert 0.05 < world.cli("retry", "last", "--json").json["usage"]["amount"] <= 0.1
+
+
+@pytest.mark.parametrize(
+    ("last", "code", "cost"),
+    [(listing("ada", 15), 0, 0.015), (listing("ada", -1e6), 2, 0), ({"ada": {}}, 0, 0)],
+    ids=["priced", "variable", "no longer priced"],
+)
+def test_a_new_run_takes_the_last_price_of_a_list_that_is_down(world, last, code, cost):
+    for world.server.models in (listing("ada", 90), last):
+        world.cli("models")
+    world.server.models = lambda _: Raw(503, b"{}")
+    world.panel.always("*", "*", Answer("Because.", output_tokens=1000))
+    result = world.cli("ask", "Why?", "--model", "p/ada", "--max-cost", 1, "--json")
+    assert (result.code, result.json["usage"]["amount"]) == (code, cost)
+
+
+def test_a_server_that_is_up_is_asked_again_though_its_prices_are_kept(world):
+    world.server.models = listing("ada", 15)
+    world.cli("models")
+    world.server.models = listing("bob", 15)
+    assert (
+        world.cli("ask", "Why?", "--model", "p/ada", "--json").json["error"]["code"] == "BAD_MODEL"
+    )
 
 
 def test_a_resume_reserves_at_a_listed_price_that_has_been_seen_to_rise(world):
