@@ -182,4 +182,5 @@ def _summary(reader: Reader, state: RunState, status: RunStatus) -> RunSummary:
         usage=state.spend,
         scripted=request.scripted,
         tag=request.tag,
+        awaited=state.awaited,
     )

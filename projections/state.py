@@ -93,6 +93,11 @@ class RunState:
         return bool(self.end or self.gate)
 
     @property
+    def awaited(self) -> list[str]:
+        """A chat's councils whose end it has not heard."""
+        return self.messages[-1].awaited if self.messages else []
+
+    @property
     def routes_so_far(self) -> dict[str, Route]:
         return self.request.earlier_routes | self.routes
 

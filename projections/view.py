@@ -192,6 +192,7 @@ class RunView:
             budget_refusals=budget_refusals(state),
             chair_attempts=chair_attempts(state),
             stuck=state.outage,
+            awaited=state.awaited,
             **own,
         )
 

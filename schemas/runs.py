@@ -106,6 +106,8 @@ class RunDocument(Document):
     """As it stands, with people's decisions. `exit_code` follows it."""
     stuck: Omitted[Problem] = None
     """Why an unfinished run is making no progress. Only `status` knows every cause."""
+    awaited: Sparse[list[str]] = []
+    """A chat's councils whose end it has not heard."""
 
 
 class Result(Document):
@@ -156,6 +158,8 @@ class RunSummary(Model):
     be read. Of such a run, only the id, the start and the last stored status are known."""
     retried_by: Sparse[list[str]] = []
     """The runs that descend from this one, oldest first."""
+    awaited: Sparse[list[str]] = []
+    """A chat's councils whose end it has not heard."""
 
 
 class RunList(Document):

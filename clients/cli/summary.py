@@ -7,6 +7,7 @@ from council.clients.api.milestones import SCRIPTED
 from council.clients.api.run import Run
 from council.clients.cli.output import note, say, table, write_exactly
 from council.clients.hosting.hosts import resume_hint
+from council.projections.chat.turns import no_verdict_yet
 from council.projections.folder import owner_of
 from council.projections.reports.notices import approval_notices
 from council.projections.view import REPORT, RunView
@@ -86,6 +87,8 @@ def show_status(document: RunDocument) -> None:
         say(SCRIPTED, style="yellow")
     for problem in filter(None, [document.stuck, document.error]):
         say(f"{problem.message} {problem.hint}", style="red")
+    for council in document.awaited:
+        say(f"{no_verdict_yet(council)} `council chat {document.run_id}` waits for it.", "yellow")
     _show_losses(document.degrades, say, mended=document.status != "paused" and not document.error)
     if document.legs:
         table(

@@ -150,6 +150,7 @@ class List(Tool):
 def _row(run: RunSummary) -> RunRow:
     facts = {"Subject": run.title, "Tag": run.tag, "Verdict": run.verdict}
     facts |= {"Held up": run.stuck.message if run.stuck else None}
+    facts |= {"Awaits the verdict of": ", ".join(run.awaited)}
     facts |= {"Retried by": ", ".join(run.retried_by)}
     lines = [f"{name}: {one_line(value, 160)}" for name, value in facts.items() if value]
     return RunRow(

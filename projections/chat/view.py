@@ -24,10 +24,6 @@ class ChatView(SheetView):
         return turns_of(self.state, self.context.text)
 
     @property
-    def awaited(self) -> list[str]:
-        return self.state.messages[-1].awaited if self.state.messages else []
-
-    @property
     def fold(self) -> str | None:
         """The latest."""
         folds = (turn for turn in reversed(self.turns) if turn.kind == "fold")
@@ -40,7 +36,7 @@ class ChatView(SheetView):
     def result(self) -> ChatResult:
         about = self.request.settings(ChatSpec).about
         return ChatResult(
-            **self.opening_keys(), about=about, turns=self.turns, awaited=self.awaited
+            **self.opening_keys(), about=about, turns=self.turns, awaited=self.state.awaited
         )
 
     def head(self) -> Head:
@@ -48,7 +44,7 @@ class ChatView(SheetView):
 
     def highlights(self) -> list[str]:
         last = [marked(reply) for turn in self.turns[-1:] for reply in turn.replies if reply.text]
-        last += map(no_verdict_yet, self.awaited)
+        last += map(no_verdict_yet, self.state.awaited)
         return [*last, f"Go on with: council chat {self.request.run_id}"]
 
     def sections(self) -> list[Section]:
@@ -56,7 +52,8 @@ class ChatView(SheetView):
             Section(f"Turn {turn.number}", prose=turn.said, items=list(map(_item, turn.replies)))
             for turn in self.turns
         ]
-        return [*turns, *(Section("Not heard", prose=no_verdict_yet(x)) for x in self.awaited)]
+        unheard = map(no_verdict_yet, self.state.awaited)
+        return [*turns, *(Section("Not heard", prose=words) for words in unheard)]
 
 
 def _item(reply: ChatReply) -> Item:

@@ -82,11 +82,14 @@ def test_a_killed_council_is_finished_once_and_its_verdict_reaches_the_chat(
     thread = killed(world)
     assert UNHEARD in world.cli("read", thread, "report.md").out
     assert UNHEARD in world.cli("resume", thread).out
+    assert UNHEARD in world.cli("status", thread).out
+    assert "complete (awaits a verdict)" in world.cli("list").out
     if is_resumed_by_hand:
         assert world.cli("resume", "last").code == 0
     assert VERDICT in chat(world, [], thread).out
     assert VERDICT not in chat(world, ["Two?"], thread).out
     assert world.paid()["ada", "review"] == 1 and VERDICT in last_sent(world)
+    assert "awaits" not in world.cli("list").out
     assert UNHEARD not in world.cli("read", thread, "report.md").out
 
 

@@ -69,6 +69,7 @@ def _status(run: RunSummary) -> str:
     marks = {
         plural(run.losses, "loss"): run.losses,
         "held up": run.stuck,
+        "awaits a verdict": run.awaited,
         "retried": run.retried_by,
     }
     told = ", ".join(mark for mark, applies in marks.items() if applies)

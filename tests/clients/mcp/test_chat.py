@@ -48,6 +48,7 @@ async def test_a_fold_tells_what_its_chat_has_lost_or_still_awaits(world):
         await chat.note("Convening.", council="c")
         await chat.reply(await chat.fold())
         folded = await agent("fold", run=chat.id, seconds=0)
+        assert "Awaits the verdict of: c" in str(await agent("list"))
     assert [loss["kind"] for loss in folded["losses"]] == ["degrade"]
     assert "No verdict of council c" in str(folded["notices"])
 

@@ -176,6 +176,8 @@ async def test_the_page_says_that_a_councils_verdict_is_missing(world, site, tab
     await chat.note("Convening.", council=run_id)
     await tab.goto(f"{site.root}runs/{chat.id}")
     await expect(tab.locator(".fault-line")).to_contain_text(f"No verdict of council {run_id}")
+    await tab.goto(site.root)
+    await expect(tab.get_by_text("awaits a verdict")).to_have_count(1)
 
 
 async def test_the_model_of_a_turn_that_never_began_is_hidden_too(world, site):
