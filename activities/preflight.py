@@ -6,7 +6,7 @@ from functools import partial
 
 from council.activities.providers.gateway import Gateway
 from council.activities.providers.hosted import vendor_of
-from council.activities.providers.pricing import dearer, undated
+from council.activities.providers.pricing import FREE, dearer, undated
 from council.rules.calls.agents import is_agent
 from council.rules.losses import attempt_losses
 from council.rules.models.aliases import BUILT_IN, followed
@@ -118,13 +118,20 @@ async def _route(gateway: Gateway, model: str, request: Request, tokens: int) ->
         now = f"and now it would go to {'the hosted ' * is_theirs}{route.provider}"
         raise LeavesOwnServer(model, own, now)
     if was and was.full_name == route.full_name and gateway.unchecked(route):
-        # This machine may never have seen the list that priced it.
-        told = {"list_price": dearer(was.list_price, route.list_price)}
-        route = await gateway.repriced(route.model_copy(update=told))
+        route = await _priced_as_before(gateway, route, was)
     if route.hosted and route.context and tokens > route.context:
         fresh = await find(afresh=True)  # the list on file may be a day old
         route = route if gateway.unchecked(fresh) else fresh
     return route
+
+
+async def _priced_as_before(gateway: Gateway, route: Route, was: Route) -> Route:
+    """This machine may never have seen the list that priced it, its provider's or a reseller's."""
+    listed = dearer(was.list_price, route.list_price)
+    route = await gateway.repriced(route.model_copy(update={"list_price": listed}))
+    if route.priced_as or was.priced_as or (route.price and route.price != FREE):
+        return route
+    return route.model_copy(update={"price": was.price or route.price})
 
 
 def _earlier_route(model: str, request: Request) -> Route | None:

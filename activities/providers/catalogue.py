@@ -1,6 +1,6 @@
 """Model lists, each fetched once for all who ask. A built-in provider's is kept for a day.
 
-Of an added one's, only the prices are kept, for when it is down."""
+Of an added one's only the prices are kept, and never stand in for the list."""
 
 import asyncio
 import hashlib
@@ -17,6 +17,7 @@ from council.activities.providers.masking import Masker
 from council.activities.waiting import cancel_all
 from council.schemas.base import Model
 from council.schemas.errors import CouncilError
+from council.schemas.providers import ModelInfo
 from council.store.atomic import replacing
 
 FRESH_SECONDS = 300.0
@@ -46,11 +47,12 @@ class Catalogue:
     def copy(self, endpoint: Endpoint) -> Copy | None:
         """The last list that was fetched, however old."""
         if (lister := _lister(endpoint)) not in self._copies:
-            self._copies[lister] = None
-            with suppress(OSError, ValueError):  # a damaged copy is as good as none
-                if file := self._file(endpoint):
-                    self._copies[lister] = Copy.model_validate_json(file.read_bytes())
+            self._copies[lister] = None if endpoint.config else self._read(endpoint)
         return self._copies[lister]
+
+    def last_prices(self, endpoint: Endpoint) -> Listing:
+        copy = self.copy(endpoint) or self._read(endpoint)
+        return _prices_in(copy.listing) if copy else {}
 
     def remembered(self, endpoint: Endpoint) -> Listing:
         copy = self.copy(endpoint)
@@ -75,27 +77,37 @@ class Catalogue:
         listing = await fetch(endpoint, self._connections)
         copy = self._copies[_lister(endpoint)] = Copy(at=time.time(), listing=listing)
         if endpoint.config:
-            priced = {name: x for name, x in listing.items() if "price" in x.model_fields_set}
-            copy = Copy(at=0, listing=priced)  # never fresh enough to be remembered
-        if file := self._file(endpoint):
-            with suppress(OSError):  # without a copy, the next command fetches again
-                self._keep(file, copy)
+            copy = Copy(at=copy.at, listing=_prices_in(listing))
+        with suppress(OSError):  # without a copy, the next command fetches again
+            if file := self._file(endpoint):
+                self._write(file, copy)
         return listing
 
-    def _keep(self, file: Path, copy: Copy) -> None:
+    def _read(self, endpoint: Endpoint) -> Copy | None:
+        with suppress(OSError, ValueError):  # a damaged copy is as good as none
+            if file := self._file(endpoint):
+                return Copy.model_validate_json(file.read_bytes())
+        return None
+
+    def _write(self, file: Path, copy: Copy) -> None:
         if not copy.listing:
-            return file.unlink(missing_ok=True)
+            file.unlink(missing_ok=True)
+            return
         file.parent.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         file.parent.mkdir(exist_ok=True)
         # A price that the list gave as unknown differs from one that it did not give.
         kept = self._masker.known(copy.model_dump_json(exclude_unset=True))
         with replacing(file, sync=False) as draft:
             draft.write_bytes(kept.encode())
-        return None
 
     def _file(self, endpoint: Endpoint) -> Path | None:
-        """Accounts see different lists, and a new key must meet its provider before any spend."""
-        if not self._folder:
-            return None
-        asker = f"{endpoint.address}\n{endpoint.key}{endpoint.workspace}".encode(errors="replace")
-        return self._folder / f"{endpoint.name}-{hashlib.sha256(asker).hexdigest()[:16]}.json"
+        # Accounts see different lists, and a new key must meet its provider before any spend.
+        account = "" if endpoint.config else f"\n{endpoint.key}{endpoint.workspace}"
+        asker = hashlib.sha256(f"{endpoint.address}{account}".encode(errors="replace"))
+        return self._folder and self._folder / f"{endpoint.name}-{asker.hexdigest()[:16]}.json"
+
+
+def _prices_in(listing: Listing) -> Listing:
+    """Without the sizes, since an old one could refuse good material."""
+    stated = {name: each for name, each in listing.items() if "price" in each.model_fields_set}
+    return {name: ModelInfo(id=each.id, price=each.price) for name, each in stated.items()}

@@ -27,6 +27,7 @@ _PAGE_SIZE = {"anthropic": {"limit": 1000}, "gemini": {"pageSize": 1000}}
 _ROUTING_VARIANTS = re.compile(r"(:(nitro|floor|online|exacto))+$")
 _LM_STUDIO_OWNER = "organization_owner"
 _NOT_OFFERED = (403, 404, 405)
+_BUSY = (429, 502, 503, 504)  # not 500, which LiteLLM says when it has no such page to give
 _NO_CHAT_MODES = re.compile(r"embedding|image_|audio_|video_|rerank|moderation|realtime|ocr")
 
 Listing = dict[str, ModelInfo]
@@ -170,9 +171,17 @@ async def _details(
         return {}
     url = endpoint.url("")
     url = url.copy_with(path=url.path.removesuffix("/v1") + path)
-    with suppress(CouncilError, httpx.RequestError):
+    try:
         return read(loose.mapping(await _get(endpoint, connections, url)))
-    return {}
+    except (CouncilError, httpx.RequestError) as error:
+        passes = (
+            error.status in _BUSY
+            if isinstance(error, _Refused)
+            else not isinstance(error, CouncilError)
+        )
+        if passes and endpoint.cloud:  # without its prices, the list would seem to give none
+            raise
+        return {}
 
 
 def _with(entries: list[dict[str, Any]], details: list_details.Details) -> list[dict[str, Any]]:

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 UNBILLED = Usage(cost=Cost(amount=0, source="unbilled"))
 _MILLION = 1_000_000
-_FREE = Price(input=0, output=0)
+FREE = Price(input=0, output=0)
 _CACHE_WRITE_PREMIUM = 1.25
 _DEAREST_TOKEN = 0.01  # above this, a list must be counting in another unit
 
@@ -41,7 +41,7 @@ def price_table() -> "DataSnapshot":
 def configured_price(config: ProviderConfig) -> Price | None:
     """With one rate of the two, the price is unknown."""
     if config.input_price is None or config.output_price is None:
-        return _FREE if _has_no_rates(config) and not config.is_cloud else None
+        return FREE if _has_no_rates(config) and not config.is_cloud else None
     return Price(input=config.input_price, output=config.output_price)
 
 
@@ -124,7 +124,7 @@ def usage_of(
         return Usage(tokens=tokens, cost=Cost(amount=stream.cost, source="reported"))
     # A server's rates are today's, which a recorded route may predate.
     price = configured_price(config) if config and not _has_no_rates(config) else routed
-    if config and _has_no_rates(config) and not (own or config.is_cloud) and price == _FREE:
+    if config and _has_no_rates(config) and not (own or config.is_cloud) and price == FREE:
         return Usage(tokens=tokens, cost=Cost(amount=0, source="free"))
     if turned_away:
         return UNBILLED

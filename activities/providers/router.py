@@ -104,7 +104,8 @@ class Router:
             endpoint = self._directory.named(route.provider, route.hosted)
         except CouncilError:  # the call says why it cannot be made, and a receipt needs none
             return route
-        seen = self._last_priced(endpoint, route.model_id)
+        copy = self._catalogue.copy(endpoint)
+        seen = find(endpoint, copy.listing, route.model_id) if copy else None
         listed = seen or ModelInfo(id=route.model_id)
         if route.list_price or not (seen or route.price):  # an unknown price is not a free one
             listed = ModelInfo(id=listed.id, price=pricing.dearer(route.list_price, listed.price))
@@ -164,12 +165,6 @@ class Router:
             return info.model_copy(update={"price": price})
         return info
 
-    def _last_priced(self, endpoint: Endpoint, model_id: str) -> ModelInfo | None:
-        """From a list of any age, so without the sizes, which could refuse good material."""
-        copy = self._catalogue.copy(endpoint)
-        seen = find(endpoint, copy.listing, model_id) if copy else None
-        return seen and ModelInfo(**seen.model_dump(include={"id", "price"}, exclude_unset=True))
-
     async def _fetch_resale_prices(self, endpoint: Endpoint) -> None:
         reseller = self._directory.reseller(endpoint)
         if reseller and not self._catalogue.remembered(reseller):
@@ -214,7 +209,7 @@ class Router:
             if error.code != "PROVIDER_FAILED" or endpoint.presumed:
                 raise
             self._unchecked[endpoint.name, model_id] = error.message
-            return self._last_priced(endpoint, model_id)
+            return find(endpoint, self._catalogue.last_prices(endpoint), model_id)
         if listed := find(endpoint, listing, model_id):
             return listed
         if not (listing or has_list(endpoint.config)):

@@ -266,6 +266,21 @@ async def test_litellms_word_counts_unless_it_is_its_word_for_unknown(keyed):
 
 
 @pytest.mark.parametrize(
+    ("status", "is_down"), [(503, True), (429, True), (404, False), (500, False)]
+)
+async def test_litellms_last_prices_hold_while_their_page_is_busy(keyed, status, is_down):
+    prices = {"input_cost_per_token": 1e-6, "output_cost_per_token": 2e-6}
+    keyed.server.models = ["ada"]
+    keyed.server.pages["/model_group/info"] = page({"data": [{"model_group": "ada", **prices}]})
+    keyed.add("--preset", "litellm")
+    await keyed.gateway.models("co")
+    keyed.server.pages["/model_group/info"] = page({}, status)
+    route = await keyed.gateway.route("co/ada", afresh=True)
+    assert (route.price and route.price.output) == (2 if is_down else None)
+    assert bool(keyed.gateway.unchecked(route)) == is_down
+
+
+@pytest.mark.parametrize(
     ("entry", "beside", "flags", "sees"),
     [
         ({"architecture": {"input_modalities": ["text", "image"]}}, [], [], True),

@@ -164,6 +164,31 @@ def test_a_server_that_is_up_is_asked_again_though_its_prices_are_kept(world):
     )
 
 
+def test_a_servers_kept_price_never_overrides_the_list_that_a_run_saw(world):
+    world.server.models = listing("ada", 90)
+    world.cli("models")
+    (kept,) = (world.home / "catalogue").glob("p-*")
+    old, world.server.models = kept.read_bytes(), listing("ada", 1)
+    world.panel.always("*", "*", Answer("Because.", output_tokens=1000))
+    held(world, "ada", "answer")
+    process = world.spawn("ask", "Why?", "--model", "p/ada", "--max-cost", 5)
+    wait_for(world.calls)
+    process.kill()
+    world.finish(process)
+    kept.write_bytes(old)
+    assert world.cli("resume", "--json").json["usage"]["amount"] == 0.001
+
+
+def test_a_retry_keeps_a_resellers_price_while_the_lists_are_down(world):
+    world.server.models = listing("anthropic/claude-new", 15) | {"claude-new": {}}
+    world.set(ANTHROPIC_API_KEY=KEY, OPENROUTER_API_KEY=KEY)
+    world.panel.always("*", "*", greedy)
+    world.panel.once("claude-new", "answer", refusal(403, "No."))
+    assert world.cli("ask", "Why?", "--model", "anthropic/claude-new", "--max-cost", 0.1).code == 1
+    forget_lists(world)
+    assert 0.05 < world.cli("retry", "last", "--json").json["usage"]["amount"] <= 0.1
+
+
 def test_a_resume_reserves_at_a_listed_price_that_has_been_seen_to_rise(world):
     world.server.models = listing("dear", 1)
     world.set(OPENROUTER_API_KEY=KEY)

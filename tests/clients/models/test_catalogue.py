@@ -151,3 +151,16 @@ def test_a_preset_gives_a_server_its_name_and_address(user):
 def test_a_key_that_a_vendor_would_get_too_is_pointed_out(user, name, variable, is_shared):
     added = user.cli("provider", "add", name, "--url", user.server.url, "--key-env", variable)
     assert (added.code, f"google is sent {variable} too" in added.out) == (0, is_shared)
+
+
+def test_a_relays_kept_prices_never_stand_in_for_its_list(user, vendors):
+    relay = f'[providers.openrouter]\nurl = "{vendors.url}/v1"\nkey_env = "RELAY_KEY"\n'
+    configure(relay)
+    user.set(RELAY_KEY=KEY)
+    user.cli("models")
+    vendors.down = True
+    user.set(RELAY_KEY=f"{KEY}2")
+    dry_run = ["ask", "Why?", "--dry-run", "--json", "--model"]
+    assert "Name the model in full" in user.cli(*dry_run, "sonnet").json["error"]["hint"]
+    (route,) = user.cli(*dry_run, "openrouter/x-ai/grok-4.7").json["routes"]
+    assert (route["price"]["output"], route["context"]) == (2, None)
