@@ -127,7 +127,8 @@ class Router:
     def newest(self, alias: str, via: Gateway | None = None, *, priced: bool = False) -> str | None:
         """The full name of a built-in family's newest model, by the lists already fetched.
 
-        None for a family that no key reaches.
+        None for a family that no key reaches. An added relay's list is not used, or the bench
+        would depend on whether this process happens to have fetched it.
         """
         family = Family.of(target := BUILT_IN[alias])
         assert family, "only a family has a newest model"
@@ -137,7 +138,8 @@ class Router:
             if error.code == "MISSING_KEY":
                 return None
             raise
-        prefix, copy = _prefix(family, model_id), self._catalogue.copy(endpoint)
+        prefix = _prefix(family, model_id)
+        copy = None if endpoint.config else self._catalogue.copy(endpoint)
         members = family.newest_first(copy.listing.values(), prefix) if copy else []
         found = next((m for m in members if not priced or self._described(endpoint, m).price), None)
         return f"{family.provider}/{found.id.removeprefix(prefix)}" if found else None

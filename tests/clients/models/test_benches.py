@@ -203,6 +203,14 @@ async def test_with_nothing_found_a_person_is_offered_the_embedded_council(user)
     assert order.options.aliases == EMBEDDED
 
 
+async def test_a_relays_list_that_was_seen_earlier_does_not_move_the_bench(user, vendors):
+    relay = f'[providers.openrouter]\nurl = "{vendors.url}/v1"\ncloud = "gateway"'
+    configure(f'[providers.home]\nurl = "{user.server.url}/v1"\n{relay}')
+    async with Council() as council:
+        orders = [await choose_bench(council.session, Review(files="plan.md")) for _ in range(2)]
+    assert {name.partition("/")[0] for order in orders for name in order.models} == {"home"}
+
+
 def test_other_protocols_pick_as_many_as_they_usually_seat(user):
     user.set(OPENROUTER_API_KEY=KEY)
 
