@@ -126,6 +126,8 @@ class Receipts:
             turn, text = as_text(ask.turn.after, reply.message)
         elif text:
             name = text_hash(text)
+        tokens = reply.usage.tokens
+        is_cut_early = reply.cut and not (tokens and tokens.output >= ask.max_output_tokens)
         receipt = AttemptTerminal(
             **attempt.stamp(now, "end"),
             key=ask.key,
@@ -135,6 +137,7 @@ class Receipts:
             without_tools=True if without_tools and ask.turn and not ask.turn.last else None,
             reading=read,
             cut=reply.cut,
+            context=ask.route.context if is_cut_early else None,
             fault=reply.fault,
             finish_reason=reply.finish_reason,
             resolved_model=reply.model,

@@ -9,7 +9,7 @@ from council.projections.family import lock_family, relatives, request_of
 from council.rules.calls.receipts import Attempt, collect_attempts
 from council.rules.text.hashing import text_hash
 from council.schemas.asks import AskJob, LegOutcome
-from council.schemas.events import AttemptStarted, LegTerminal
+from council.schemas.events import AttemptStarted, AttemptTerminal, LegTerminal
 from council.store.store import Lease, Reader, Writer
 
 _NO_LEASE = Lease("", 0, None, 0)
@@ -125,7 +125,7 @@ def _is_of_use(leg: LegRecord, attempt: Attempt, ask: AskJob) -> bool:
         return True  # what it read holds, however it then answered
     if end and end.status == "unusable" and not (ask.keeps_prose or end.fault):
         return False  # the same reply would fail the same way
-    return not (attempt.end and attempt.end.cut and _has_more_room(attempt.start, ask))
+    return not (attempt.end and attempt.end.cut and _has_more_room(attempt.start, attempt.end, ask))
 
 
 def _passed_faults(ask: AskJob, own: LegRecord, family: Sequence[LegRecord]) -> list[Attempt]:
@@ -143,8 +143,9 @@ def _passed_faults(ask: AskJob, own: LegRecord, family: Sequence[LegRecord]) -> 
     return []
 
 
-def _has_more_room(earlier: AttemptStarted, ask: AskJob) -> bool:
+def _has_more_room(earlier: AttemptStarted, end: AttemptTerminal, ask: AskJob) -> bool:
     """That is how a cut reply is mended."""
     (old_cap, old_ceiling), (cap, ceiling) = earlier.limits, limits_of(ask)
     squeezed = old_ceiling is not None and earlier.max_output_tokens < old_cap
-    return cap > old_cap or (squeezed and (ceiling or inf) > (old_ceiling or inf))
+    has_grown = (ask.route.context or 0) > (end.context or inf)
+    return cap > old_cap or has_grown or (squeezed and (ceiling or inf) > (old_ceiling or inf))

@@ -144,6 +144,8 @@ class AttemptTerminal(BaseEvent):
     """The model's server refused them."""
     reading: Omitted[SessionReading] = None
     cut: bool = False
+    context: Omitted[int] = None
+    """The model's, if the reply was cut short of the cap that the run asked for."""
     fault: Omitted[Fault] = None
     finish_reason: Omitted[str] = None
     resolved_model: Omitted[str] = None

@@ -1,5 +1,7 @@
 """Asks a provider whether it takes a key, and what credit is left. No model is called."""
 
+from dataclasses import replace
+
 from council.activities.providers import loose
 from council.activities.providers.connections import Connections
 from council.activities.providers.endpoints import Endpoint
@@ -23,6 +25,19 @@ async def credit(endpoint: Endpoint, connections: Connections) -> Credit | None:
             left = one_line(" and ".join(amounts), 80)
             return Credit(left=left, exhausted=page.get("is_available") is False)
     return None
+
+
+async def check_list_is_private(endpoint: Endpoint, connections: Connections) -> None:
+    """Else it proves no key, as with llama.cpp."""
+    try:
+        await fetch_json(replace(endpoint, key=""), connections, "/models")
+    except CouncilError:
+        return
+    raise CouncilError(
+        "PROVIDER_FAILED",
+        f"{endpoint.name} shows its models to anyone, so only a call can try its key.",
+        f"Try one: council ask Hello --model {endpoint.name}/MODEL",
+    )
 
 
 async def _openrouter(endpoint: Endpoint, connections: Connections) -> Credit | None:

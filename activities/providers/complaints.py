@@ -39,11 +39,13 @@ _BAD_KEY = r"api_key_invalid|api key (not valid|expired)|invalid_api_key|incorre
 _OVERFLOW = (
     r"exceeds the context window|context_length_exceeded|maximum context length"
     r"|prompt is too long|input token count.{0,80}exceeds the maximum|exceed_context_size_error"
-    r"|exceeds the available context size|context size has been exceeded|exceed context limit"
+    r"|exceeds the available context size|exceed context limit"
     r"|greater than the context length|prompt too long|max(imum)? (prompt|context) length"
     r"|too_many_prompt_tokens|input is too long|exceeded model token limit"
     r"|reduce the length of the messages|longer than the (model's|maximum) (context|model) length"
 )
+# llama.cpp's, in mid-reply. By default its slots share one context, and it lists the whole size.
+_SHARED_CONTEXT = r"context size has been exceeded"
 _NO_TOOLS = (
     r"(support|enable|allow)\w* (for |the )?\W?(tool|function.call)|enable-auto-tool-choice"
     r"|(\btools?\b|tool.(use|call|choice)|function.call).{0,60}"
@@ -210,6 +212,9 @@ def diagnose(
         return fault("rate-limit", remedy, rolling and not says("quotaid"))
     if code == 429:
         return ordinary("rate-limit", "Wait and try again, or run fewer seats at once.", True)
+    if says(_SHARED_CONTEXT):
+        one_at_a_time = f"set concurrency = 1 under [limits.{name}] in config.toml"
+        return fault("overflow", f"Its calls share one context: enlarge it, or {one_at_a_time}.")
     if code == 413 or says(_OVERFLOW):
         return fault("overflow", "Shorten the material, or use a model with a larger context.")
     if code in (400, 403) and says(_BLOCKED):

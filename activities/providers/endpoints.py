@@ -103,8 +103,10 @@ class Endpoint:
         if not self.key_env and self.values:
             return f"Check the value of {' and '.join(self.values)}."
         if self.key_env:
-            return f"Set {self.key_env} to a valid key, or store one: council key {self.name}"
-        return f"Add {self.name} again, with --key-env naming the variable that holds its key."
+            return (
+                f"Set {self.key_env} to a valid key, or store one with `council key {self.name}`."
+            )
+        return f"Add {self.name} again as before, with --key-env naming its key's variable."
 
     def check(self) -> None:
         """Refuse an endpoint that no request could be sent to."""

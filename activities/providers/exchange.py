@@ -242,8 +242,11 @@ class _Exchange:
         is_missing = stream.finish is None and stream.ended_in_order
         is_doubtful = stream.finish == "completed"  # llama.cpp's Responses say so of a cut reply
         if (is_missing or (is_doubtful and self._wire == "responses")) and stream.tokens_final:
-            assert stream.tokens
-            full = self._request.cap is not None and stream.tokens.output >= self._request.cap
+            tokens, cap = stream.tokens, self._request.cap
+            assert tokens
+            # Exactly full: a reply that passes the context only shows that figure to be wrong.
+            full = self._settings.route.context == tokens.input + tokens.output
+            full |= cap is not None and tokens.output >= cap
             stream.ending = "cut" if full else "normal"
 
     def _text_so_far(self) -> str:

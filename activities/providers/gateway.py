@@ -82,6 +82,8 @@ class Gateway(Router):
         if endpoint.vendor != "openrouter":
             await self._catalogue.afresh(endpoint)
         try:
+            if endpoint.config and not endpoint.cloud:
+                await account.check_list_is_private(endpoint, self._connections)
             return await account.credit(endpoint, self._connections)
         except CouncilError as error:
             raise self._masker.error(error) from None

@@ -20,6 +20,11 @@ from council.schemas.requests import File, Options
 from council.schemas.runs import RunDocument
 from council.schemas.verdict import Verdict
 
+_PASSED_ON = {
+    *("timeout_seconds", "backstop_seconds", "patience_seconds", "max_output_tokens", "max_turns"),
+    *("gateway", "validate_models"),
+}
+
 
 async def convene(council: Council, chat: Chat, models: list[str]) -> Run:
     order, seen = _review_of_last_answer(chat, models), chat.log.count
@@ -72,7 +77,11 @@ def _review_of_last_answer(chat: Chat, models: list[str]) -> Review:
         files=[File(name="question", text=turn.said), *files],
         prompt="Review the answer to this question: is it right, complete and safe to act on?",
         models=models,
-        options=Options(max_cost=left, gateway=chat.options.gateway, aliases=paths),
+        options=Options(
+            max_cost=left,
+            aliases=paths,
+            **chat.options.model_dump(include=_PASSED_ON, by_alias=False),
+        ),
         repo=tree.folder if tree else False,
         exclude=chat.log.narrowing.exclude,
         team=False,

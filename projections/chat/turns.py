@@ -57,7 +57,11 @@ def no_verdict_yet(run_id: str) -> str:
 
 def troubles(turn: ChatTurn) -> list[str]:
     said = [f"{r.model}: {r.problem}" for r in turn.replies if r.problem]
-    said += [f"{r.model}'s reply was cut off at the output cap." for r in turn.replies if r.cut]
+    said += [
+        f"{r.model}'s reply was cut off at the output cap or the model's context."
+        for r in turn.replies
+        if r.cut
+    ]
     if error := turn.error:
         said.append("Stopped." if error.code == ABORTED.code else f"{error.message} {error.hint}")
     return said

@@ -88,7 +88,8 @@ def _losses(outcome: LegOutcome, loss_policy: LossPolicy, run_id: str) -> list[L
                 why="it reached the output cap or the model's context",
                 effect="Only what it finished is used."
                 + (" Its findings are marked unverified." if outcome.unverified else ""),
-                remedy=f"`council retry {run_id} --max-output-tokens N` asks it again.",
+                remedy=f"`council retry {run_id} --max-output-tokens N` asks it again. If it "
+                "filled the context, no cap helps: give the model a larger context, and retry.",
             )
         )
     elif outcome.unverified:

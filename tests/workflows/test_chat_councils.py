@@ -263,3 +263,9 @@ async def test_a_council_that_another_window_gave_up_is_not_run(world, monkeypat
         run = await convene(council, first, ["p/ada", "p/bob"])
         gate.set()
         assert (await run.result()).status == "aborted"
+
+
+def test_its_council_has_the_chats_limits(world):
+    chat(world, ["One?", COUNCIL], *ADA, "--max-output-tokens", "3000", "--timeout", "77")
+    assert [call.max_tokens for call in world.calls()] == [3000] * 6
+    assert world.cli("status", "last", "--json").json["options"]["timeoutSeconds"] == 77 * 60

@@ -180,6 +180,17 @@ def test_a_cut_reply_is_reused_until_its_cap_changes(world):
     assert [len(world.calls(model, "review")) for model in ("ada", "bob")] == [2, 1]
 
 
+@pytest.mark.parametrize(("tokens", "calls"), [(50, 2), (100, 1)], ids=["context", "cap"])
+def test_a_reply_that_its_context_cut_is_asked_again_once_that_has_grown(world, tokens, calls):
+    world.provide(context=4000)
+    world.panel.always("ada", "answer", Answer("Half", cut=True, output_tokens=tokens))
+    world.cli("ask", "Why?", "--model", "p/ada", "--max-output-tokens", 100)
+    assert (world.cli("retry").code, len(world.calls())) == (2, 1)
+    world.provide(context=8000)
+    for _ in range(2):
+        assert (world.cli("retry").code, len(world.calls())) == (2, calls)
+
+
 def test_a_private_bench_never_falls_back_to_a_hosted_chair(world):
     world.set(OPENAI_API_KEY="sk-test-0123456789abcdef")
     world.review(bench=["--models", "openai/dee,p/ada,p/bob", "--chair", "p/chief"])

@@ -9,7 +9,7 @@ from pydantic import ValidationError
 from council.activities.providers.clouds import CLOUDS, has_list, usual_settings
 from council.activities.providers.hosted import HOSTED
 from council.activities.providers.local import LOCAL, LocalKind, is_local
-from council.clients.cli.output import Json, emit, say, table
+from council.clients.cli.output import Json, emit, note, say, table
 from council.rules.text.printable import plural
 from council.schemas.calls import Wire
 from council.schemas.config import CloudKind, ProviderConfig
@@ -143,13 +143,27 @@ def add(
         fault = error.errors()[0]
         flag = "--" + str(fault["loc"][0]).replace("_", "-")
         raise CouncilError("BAD_ARGS", f"{flag} is out of range.", f"{fault['msg']}.") from None
+    dropped = _dropped(settings, name, provider)
     replaced = add_provider(settings.config_path, name, provider)
+    if dropped:
+        note(f"{name} no longer has: {dropped}. To keep a setting, give it again.", style="yellow")
     if json:
         return list_(json=True)
     verb = "Replaced" if replaced else "Added"
     say(f"{verb} {name} at {provider.url}. Its models are {name}/<model>.")
     _advise(name, provider, settings)
     return say(f"See them with: council provider test {name}")
+
+
+def _dropped(settings: Settings, name: str, provider: ProviderConfig) -> str:
+    """The settings that replacing it takes away. Only figures are quoted, which hold no key."""
+    try:
+        was = settings.config().providers[name].model_dump(exclude_defaults=True)
+    except (KeyError, CouncilError):  # a faulty entry may be replaced
+        return ""
+    kept = provider.model_dump(exclude_defaults=True)
+    gone = {key: value for key, value in was.items() if key not in kept}
+    return ", ".join(f"{k} = {v}" if type(v) in (int, float) else k for k, v in gone.items())
 
 
 def _pairs(flag: str, given: list[str] | None, *, may_be_bare: bool = False) -> dict[str, str]:

@@ -287,3 +287,8 @@ async def test_openrouter_without_an_upstream_for_the_schema(bench):
 async def test_a_cap_that_is_too_high_is_lowered(bench, status, words, cap):
     fault = (await bench.ask(OPENAI, error(status, words), cap_required=True)).fault
     assert (fault.kind == "parameter", fault.lower_cap, fault.drop) == (bool(cap), cap, None)
+
+
+async def test_calls_that_overflow_a_shared_context_are_told_to_take_turns(bench):
+    reply = await bench.ask("local/m", error(500, "Context size has been exceeded."))
+    assert "concurrency = 1 under [limits.local]" in reply.fault.remedy

@@ -3,11 +3,12 @@
 import httpx
 import pytest
 
+from council.activities.providers.backend import Progress
 from council.clients.scripted.server import Answer, Raw
 from council.clients.scripted.wires import signature
 from council.schemas.messages import Message, Reasoning, Text, ToolCall, ToolResult
 from council.schemas.usage import Tokens
-from tests.activities.providers.kit import KEY, MODELS, document, ended, error, negotiate, sse
+from tests.activities.providers.kit import KEY, MODELS, call, document, ended, error, negotiate, sse
 from tests.activities.providers.test_conversations import (
     LOOK,
     OPENING,
@@ -177,6 +178,14 @@ async def test_reasoning_that_ends_a_cut_turn_is_not_sent_back(bench):
 async def test_a_completed_reply_that_fills_the_cap_is_cut(bench, cap, cut):
     reply = await bench.ask(CODEX, events(message("Half")), max_output_tokens=cap)
     assert (reply.text, reply.cut) == ("Half", cut)
+
+
+@pytest.mark.parametrize(("context", "cut"), [(256, True), (257, False), (200, False)])
+async def test_a_completed_reply_that_fills_the_context_is_cut(bench, server, context, cut):
+    server.script = lambda _: Answer("Half", input_tokens=238, output_tokens=18)
+    route = await bench.gateway.route(CODEX, validate=False)
+    asked = call(route.model_copy(update={"context": context}))
+    assert (await bench.gateway.call(*asked, Progress())).cut == cut
 
 
 async def test_another_providers_turn_is_rewritten_and_its_long_id_shortened(bench):

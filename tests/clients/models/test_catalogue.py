@@ -164,3 +164,13 @@ def test_a_relays_kept_prices_never_stand_in_for_its_list(user, vendors):
     assert "Name the model in full" in user.cli(*dry_run, "sonnet").json["error"]["hint"]
     (route,) = user.cli(*dry_run, "openrouter/x-ai/grok-4.7").json["routes"]
     assert (route["price"]["output"], route["context"]) == (2, None)
+
+
+def test_adding_a_provider_again_says_which_settings_it_loses(user):
+    add = ["provider", "add", "p", "--url", user.server.url]
+    prices = ["--input-price", 3, "--output-price", 15]
+    assert user.cli(*add, *prices, "--header", "x-team=blue").err == ""
+    told = user.cli(*add, "--key-env", "MINE", "--json").err
+    assert "input_price = 3.0, output_price = 15.0" in told
+    assert "headers" in told and "blue" not in told
+    assert user.cli(*add, "--key-env", "OTHER").err == ""
