@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import sqlite3
 import subprocess
 import sys
@@ -93,6 +94,7 @@ class World:
         self.store = path / "store.db"
         clean = environment(home, server.url)
         (home / ".env").unlink(missing_ok=True)  # an earlier test's, in a home that they share
+        shutil.rmtree(home / "catalogue", ignore_errors=True)  # ports come round again
         for name in list(os.environ):
             if not name.startswith("PYTEST"):
                 monkeypatch.delenv(name)
