@@ -104,7 +104,8 @@ async def _route(gateway: Gateway, model: str, request: Request, tokens: int) ->
         aliases=options.aliases,
     )
     try:
-        route = await find()
+        # The user may have just restarted their server, to mend what the run lost.
+        route = await find(afresh=bool(own and request.ancestors and options.validate_models))
     except CouncilError:
         if own and is_gone:
             raise LeavesOwnServer(model, own, "which is not set up here") from None
@@ -129,9 +130,10 @@ async def _priced_as_before(gateway: Gateway, route: Route, was: Route) -> Route
     """This machine may never have seen the list that priced it, its provider's or a reseller's."""
     listed = dearer(was.list_price, route.list_price)
     route = await gateway.repriced(route.model_copy(update={"list_price": listed}))
-    if route.priced_as or was.priced_as or (route.price and route.price != FREE):
-        return route
-    return route.model_copy(update={"price": was.price or route.price})
+    is_lost = route.price in (None, FREE) and was.price not in (None, FREE)
+    if is_lost and not (route.priced_as or was.priced_as):
+        return route.model_copy(update={"price": was.price})
+    return route
 
 
 def _earlier_route(model: str, request: Request) -> Route | None:

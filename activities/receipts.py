@@ -10,6 +10,7 @@ from council.activities.retrying import Backoff, HandBack, Retrier
 from council.activities.reuse import (
     LegRecord,
     calls_in_flight,
+    context_that_cut,
     family_of,
     fingerprint,
     limits_of,
@@ -118,6 +119,7 @@ class Receipts:
         without_tools: bool = False,
         read: SessionReading | None = None,
         texts: Mapping[TextHash, str] = {},
+        prompt_size: int = 0,
     ) -> Answered | None:
         """Safe to repeat. Returns what `begin` would now, where that needs no second look.
         `texts` are stored with the receipt."""
@@ -126,8 +128,6 @@ class Receipts:
             turn, text = as_text(ask.turn.after, reply.message)
         elif text:
             name = text_hash(text)
-        tokens = reply.usage.tokens
-        is_cut_early = reply.cut and not (tokens and tokens.output >= ask.max_output_tokens)
         receipt = AttemptTerminal(
             **attempt.stamp(now, "end"),
             key=ask.key,
@@ -137,7 +137,7 @@ class Receipts:
             without_tools=True if without_tools and ask.turn and not ask.turn.last else None,
             reading=read,
             cut=reply.cut,
-            context=ask.route.context if is_cut_early else None,
+            context=context_that_cut(ask.route, attempt.start, reply, prompt_size),
             fault=reply.fault,
             finish_reason=reply.finish_reason,
             resolved_model=reply.model,

@@ -7,8 +7,10 @@ from math import inf
 
 from council.projections.family import lock_family, relatives, request_of
 from council.rules.calls.receipts import Attempt, collect_attempts
+from council.rules.money.sizes import cap_within_context
 from council.rules.text.hashing import text_hash
 from council.schemas.asks import AskJob, LegOutcome
+from council.schemas.calls import Reply, Route
 from council.schemas.events import AttemptStarted, AttemptTerminal, LegTerminal
 from council.store.store import Lease, Reader, Writer
 
@@ -141,6 +143,17 @@ def _passed_faults(ask: AskJob, own: LegRecord, family: Sequence[LegRecord]) -> 
         if is_ancestor and failed and end and end.status == "complete" and end.ask != ask.key.ask:
             return failed[-1:]
     return []
+
+
+def context_that_cut(route: Route, start: AttemptStarted, reply: Reply, size: int) -> int | None:
+    """None if a cap cut it that a larger context would leave as it is."""
+    if not reply.cut:
+        return None
+    sent, tokens = start.max_output_tokens, reply.usage.tokens
+    if tokens and tokens.output < sent:
+        return route.context or tokens.input + tokens.output
+    set_the_cap = sent < start.limits[0] and cap_within_context(route, sent + 1, size) == sent
+    return route.context if set_the_cap else None
 
 
 def _has_more_room(earlier: AttemptStarted, end: AttemptTerminal, ask: AskJob) -> bool:

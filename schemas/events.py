@@ -145,7 +145,7 @@ class AttemptTerminal(BaseEvent):
     reading: Omitted[SessionReading] = None
     cut: bool = False
     context: Omitted[int] = None
-    """The model's, if the reply was cut short of the cap that the run asked for."""
+    """The model's, if that is what cut the reply."""
     fault: Omitted[Fault] = None
     finish_reason: Omitted[str] = None
     resolved_model: Omitted[str] = None

@@ -5,7 +5,7 @@ from dataclasses import replace
 from council.activities.providers import loose
 from council.activities.providers.connections import Connections
 from council.activities.providers.endpoints import Endpoint
-from council.activities.providers.listing import fetch_json
+from council.activities.providers.listing import Refused, fetch_json
 from council.rules.text.printable import one_line
 from council.schemas.errors import CouncilError
 from council.schemas.providers import Credit
@@ -31,8 +31,10 @@ async def check_list_is_private(endpoint: Endpoint, connections: Connections) ->
     """Else it proves no key, as with llama.cpp."""
     try:
         await fetch_json(replace(endpoint, key=""), connections, "/models")
-    except CouncilError:
-        return
+    except Refused as refused:
+        if refused.code == "MISSING_KEY" or refused.status in (400, 403):
+            return
+        raise
     raise CouncilError(
         "PROVIDER_FAILED",
         f"{endpoint.name} shows its models to anyone, so only a call can try its key.",

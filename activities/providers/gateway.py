@@ -12,6 +12,7 @@ from council.activities.providers.agents.installed import Installed
 from council.activities.providers.agents.session import AgentBackend
 from council.activities.providers.backend import Backend, Progress, Toolbox
 from council.activities.providers.catalogue import Catalogue
+from council.activities.providers.clouds import has_list
 from council.activities.providers.connections import Connections
 from council.activities.providers.endpoints import Directory, Endpoint
 from council.activities.providers.exchange import HttpBackend
@@ -82,7 +83,7 @@ class Gateway(Router):
         if endpoint.vendor != "openrouter":
             await self._catalogue.afresh(endpoint)
         try:
-            if endpoint.config and not endpoint.cloud:
+            if endpoint.config and endpoint.key and has_list(endpoint.config):
                 await account.check_list_is_private(endpoint, self._connections)
             return await account.credit(endpoint, self._connections)
         except CouncilError as error:

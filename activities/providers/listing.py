@@ -34,7 +34,7 @@ Listing = dict[str, ModelInfo]
 """By id, and by each alias that the list gives."""
 
 
-class _Refused(CouncilError):
+class Refused(CouncilError):
     def __init__(self, error: CouncilError, status: int) -> None:
         super().__init__(error.code, error.message, error.hint)
         self.status = status
@@ -48,11 +48,11 @@ async def fetch(endpoint: Endpoint, connections: Connections) -> Listing:
     try:
         try:
             return named | await _listed(endpoint, connections)
-        except _Refused as refused:
+        except Refused as refused:
             if not (renewed := await endpoint.signed_in_again(refused.status)):
                 raise
             return named | await _listed(renewed, connections)
-    except _Refused as refused:
+    except Refused as refused:
         if named and refused.status in _NOT_OFFERED:
             return named
         raise
@@ -153,7 +153,7 @@ async def _get(endpoint: Endpoint, connections: Connections, url: httpx.URL) -> 
         if complaint.is_auth and not (endpoint.cloud and complaint.code == 403):
             remedy = complaint.auth_remedy(endpoint)
             error = CouncilError("MISSING_KEY", complaint.summary(endpoint.name), remedy)
-        raise _Refused(error, response.status_code)
+        raise Refused(error, response.status_code)
     if (value := loose.parse(text)) is None:
         raise _failure(endpoint, f"the answer is not JSON, but {page_text(text) or 'empty'}")
     return value
@@ -174,13 +174,11 @@ async def _details(
     try:
         return read(loose.mapping(await _get(endpoint, connections, url)))
     except (CouncilError, httpx.RequestError) as error:
-        passes = (
-            error.status in _BUSY
-            if isinstance(error, _Refused)
-            else not isinstance(error, CouncilError)
-        )
-        if passes and endpoint.cloud:  # without its prices, the list would seem to give none
-            raise
+        is_busy = isinstance(error, Refused) and error.status in _BUSY
+        is_needed = endpoint.cloud and endpoint.config and endpoint.config.input_price is None
+        # Without its prices, the list would seem to give none.
+        if is_needed and (is_busy or isinstance(error, httpx.RequestError)):
+            raise _failure(endpoint, f"{path}, which has its prices, is not answering") from None
         return {}
 
 

@@ -21,8 +21,8 @@ from council.schemas.runs import RunDocument
 from council.schemas.verdict import Verdict
 
 _PASSED_ON = {
-    *("timeout_seconds", "backstop_seconds", "patience_seconds", "max_output_tokens", "max_turns"),
-    *("gateway", "validate_models"),
+    *("timeout_seconds", "backstop_seconds", "patience_seconds"),
+    *("max_output_tokens", "max_turns", "gateway"),
 }
 
 
@@ -73,15 +73,12 @@ def _review_of_last_answer(chat: Chat, models: list[str]) -> Review:
     files = [File(name=f"answer {at}", text=text) for at, text in enumerate(answers, 1)]
     tree = chat.tree()
     paths = {name: path for name, path in chat.options.aliases.items() if name.startswith(GGUF)}
+    given = chat.options.model_dump(include=_PASSED_ON, exclude_defaults=True, by_alias=False)
     return Review(
         files=[File(name="question", text=turn.said), *files],
         prompt="Review the answer to this question: is it right, complete and safe to act on?",
         models=models,
-        options=Options(
-            max_cost=left,
-            aliases=paths,
-            **chat.options.model_dump(include=_PASSED_ON, by_alias=False),
-        ),
+        options=Options(max_cost=left, aliases=paths, **given),
         repo=tree.folder if tree else False,
         exclude=chat.log.narrowing.exclude,
         team=False,

@@ -277,7 +277,9 @@ async def test_litellms_last_prices_hold_while_their_page_is_busy(keyed, status,
     keyed.server.pages["/model_group/info"] = page({}, status)
     route = await keyed.gateway.route("co/ada", afresh=True)
     assert (route.price and route.price.output) == (2 if is_down else None)
-    assert bool(keyed.gateway.unchecked(route)) == is_down
+    assert ("/model_group/info" in (keyed.gateway.unchecked(route) or "")) == is_down
+    keyed.add("--preset", "litellm", "--input-price", "1", "--output-price", "1")
+    assert [model.id for model in await keyed.gateway.models("co")] == ["ada"]
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ import pytest
 
 from council import Council, CouncilError, NewChat, Options, Run
 from council.clients.api import chat_log
-from council.clients.api.chat_councils import convene
+from council.clients.api.chat_councils import _review_of_last_answer, convene
 from council.clients.scripted.server import Answer
 from tests.support.chatting import chat, chat_id, echo
 from tests.support.holding import held, read_until
@@ -269,3 +269,14 @@ def test_its_council_has_the_chats_limits(world):
     chat(world, ["One?", COUNCIL], *ADA, "--max-output-tokens", "3000", "--timeout", "77")
     assert [call.max_tokens for call in world.calls()] == [3000] * 6
     assert world.cli("status", "last", "--json").json["options"]["timeoutSeconds"] == 77 * 60
+
+
+def test_its_council_leaves_unset_what_the_chat_did_and_reads_the_list(world):
+    async def options():
+        async with Council() as council:
+            order = NewChat(models=["p/ada"], options=Options(validate_models=False, max_turns=3))
+            thread = await council.chat(order)
+            await thread.ask("One?")
+            return _review_of_last_answer(thread, ["p/ada", "p/bob"]).options
+
+    assert asyncio.run(options()).model_fields_set == {"max_cost", "aliases", "max_turns"}

@@ -189,6 +189,14 @@ def test_a_retry_keeps_a_resellers_price_while_the_lists_are_down(world):
     assert 0.05 < world.cli("retry", "last", "--json").json["usage"]["amount"] <= 0.1
 
 
+def test_a_server_that_was_free_is_not_so_once_it_is_a_gateway(world):
+    world.panel.once("ada", "answer", refusal(403, "No."))
+    assert world.cli("ask", "Why?", "--model", "p/ada").code == 1
+    world.provide(cloud="gateway")
+    world.server.models = lambda _: Raw(503, b"{}")
+    assert world.cli("retry", "--max-cost", 1, "--json").lost == ["inexact-under-ceiling"]
+
+
 def test_a_resume_reserves_at_a_listed_price_that_has_been_seen_to_rise(world):
     world.server.models = listing("dear", 1)
     world.set(OPENROUTER_API_KEY=KEY)

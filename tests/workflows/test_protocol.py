@@ -2,6 +2,7 @@
 
 import pytest
 
+from council import Ask, Council
 from council.clients.scripted.server import Answer
 from tests.support.panel import ballot, claims, due, fenced, refusal, review, ruling, usual
 from tests.support.world import BENCH
@@ -180,13 +181,28 @@ def test_a_cut_reply_is_reused_until_its_cap_changes(world):
     assert [len(world.calls(model, "review")) for model in ("ada", "bob")] == [2, 1]
 
 
-@pytest.mark.parametrize(("tokens", "calls"), [(50, 2), (100, 1)], ids=["context", "cap"])
-def test_a_reply_that_its_context_cut_is_asked_again_once_that_has_grown(world, tokens, calls):
-    world.provide(context=4000)
-    world.panel.always("ada", "answer", Answer("Half", cut=True, output_tokens=tokens))
-    world.cli("ask", "Why?", "--model", "p/ada", "--max-output-tokens", 100)
+@pytest.mark.parametrize(
+    ("context", "flags", "short_by", "calls"),
+    [
+        (4000, ["--max-output-tokens", 100], 50, 2),
+        (None, [], 50, 2),
+        (4000, [], 0, 2),
+        (4000, ["--max-output-tokens", 100], 0, 1),
+        (32_000, ["--max-cost", 0.3], 0, 1),
+    ],
+    ids=["context", "unknown context", "the context's cap", "own cap", "the ceiling's cap"],
+)
+def test_only_a_reply_that_its_context_cut_is_asked_again_once_that_has_grown(
+    world, context, flags, short_by, calls
+):
+    prices = {"input_price": 0, "output_price": 100}
+    world.provide(**prices, **{"context": context} if context else {})
+    world.panel.usual = lambda call: Answer(
+        "Half", cut=True, output_tokens=call.max_tokens - short_by
+    )
+    world.cli("ask", "Why?", "--model", "p/ada", *flags)
     assert (world.cli("retry").code, len(world.calls())) == (2, 1)
-    world.provide(context=8000)
+    world.provide(**prices, context=64_000)
     for _ in range(2):
         assert (world.cli("retry").code, len(world.calls())) == (2, calls)
 
@@ -207,3 +223,13 @@ def test_the_stand_in_chair_is_chosen_from_recent_runs_alone(world, monkeypatch)
     assert "p/dee" in reachable()
     monkeypatch.setattr("council.clients.orders.review._RECENT_TALLIES", 1)
     assert "p/dee" not in reachable()
+
+
+async def test_a_retry_sees_the_context_of_a_server_that_was_just_restarted(world):
+    world.server.models = {"ada": {"meta": {"n_ctx": 4000}}}
+    world.panel.once("ada", "answer", Answer("Half", cut=True))
+    async with Council() as council:  # which remembers the list, as a worker does
+        run = await council.start(Ask(prompt="Why?", models=["p/ada"]))
+        assert (await run.result()).status == "degraded"
+        world.server.models = {"ada": {"meta": {"n_ctx": 8000}}}
+        assert (await (await council.retry(run)).result()).status == "complete"

@@ -157,9 +157,12 @@ def test_ctrl_d_ends_setup(user):
     os.close(theirs)
 
 
-@pytest.mark.parametrize(("wire", "checked"), [("anthropic", True), ("openai", False)])
-def test_a_list_that_anyone_may_see_proves_no_key(user, vendors, piped, wire, checked):
-    configure(f'[providers.p]\nurl = "{vendors.url}"\nwire = "{wire}"\nkey_env = "MINE"')
+@pytest.mark.parametrize(
+    ("setting", "checked"),
+    [('wire = "anthropic"', True), ("", False), ('cloud = "gateway"', False)],
+)
+def test_a_list_that_anyone_may_see_proves_no_key(user, vendors, piped, setting, checked):
+    configure(f'[providers.p]\nurl = "{vendors.url}"\nkey_env = "MINE"\n{setting}')
     piped(KEY)
     result = user.cli("key", "p")
     assert ("accepts" in result.out, "only a call" in result.err) == (checked, not checked)
