@@ -152,6 +152,7 @@ def context_that_cut(route: Route, start: AttemptStarted, reply: Reply, size: in
     sent, tokens = start.max_output_tokens, reply.usage.tokens
     if tokens and tokens.output < sent:
         return route.context or tokens.input + tokens.output
+    # The context set the cap if it would have allowed not one token more.
     set_the_cap = sent < start.limits[0] and cap_within_context(route, sent + 1, size) == sent
     return route.context if set_the_cap else None
 

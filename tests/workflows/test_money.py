@@ -101,16 +101,20 @@ def test_a_price_raised_before_a_resume_cannot_pass_the_ceiling(world, model, be
     world.set(ANTHROPIC_API_KEY=KEY, OPENROUTER_API_KEY=KEY)
     configure(server + before)
     world.panel.always("*", "*", greedy)
-    held(world, model.partition("/")[2], "answer")
     ceiling = 0.3 if model == "p/ada" else 0.02
-    process = world.spawn("ask", "Why?", "--model", model, "--max-cost", ceiling)
-    wait_for(world.calls)
-    process.kill()
-    world.finish(process)
+    kill_in_mid_call(world, model, ceiling)
     configure(server + after)
     forget_lists(world)
     result = world.cli("resume", "--json")
     assert result.code == 0 and ceiling / 2 < result.json["usage"]["amount"] <= ceiling
+
+
+def kill_in_mid_call(world, model, ceiling):
+    held(world, model.partition("/")[2], "answer")
+    process = world.spawn("ask", "Why?", "--model", model, "--max-cost", ceiling)
+    wait_for(world.calls)
+    process.kill()
+    world.finish(process)
 
 
 def forget_lists(world):
@@ -170,11 +174,7 @@ def test_a_servers_kept_price_never_overrides_the_list_that_a_run_saw(world):
     (kept,) = (world.home / "catalogue").glob("p-*")
     old, world.server.models = kept.read_bytes(), listing("ada", 1)
     world.panel.always("*", "*", Answer("Because.", output_tokens=1000))
-    held(world, "ada", "answer")
-    process = world.spawn("ask", "Why?", "--model", "p/ada", "--max-cost", 5)
-    wait_for(world.calls)
-    process.kill()
-    world.finish(process)
+    kill_in_mid_call(world, "p/ada", 5)
     kept.write_bytes(old)
     assert world.cli("resume", "--json").json["usage"]["amount"] == 0.001
 
@@ -201,11 +201,7 @@ def test_a_resume_reserves_at_a_listed_price_that_has_been_seen_to_rise(world):
     world.server.models = listing("dear", 1)
     world.set(OPENROUTER_API_KEY=KEY)
     world.panel.always("*", "*", greedy)
-    held(world, "dear", "answer")
-    process = world.spawn("ask", "Why?", "--model", "openrouter/dear", "--max-cost", 0.4)
-    wait_for(world.calls)
-    process.kill()
-    world.finish(process)
+    kill_in_mid_call(world, "openrouter/dear", 0.4)
     world.server.models = listing("dear", 90)
     world.cli("models", "--refresh")
     assert 0.15 < world.cli("resume", "--json").json["usage"]["amount"] <= 0.4
