@@ -4,6 +4,7 @@ import asyncio
 import re
 from functools import partial
 
+from council.activities.providers import own_models
 from council.activities.providers.gateway import Gateway
 from council.activities.providers.hosted import vendor_of
 from council.activities.providers.pricing import FREE, dearer, undated
@@ -63,8 +64,12 @@ async def preflight(
     is_local = gateway.stays_local
     if spare and not is_local(spare) and all(is_local(routes[model]) for model in named):
         del routes[spare.model]  # nobody asked for it
-    unchecked = {routes[model].provider: gateway.unchecked(routes[model]) for model in named}
-    losses = [_unchecked(provider, why) for provider, why in unchecked.items() if why]
+    unchecked = {
+        routes[model].provider: why
+        for model in named
+        if (why := _why_unchecked(gateway, routes[model], request))
+    }
+    losses = [_unchecked(provider, why) for provider, why in unchecked.items()]
     aliases = request.options.aliases
     losses += [_shadowed(routes[m]) for m in named if gateway.shadows(routes[m], aliases)]
     losses += filter(None, (_rerouted(routes[m], request.earlier_routes.get(m)) for m in named))
@@ -118,12 +123,21 @@ async def _route(gateway: Gateway, model: str, request: Request, tokens: int) ->
     if own and (is_theirs or route.provider == "openrouter" != own):
         now = f"and now it would go to {'the hosted ' * is_theirs}{route.provider}"
         raise LeavesOwnServer(model, own, now)
-    if was and was.full_name == route.full_name and gateway.unchecked(route):
+    if was and was.full_name == route.full_name and _why_unchecked(gateway, route, request):
         route = await _priced_as_before(gateway, route, was)
     if route.hosted and route.context and tokens > route.context:
         fresh = await find(afresh=True)  # the list on file may be a day old
         route = route if gateway.unchecked(fresh) else fresh
     return route
+
+
+def _why_unchecked(gateway: Gateway, route: Route, request: Request) -> str | None:
+    """A skipped list is worth a word only where an added server's price rests on it."""
+    is_stated = route.hosted or route.priced_as or route.provider == own_models.PROVIDER
+    is_presumed = route.price and route.price in (FREE, route.list_price) and not is_stated
+    if is_presumed and not request.options.validate_models:
+        return "--no-validate-model skips the list"
+    return gateway.unchecked(route)
 
 
 async def _priced_as_before(gateway: Gateway, route: Route, was: Route) -> Route:
@@ -188,7 +202,7 @@ def _unchecked(provider: str, why: str) -> Loss:
         what=f"The model names were not checked against {provider}'s list",
         why=why,
         effect="A misspelt name shows only when that model is called. A price that only the list "
-        "gives is the last one seen, and is not applied if none was.",
+        "gives is the last one seen, and is not applied if none was. Its contexts are not applied.",
     )
 
 

@@ -73,6 +73,8 @@ class Router:
             listed = find(endpoint, known, model_id)
             if validate and listed is None:
                 listed = await self._check(endpoint, model, target, model_id)
+            elif listed is None and endpoint.config:
+                listed = find(endpoint, self._catalogue.last_prices(endpoint), model_id)
         await load_prices(endpoint)
         listed = listed or ModelInfo(id=model_id)
         priced_as = pricing.priced_as(endpoint, model_id, listed.id)

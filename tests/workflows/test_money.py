@@ -264,3 +264,36 @@ def test_a_call_that_was_turned_away_costs_nothing(world):
         "reported": 0,
         "estimated": 0,
     }
+
+
+def test_a_run_that_checks_no_names_takes_the_last_price_seen_and_says_so(world):
+    world.server.models = listing("ada", 15)
+    world.panel.always("*", "*", Answer("Because.", output_tokens=1000))
+    ask = ["ask", "Why?", "--model", "p/ada", "--no-validate-model", "--json"]
+    unseen = world.cli(*ask)
+    assert not world.server.listings
+    assert (unseen.code, unseen.json["usage"]["amount"]) == (0, 0)
+    assert "--no-validate-model" in unseen.loss("models-unchecked")["why"]
+    world.cli("models")
+    seen = world.cli(*ask)
+    assert seen.json["usage"]["amount"] == 0.015 and seen.loss("models-unchecked")
+    world.provide(**PRICES)
+    assert not world.cli(*ask).json["degrades"]
+
+
+def test_one_unchecked_model_is_noted_though_the_next_of_its_server_is_priced(world):
+    configure(f'[providers.p]\nurl = "{world.server.url}/v1"\n' + CHEAP.format("p/bob"))
+    fanout = ["fanout", "--prompt", "Why?", "--models", "p/ada,p/bob", "--no-validate-model"]
+    result = world.cli(*fanout, "--json")
+    assert result.loss("models-unchecked")["kind"] == "info"
+
+
+def test_a_retry_that_checks_no_names_keeps_the_price_of_a_list_not_seen_here(world):
+    world.server.models = listing("ada", 15)
+    world.cli("models")
+    world.panel.always("*", "*", greedy)
+    world.panel.once("ada", "answer", refusal(403, "No."))
+    ask = ["ask", "Why?", "--model", "p/ada", "--no-validate-model", "--max-cost", 0.1]
+    assert world.cli(*ask).code == 1
+    forget_lists(world)
+    assert 0.05 < world.cli("retry", "last", "--json").json["usage"]["amount"] <= 0.1
