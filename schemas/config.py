@@ -67,6 +67,11 @@ class ProviderConfig(Section):
         return bool(self.cloud or self.key_command or self.deployments)
 
     @property
+    def has_rates(self) -> bool:
+        """Even one of the two overrides the prices of its list."""
+        return self.input_price is not None or self.output_price is not None
+
+    @property
     def variables(self) -> list[str]:
         """Those that its headers and its query need."""
         return [*self.header_env.values(), *self.query_env.values()]

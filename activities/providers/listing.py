@@ -175,7 +175,7 @@ async def _details(
         return read(loose.mapping(await _get(endpoint, connections, url)))
     except (CouncilError, httpx.RequestError) as error:
         is_busy = isinstance(error, Refused) and error.status in _BUSY
-        is_needed = endpoint.cloud and endpoint.config and endpoint.config.input_price is None
+        is_needed = endpoint.cloud and endpoint.config and not endpoint.config.has_rates
         # Without its prices, the list would seem to give none.
         if is_needed and (is_busy or isinstance(error, httpx.RequestError)):
             raise _failure(endpoint, f"{path}, which has its prices, is not answering") from None

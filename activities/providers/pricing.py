@@ -41,7 +41,7 @@ def price_table() -> "DataSnapshot":
 def configured_price(config: ProviderConfig) -> Price | None:
     """With one rate of the two, the price is unknown."""
     if config.input_price is None or config.output_price is None:
-        return FREE if _has_no_rates(config) and not config.is_cloud else None
+        return None if config.has_rates or config.is_cloud else FREE
     return Price(input=config.input_price, output=config.output_price)
 
 
@@ -72,9 +72,9 @@ def completed(endpoint: Endpoint, listed: ModelInfo, price_id: str = "") -> Mode
     if config := endpoint.config:
         deployment, served = config.deployment(listed.id), _served(endpoint, listed.id)
         context = deployment.context or config.context or context or _context(served)
-        if list_is_silent or not _has_no_rates(config):
+        if list_is_silent or config.has_rates:
             price = configured_price(config)
-        if served and list_is_silent and _has_no_rates(config):
+        if served and list_is_silent and not config.has_rates:
             price = _dearest(served[0][1])
         by_name = sees_by_name(makers_name(deployment.model)) if config.is_cloud else None
         said = (deployment.pictures, config.pictures, listed.sees_pictures, by_name)
@@ -123,8 +123,8 @@ def usage_of(
     if stream.cost or (stream.cost is not None and not endpoint.cloud):
         return Usage(tokens=tokens, cost=Cost(amount=stream.cost, source="reported"))
     # A server's rates are today's, which a recorded route may predate.
-    price = configured_price(config) if config and not _has_no_rates(config) else routed
-    if config and _has_no_rates(config) and not (own or config.is_cloud) and price == FREE:
+    price = configured_price(config) if config and config.has_rates else routed
+    if config and not (config.has_rates or own or config.is_cloud) and price == FREE:
         return Usage(tokens=tokens, cost=Cost(amount=0, source="free"))
     if turned_away:
         return UNBILLED
@@ -132,7 +132,7 @@ def usage_of(
     if tokens and stream.tokens_final:
         names = () if config else (stream.model or model_id, model_id)
         found = next(filter(None, (_find(endpoint.name, name) for name in names)), None)
-        if config and _has_no_rates(config):
+        if config and not config.has_rates:
             # Only if the route's price is the table's too, and not one that a list gave.
             served = _served(endpoint, model_id)[:1]
             found = next((each for each in served if price in (None, _dearest(each[1]))), None)
@@ -144,10 +144,6 @@ def usage_of(
             amount = cost_of(price, tokens.input, tokens.output)
     cost = Cost() if amount is None else Cost(amount=amount, source="estimated")
     return Usage(tokens=tokens, cost=cost)
-
-
-def _has_no_rates(config: ProviderConfig) -> bool:
-    return config.input_price is None and config.output_price is None
 
 
 def undated(model_id: str) -> str:

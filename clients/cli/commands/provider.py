@@ -16,6 +16,7 @@ from council.schemas.config import CloudKind, ProviderConfig
 from council.schemas.errors import CouncilError
 from council.schemas.providers import ModelInfo, ProviderInfo, ProviderList, ProviderTest
 from council.worker.config.editing import add_provider, remove_provider
+from council.worker.config.reading import read_config
 from council.worker.config.settings import Settings
 
 if TYPE_CHECKING:
@@ -158,7 +159,7 @@ def add(
 def _dropped(settings: Settings, name: str, provider: ProviderConfig) -> str:
     """The settings that replacing it takes away. Only figures are quoted, which hold no key."""
     try:
-        was = settings.config().providers[name].model_dump(exclude_defaults=True)
+        was = read_config(settings.config_path).providers[name].model_dump(exclude_defaults=True)
     except (KeyError, CouncilError):  # a faulty entry may be replaced
         return ""
     kept = provider.model_dump(exclude_defaults=True)
@@ -214,7 +215,7 @@ def _advise(name: str, provider: ProviderConfig, settings: Settings) -> None:
         say(f"  {name}/{each}{_facts(completed(endpoint, ModelInfo(id=each)))}")
     if not (provider.deployments or has_list(provider)):
         say("It has no list of its models. Name yours with --deployment NAME[=MODEL].")
-    if not provider.is_cloud and provider.input_price is None and not is_local(provider):
+    if not (provider.is_cloud or provider.has_rates or is_local(provider)):
         say("Unless its list prices them, its calls count as free. If not, use --preset gateway.")
     for vendor, hosted in HOSTED.items():
         if provider.key_env in hosted.key_envs and vendor != name:

@@ -174,3 +174,5 @@ def test_adding_a_provider_again_says_which_settings_it_loses(user):
     assert "input_price = 3.0, output_price = 15.0" in told
     assert "headers" in told and "blue" not in told
     assert user.cli(*add, "--key-env", "OTHER").err == ""
+    (user.home / ".env").mkdir()  # a key file that cannot be read
+    assert "no longer has: key_env" in user.cli(*add).err
