@@ -32,7 +32,7 @@ async def check_list_is_private(endpoint: Endpoint, connections: Connections) ->
     try:
         await fetch_json(replace(endpoint, key=""), connections, "/models")
     except Refused as refused:
-        if refused.code == "MISSING_KEY" or refused.status in (400, 403):
+        if refused.status < 500 and refused.status not in (408, 429):  # not passing trouble
             return
         raise
     raise CouncilError(

@@ -4,6 +4,7 @@ import stat
 
 import pytest
 
+from council.clients.scripted.server import Raw
 from council.worker.config.settings import Settings
 from tests.support.vendors import KEY, configure
 
@@ -167,3 +168,14 @@ def test_a_list_that_anyone_may_see_proves_no_key(user, vendors, piped, setting,
     result = user.cli("key", "p")
     assert ("accepts" in result.out, "only a call" in result.err) == (checked, not checked)
     assert source(user, "p") == "file"
+
+
+@pytest.mark.parametrize(("status", "checked"), [(302, True), (404, True), (429, False)])
+def test_a_list_that_is_shown_only_with_the_key_proves_it(world, piped, status, checked):
+    def models(request):
+        return Raw(200 if "authorization" in request.headers else status, b'{"data": []}')
+
+    world.server.models = models
+    world.provide(key_env="MINE")
+    piped(KEY)
+    assert ("accepts" in world.cli("key", "p").out) == checked
