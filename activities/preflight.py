@@ -132,10 +132,9 @@ async def _route(gateway: Gateway, model: str, request: Request, tokens: int) ->
 
 
 def _why_unchecked(gateway: Gateway, route: Route, request: Request) -> str | None:
-    """A skipped list is worth a word only where an added server's price rests on it."""
-    is_stated = route.hosted or route.priced_as or route.provider == own_models.PROVIDER
-    is_presumed = route.price and route.price in (FREE, route.list_price) and not is_stated
-    if is_presumed and not request.options.validate_models:
+    """A skipped list matters for an added server, whose price and context no table knows."""
+    is_added = not (route.hosted or is_agent(route) or route.provider == own_models.PROVIDER)
+    if is_added and not request.options.validate_models:
         return "--no-validate-model skips the list"
     return gateway.unchecked(route)
 
@@ -202,7 +201,8 @@ def _unchecked(provider: str, why: str) -> Loss:
         what=f"The model names were not checked against {provider}'s list",
         why=why,
         effect="A misspelt name shows only when that model is called. A price that only the list "
-        "gives is the last one seen, and is not applied if none was. Its contexts are not applied.",
+        "gives is the last one seen, and is not applied if none was. Without its context, a cut "
+        "that the server does not report goes unseen.",
     )
 
 

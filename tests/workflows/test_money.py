@@ -5,6 +5,7 @@ import threading
 
 import pytest
 
+from council import Council, Fanout
 from council.clients.scripted.server import Answer, Raw
 from tests.support.holding import held
 from tests.support.panel import refusal, usual
@@ -277,15 +278,15 @@ def test_a_run_that_checks_no_names_takes_the_last_price_seen_and_says_so(world)
     world.cli("models")
     seen = world.cli(*ask)
     assert seen.json["usage"]["amount"] == 0.015 and seen.loss("models-unchecked")
-    world.provide(**PRICES)
-    assert not world.cli(*ask).json["degrades"]
 
 
-def test_one_unchecked_model_is_noted_though_the_next_of_its_server_is_priced(world):
-    configure(f'[providers.p]\nurl = "{world.server.url}/v1"\n' + CHEAP.format("p/bob"))
-    fanout = ["fanout", "--prompt", "Why?", "--models", "p/ada,p/bob", "--no-validate-model"]
-    result = world.cli(*fanout, "--json")
-    assert result.loss("models-unchecked")["kind"] == "info"
+async def test_an_unchecked_model_is_noted_though_the_next_of_its_server_is_known(world):
+    world.server.models = ["bob"]
+    async with Council() as council:  # which remembers the list
+        await council.dry_run(Fanout(prompt="Why?", models=["p/bob"]))
+        world.server.models = lambda _: Raw(503, b"{}")
+        run = await council.start(Fanout(prompt="Why?", models=["p/ada", "p/bob"]))
+        assert [loss.channel for loss in (await run.result()).degrades] == ["models-unchecked"]
 
 
 def test_a_retry_that_checks_no_names_keeps_the_price_of_a_list_not_seen_here(world):
