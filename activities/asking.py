@@ -315,7 +315,7 @@ class Asker:
                 read = read_reply(self._store, ask, prompt, reply.text, cut=reply.cut)
         texts = read.texts if read else {}
         answered = self._receipts.settle(
-            ask, go.attempt, reply, TOOLS in go.without, reading, texts, prompt.size
+            ask, go.attempt, reply, TOOLS in go.without, reading, texts
         )
         if not (read and answered and answered.receipt.text):
             return answered

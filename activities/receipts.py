@@ -33,6 +33,7 @@ from council.schemas.events import (
     RUN_END,
     AttemptStarted,
     AttemptTerminal,
+    CappedBy,
     Event,
     LossRecorded,
     stamp,
@@ -119,7 +120,6 @@ class Receipts:
         without_tools: bool = False,
         read: SessionReading | None = None,
         texts: Mapping[TextHash, str] = {},
-        prompt_size: int = 0,
     ) -> Answered | None:
         """Safe to repeat. Returns what `begin` would now, where that needs no second look.
         `texts` are stored with the receipt."""
@@ -137,7 +137,7 @@ class Receipts:
             without_tools=True if without_tools and ask.turn and not ask.turn.last else None,
             reading=read,
             cut=reply.cut,
-            context=context_that_cut(ask.route, attempt.start, reply, prompt_size),
+            context=context_that_cut(ask.route, attempt.start, reply),
             fault=reply.fault,
             finish_reason=reply.finish_reason,
             resolved_model=reply.model,
@@ -209,8 +209,8 @@ class Receipts:
         if self._queue and (why := self._obstacle(ask.route)):
             return HandBack(why)
         faults = [attempt.fault for attempt in own if attempt.fault]
-        cap = min([ask.max_output_tokens, *(f.lower_cap for f in faults if f.lower_cap)])
-        cap = cap_within_context(ask.route, cap, size)
+        taken = min([ask.max_output_tokens, *(f.lower_cap for f in faults if f.lower_cap)])
+        cap = fitting = cap_within_context(ask.route, taken, size)
         # Only a ceiling makes other asks matter, and they may be thousands.
         attempts = attempts_against_ceiling(writer, ask) if ask.budget else own
         grant = admit(ask.budget, ask.key, ask.route.price, size, cap, attempts)
@@ -225,7 +225,10 @@ class Receipts:
             return _over_budget(ask)
         if ticket and (wait := take_turn(writer.connection, self._owner, ticket)):
             return Queued(wait)
-        attempt = _start(ask, len(own) + 1, datetime.now(UTC), grant.cap, grant.reserved)
+        by: CappedBy | None = None
+        if grant.cap == fitting < ask.max_output_tokens:
+            by = "context" if fitting < taken else "provider"
+        attempt = _start(ask, len(own) + 1, datetime.now(UTC), grant.cap, by, grant.reserved)
         record(writer, [attempt.start])
         writer.take_lease(attempt.id, self._owner, ask.route.provider)
         without = refused_parameters(own, self._lessons.of(writer, ask.run_id), ask.route.model)
@@ -250,7 +253,7 @@ def _inherit(
         except MissingText as error:
             unreadable = attempt_losses.not_reusable(ask, error.message)
             continue
-        attempt = _start(ask, number, now, paid.start.max_output_tokens, 0)
+        attempt = _start(ask, number, now, paid.start.max_output_tokens, paid.start.capped_by, 0)
         copy = {
             **attempt.stamp(now, "end"),
             "key": ask.key,
@@ -274,7 +277,9 @@ def _answered(writer: Writer, ask: AskJob, receipt: AttemptTerminal) -> Answered
     return Answered(receipt, ask.budget.ceiling if spent > ask.budget.ceiling else None)
 
 
-def _start(ask: AskJob, number: int, now: datetime, cap: int, reserved: float | None) -> Attempt:
+def _start(
+    ask: AskJob, number: int, now: datetime, cap: int, by: CappedBy | None, reserved: float | None
+) -> Attempt:
     key = ask.key
     return Attempt(
         AttemptStarted(
@@ -286,6 +291,7 @@ def _start(ask: AskJob, number: int, now: datetime, cap: int, reserved: float | 
             fingerprint=fingerprint(ask),
             limits=limits_of(ask),
             max_output_tokens=cap,
+            capped_by=by,
             reserved=reserved,
         )
     )

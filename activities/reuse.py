@@ -7,7 +7,6 @@ from math import inf
 
 from council.projections.family import lock_family, relatives, request_of
 from council.rules.calls.receipts import Attempt, collect_attempts
-from council.rules.money.sizes import cap_within_context
 from council.rules.text.hashing import text_hash
 from council.schemas.asks import AskJob, LegOutcome
 from council.schemas.calls import Reply, Route
@@ -145,21 +144,20 @@ def _passed_faults(ask: AskJob, own: LegRecord, family: Sequence[LegRecord]) -> 
     return []
 
 
-def context_that_cut(route: Route, start: AttemptStarted, reply: Reply, size: int) -> int | None:
+def context_that_cut(route: Route, start: AttemptStarted, reply: Reply) -> int | None:
     """None if a cap cut it that a larger context would leave as it is."""
     if not reply.cut:
         return None
-    sent, tokens = start.max_output_tokens, reply.usage.tokens
-    if tokens and tokens.output < sent:
+    if (tokens := reply.usage.tokens) and tokens.output < start.max_output_tokens:
         return route.context or tokens.input + tokens.output
-    # The context set the cap if it would have allowed not one token more.
-    set_the_cap = sent < start.limits[0] and cap_within_context(route, sent + 1, size) == sent
-    return route.context if set_the_cap else None
+    return route.context if start.capped_by == "context" else None
 
 
 def _has_more_room(earlier: AttemptStarted, end: AttemptTerminal, ask: AskJob) -> bool:
     """That is how a cut reply is mended."""
     (old_cap, old_ceiling), (cap, ceiling) = earlier.limits, limits_of(ask)
-    squeezed = old_ceiling is not None and earlier.max_output_tokens < old_cap
+    tokens = (end.reused_usage or end.usage).tokens
+    is_full = tokens and tokens.input + tokens.output == ask.route.context
+    squeezed = earlier.max_output_tokens < old_cap and not (earlier.capped_by or is_full)
     has_grown = (ask.route.context or 0) > (end.context or inf)
     return cap > old_cap or has_grown or (squeezed and (ceiling or inf) > (old_ceiling or inf))

@@ -2,7 +2,7 @@
 
 import re
 
-from council.schemas.base import Model, Omitted, TextHash
+from council.schemas.base import Model, Omitted, Sparse, TextHash
 from council.schemas.calls import Fault, Route
 from council.schemas.legs import LegStatus
 from council.schemas.losses import Loss
@@ -63,6 +63,8 @@ class LegOutcome(Model):
     cut: bool = False
     unverified: bool = False
     repair_refused: bool = False
+    repair_cut: Sparse[bool] = False
+    """The last repair failed, and was cut off."""
     errors: list[str] = []
     fault: Omitted[Fault] = None
 

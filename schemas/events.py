@@ -113,6 +113,9 @@ class LegTerminal(BaseEvent):
     outcome: LegOutcome
 
 
+CappedBy = Literal["context", "provider"]
+
+
 class AttemptStarted(BaseEvent):
     """Written before the call goes out, with the most that it can cost."""
 
@@ -127,6 +130,8 @@ class AttemptStarted(BaseEvent):
     """The output cap and the cost ceiling that the run asked for."""
     max_output_tokens: int
     """The cap that was sent."""
+    capped_by: Omitted[CappedBy] = None
+    """What lowered that cap, if it was not the ceiling."""
     reserved: float | None
     """Null for a model with no known price."""
 

@@ -133,6 +133,7 @@ class Leg:
                 "unverified": bool(last.value)
                 and (last.unverified or (first.cut and last is not first)),
                 "repair_refused": refused and not last.value,
+                "repair_cut": last is not first and last.cut and not last.value,
                 "errors": last.errors,
                 "fault": fault,
             }

@@ -13,6 +13,7 @@ from council.schemas.errors import CouncilError
 from council.schemas.losses import Loss
 
 INHERITED = "earlier-run-degraded"
+NO_VERDICT = "no-verdict"
 RUN_ENDED = Fault(kind="cancelled", message="the run was ended", remedy="Retry the run.")
 
 
@@ -65,7 +66,7 @@ def _losses(outcome: LegOutcome, loss_policy: LossPolicy, run_id: str) -> list[L
                 effect=loss_policy.effect,
                 remedy=fault.remedy
                 if fault and over_budget
-                else f"{_remedy(outcome)} {retry}".strip(),
+                else f"{_remedy(outcome, run_id)} {retry}".strip(),
             )
         ]
     if loss_policy.prose_effect and not outcome.value:
@@ -76,7 +77,7 @@ def _losses(outcome: LegOutcome, loss_policy: LossPolicy, run_id: str) -> list[L
                 what=f"{whose} stayed unstructured",
                 why=_cause(outcome),
                 effect=loss_policy.prose_effect,
-                remedy=_remedy(outcome) or "Seat a model that keeps to the format.",
+                remedy=_remedy(outcome, run_id) or "Seat a model that keeps to the format.",
             )
         )
     if outcome.cut:
@@ -88,8 +89,7 @@ def _losses(outcome: LegOutcome, loss_policy: LossPolicy, run_id: str) -> list[L
                 why="it reached the output cap or the model's context",
                 effect="Only what it finished is used."
                 + (" Its findings are marked unverified." if outcome.unverified else ""),
-                remedy=f"`council retry {run_id} --max-output-tokens N` asks it again. If it "
-                "filled the context, no cap helps: give the model a larger context, and retry.",
+                remedy=_more_room(run_id),
             )
         )
     elif outcome.unverified:
@@ -172,7 +172,15 @@ def _cause(outcome: LegOutcome) -> str:
     return outcome.fault.message if outcome.fault else errors
 
 
-def _remedy(outcome: LegOutcome) -> str:
+def _remedy(outcome: LegOutcome, run_id: str) -> str:
     if outcome.fault:
         return outcome.fault.remedy
-    return "Raise --max-output-tokens, since it was cut off." if outcome.cut else ""
+    return _more_room(run_id) if outcome.cut or outcome.repair_cut else ""
+
+
+def _more_room(run_id: str) -> str:
+    """A higher cap asks again even where the run cannot see that a context has grown."""
+    return (
+        f"`council retry {run_id} --max-output-tokens N`, with a higher N, asks again for what was "
+        "cut off. If that filled the model's context, first give it a larger one."
+    )

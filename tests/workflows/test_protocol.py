@@ -207,6 +207,43 @@ def test_only_a_reply_that_its_context_cut_is_asked_again_once_that_has_grown(
         assert (world.cli("retry").code, len(world.calls())) == (2, calls)
 
 
+@pytest.mark.parametrize(
+    ("context", "most", "ceiling", "fills", "calls"),
+    [
+        (4000, 9000, 5, False, 1),
+        (64_000, 4096, 5, False, 1),
+        (7000, 9000, 0.3, True, 1),
+        (7000, 9000, 0.3, False, 2),
+    ],
+    ids=["the context's cap", "the provider's cap", "a full context", "the ceiling's cap"],
+)
+def test_a_higher_ceiling_asks_again_only_for_a_reply_that_the_ceiling_cut(
+    world, context, most, ceiling, fills, calls
+):
+    def reply(call):
+        if call.max_tokens > most:
+            return refusal(
+                400, f"max_tokens is too large. This model supports at most {most} tokens"
+            )
+        sizes = (context - 500, 500) if fills else (10, call.max_tokens)
+        answered.append(call)
+        return Answer("Half", cut=True, input_tokens=sizes[0], output_tokens=sizes[1])
+
+    answered, world.panel.usual = [], reply
+    world.provide(input_price=0, output_price=100, context=context)
+    world.cli("ask", "Why?", "--model", "p/ada", "--max-cost", ceiling)
+    for higher in (6, 7):
+        assert (world.cli("retry", "--max-cost", higher).code, len(answered)) == (2, calls)
+
+
+def test_the_remedy_of_a_cut_repair_mends_it(world):
+    world.panel.always("ada", "review", "Only prose.")
+    world.panel.always("ada", "review-repair", Answer('{"overall": "Ha', cut=True))
+    assert "--max-output-tokens" in world.review().loss("unstructured-reply")["remedy"]
+    world.panel.always("ada", "review-repair", usual)
+    assert world.cli("retry", "--max-output-tokens", 9000, "--json").lost == []
+
+
 def test_a_private_bench_never_falls_back_to_a_hosted_chair(world):
     world.set(OPENAI_API_KEY="sk-test-0123456789abcdef")
     world.review(bench=["--models", "openai/dee,p/ada,p/bob", "--chair", "p/chief"])
