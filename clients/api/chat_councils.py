@@ -9,7 +9,7 @@ from council.clients.api.run import Run
 from council.clients.orders import Review
 from council.projections.view import RunView
 from council.rules.chat.history import marked
-from council.rules.losses.leg_losses import inherited, what_was_lost
+from council.rules.losses.leg_losses import NO_VERDICT, inherited, what_was_lost
 from council.rules.models.aliases import GGUF
 from council.rules.money.spend import format_dollars
 from council.rules.text.printable import one_line
@@ -132,7 +132,7 @@ def _last_answered(chat: Chat, up_to: int) -> ChatTurn:
 def _no_verdict(run_id: str, why: str) -> Loss:
     return Loss(
         kind="degrade",
-        channel="no-verdict",
+        channel=NO_VERDICT,
         what=f"The chat's models got no verdict from council {run_id}",
         why=why,
         effect="They go on as if that answer had not been reviewed.",

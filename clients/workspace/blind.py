@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from collections.abc import Sequence
 from html import unescape
 from typing import get_args
 
@@ -9,10 +10,12 @@ from markupsafe import Markup, escape
 
 from council.projections.state import RunState
 from council.rules.anonymise import Scrubber
+from council.rules.losses.leg_losses import INHERITED, NO_VERDICT
 from council.rules.models.seats import named_models, slug
 from council.rules.text.words import whole
 from council.schemas.events import RunEnd
 from council.schemas.legs import LegStatus
+from council.schemas.losses import Loss
 from council.schemas.scales import VOTES
 
 _HIDDEN = "[model]"
@@ -61,16 +64,19 @@ class NameHider(Names):
         later = getattr(request.spec, "round", None)  # its findings name the earlier benches
         models = dict.fromkeys([*bench, *named, *state.routes, *(later.models if later else ())])
         models |= dict.fromkeys(x for sent in state.messages for x in sent.models)  # if not routed
+        models |= dict.fromkeys(request.earlier_routes)
+        routes = [*state.routes.values(), *request.earlier_routes.values()]
+        self._untold = [] if later else _losses_of_others(state.losses)
         self._pseudonyms = {name: f"Model {n}" for n, name in enumerate(models, 1)}
         others = {
             *models,
             *(request.options.aliases.get(name, name) for name in models),
-            *(route.model_id for route in state.routes.values()),
+            *(route.model_id for route in routes),
             *(a.end.resolved_model or "" for a in state.attempts if a.end),
         }
         others |= {part for name in others for part in (slug(name), *name.split("/"))}
         others |= {name.partition(":")[0] for name in others}
-        others |= {route.provider for route in state.routes.values()}
+        others |= {route.provider for route in routes}
         self._forms = {
             form.lower()
             for form in {*models, *others}
@@ -104,6 +110,8 @@ class NameHider(Names):
         return f'{found[1]}="{escape(self.shown(unescape(found[2])))}"'
 
     def _hide(self, text: str, pseudonyms: dict[str, str]) -> str:
+        for loss in self._untold:
+            text = text.replace(loss, "[hidden]")
         if "…" in text:
             text = _CLIPPED.sub(self._clipped, text)
         text = self._names.sub(lambda found: pseudonyms.get(found[0], _HIDDEN), text)
@@ -112,3 +120,10 @@ class NameHider(Names):
     def _clipped(self, found: re.Match[str]) -> str:
         start = found[0].lower()
         return _HIDDEN if any(form.startswith(start) for form in self._forms) else found[0]
+
+
+def _losses_of_others(losses: Sequence[Loss]) -> list[str]:
+    """What other runs lost, which may name models that this one does not know. Longest first."""
+    told = (loss.why for loss in losses if loss.channel in (INHERITED, NO_VERDICT))
+    theirs = {what for why in told for what in why.split("; ") if what}
+    return sorted(theirs - {loss.what for loss in losses}, key=len, reverse=True)

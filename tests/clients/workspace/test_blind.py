@@ -17,9 +17,11 @@ def blindfold(*models, seed=1, **options):
         options=Options(**options),
         seed=seed,
         spec=None,
+        earlier_routes={},
     )
     served = SimpleNamespace(end=SimpleNamespace(resolved_model="zephyr-7b-2026"))
-    return NameHider(SimpleNamespace(request=request, messages=[], routes={}, attempts=[served]))
+    state = SimpleNamespace(request=request, messages=[], routes={}, attempts=[served], losses=[])
+    return NameHider(state)
 
 
 @pytest.mark.parametrize(

@@ -1,15 +1,17 @@
 """A chat and a new council, in a browser."""
 
 import asyncio
+import re
 
 import pytest
 from playwright.async_api import expect
 
 from council import Council, NewChat
+from council.clients.api import chat_councils
 from council.clients.scripted.server import Answer
 from tests.support.chatting import echo
 from tests.support.material import noise, pdf
-from tests.support.panel import fenced
+from tests.support.panel import fenced, refusal
 from tests.support.pictures import colours, picture
 from tests.support.repository import git, shop, write
 
@@ -189,3 +191,29 @@ async def test_the_model_of_a_turn_that_never_began_is_hidden_too(world, site):
         assert (await (await later.chat(chat.id)).ask("Two?")).error
     assert "p/spare" in await site.text(chat, "/overview?blind=off")
     assert "p/spare" not in await site.text(chat, "/overview?blind=on")
+
+
+@pytest.mark.parametrize("way", ["about", "verdict", "no verdict"])
+async def test_the_models_in_another_runs_losses_are_hidden_too(world, site, way):
+    world.panel.always("bob", "review", refusal(403, "No."))
+    if way == "about":
+        chat = await site.council.chat((await site.review()).id)
+    else:
+        chat = await site.council.chat(NewChat(models=["p/ada"]))
+        await chat.ask("One?")
+        run = await chat_councils.convene(site.council, chat, ["p/ada", "p/bob", "p/cyd"])
+        end = await run.result()
+        if way == "verdict":
+            verdict = chat_councils.verdict_of(await run.view(), await run.verdict(), end)
+            await chat_councils.tell_verdict(chat, end, verdict)
+        else:
+            await chat_councils.tell_no_verdict(
+                chat, run.id, "p/bob is not in the model list of p."
+            )
+
+    async def pages(blind):
+        tabs = ["/overview", "/seats", "/timeline"]
+        return "".join([await site.text(chat, f"{tab}?blind={blind}") for tab in tabs])
+
+    assert "p/bob" in await pages("off")
+    assert re.findall(r".{0,60}\bbob\b.{0,20}", await pages("on")) == []
