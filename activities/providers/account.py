@@ -32,9 +32,11 @@ async def check_list_is_private(endpoint: Endpoint, connections: Connections) ->
     try:
         await fetch_json(replace(endpoint, key=""), connections, "/models")
     except Refused as refused:
-        if refused.status < 500 and refused.status not in (408, 429):  # not passing trouble
-            return
-        raise
+        if refused.status >= 500 or refused.status in (408, 429):  # passing trouble
+            raise
+        if refused.status != 401:  # a server with no list says the same to everyone
+            await fetch_json(endpoint, connections, "/models")
+        return
     raise CouncilError(
         "PROVIDER_FAILED",
         f"{endpoint.name} shows its models to anyone, so only a call can try its key.",

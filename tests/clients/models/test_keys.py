@@ -179,3 +179,12 @@ def test_a_list_that_is_shown_only_with_the_key_proves_it(world, piped, status, 
     world.provide(key_env="MINE")
     piped(KEY)
     assert ("accepts" in world.cli("key", "p").out) == checked
+
+
+@pytest.mark.parametrize("status", [403, 404, 405])
+def test_a_server_that_shows_nobody_a_list_proves_no_key(world, piped, status):
+    world.server.models = lambda _: Raw(status, b"{}")
+    configure(f'[providers.p]\nurl = "{world.server.url}"\nkey_env = "MINE"\ndeployments.a = "a"')
+    piped(KEY)
+    result = world.cli("key", "p")
+    assert "accepts" not in result.out and "could not be checked" in result.err
