@@ -144,7 +144,7 @@ async def _priced_as_before(gateway: Gateway, route: Route, was: Route) -> Route
     listed = dearer(was.list_price, route.list_price)
     route = await gateway.repriced(route.model_copy(update={"list_price": listed}))
     is_lost = route.price in (None, FREE) and was.price not in (None, FREE)
-    if is_lost and not (route.priced_as or was.priced_as):
+    if is_lost and gateway.unchecked(route) and not (route.priced_as or was.priced_as):
         return route.model_copy(update={"price": was.price})
     return route
 

@@ -298,3 +298,13 @@ def test_a_retry_that_checks_no_names_keeps_the_price_of_a_list_not_seen_here(wo
     assert world.cli(*ask).code == 1
     forget_lists(world)
     assert 0.05 < world.cli("retry", "last", "--json").json["usage"]["amount"] <= 0.1
+
+
+@pytest.mark.parametrize("now", [{}, {"input_price": 0, "output_price": 0}], ids=["none", "zero"])
+def test_a_retry_that_checks_no_names_takes_the_servers_new_rates(world, now):
+    world.provide(input_price=100, output_price=100)
+    world.panel.once("ada", "answer", refusal(403, "No."))
+    assert world.cli("ask", "Why?", "--model", "p/ada", "--no-validate-model").code == 1
+    world.provide(**now)
+    result = world.cli("retry", "--max-cost", 0.01, "--json")
+    assert (result.code, result.json["usage"]["amount"]) == (0, 0)
