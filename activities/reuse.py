@@ -14,6 +14,7 @@ from council.schemas.events import AttemptStarted, AttemptTerminal, LegTerminal
 from council.store.store import Lease, Reader, Writer
 
 _NO_LEASE = Lease("", 0, None, 0)
+_NEARLY_ALL = 0.9  # of a cap, since a provider's count may stop a little short of it
 
 
 @dataclass(frozen=True)
@@ -157,7 +158,7 @@ def _has_more_room(earlier: AttemptStarted, end: AttemptTerminal, ask: AskJob) -
     """That is how a cut reply is mended."""
     (old_cap, old_ceiling), (cap, ceiling) = earlier.limits, limits_of(ask)
     tokens = (end.reused_usage or end.usage).tokens
-    is_full = tokens and tokens.input + tokens.output == ask.route.context
-    squeezed = earlier.max_output_tokens < old_cap and not (earlier.capped_by or is_full)
+    fell_short = tokens and tokens.output < earlier.max_output_tokens * _NEARLY_ALL
+    squeezed = earlier.max_output_tokens < old_cap and not (earlier.capped_by or fell_short)
     has_grown = (ask.route.context or 0) > (end.context or inf)
     return cap > old_cap or has_grown or (squeezed and (ceiling or inf) > (old_ceiling or inf))

@@ -125,5 +125,5 @@ class NameHider(Names):
 def _losses_of_others(losses: Sequence[Loss]) -> list[str]:
     """What other runs lost, which may name models that this one does not know. Longest first."""
     told = (loss.why for loss in losses if loss.channel in (INHERITED, NO_VERDICT))
-    theirs = {what for why in told for what in why.split("; ") if what}
+    theirs = {what for why in told for what in (why, *why.split("; ")) if what}
     return sorted(theirs - {loss.what for loss in losses}, key=len, reverse=True)

@@ -182,5 +182,6 @@ def _more_room(run_id: str) -> str:
     """A higher cap asks again even where the run cannot see that a context has grown."""
     return (
         f"`council retry {run_id} --max-output-tokens N`, with a higher N, asks again for what was "
-        "cut off. If that filled the model's context, first give it a larger one."
+        "cut off. Under a ceiling, raise --max-cost too. If it filled the model's context, first "
+        "give the model a larger one."
     )

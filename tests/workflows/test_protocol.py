@@ -213,9 +213,16 @@ def test_only_a_reply_that_its_context_cut_is_asked_again_once_that_has_grown(
         (4000, 9000, 5, False, 1),
         (64_000, 4096, 5, False, 1),
         (7000, 9000, 0.3, True, 1),
+        (None, 9000, 0.3, True, 1),
         (7000, 9000, 0.3, False, 2),
     ],
-    ids=["the context's cap", "the provider's cap", "a full context", "the ceiling's cap"],
+    ids=[
+        "the context's cap",
+        "the provider's cap",
+        "a full context",
+        "unknown",
+        "the ceiling's cap",
+    ],
 )
 def test_a_higher_ceiling_asks_again_only_for_a_reply_that_the_ceiling_cut(
     world, context, most, ceiling, fills, calls
@@ -225,12 +232,12 @@ def test_a_higher_ceiling_asks_again_only_for_a_reply_that_the_ceiling_cut(
             return refusal(
                 400, f"max_tokens is too large. This model supports at most {most} tokens"
             )
-        sizes = (context - 500, 500) if fills else (10, call.max_tokens)
+        sizes = (6500, 500) if fills else (10, call.max_tokens)
         answered.append(call)
         return Answer("Half", cut=True, input_tokens=sizes[0], output_tokens=sizes[1])
 
     answered, world.panel.usual = [], reply
-    world.provide(input_price=0, output_price=100, context=context)
+    world.provide(input_price=0, output_price=100, **{"context": context} if context else {})
     world.cli("ask", "Why?", "--model", "p/ada", "--max-cost", ceiling)
     for higher in (6, 7):
         assert (world.cli("retry", "--max-cost", higher).code, len(answered)) == (2, calls)
