@@ -313,9 +313,8 @@ class Asker:
         if is_quick_to_read(prompt, reply):
             with suppress(Exception):  # nothing may cost the receipt; a second reading will tell
                 read = read_reply(self._store, ask, prompt, reply.text, cut=reply.cut)
-        texts = read.texts if read else {}
         answered = self._receipts.settle(
-            ask, go.attempt, reply, TOOLS in go.without, reading, texts
+            ask, go.attempt, reply, TOOLS in go.without, reading, read.texts if read else {}
         )
         if not (read and answered and answered.receipt.text):
             return answered

@@ -133,7 +133,7 @@ async def _route(gateway: Gateway, model: str, request: Request, tokens: int) ->
 
 def _why_unchecked(gateway: Gateway, route: Route, request: Request) -> str | None:
     """A skipped list matters for an added server, whose price and context no table knows."""
-    is_added = not (route.hosted or is_agent(route) or route.provider == own_models.PROVIDER)
+    is_added = not (route.hosted or route.provider == own_models.PROVIDER)
     if is_added and not request.options.validate_models:
         return "--no-validate-model skips the list"
     return gateway.unchecked(route)
