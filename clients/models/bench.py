@@ -170,9 +170,13 @@ def with_files(session: Session, options: Options, names: list[str]) -> Options:
         required(None)
     from council.clients.models.gguf import settled
 
-    options = _aliased(
-        options, {plain_name(name): settled(_target(name, options)) for name in names}
-    )
+    files: dict[str, str] = {}
+    for name in names:
+        file = settled(_target(name, options))
+        if (other := files.setdefault(plain_name(name), file)) != file:
+            message = f"{other} and {file} would share a seat's name."
+            raise CouncilError("BAD_ARGS", message, "Rename one of the files.")
+    options = _aliased(options, files)
     changes: dict[str, Any] = {
         k: v for k, v in _PATIENT.items() if k not in options.model_fields_set
     }

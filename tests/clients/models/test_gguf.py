@@ -209,6 +209,15 @@ def test_a_chat_that_switches_to_a_file_goes_on_from_any_folder(world, llama, mo
     assert chat(world, ["/council gguf:./my_ada.gguf,p/bob"], thread).code == 0
 
 
+def test_two_files_are_never_seated_as_one(world, llama):
+    for name in ("my ada.gguf", "my_ada.gguf"):
+        (world.path / name).write_bytes(MODEL)
+    result = world.cli(
+        "fanout", "--prompt", "Why?", "--models", "gguf:my ada.gguf,gguf:my_ada.gguf"
+    )
+    assert result.code == 1 and "would share a seat's name" in result.err
+
+
 def test_a_turn_whose_model_file_is_gone_can_be_aborted(world, llama):
     (file := world.path / "ada.gguf").write_bytes(MODEL)
     thread = chat_id(chat(world, ["/model gguf:./ada.gguf"], "--model", "p/bob"))
