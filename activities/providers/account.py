@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from council.activities.providers import loose
+from council.activities.providers.complaints import may_pass
 from council.activities.providers.connections import Connections
 from council.activities.providers.endpoints import Endpoint
 from council.activities.providers.listing import Refused, fetch_json
@@ -32,7 +33,7 @@ async def check_list_is_private(endpoint: Endpoint, connections: Connections) ->
     try:
         await fetch_json(replace(endpoint, key=""), connections, "/models")
     except Refused as refused:
-        if refused.status >= 500 or refused.status in (408, 429):  # passing trouble
+        if may_pass(refused.status):
             raise
         if refused.status != 401:  # a server with no list says the same to everyone
             await fetch_json(endpoint, connections, "/models")

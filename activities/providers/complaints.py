@@ -253,11 +253,16 @@ def diagnose(
         return without(guesses[0])
     if code in (501, 505):  # whatever answers there will never serve this
         return ordinary("bad-request", endpoint.url_remedy)
-    if code in (408, 409) or code >= 500:
+    if may_pass(code):
         return ordinary("server", f"Try again later, or use a model outside {name}.", True)
     if code < 400 or code in (404, 405):
         return ordinary("bad-request", endpoint.url_remedy)
     return ordinary("bad-request", f"Correct what {name} objects to, or use another model.")
+
+
+def may_pass(status: int) -> bool:
+    """Whether asking again later may get another answer."""
+    return status in (408, 409, 429) or status >= 500
 
 
 def _lower_cap(complaint: Complaint, sent: int | None, prompt_size: int) -> int | None:

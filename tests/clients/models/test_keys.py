@@ -170,7 +170,9 @@ def test_a_list_that_anyone_may_see_proves_no_key(user, vendors, piped, setting,
     assert source(user, "p") == "file"
 
 
-@pytest.mark.parametrize(("status", "checked"), [(302, True), (404, True), (429, False)])
+@pytest.mark.parametrize(
+    ("status", "checked"), [(302, True), (404, True), (409, False), (429, False)]
+)
 def test_a_list_that_is_shown_only_with_the_key_proves_it(world, piped, status, checked):
     def models(request):
         return Raw(200 if "authorization" in request.headers else status, b'{"data": []}')
