@@ -189,7 +189,7 @@ class Workspace:
         if action in TRIAGE:
             decisions = await asyncio.to_thread((await self._page(request)).decisions)
             return JSONResponse({"decisions": str(decisions), "changes": changes})
-        return JSONResponse({} if run_id == page.run_id else {"go": f"{self._root}/runs/{run_id}"})
+        return JSONResponse({} if run_id == page.run_id else {"go": page.url(run_id=run_id)})
 
     def _on_run(
         self, handle: Callable[[Request, RunPage], Awaitable[Response]]

@@ -51,10 +51,11 @@ class RunPage:
         self.is_tallied = isinstance(self.view, ReviewView) and self.view.is_tallied
         self.can_triage = bool(self.is_tallied and self.state.end)
 
-    def url(self, tail: str = "", **changes: object) -> str:
+    def url(self, tail: str = "", run_id: str = "", **changes: object) -> str:
+        """The reader's choice of blind mode follows them to a related run."""
         kept = {"blind": self.query["blind"]} if self.query.get("blind") in ("on", "off") else {}
         query = urlencode(kept | changes)
-        path = f"{self.root}/runs/{self.run_id}/{tail}".removesuffix("/")
+        path = f"{self.root}/runs/{run_id or self.run_id}/{tail}".removesuffix("/")
         return f"{path}?{query}" if query else path
 
     @property

@@ -87,6 +87,18 @@ async def test_retry_pressed_twice_pays_once_and_lands_beside_the_original(tab, 
     assert "degraded (1 loss, retried)" in await asyncio.to_thread(printed_list, world)
 
 
+async def test_blind_mode_follows_the_reader_to_a_retry_and_back(tab, site):
+    site.world.panel.once("cyd", "review", refusal(402, "Out of credit"))
+    await tab.goto(site.url(run := await site.review(), "?blind=on"))
+    await tab.get_by_text("Retry…").click()
+    await tab.get_by_role("button", name="Start the retry").click()
+    await expect(tab.locator("#masthead")).to_contain_text(f"retry of {run.id}")
+    assert tab.url.endswith("?blind=on")
+    await ended(site, tab.url.removesuffix("?blind=on"))
+    await tab.locator("#masthead").get_by_role("link", name=run.id).click()
+    await expect(tab).to_have_url(site.url(run, "?blind=on"))
+
+
 async def test_a_draft_without_a_result_is_offered_a_retry_and_no_approval(tab, site):
     site.world.panel.once("chief", "chair", refusal(402, "Out of credit"))
     run = await site.review(require_approval=True)
