@@ -17,7 +17,7 @@ from council.schemas.config import Config
 from council.schemas.errors import CouncilError
 from council.schemas.events import RunStarted
 from council.schemas.legs import Seat
-from council.schemas.requests import AnswersSpec, ChatSpec, Material, Options, Request
+from council.schemas.requests import AnswersSpec, ChatSpec, Material, Options, Request, ReviewSpec
 from council.schemas.verdict import DecisionEntry
 from council.store.store import Store
 
@@ -98,7 +98,7 @@ class FollowUp(Order):
             raise CouncilError(
                 "BAD_ARGS",
                 f"Run {self.earlier} has no final answer to go on from.",
-                "Start afresh with `council ask`.",
+                round_that_stands(view) or "Start afresh with `council ask`.",
             )
         if lost := what_was_lost(view.state.losses):
             intake.notes.append(inherited(f"Run {self.earlier}, which this goes on from,", lost))
@@ -124,6 +124,14 @@ class FollowUp(Order):
             tools=request.tools,
             earlier_routes=view.state.routes_so_far,
         )
+
+
+def round_that_stands(view: RunView) -> str | None:
+    """The next step, for a round that asked nobody."""
+    spec = view.request.spec
+    if isinstance(spec, ReviewSpec) and spec.round and spec.is_unchanged:
+        return f"Nothing had changed since run {spec.round.since}. Go on from that one."
+    return None
 
 
 def opening_after(view: RunView, material: Material, intake: Intake) -> str:

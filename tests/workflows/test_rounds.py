@@ -76,7 +76,7 @@ def test_three_rounds_across_a_rebase_a_rename_and_a_merge(world, branch):
 
 
 def test_with_nothing_changed_there_is_no_call_and_the_verdict_stands(world, branch):
-    branch.review(*GATE)
+    first = branch.review(*GATE).json["runId"]
     branch.on_main({"a.py": module("a", line1="theirs")})
     branch.git("rebase", "-q", "main")
     branch.git("commit", "-q", "--amend", "-m", "Reworded")
@@ -84,6 +84,8 @@ def test_with_nothing_changed_there_is_no_call_and_the_verdict_stands(world, bra
     again = branch.round(*GATE)
     assert (again.calls, again.code, again.json["verdict"]) == ([], 3, "Fix these first")
     assert set(progress(again).values()) == {"open"} and again.json["round"]["unchanged"]
+    for words in (["continue", "last", "Why?"], ["chat", again.json["runId"]]):
+        assert f"since run {first}. Go on from that one." in world.cli(*words).err
     assert (
         branch.round("--prompt", "Now look at speed.").loss("round")["why"].startswith("the prompt")
     )
