@@ -10,11 +10,11 @@ from council.rules.calls.receipts import Attempt, collect_attempts
 from council.rules.text.hashing import text_hash
 from council.schemas.asks import AskJob, LegOutcome
 from council.schemas.calls import Reply, Route
-from council.schemas.events import AttemptStarted, AttemptTerminal, LegTerminal
+from council.schemas.events import AttemptStarted, LegTerminal
 from council.store.store import Lease, Reader, Writer
 
 _NO_LEASE = Lease("", 0, None, 0)
-_NEARLY_ALL = 0.9  # of a cap, since a provider's count may stop a little short of it
+_SLACK = 32  # in tokens, since a provider's count may stop a little short of the cap
 
 
 @dataclass(frozen=True)
@@ -123,24 +123,28 @@ def was_done_without(ask: AskJob, family: Sequence[LegRecord]) -> bool:
 
 def _is_of_use(leg: LegRecord, attempt: Attempt, ask: AskJob) -> bool:
     end = leg.outcome
-    if attempt.end and attempt.end.turn:
-        return True  # what it read holds, however it then answered
+    if attempt.end and attempt.end.turn:  # what it read holds, however it then answered
+        later = (a for a in leg.attempts if a.start.key.ask > attempt.start.key.ask)
+        return any(a.end and a.end.turn for a in later) or not _has_more_room(attempt, ask)
     if end and end.status == "unusable" and not (ask.keeps_prose or end.fault):
         return False  # the same reply would fail the same way
-    return not (attempt.end and attempt.end.cut and _has_more_room(attempt.start, attempt.end, ask))
+    return not _has_more_room(attempt, ask)
 
 
 def _passed_faults(ask: AskJob, own: LegRecord, family: Sequence[LegRecord]) -> list[Attempt]:
-    """An ancestor got past this fault with a stand-in, whose reply is the one to reuse.
+    """A relative got past this fault, and the reply that it then had is the one to reuse.
 
-    Other relatives do not count, since they may have stand-ins that this run lacks.
+    Only an ancestor's stand-in counts, since other relatives may have some that this run lacks.
     """
     if any(attempt.start.key == ask.key for attempt in own.attempts):
         return []
     for leg in family:
         failed = [a for a in leg.same_as(ask) if a.fault and a.start.key == ask.key]
-        end, is_ancestor = leg.outcome, leg.run_id in ask.ancestors
-        if is_ancestor and failed and end and end.status == "complete" and end.ask != ask.key.ask:
+        end = leg.outcome
+        if not (failed and end and end.status == "complete" and end.ask != ask.key.ask):
+            continue
+        is_cut_turn = failed[-1].end and failed[-1].end.cut and end.model == ask.route.model
+        if not _has_more_room(failed[-1], ask) if is_cut_turn else leg.run_id in ask.ancestors:
             return failed[-1:]
     return []
 
@@ -149,16 +153,17 @@ def context_that_cut(route: Route, start: AttemptStarted, reply: Reply) -> int |
     """None if a cap cut it that a larger context would leave as it is."""
     if not reply.cut:
         return None
-    if (tokens := reply.usage.tokens) and tokens.output < start.max_output_tokens:
+    if (tokens := reply.usage.tokens) and tokens.output + _SLACK < start.max_output_tokens:
         return route.context or tokens.input + tokens.output
     return route.context if start.capped_by == "context" else None
 
 
-def _has_more_room(earlier: AttemptStarted, end: AttemptTerminal, ask: AskJob) -> bool:
-    """That is how a cut reply is mended."""
+def _has_more_room(attempt: Attempt, ask: AskJob) -> bool:
+    """Whether the attempt was cut, and the ask has more of whatever cut it."""
+    earlier, end = attempt.start, attempt.end
+    if not (end and end.cut):
+        return False
     (old_cap, old_ceiling), (cap, ceiling) = earlier.limits, limits_of(ask)
-    tokens = (end.reused_usage or end.usage).tokens
-    fell_short = tokens and tokens.output < earlier.max_output_tokens * _NEARLY_ALL
-    squeezed = earlier.max_output_tokens < old_cap and not (earlier.capped_by or fell_short)
+    squeezed = earlier.max_output_tokens < old_cap and not (earlier.capped_by or end.context)
     has_grown = (ask.route.context or 0) > (end.context or inf)
     return cap > old_cap or has_grown or (squeezed and (ceiling or inf) > (old_ceiling or inf))

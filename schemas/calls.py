@@ -130,7 +130,7 @@ class Reply(Model):
     """Free of reasoning and of keys."""
     message: Message | None = None
     cut: bool = False
-    """The output cap or the context window ended the answer."""
+    """The output cap or the context window ended the answer, or came before it."""
     fault: Fault | None = None
     finish_reason: str | None = None
     """The provider's own word."""

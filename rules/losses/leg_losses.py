@@ -14,6 +14,10 @@ from council.schemas.losses import Loss
 
 INHERITED = "earlier-run-degraded"
 NO_VERDICT = "no-verdict"
+OTHER_ROOM = (
+    "Under a ceiling, raise --max-cost too. If it filled the model's context, first give the model "
+    "a larger one."
+)
 RUN_ENDED = Fault(kind="cancelled", message="the run was ended", remedy="Retry the run.")
 
 
@@ -117,7 +121,8 @@ def handed_over(failed: LegOutcome, then: LegOutcome, loss_policy: LossPolicy) -
 
 
 def what_was_lost(losses: Iterable[Loss]) -> list[str]:
-    return [loss.what for loss in losses if loss.kind == "degrade"]
+    lost = (loss for loss in losses if loss.kind == "degrade")
+    return [loss.why if loss.channel == INHERITED else loss.what for loss in lost]
 
 
 def inherited(whose: str, lost: Sequence[str], remedy: str | None = None) -> Loss:
@@ -182,6 +187,5 @@ def _more_room(run_id: str) -> str:
     """A higher cap asks again even where the run cannot see that a context has grown."""
     return (
         f"`council retry {run_id} --max-output-tokens N`, with a higher N, asks again for what was "
-        "cut off. Under a ceiling, raise --max-cost too. If it filled the model's context, first "
-        "give the model a larger one."
+        f"cut off. {OTHER_ROOM}"
     )

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from council.rules.anonymise import Scrubber, text_of
 from council.rules.change.delta import delta_of
 from council.rules.change.pieces import Piece, asides_of, pieces_of
-from council.rules.losses.leg_losses import INHERITED, inherited
+from council.rules.losses.leg_losses import inherited, what_was_lost
 from council.rules.losses.reading_losses import DAMAGED
 from council.rules.review.briefs import Later
 from council.rules.review.carrying import carry
@@ -157,11 +157,7 @@ def _note(earlier: EarlierRound, later: Later, files: int, is_asked_anew: bool) 
 
 
 def _inherited(verdict: Verdict, later: Later) -> Iterator[Loss]:
-    lost = [
-        loss.why if loss.channel == INHERITED else loss.what
-        for loss in verdict.degrades or ()
-        if loss.kind == "degrade" and loss.channel not in _MENDED_BY_A_RULING
-    ]
+    lost = what_was_lost(x for x in verdict.degrades or () if x.channel not in _MENDED_BY_A_RULING)
     if lost and not (later.pieces and all(row.whole for row in later.carried.coverage)):
         remedy = "Add --full, or run a pull request's job again, to review every file anew."
         whose = f"Run {verdict.run_id}, which this goes on from,"

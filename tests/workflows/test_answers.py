@@ -67,7 +67,10 @@ def test_continuing_a_council_asks_its_chair(world):
 def test_a_follow_up_inherits_the_losses_of_its_run(world):
     world.panel.once("bob", "answer", refusal(403, "no"))
     world.cli(*FANOUT)
-    assert world.cli("continue", "last", "Why?", "--json").lost == ["earlier-run-degraded"]
+    for _ in range(2):
+        result = world.cli("continue", "last", "Why?", "--json")
+        assert result.lost == ["earlier-run-degraded"]
+        assert result.loss("earlier-run-degraded")["why"] == "The answer of p/bob was lost"
 
 
 def test_answers_that_fit_under_the_ceiling_are_a_result(world):

@@ -277,3 +277,16 @@ async def test_a_retry_sees_the_context_of_a_server_that_was_just_restarted(worl
         assert (await run.result()).status == "degraded"
         world.server.models = {"ada": {"meta": {"n_ctx": 8000}}}
         assert (await (await council.retry(run)).result()).status == "complete"
+
+
+def test_a_count_just_short_of_the_cap_does_not_blame_the_context(world):
+    world.panel.usual = lambda call: Answer("Half", cut=True, output_tokens=call.max_tokens - 3)
+    world.cli("ask", "Why?", "--model", "p/ada")
+    world.provide(context=100_000)
+    assert (world.cli("retry").code, len(world.calls())) == (2, 1)
+
+
+def test_a_cap_spent_on_reasoning_is_told_every_way_to_more_room(world):
+    world.panel.once("ada", "review", Answer("", reasoning="Hm.", cut=True))
+    remedy = world.review().loss("dead-leg")["remedy"]
+    assert all(way in remedy for way in ("--max-output-tokens", "--max-cost", "context"))

@@ -97,6 +97,34 @@ def test_repeating_a_call_ends_the_reading(world):
     assert "repeating" in result.loss("reading-stopped")["why"]
 
 
+@pytest.mark.parametrize("calls", [[], [("read_file", {})]], ids=["in thought", "in a call"])
+def test_a_retry_asks_again_for_a_cut_turn_only_with_a_higher_cap(world, calls):
+    def reply(request):
+        if request.tools and request.max_tokens < 4000:
+            tokens = request.max_tokens
+            return Answer("", calls=calls, reasoning="Hm.", cut=True, output_tokens=tokens)
+        return reading()(request)
+
+    world.panel.usual = reply
+    first = world.cli(*ASK, "--max-output-tokens", 2000, "--json")
+    assert "cut off" in first.loss("reading-stopped")["why"]
+
+    def paid_by_retry(cap):
+        before = len(world.calls())
+        result = world.cli("retry", first.json["runId"], "--max-output-tokens", cap, "--json")
+        return len(world.calls()) - before, bool(notes(result, "reading-stopped"))
+
+    assert [paid_by_retry(cap) for cap in (2000, 3000, 3000)] == [(0, True), (1, True), (0, True)]
+    assert [paid_by_retry(4000) for _ in range(2)] == [(1 if calls else 2, False), (0, False)]
+
+
+def test_a_cut_turn_that_the_model_got_past_is_not_paid_for_again(world):
+    world.panel.once("ada", "answer", Answer("", calls=[("read_file", {})], cut=True))
+    world.panel.usual = reading(3)
+    world.cli(*ASK)
+    assert (world.cli("retry", "--max-output-tokens", 30_000).code, len(world.calls())) == (0, 3)
+
+
 def test_a_server_that_ignores_the_ban_on_tools_is_asked_without_them(world):
     def stubborn(request):
         is_offered = "tools" in request.body
