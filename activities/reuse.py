@@ -14,7 +14,10 @@ from council.schemas.events import AttemptStarted, LegTerminal
 from council.store.store import Lease, Reader, Writer
 
 _NO_LEASE = Lease("", 0, None, 0)
-_SLACK = 32  # in tokens, since a provider's count may stop a little short of the cap
+# A provider's count may stop short of the cap that cut a reply. Between these two marks either the
+# cap or the context may have cut it, so more of either asks again.
+_SLACK_TOKENS = 32
+_NEARLY_ALL = 0.9
 
 
 @dataclass(frozen=True)
@@ -45,6 +48,11 @@ class LegRecord:
         used = self.outcome
         is_first = used is not None and used.ask == attempt.start.key.ask
         return bool(is_first and used and attempt.end and attempt.end.text != used.text)
+
+    def is_dead_end(self, attempt: Attempt) -> bool:
+        """A turn with tools that led to no whole answer."""
+        is_whole = self.outcome and self.outcome.status == "complete" and not self.outcome.cut
+        return bool(attempt.end and attempt.end.turn and not is_whole)
 
 
 def family_of(writer: Writer, ask: AskJob) -> list[LegRecord]:
@@ -85,7 +93,10 @@ def limits_of(ask: AskJob) -> tuple[int, float | None]:
 
 def reusable(ask: AskJob, own: LegRecord, family: Sequence[LegRecord]) -> list[Attempt]:
     """Their receipts for the same question, the best first."""
-    had = {attempt.end.reply for attempt in own.same_as(ask) if attempt.end}
+    ends = [attempt.end for attempt in own.same_as(ask) if attempt.end]
+    if any(end.key == ask.key and end.reused_from for end in ends):
+        return []  # it has taken a relative's fault, and goes on as that did
+    had = {end.reply for end in ends}
     replies = [
         (leg, attempt)
         for leg in family
@@ -95,12 +106,15 @@ def reusable(ask: AskJob, own: LegRecord, family: Sequence[LegRecord]) -> list[A
         if attempt.start.key == ask.key or attempt.end.reply not in had
     ]
 
-    def rank(reply: tuple[LegRecord, Attempt]) -> tuple[bool, bool, bool]:
+    def rank(reply: tuple[LegRecord, Attempt]) -> tuple[bool, ...]:
         leg, attempt = reply
         cut = bool(attempt.end and attempt.end.cut)
-        return cut, leg.is_stray(attempt), attempt.start.key != ask.key
+        return leg.is_dead_end(attempt), cut, leg.is_stray(attempt), attempt.start.key != ask.key
 
-    return [attempt for _, attempt in sorted(replies, key=rank)] or _passed_faults(ask, own, family)
+    ranked = [attempt for _, attempt in sorted(replies, key=rank)]
+    if all(leg.is_dead_end(attempt) for leg, attempt in replies):
+        return _passed_faults(ask, own, family) or ranked
+    return ranked
 
 
 def was_done_without(ask: AskJob, family: Sequence[LegRecord]) -> bool:
@@ -139,13 +153,13 @@ def _passed_faults(ask: AskJob, own: LegRecord, family: Sequence[LegRecord]) -> 
     if any(attempt.start.key == ask.key for attempt in own.attempts):
         return []
     for leg in family:
-        failed = [a for a in leg.same_as(ask) if a.fault and a.start.key == ask.key]
-        end = leg.outcome
+        tries, end = [a for a in leg.same_as(ask) if a.start.key == ask.key], leg.outcome
+        failed = tries[-1] if tries and tries[-1].fault else None
         if not (failed and end and end.status == "complete" and end.ask != ask.key.ask):
             continue
-        is_cut_turn = failed[-1].end and failed[-1].end.cut and end.model == ask.route.model
-        if not _has_more_room(failed[-1], ask) if is_cut_turn else leg.run_id in ask.ancestors:
-            return failed[-1:]
+        is_cut_turn = failed.end and failed.end.cut and end.model == ask.route.model
+        if not _has_more_room(failed, ask) if is_cut_turn else leg.run_id in ask.ancestors:
+            return [failed]
     return []
 
 
@@ -153,7 +167,7 @@ def context_that_cut(route: Route, start: AttemptStarted, reply: Reply) -> int |
     """None if a cap cut it that a larger context would leave as it is."""
     if not reply.cut:
         return None
-    if (tokens := reply.usage.tokens) and tokens.output + _SLACK < start.max_output_tokens:
+    if (tokens := reply.usage.tokens) and tokens.output + _SLACK_TOKENS < start.max_output_tokens:
         return route.context or tokens.input + tokens.output
     return route.context if start.capped_by == "context" else None
 
@@ -164,6 +178,9 @@ def _has_more_room(attempt: Attempt, ask: AskJob) -> bool:
     if not (end and end.cut):
         return False
     (old_cap, old_ceiling), (cap, ceiling) = earlier.limits, limits_of(ask)
-    squeezed = earlier.max_output_tokens < old_cap and not (earlier.capped_by or end.context)
+    tokens = (end.reused_usage or end.usage).tokens
+    fell_short = tokens and tokens.output < earlier.max_output_tokens * _NEARLY_ALL
+    was_lowered = earlier.max_output_tokens < min(old_cap, cap)
+    squeezed = was_lowered and not (earlier.capped_by or fell_short)
     has_grown = (ask.route.context or 0) > (end.context or inf)
     return cap > old_cap or has_grown or (squeezed and (ceiling or inf) > (old_ceiling or inf))

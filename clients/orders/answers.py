@@ -130,7 +130,9 @@ def round_that_stands(view: RunView) -> str | None:
     """The next step, for a round that asked nobody."""
     spec = view.request.spec
     if isinstance(spec, ReviewSpec) and spec.round and spec.is_unchanged:
-        return f"Nothing had changed since run {spec.round.since}. Go on from that one."
+        return (
+            f"Nothing had changed since run {spec.round.since}. Name the last round with a change."
+        )
     return None
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 from council.rules.models.seats import bench_model
 from council.rules.money.budget import needs_ceiling
@@ -122,7 +123,8 @@ def handed_over(failed: LegOutcome, then: LegOutcome, loss_policy: LossPolicy) -
 
 def what_was_lost(losses: Iterable[Loss]) -> list[str]:
     lost = (loss for loss in losses if loss.kind == "degrade")
-    return [loss.why if loss.channel == INHERITED else loss.what for loss in lost]
+    causes = (loss.why.split("; ") if loss.channel == INHERITED else [loss.what] for loss in lost)
+    return list(dict.fromkeys(chain.from_iterable(causes)))
 
 
 def inherited(whose: str, lost: Sequence[str], remedy: str | None = None) -> Loss:

@@ -73,6 +73,14 @@ def test_a_follow_up_inherits_the_losses_of_its_run(world):
         assert result.loss("earlier-run-degraded")["why"] == "The answer of p/bob was lost"
 
 
+def test_a_loss_that_recurs_in_follow_ups_is_named_once(world):
+    world.panel.usual = lambda _: Answer("Half", cut=True)
+    world.cli("ask", "Why?", "--model", "p/ada")
+    for _ in range(2):
+        result = world.cli("continue", "last", "Why?", "--json")
+    assert result.loss("earlier-run-degraded")["why"] == "The answer of p/ada was cut off"
+
+
 def test_answers_that_fit_under_the_ceiling_are_a_result(world):
     world.provide(input_price=0, output_price=100)
     world.panel.always("*", "*", lambda request: Answer("Yes.", cost=0.24, first_token_delay=0.3))

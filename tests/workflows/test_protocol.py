@@ -286,6 +286,15 @@ def test_a_count_just_short_of_the_cap_does_not_blame_the_context(world):
     assert (world.cli("retry").code, len(world.calls())) == (2, 1)
 
 
+def test_a_higher_ceiling_mends_a_count_well_short_of_its_cap_unless_the_cap_is_lower(world):
+    world.provide(input_price=0, output_price=100, context=100_000)
+    world.panel.usual = lambda call: Answer("Half", cut=True, output_tokens=call.max_tokens - 100)
+    run = world.cli("ask", "Why?", "--model", "p/ada", "--max-cost", 0.3, "--json").json["runId"]
+    for flags, calls in ((["--max-output-tokens", 1500], 1), ([], 2)):
+        assert world.cli("retry", run, "--max-cost", 5, *flags).code == 2
+        assert len(world.calls()) == calls
+
+
 def test_a_cap_spent_on_reasoning_is_told_every_way_to_more_room(world):
     world.panel.once("ada", "review", Answer("", reasoning="Hm.", cut=True))
     remedy = world.review().loss("dead-leg")["remedy"]

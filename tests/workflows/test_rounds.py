@@ -85,7 +85,7 @@ def test_with_nothing_changed_there_is_no_call_and_the_verdict_stands(world, bra
     assert (again.calls, again.code, again.json["verdict"]) == ([], 3, "Fix these first")
     assert set(progress(again).values()) == {"open"} and again.json["round"]["unchanged"]
     for words in (["continue", "last", "Why?"], ["chat", again.json["runId"]]):
-        assert f"since run {first}. Go on from that one." in world.cli(*words).err
+        assert f"since run {first}. Name the last round" in world.cli(*words).err
     assert (
         branch.round("--prompt", "Now look at speed.").loss("round")["why"].startswith("the prompt")
     )

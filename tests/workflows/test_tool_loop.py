@@ -118,6 +118,28 @@ def test_a_retry_asks_again_for_a_cut_turn_only_with_a_higher_cap(world, calls):
     assert [paid_by_retry(4000) for _ in range(2)] == [(1 if calls else 2, False), (0, False)]
 
 
+@pytest.mark.parametrize("calls", [[], [("read_file", {})]], ids=["in thought", "in a call"])
+def test_a_retry_that_read_on_and_then_failed_leaves_the_whole_answer_to_reuse(world, calls):
+    def reply(request):
+        if request.max_tokens > 2000:
+            return reading(4, then=lambda _: refusal(402, "Out of credit"))(request)
+        cut = Answer("", calls=calls, reasoning="Hm.", cut=True, output_tokens=2000)
+        return cut if request.tools else usual(request)
+
+    world.panel.usual = reply
+    run = world.cli(*ASK, "--max-output-tokens", 2000, "--json").json["runId"]
+    assert world.cli("retry", run, "--max-output-tokens", 4000).code == 1
+    paid = len(world.calls())
+    assert (world.cli("retry", run).code, len(world.calls())) == (0, paid)
+
+
+def test_a_turn_that_came_after_an_outage_is_reused_though_the_answer_was_cut(world):
+    world.panel.once("ada", "answer", refusal(429, "Slow down.", {"retry-after": "0"}))
+    world.panel.usual = reading(then=lambda _: Answer("Half", cut=True))
+    world.cli(*ASK)
+    assert (world.cli("retry").code, len(world.calls())) == (2, 3)
+
+
 def test_a_cut_turn_that_the_model_got_past_is_not_paid_for_again(world):
     world.panel.once("ada", "answer", Answer("", calls=[("read_file", {})], cut=True))
     world.panel.usual = reading(3)
