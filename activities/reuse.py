@@ -157,8 +157,11 @@ def _passed_faults(ask: AskJob, own: LegRecord, family: Sequence[LegRecord]) -> 
         failed = tries[-1] if tries and tries[-1].fault else None
         if not (failed and end and end.status == "complete" and end.ask != ask.key.ask):
             continue
-        is_cut_turn = failed.end and failed.end.cut and end.model == ask.route.model
-        if not _has_more_room(failed, ask) if is_cut_turn else leg.run_id in ask.ancestors:
+        if failed.end and failed.end.cut and end.model == ask.route.model:  # a cut turn
+            holds = not _has_more_room(failed, ask)
+        else:
+            holds = leg.run_id in ask.ancestors
+        if holds:
             return [failed]
     return []
 

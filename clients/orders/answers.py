@@ -98,7 +98,7 @@ class FollowUp(Order):
             raise CouncilError(
                 "BAD_ARGS",
                 f"Run {self.earlier} has no final answer to go on from.",
-                round_that_stands(view) or "Start afresh with `council ask`.",
+                unchanged_round_hint(view) or "Start afresh with `council ask`.",
             )
         if lost := what_was_lost(view.state.losses):
             intake.notes.append(inherited(f"Run {self.earlier}, which this goes on from,", lost))
@@ -126,7 +126,7 @@ class FollowUp(Order):
         )
 
 
-def round_that_stands(view: RunView) -> str | None:
+def unchanged_round_hint(view: RunView) -> str | None:
     """The next step, for a round that asked nobody."""
     spec = view.request.spec
     if isinstance(spec, ReviewSpec) and spec.round and spec.is_unchanged:

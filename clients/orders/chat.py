@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from council.activities.conversations import as_text
-from council.clients.orders.answers import opening_after, round_that_stands, told_decisions
+from council.clients.orders.answers import opening_after, told_decisions, unchanged_round_hint
 from council.clients.orders.base import Draft, Intake, Order, Sources, listed
 from council.inputs.material import title_of
 from council.projections.review.view import ReviewView
@@ -94,7 +94,7 @@ def last_word_of(view: RunView) -> tuple[str, str, str]:
             asked, ruling = map(view.context.text, (leg.start.prompt, leg.outcome.text))
             return leg.outcome.model, asked, ruling
     message = f"Run {request.run_id} has no ruling of its own to talk about."
-    raise CouncilError("BAD_ARGS", message, round_that_stands(view) or "Retry it.")
+    raise CouncilError("BAD_ARGS", message, unchanged_round_hint(view) or "Retry it.")
 
 
 def finding_of(view: RunView, name: str) -> str:

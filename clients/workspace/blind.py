@@ -10,7 +10,7 @@ from markupsafe import Markup, escape
 
 from council.projections.state import RunState
 from council.rules.anonymise import Scrubber
-from council.rules.losses.leg_losses import INHERITED, NO_VERDICT
+from council.rules.losses.leg_losses import INHERITED, NO_VERDICT, causes_of
 from council.rules.models.seats import named_models, slug
 from council.rules.text.words import whole
 from council.schemas.events import RunEnd
@@ -124,6 +124,6 @@ class NameHider(Names):
 
 def _losses_of_others(losses: Sequence[Loss]) -> list[str]:
     """What other runs lost, which may name models that this one does not know. Longest first."""
-    told = (loss.why for loss in losses if loss.channel in (INHERITED, NO_VERDICT))
-    theirs = {what for why in told for what in (why, *why.split("; ")) if what}
+    told = (loss for loss in losses if loss.channel in (INHERITED, NO_VERDICT))
+    theirs = {what for loss in told for what in (loss.why, *causes_of(loss)) if what}
     return sorted(theirs - {loss.what for loss in losses}, key=len, reverse=True)

@@ -123,7 +123,7 @@ def handed_over(failed: LegOutcome, then: LegOutcome, loss_policy: LossPolicy) -
 
 def what_was_lost(losses: Iterable[Loss]) -> list[str]:
     lost = (loss for loss in losses if loss.kind == "degrade")
-    causes = (loss.why.split("; ") if loss.channel == INHERITED else [loss.what] for loss in lost)
+    causes = (causes_of(loss) if loss.channel == INHERITED else [loss.what] for loss in lost)
     return list(dict.fromkeys(chain.from_iterable(causes)))
 
 
@@ -137,6 +137,11 @@ def inherited(whose: str, lost: Sequence[str], remedy: str | None = None) -> Los
         effect="Its losses are this result's too.",
         remedy=remedy,
     )
+
+
+def causes_of(loss: Loss) -> list[str]:
+    """Those that `inherited` joined."""
+    return loss.why.split("; ")
 
 
 def over_budget(
