@@ -4,10 +4,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
+from council.rules.losses.leg_losses import OTHER_ROOM
 from council.rules.text.printable import printable
-from council.schemas.calls import CallSettings, Reply
+from council.schemas.calls import CallSettings, Fault, Reply
 from council.schemas.messages import Message, Tool
 
+MORE_ROOM = f"Raise --max-output-tokens. {OTHER_ROOM}"
 _MOST_SHOWN_CHARS = 200_000
 _WORD_CHARS = "".join(map(chr, range(ord("!"), ord("~") + 1)))
 
@@ -45,3 +47,8 @@ class Backend(Protocol):
         progress: Progress,
     ) -> Reply:
         """Asks once for the next turn. A failure comes back as the reply's `fault`."""
+
+
+def counts_as_cut(was_cut: bool, fault: Fault | None) -> bool:
+    """Also when the cut came before any answer, since more room mends that too."""
+    return was_cut and (not fault or fault.kind == "no-answer")

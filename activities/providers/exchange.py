@@ -10,7 +10,7 @@ import httpx
 import orjson
 
 from council.activities.providers import cloud_requests, loose
-from council.activities.providers.backend import Progress
+from council.activities.providers.backend import MORE_ROOM, Progress, counts_as_cut
 from council.activities.providers.complaints import MAX_ERROR_BYTES, Complaint, diagnose, page_text
 from council.activities.providers.connections import Connections, describe, misconfiguration
 from council.activities.providers.countdown import Countdown, countdown
@@ -21,7 +21,6 @@ from council.activities.providers.thinking import without_thinking
 from council.activities.providers.wires import anthropic, choice, gemini, openai, responses, turns
 from council.activities.providers.wires.decoder import Decoder, Stream
 from council.activities.providers.wires.request import STRUCTURED, WireRequest
-from council.rules.losses.leg_losses import OTHER_ROOM
 from council.rules.money.sizes import size_of
 from council.rules.text.printable import format_seconds
 from council.schemas.calls import CallSettings, Fault, FaultKind, Reply, Wire
@@ -158,7 +157,7 @@ class _Exchange:
         return Reply(
             text="" if fault else self._masker.known(text),
             message=None if fault else self._message(stream, text, calls),
-            cut=cut and (not fault or fault.kind == "no-answer"),
+            cut=counts_as_cut(cut, fault),
             fault=fault and fault.model_copy(update={"message": line(fault.message)}),
             finish_reason=stream.finish and line(stream.finish, _NAME_CHARS),
             model=stream.model and line(stream.model, _NAME_CHARS),
@@ -320,7 +319,7 @@ class _Exchange:
         if stream.ending == "cut":
             why = f" ({stream.finish})" if stream.finish else ""
             message = f"{name} sent {what} before it ran out of output tokens{why}."
-            return _final("no-answer", message, f"Raise --max-output-tokens. {OTHER_ROOM}")
+            return _final("no-answer", message, MORE_ROOM)
         return _passing("no-answer", f"{name} sent {what}.", self._silence_remedy())
 
     def _silence_remedy(self) -> str:

@@ -138,6 +138,13 @@ async def test_a_reply_that_claude_goes_on_with_is_whole_or_marked_cut(subscribe
     assert [reply.cut for reply in await asyncio.gather(call(CLAUDE), call(CODEX))] == [True, True]
 
 
+async def test_a_cap_that_claude_spends_on_reasoning_is_a_cut(subscriber):
+    subscriber.panel.usual = lambda _: Answer("", reasoning="Let me see.", cut=True)
+    reply = await call(CLAUDE)
+    assert (reply.cut, reply.fault.kind, reply.fault.retryable) == (True, "no-answer", False)
+    assert "--max-output-tokens" in reply.fault.remedy and "--max-cost" in reply.fault.remedy
+
+
 @BOTH
 async def test_the_backstop(subscriber, model):
     subscriber.panel.usual = lambda _: Answer("Never finished.", hold=threading.Event())

@@ -15,7 +15,7 @@ from council.activities.providers.agents import faults
 from council.activities.providers.agents.agent import TOKEN_VARIABLE, Agent, Stop
 from council.activities.providers.agents.installed import KINDS, Installed
 from council.activities.providers.agents.process import LineTooLong, Runner
-from council.activities.providers.backend import Progress, Toolbox
+from council.activities.providers.backend import MORE_ROOM, Progress, Toolbox, counts_as_cut
 from council.activities.providers.countdown import Countdown, countdown
 from council.activities.providers.masking import Masker
 from council.activities.providers.pricing import UNBILLED
@@ -179,7 +179,7 @@ class _Session:
         return Fault(
             kind="no-answer",
             message=f"{self._agent.NAME} sent no answer.",
-            remedy="Raise the output cap." if told.cut else "Try again, or use another model.",
+            remedy=MORE_ROOM if told.cut else "Try again, or use another model.",
             retryable=not told.cut,
         )
 
@@ -190,7 +190,7 @@ class _Session:
         return Reply(
             text=text,
             message=None if fault else Message(role="assistant", parts=[Text(text=text)]),
-            cut=told.cut and not fault,
+            cut=counts_as_cut(told.cut, fault),
             fault=fault and fault.model_copy(update={"message": line(fault.message)}),
             finish_reason=told.finish_reason and line(told.finish_reason, _NAME_CHARS),
             model=told.model and line(told.model, _NAME_CHARS),
