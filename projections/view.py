@@ -11,7 +11,7 @@ from pydantic import BaseModel
 from council.projections.legs import budget_refusals, chair_attempts, leg_rows
 from council.projections.state import LegState, RunState, fold
 from council.rules.models.seats import slug
-from council.rules.steps import StepContext
+from council.rules.steps import CHAIR, StepContext
 from council.rules.text.printable import one_line
 from council.schemas.approval import ApprovalRow
 from council.schemas.base import TextHash
@@ -149,6 +149,15 @@ class RunView:
         with self.tolerantly():
             return self.context.text(self.request.title)
         return ""
+
+    @property
+    def last_word(self) -> tuple[str, TextHash, TextHash] | None:
+        """The chair's model, brief and ruling. Of a run with no chair, its last answer's."""
+        for leg in reversed(self.state.legs.values()):
+            end = leg.outcome
+            if end and end.text and (leg.start.seat == CHAIR) == bool(self.request.chair):
+                return end.model, leg.start.prompt, end.text
+        return None
 
     @property
     def shown_status(self) -> ShownStatus:

@@ -85,7 +85,7 @@ def _about(session: Session, order: NewChat) -> NewChat:
         order,
         about=run_id,
         exclude=[*order.exclude, *(source.exclude if source else ())],
-        models=order.models or [last_word_of(view)[0]],
+        models=order.models or [last_word_of(session.store, view)[0]],
         options=options.model_copy(update=kept | kept_too),
         repo=False if view.request.snapshot else order.repo,
     )

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from council.clients.orders.base import Draft, Intake, Order, Sources, title_of_prompt
+from council.projections.family import request_of
 from council.projections.state import RunState
 from council.projections.view import RunView
 from council.projections.views import open_view
@@ -98,7 +99,7 @@ class FollowUp(Order):
             raise CouncilError(
                 "BAD_ARGS",
                 f"Run {self.earlier} has no final answer to go on from.",
-                unchanged_round_hint(view) or "Start afresh with `council ask`.",
+                unchanged_round_hint(store, view) or "Start afresh with `council ask`.",
             )
         if lost := what_was_lost(view.state.losses):
             intake.notes.append(inherited(f"Run {self.earlier}, which this goes on from,", lost))
@@ -126,14 +127,15 @@ class FollowUp(Order):
         )
 
 
-def unchanged_round_hint(view: RunView) -> str | None:
+def unchanged_round_hint(store: Store, view: RunView) -> str | None:
     """The next step, for a round that asked nobody."""
-    spec = view.request.spec
-    if isinstance(spec, ReviewSpec) and spec.round and spec.is_unchanged:
-        return (
-            f"Nothing had changed since run {spec.round.since}. Name the last round with a change."
-        )
-    return None
+    spec, since = view.request.spec, None
+    with store.read() as reader:
+        while isinstance(spec, ReviewSpec) and spec.round and spec.is_unchanged:
+            if not (earlier := request_of(reader, spec.round.since)):
+                break
+            spec, since = earlier.spec, earlier.run_id
+    return since and f"Nothing had changed since run {since}. Name that one."
 
 
 def opening_after(view: RunView, material: Material, intake: Intake) -> str:

@@ -15,7 +15,6 @@ from council.rules.models.seats import seat_models
 from council.rules.money.sizes import size_of
 from council.rules.prompts import render
 from council.rules.review.judged import show_claim
-from council.rules.steps import CHAIR
 from council.rules.text.printable import one_line
 from council.schemas.chat import Narrowing
 from council.schemas.config import Config
@@ -72,7 +71,7 @@ class NewChat(Order):
         )
 
     def _thread(self, store: Store, view: RunView, intake: Intake) -> Thread:
-        _, asked, ruling = last_word_of(view)
+        _, asked, ruling = last_word_of(store, view)
         finding = self.finding and finding_of(view, self.finding)
         told = [told_decisions(store, view, intake, None), render("chat/about", finding=finding)]
         said = Message(role="assistant", parts=[Text(text=ruling)])
@@ -82,19 +81,18 @@ class NewChat(Order):
         return Thread(history=last, size=size_of(messages))
 
 
-def last_word_of(view: RunView) -> tuple[str, str, str]:
-    """The chair's model, brief and ruling. Of a run with no chair, its last answer's."""
+def last_word_of(store: Store, view: RunView) -> tuple[str, str, str]:
+    """`RunView.last_word` with its texts read, or why there is none."""
     request, end = view.request, view.state.end
     if request.scripted or not end:
         why = "was scripted" if request.scripted else "has not ended"
         hint = "Name a chat, or a real, ended run. `council list` shows them."
         raise CouncilError("BAD_ARGS", f"Run {request.run_id} {why}.", hint)
-    for leg in reversed(view.state.legs.values()):
-        if leg.outcome and leg.outcome.text and (leg.start.seat == CHAIR) == bool(request.chair):
-            asked, ruling = map(view.context.text, (leg.start.prompt, leg.outcome.text))
-            return leg.outcome.model, asked, ruling
+    if word := view.last_word:
+        model, asked, ruling = word
+        return model, view.context.text(asked), view.context.text(ruling)
     message = f"Run {request.run_id} has no ruling of its own to talk about."
-    raise CouncilError("BAD_ARGS", message, unchanged_round_hint(view) or "Retry it.")
+    raise CouncilError("BAD_ARGS", message, unchanged_round_hint(store, view) or "Retry it.")
 
 
 def finding_of(view: RunView, name: str) -> str:

@@ -84,8 +84,9 @@ def test_with_nothing_changed_there_is_no_call_and_the_verdict_stands(world, bra
     again = branch.round(*GATE)
     assert (again.calls, again.code, again.json["verdict"]) == ([], 3, "Fix these first")
     assert set(progress(again).values()) == {"open"} and again.json["round"]["unchanged"]
-    for words in (["continue", "last", "Why?"], ["chat", again.json["runId"]]):
-        assert f"since run {first}. Name the last round" in world.cli(*words).err
+    third = branch.round(*GATE).json["runId"]
+    for words in (["continue", again.json["runId"], "Why?"], ["chat", third]):
+        assert f"since run {first}. Name that one." in world.cli(*words).err
     assert (
         branch.round("--prompt", "Now look at speed.").loss("round")["why"].startswith("the prompt")
     )

@@ -43,3 +43,13 @@ async def test_blind_mode_hides_the_earlier_rounds_bench_too(world, site):
     branch.git("switch", "-qc", "other")
     refused = await site.post(run, "round")
     assert (refused.status_code, "no longer on the branch" in refused.text) == (400, True)
+
+
+async def test_a_finding_offers_no_chat_where_there_is_no_ruling_to_talk_about(world, site):
+    Branch(world).commit({"a.py": module("a", line3="a_3 = BUG")})
+    bench = {"models": ["p/ada", "p/bob"], "chair": "p/chief"}
+    order, offered = Review(files=GitChange("main"), since="last", **bench), []
+    for _ in ("a review", "a round with no change"):
+        await (run := await site.council.start(order)).result()
+        offered.append("Ask about this" in await site.text(run, "/detail/f1"))
+    assert offered == [True, False]
