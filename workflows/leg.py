@@ -85,7 +85,9 @@ class Leg:
         self._journal.emit(LegTerminal(**end, stage=stage.name, outcome=outcome))
         is_stopped = self._thread and outcome.status == "cancelled"  # by the person in a chat
         if not (is_stopped or self._cut_off is leg_losses.RUN_ENDED):
-            self._journal.lose(*leg_losses.of_outcome(outcome, stage.loss_policy, request.run_id))
+            route = self._setting.routes[outcome.model]
+            losses = leg_losses.of_outcome(outcome, route, stage.loss_policy, request.run_id)
+            self._journal.lose(*losses)
         self.outcome = outcome
 
     async def _hand_over(self, failed: LegOutcome, model: str) -> LegOutcome:

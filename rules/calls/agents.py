@@ -15,3 +15,7 @@ def names_agent(target: str, added: Container[str]) -> bool:
 
 def is_agent(route: Route) -> bool:
     return route.hosted and route.provider in AGENTS
+
+
+def takes_cap(route: Route) -> bool:
+    return not (is_agent(route) and route.provider == "codex")

@@ -4,12 +4,13 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import chain
 
+from council.rules.calls.agents import takes_cap
 from council.rules.models.seats import bench_model
 from council.rules.money.budget import needs_ceiling
 from council.rules.steps import CHAIR
 from council.rules.text.printable import format_seconds, plural
 from council.schemas.asks import LegOutcome
-from council.schemas.calls import Fault
+from council.schemas.calls import Fault, Route
 from council.schemas.errors import CouncilError
 from council.schemas.losses import Loss
 
@@ -19,6 +20,7 @@ OTHER_ROOM = (
     "Under a ceiling, raise --max-cost too. If it filled the model's context, first give the model "
     "a larger one."
 )
+NO_CAP = "It takes no output cap. Seat another model, or ask for less."
 RUN_ENDED = Fault(kind="cancelled", message="the run was ended", remedy="Retry the run.")
 
 
@@ -51,14 +53,17 @@ def straggled(quorum: int, grace_seconds: float) -> Fault:
     )
 
 
-def of_outcome(outcome: LegOutcome, loss_policy: LossPolicy, run_id: str) -> list[Loss]:
+def of_outcome(
+    outcome: LegOutcome, route: Route, loss_policy: LossPolicy, run_id: str
+) -> list[Loss]:
     own = {"remedy": loss_policy.remedy} if loss_policy.remedy else {}
-    return [loss.model_copy(update=own) for loss in _losses(outcome, loss_policy, run_id)]
+    return [loss.model_copy(update=own) for loss in _losses(outcome, route, loss_policy, run_id)]
 
 
-def _losses(outcome: LegOutcome, loss_policy: LossPolicy, run_id: str) -> list[Loss]:
+def _losses(outcome: LegOutcome, route: Route, loss_policy: LossPolicy, run_id: str) -> list[Loss]:
     whose, fault, losses = _whose(outcome, loss_policy), outcome.fault, []
     retry = f"`council retry {run_id}` pays only for what is missing."
+    more_room = _more_room(run_id) if takes_cap(route) else NO_CAP
     if not loss_policy.is_met_by(outcome):
         over_budget = fault is not None and fault.kind == "budget"
         channel = "straggler" if outcome.status == "cancelled" else loss_policy.channel
@@ -71,7 +76,7 @@ def _losses(outcome: LegOutcome, loss_policy: LossPolicy, run_id: str) -> list[L
                 effect=loss_policy.effect,
                 remedy=fault.remedy
                 if fault and over_budget
-                else f"{_remedy(outcome, run_id)} {retry}".strip(),
+                else f"{_remedy(outcome, more_room)} {retry}".strip(),
             )
         ]
     if loss_policy.prose_effect and not outcome.value:
@@ -82,7 +87,7 @@ def _losses(outcome: LegOutcome, loss_policy: LossPolicy, run_id: str) -> list[L
                 what=f"{whose} stayed unstructured",
                 why=_cause(outcome),
                 effect=loss_policy.prose_effect,
-                remedy=_remedy(outcome, run_id) or "Seat a model that keeps to the format.",
+                remedy=_remedy(outcome, more_room) or "Seat a model that keeps to the format.",
             )
         )
     if outcome.cut:
@@ -94,7 +99,7 @@ def _losses(outcome: LegOutcome, loss_policy: LossPolicy, run_id: str) -> list[L
                 why="it reached the output cap or the model's context",
                 effect="Only what it finished is used."
                 + (" Its findings are marked unverified." if outcome.unverified else ""),
-                remedy=_more_room(run_id),
+                remedy=more_room,
             )
         )
     elif outcome.unverified:
@@ -184,10 +189,10 @@ def _cause(outcome: LegOutcome) -> str:
     return outcome.fault.message if outcome.fault else errors
 
 
-def _remedy(outcome: LegOutcome, run_id: str) -> str:
+def _remedy(outcome: LegOutcome, more_room: str) -> str:
     if outcome.fault:
         return outcome.fault.remedy
-    return _more_room(run_id) if outcome.cut or outcome.repair_cut else ""
+    return more_room if outcome.cut or outcome.repair_cut else ""
 
 
 def _more_room(run_id: str) -> str:

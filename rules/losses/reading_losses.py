@@ -3,6 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
+from council.rules.calls.agents import takes_cap
+from council.rules.losses.leg_losses import NO_CAP
 from council.rules.stage_names import stage_name
 from council.rules.text.printable import one_line, plural, some
 from council.schemas.asks import AskJob
@@ -81,7 +83,7 @@ def stopped_reading(ask: AskJob, why: LastTurn) -> Loss:
         what=f"{ask.key.leg} was told to stop reading in {stage_name(ask.key.stage)}",
         why=cause,
         effect=f"It answered {how}.",
-        remedy=remedy,
+        remedy=NO_CAP if why == "fault" and not takes_cap(ask.route) else remedy,
     )
 
 

@@ -7,9 +7,11 @@ import shutil
 import sys
 import threading
 import uuid
+from dataclasses import replace
 
 import httpx
 import psutil
+import pytest
 from mcp import Client, StdioServerParameters
 
 from council.clients.scripted.server import Answer
@@ -135,6 +137,42 @@ def test_the_turn_limit_and_two_retries(subscriber):
         notes = [x for x in result.json["degrades"] if x["channel"] == "reading-stopped"]
         assert sorted(note["what"].split()[0] for note in notes) == [CLAUDE, CODEX]
         assert len(result.json["legs"][0]["reads"]) == 2
+
+
+CAP = "--max-output-tokens"
+HALF, REST = Answer("Do not ship, because ", cut=True), Answer("of the rest.")
+LOOK = Answer("", calls=[("mcp__council__read_file", read_row(1)[1])])
+ENDINGS = {
+    "it reads, and the first half is dropped": ([HALF, LOOK, REST], True),
+    "it writes on, and then reads": ([HALF, replace(LOOK, text="of this, and "), REST], True),
+    "it adds nothing": ([HALF, *[Answer("", reasoning="I am done.")] * 2], True),
+    "it writes the rest": ([LOOK, HALF, REST], False),
+    "only its reasoning was cut": ([Answer("", reasoning="Hm.", cut=True), LOOK, REST], False),
+    "only a call was cut": ([replace(LOOK, text="Let me see.", cut=True), LOOK, REST], False),
+}
+
+
+@pytest.mark.parametrize(("replies", "is_cut"), ENDINGS.values(), ids=ENDINGS)
+def test_what_claude_makes_of_a_cut_never_passes_for_whole(subscriber, replies, is_cut):
+    world, left = subscriber, iter(replies)
+    shop(world.path)
+    world.panel.usual = lambda _: next(left, REST)
+    first = world.cli("ask", "Ship?", "--repo", "--model", CLAUDE, CAP, 2000, "--json")
+    lost = [loss["channel"] for loss in first.json["degrades"] if loss["kind"] == "degrade"]
+    assert (first.code, lost) == ((2, ["output-truncated"]) if is_cut else (0, []))
+    paid = len(world.calls())
+    assert world.cli("retry", "last", CAP, 4000).code == 0
+    assert len(world.calls()) - paid == is_cut
+
+
+def test_no_remedy_raises_a_cap_that_codex_does_not_take(subscriber):
+    world = subscriber
+    shop(world.path)
+    thought = Answer("", reasoning="Hm.", cut=True)
+    world.panel.usual = lambda sent: thought if sent.tools else HALF
+    result = world.cli("ask", "Ship?", "--repo", "--model", CODEX, "--json")
+    for channel in ("reading-stopped", "output-truncated"):
+        assert "takes no output cap" in result.loss(channel)["remedy"]
 
 
 def test_a_killed_worker_leaves_no_process_and_repeats_no_receipt(subscriber):

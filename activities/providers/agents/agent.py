@@ -67,7 +67,6 @@ class Agent(ABC):
     TESTED_VERSION: ClassVar[str]
     OWN_VARIABLES: ClassVar[tuple[str, ...]]
     """For its login. No provider of ours reads them."""
-    TAKES_CAP: ClassVar[bool]
     CALL_ID: ClassVar[str | None] = None
     """Where an MCP call's metadata has its id, if the CLI's events tell that too."""
 

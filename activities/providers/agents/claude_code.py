@@ -53,12 +53,15 @@ class ClaudeCode(Agent):
     SIGN_IN = "claude auth login"
     TESTED_VERSION = "2.1.358"
     OWN_VARIABLES = ("CLAUDE_CONFIG_DIR", "CLAUDE_CODE_OAUTH_TOKEN")
-    TAKES_CAP = True
     CALL_ID = "claudecode/toolUseId"
 
     _has_key = False
     _has_tools = False
     _uses_overage = False
+    _is_in_text = False
+    _pieces_at_cut = 0
+    """How many pieces the answer had when its text was last cut."""
+    _dropped_a_cut_piece = False
 
     async def prepare(
         self, runner: Runner, prompt: Message, tools_url: str | None
@@ -113,9 +116,9 @@ class ClaudeCode(Agent):
         told = self.told
         match streamed:
             case {"type": "message_start"}:
-                told.turn = (told.turn or 0) + 1
+                told.turn, self._is_in_text = (told.turn or 0) + 1, False
             case {"type": "content_block_start", "content_block": {"type": str(kind)} as block}:
-                told.may_be_silent = "thinking" in kind
+                told.may_be_silent, self._is_in_text = "thinking" in kind, kind == "text"
                 if kind == "tool_use":
                     told.calls.add(string(block.get("id")))
             case {"type": "content_block_delta", "delta": dict(delta)}:
@@ -126,10 +129,12 @@ class ClaudeCode(Agent):
             case {"type": "content_block_stop"}:
                 told.may_be_silent = False
             case {"type": "message_delta", "delta": {"stop_reason": str(reason)}}:
-                told.finish_reason = reason
+                told.finish_reason, ending = reason, AnthropicDecoder.ENDINGS.get(reason)
                 # It would go on after these, and the joined pieces would pass for one whole reply.
-                if AnthropicDecoder.ENDINGS.get(reason) not in ("normal", "cut", "tools"):
+                if ending not in ("normal", "cut", "tools"):
                     raise Stop(faults.unfinished(self, reason))
+                if ending == "cut" and self._is_in_text:
+                    self._pieces_at_cut = len(told.answer)
 
     def _read_blocks(self, blocks: list[Any]) -> None:
         """It goes on by itself after a cut, and its result then holds only the last piece."""
@@ -139,7 +144,13 @@ class ClaudeCode(Agent):
                 case {"type": "text", "text": str(text)}:
                     self.told.answer.append(text)
                 case {"type": "tool_use"}:
+                    self._dropped_a_cut_piece |= bool(self._pieces_at_cut)
                     self.told.answer.clear()
+
+    def _is_partial(self) -> bool:
+        """It ends as if all were well, though it read on after a cut, or added nothing."""
+        added = "".join(self.told.answer[self._pieces_at_cut :]).strip()
+        return self._dropped_a_cut_piece or bool(self._pieces_at_cut and not added)
 
     def _read_limit(self, limit: dict[str, Any]) -> None:
         """Only a subscription has these."""
@@ -159,7 +170,7 @@ class ClaudeCode(Agent):
         if result.get("is_error") and not told.cut:
             told.error = str(result.get("result") or result.get("errors") or result.get("subtype"))
             told.status = count(result.get("api_error_status")) or None
-        told.finished = True
+        told.cut, told.finished = told.cut or self._is_partial(), True
 
 
 def _block(part: Text | Image) -> dict[str, Any]:

@@ -73,7 +73,6 @@ class Codex(Agent):
     SIGN_IN = "codex login"
     TESTED_VERSION = "0.177.3"
     OWN_VARIABLES = ("CODEX_HOME", "CODEX_API_KEY", "CODEX_ACCESS_TOKEN", "CODEX_CA_CERTIFICATE")
-    TAKES_CAP = False
 
     async def prepare(
         self, runner: Runner, prompt: Message, tools_url: str | None

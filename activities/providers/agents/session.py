@@ -19,6 +19,7 @@ from council.activities.providers.backend import MORE_ROOM, Progress, Toolbox, c
 from council.activities.providers.countdown import Countdown, countdown
 from council.activities.providers.masking import Masker
 from council.activities.providers.pricing import UNBILLED
+from council.rules.calls.agents import takes_cap
 from council.rules.text.printable import format_seconds
 from council.schemas.calls import CallSettings, Fault, Reply
 from council.schemas.limits import MAX_REPLY_BYTES
@@ -92,11 +93,12 @@ class _Session:
         return self._reply(self._fault() if told.finished else mishap)
 
     def _refused_setting(self) -> str | None:
-        wanted, without = self._agent.settings.wanted, self._agent.settings.without
+        settings = self._agent.settings
+        wanted, without = settings.wanted, settings.without
         given = {
             "temperature": wanted.temperature is not None,
             "extra body fields": bool(wanted.body),
-            "the output cap": bool(wanted.max_output_tokens) and not self._agent.TAKES_CAP,
+            "the output cap": bool(wanted.max_output_tokens) and not takes_cap(settings.route),
         }
         return next((name for name in given if given[name] and name not in without), None)
 
