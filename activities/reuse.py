@@ -109,7 +109,9 @@ def reusable(ask: AskJob, own: LegRecord, family: Sequence[LegRecord]) -> list[A
     def rank(reply: tuple[LegRecord, Attempt]) -> tuple[bool, ...]:
         leg, attempt = reply
         cut = bool(attempt.end and attempt.end.cut)
-        return leg.is_dead_end(attempt), cut, leg.is_stray(attempt), attempt.start.key != ask.key
+        is_dead_end, is_elsewhere = leg.is_dead_end(attempt), attempt.start.key != ask.key
+        led_to_nothing = is_dead_end and not (leg.outcome and leg.outcome.text)
+        return is_dead_end, led_to_nothing, cut, leg.is_stray(attempt), is_elsewhere
 
     ranked = [attempt for _, attempt in sorted(replies, key=rank)]
     if all(leg.is_dead_end(attempt) for leg, attempt in replies):

@@ -133,6 +133,20 @@ def test_a_retry_that_read_on_and_then_failed_leaves_the_whole_answer_to_reuse(w
     assert (world.cli("retry", run).code, len(world.calls())) == (0, paid)
 
 
+def test_a_retry_that_read_on_and_then_failed_leaves_a_cut_answer_to_reuse(world):
+    def reply(request):
+        if request.max_tokens > 2000:
+            return reading(2, then=lambda _: refusal(402, "Out of credit"))(request)
+        calls = [("read_file", '{"path": "lo')] * (request.turn == 1)
+        return Answer("" if calls else "Half", calls=calls, cut=True, output_tokens=2000)
+
+    world.panel.usual = reply
+    run = world.cli(*ASK, "--max-output-tokens", 2000, "--json").json["runId"]
+    assert world.cli("retry", run, "--max-output-tokens", 4000).code == 1
+    paid, again = len(world.calls()), world.cli("retry", run)
+    assert (again.code, again.out.strip(), len(world.calls())) == (2, "Half", paid)
+
+
 def test_a_turn_that_came_after_an_outage_is_reused_though_the_answer_was_cut(world):
     world.panel.once("ada", "answer", refusal(429, "Slow down.", {"retry-after": "0"}))
     world.panel.usual = reading(then=lambda _: Answer("Half", cut=True))
