@@ -129,13 +129,23 @@ class FollowUp(Order):
 
 def unchanged_round_hint(store: Store, view: RunView) -> str | None:
     """The next step, for a round that asked nobody."""
-    spec, since = view.request.spec, None
-    with store.read() as reader:
-        while isinstance(spec, ReviewSpec) and spec.round and spec.is_unchanged:
-            if not (earlier := request_of(reader, spec.round.since)):
+    if not (since := _stands_on(view)):
+        return None
+    while since:
+        with store.read() as reader:
+            if not request_of(reader, since):
                 break
-            spec, since = earlier.spec, earlier.run_id
-    return since and f"Nothing had changed since run {since}. Name that one."
+        if (earlier := open_view(store, since)).last_word:
+            return f"Nothing had changed since run {since}. Name that one."
+        since = _stands_on(earlier)
+    return "It rests on an earlier round's ruling, which is gone. Hold a round with --full."
+
+
+def _stands_on(view: RunView) -> str | None:
+    spec = view.request.spec
+    if isinstance(spec, ReviewSpec) and spec.round and spec.is_unchanged and spec.round.has_ruling:
+        return spec.round.since
+    return None
 
 
 def opening_after(view: RunView, material: Material, intake: Intake) -> str:

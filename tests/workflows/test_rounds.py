@@ -175,6 +175,17 @@ def test_denying_all_that_must_be_fixed_overrides_the_gate(world, branch):
     assert world.cli("watch", "last").code == 3 == branch.round(*GATE).code
 
 
+def test_an_unchanged_round_points_to_the_run_in_which_the_chair_ruled(world, branch):
+    world.panel.always("chief", "*", refusal(400, "No."))
+    branch.review()
+    world.panel.reset()
+    ruled, *_, last = (branch.round().json["runId"] for _ in range(3))
+    assert f"since run {ruled}. Name that one." in world.cli("chat", last).err
+    world.cli("delete", ruled)
+    for words in (["chat", last], ["continue", last, "Why?"]):
+        assert "--full" in world.cli(*words).err
+
+
 def test_a_chair_that_forgets_an_open_must_fix_does_not_open_the_gate(world, branch):
     branch.review(*GATE)
     branch.commit({"b.py": module("b", line2="b_2 = 0")})
