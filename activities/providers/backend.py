@@ -4,12 +4,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from council.rules.losses.leg_losses import OTHER_ROOM
+from council.rules.calls.agents import takes_cap
+from council.rules.losses.leg_losses import NO_CAP, OTHER_ROOM
 from council.rules.text.printable import printable
-from council.schemas.calls import CallSettings, Fault, Reply
+from council.schemas.calls import CallSettings, Fault, Reply, Route
 from council.schemas.messages import Message, Tool
 
-MORE_ROOM = f"Raise --max-output-tokens. {OTHER_ROOM}"
 _MOST_SHOWN_CHARS = 200_000
 _WORD_CHARS = "".join(map(chr, range(ord("!"), ord("~") + 1)))
 
@@ -52,3 +52,7 @@ class Backend(Protocol):
 def counts_as_cut(was_cut: bool, fault: Fault | None) -> bool:
     """Also when the cut came before any answer, since more room mends that too."""
     return was_cut and (not fault or fault.kind == "no-answer")
+
+
+def cut_remedy(route: Route) -> str:
+    return f"Raise --max-output-tokens. {OTHER_ROOM}" if takes_cap(route) else NO_CAP

@@ -10,7 +10,7 @@ import httpx
 import orjson
 
 from council.activities.providers import cloud_requests, loose
-from council.activities.providers.backend import MORE_ROOM, Progress, counts_as_cut
+from council.activities.providers.backend import Progress, counts_as_cut, cut_remedy
 from council.activities.providers.complaints import MAX_ERROR_BYTES, Complaint, diagnose, page_text
 from council.activities.providers.connections import Connections, describe, misconfiguration
 from council.activities.providers.countdown import Countdown, countdown
@@ -319,7 +319,7 @@ class _Exchange:
         if stream.ending == "cut":
             why = f" ({stream.finish})" if stream.finish else ""
             message = f"{name} sent {what} before it ran out of output tokens{why}."
-            return _final("no-answer", message, MORE_ROOM)
+            return _final("no-answer", message, cut_remedy(self._settings.route))
         return _passing("no-answer", f"{name} sent {what}.", self._silence_remedy())
 
     def _silence_remedy(self) -> str:

@@ -199,6 +199,28 @@ async def test_claude_does_not_go_on_after_a_refusal_as_if_the_reply_were_whole(
     assert (reply.text, reply.fault.kind) == ("", "blocked")
 
 
+@pytest.mark.parametrize(("rest", "is_cut"), [(" the rest.", False), ("", True)])
+async def test_claude_goes_on_after_a_stream_that_ends_between_blocks(subscriber, rest, is_cut):
+    then = Answer(rest, reasoning="Hm.")
+    subscriber.panel.usual = lambda sent: then if sent.turn > 1 else altered(sent, ends=False)
+    reply = await call(CLAUDE)
+    assert (reply.text, reply.cut) == (f"The first half, and{rest}", is_cut)
+
+
+async def test_a_message_that_claude_takes_back_is_not_in_its_answer(subscriber):
+    replies = iter([lambda sent: altered(sent, b"end_turn", b"tool_use"), altered])
+    subscriber.panel.usual = lambda sent: next(replies)(sent)
+    reply = await call(CLAUDE)
+    assert (reply.text, reply.cut) == ("The first half, and", False)
+
+
+async def test_codex_keeps_its_first_half_where_it_goes_on(subscriber):
+    goes_on = b'"status": "completed"', b'"status": "completed", "end_turn": false'
+    replies = iter([lambda sent: altered(sent, *goes_on), lambda _: "the rest."])
+    subscriber.panel.usual = lambda sent: next(replies)(sent)
+    assert (await call(CODEX)).text == "The first half, and\n\nthe rest."
+
+
 @BOTH
 async def test_a_reply_that_breaks_off_is_asked_again_and_its_cost_is_unknown(subscriber, model):
     subscriber.panel.usual = lambda sent: altered(sent, ends=False)

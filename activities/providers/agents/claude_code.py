@@ -58,10 +58,9 @@ class ClaudeCode(Agent):
     _has_key = False
     _has_tools = False
     _uses_overage = False
-    _is_in_text = False
-    _pieces_at_cut = 0
-    """How many pieces the answer had when its text was last cut."""
-    _dropped_a_cut_piece = False
+    _begun = ""
+    """The text that its latest message goes on from, as after a cut or a broken stream."""
+    _has_dropped_some = False
 
     async def prepare(
         self, runner: Runner, prompt: Message, tools_url: str | None
@@ -116,11 +115,12 @@ class ClaudeCode(Agent):
         told = self.told
         match streamed:
             case {"type": "message_start"}:
-                told.turn, self._is_in_text = (told.turn or 0) + 1, False
+                told.turn, self._begun = (told.turn or 0) + 1, "".join(told.answer)
             case {"type": "content_block_start", "content_block": {"type": str(kind)} as block}:
-                told.may_be_silent, self._is_in_text = "thinking" in kind, kind == "text"
+                told.may_be_silent = "thinking" in kind
                 if kind == "tool_use":
                     told.calls.add(string(block.get("id")))
+                    self._drop_answer()  # a call that is cut off is told of only here
             case {"type": "content_block_delta", "delta": dict(delta)}:
                 told.writing += string(delta.get("text"))
                 told.chars += sum(
@@ -133,8 +133,8 @@ class ClaudeCode(Agent):
                 # It would go on after these, and the joined pieces would pass for one whole reply.
                 if ending not in ("normal", "cut", "tools"):
                     raise Stop(faults.unfinished(self, reason))
-                if ending == "cut" and self._is_in_text:
-                    self._pieces_at_cut = len(told.answer)
+                if ending == "tools":  # if there was no call, it takes the message back
+                    told.answer[:] = [self._begun]
 
     def _read_blocks(self, blocks: list[Any]) -> None:
         """It goes on by itself after a cut, and its result then holds only the last piece."""
@@ -144,13 +144,16 @@ class ClaudeCode(Agent):
                 case {"type": "text", "text": str(text)}:
                     self.told.answer.append(text)
                 case {"type": "tool_use"}:
-                    self._dropped_a_cut_piece |= bool(self._pieces_at_cut)
-                    self.told.answer.clear()
+                    self._drop_answer()
+
+    def _drop_answer(self) -> None:
+        self._has_dropped_some |= bool(self._begun.strip())
+        self.told.answer, self._begun = [], ""
 
     def _is_partial(self) -> bool:
-        """It ends as if all were well, though it read on after a cut, or added nothing."""
-        added = "".join(self.told.answer[self._pieces_at_cut :]).strip()
-        return self._dropped_a_cut_piece or bool(self._pieces_at_cut and not added)
+        """It ends as if all were well, though it left an answer to call a tool, or added none."""
+        begun = self._begun.strip()
+        return self._has_dropped_some or bool(begun and begun == "".join(self.told.answer).strip())
 
     def _read_limit(self, limit: dict[str, Any]) -> None:
         """Only a subscription has these."""

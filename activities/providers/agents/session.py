@@ -15,7 +15,7 @@ from council.activities.providers.agents import faults
 from council.activities.providers.agents.agent import TOKEN_VARIABLE, Agent, Stop
 from council.activities.providers.agents.installed import KINDS, Installed
 from council.activities.providers.agents.process import LineTooLong, Runner
-from council.activities.providers.backend import MORE_ROOM, Progress, Toolbox, counts_as_cut
+from council.activities.providers.backend import Progress, Toolbox, counts_as_cut, cut_remedy
 from council.activities.providers.countdown import Countdown, countdown
 from council.activities.providers.masking import Masker
 from council.activities.providers.pricing import UNBILLED
@@ -173,7 +173,7 @@ class _Session:
             silence.restart(None if told.may_be_silent else self._agent.settings.backstop_seconds)
 
     def _fault(self) -> Fault | None:
-        told = self._agent.told
+        told, route = self._agent.told, self._agent.settings.route
         if told.error:
             return faults.of_error(self._agent, told.error)
         if "".join(told.answer).strip():
@@ -181,7 +181,7 @@ class _Session:
         return Fault(
             kind="no-answer",
             message=f"{self._agent.NAME} sent no answer.",
-            remedy=MORE_ROOM if told.cut else "Try again, or use another model.",
+            remedy=cut_remedy(route) if told.cut else "Try again, or use another model.",
             retryable=not told.cut,
         )
 
