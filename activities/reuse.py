@@ -49,10 +49,16 @@ class LegRecord:
         is_first = used is not None and used.ask == attempt.start.key.ask
         return bool(is_first and used and attempt.end and attempt.end.text != used.text)
 
-    def is_dead_end(self, attempt: Attempt) -> bool:
-        """A turn with tools that led to no whole answer."""
-        is_whole = self.outcome and self.outcome.status == "complete" and not self.outcome.cut
-        return bool(attempt.end and attempt.end.turn and not is_whole)
+    def shortfall(self, attempt: Attempt, ask: AskJob) -> int:
+        """How far from a whole answer a turn with tools led: to a cut one, to prose, or to none."""
+        end = self.outcome
+        if not (attempt.end and attempt.end.turn):
+            return 0
+        # Another relative may have had a stand-in that this run lacks.
+        is_ours = end and (end.model == ask.route.model or self.run_id in ask.ancestors)
+        if not (is_ours and end and end.text):
+            return 3
+        return int(end.cut) if end.status == "complete" else 2
 
 
 def family_of(writer: Writer, ask: AskJob) -> list[LegRecord]:
@@ -106,15 +112,13 @@ def reusable(ask: AskJob, own: LegRecord, family: Sequence[LegRecord]) -> list[A
         if attempt.start.key == ask.key or attempt.end.reply not in had
     ]
 
-    def rank(reply: tuple[LegRecord, Attempt]) -> tuple[bool, ...]:
+    def rank(reply: tuple[LegRecord, Attempt]) -> tuple[int, ...]:
         leg, attempt = reply
         cut = bool(attempt.end and attempt.end.cut)
-        is_dead_end, is_elsewhere = leg.is_dead_end(attempt), attempt.start.key != ask.key
-        led_to_nothing = is_dead_end and not (leg.outcome and leg.outcome.text)
-        return is_dead_end, led_to_nothing, cut, leg.is_stray(attempt), is_elsewhere
+        return leg.shortfall(attempt, ask), cut, leg.is_stray(attempt), attempt.start.key != ask.key
 
     ranked = [attempt for _, attempt in sorted(replies, key=rank)]
-    if all(leg.is_dead_end(attempt) for leg, attempt in replies):
+    if all(leg.shortfall(attempt, ask) for leg, attempt in replies):
         return _passed_faults(ask, own, family) or ranked
     return ranked
 

@@ -147,6 +147,28 @@ def test_a_retry_that_read_on_and_then_failed_leaves_a_cut_answer_to_reuse(world
     assert (again.code, again.out.strip(), len(world.calls())) == (2, "Half", paid)
 
 
+@pytest.mark.parametrize("then", [refusal(402, "Out of credit"), "Prose."], ids=["fault", "prose"])
+def test_a_retry_keeps_its_own_findings_whatever_a_sibling_made_of_more_room(world, then):
+    def reply(request):
+        if request.model != "ada" or not stage_of(request).startswith("review"):
+            return usual(request)
+        if request.max_tokens > 2000:
+            return reading(2, then=lambda _: then)(request)
+        if stage_of(request) == "review-repair":
+            return usual(request)
+        calls = [("read_file", '{"path": "lo')] * (request.turn == 1)
+        text = "" if calls else usual(request)[:-40]
+        return Answer(text, calls=calls, cut=True, output_tokens=2000)
+
+    world.panel.usual = reply
+    first = world.cli("run", "--diff", "--repo", *BENCH, "--max-output-tokens", 2000, "--json")
+    run = first.json["runId"]
+    world.cli("retry", run, "--max-output-tokens", 4000, "--fallback", "p/ada=p/spare")
+    paid, again = len(world.calls()), world.cli("retry", run, "--json")
+    claims = [[f["claim"] for f in r.file("verdict.json")["findings"]] for r in (first, again)]
+    assert (again.code, claims[1], len(world.calls())) == (2, claims[0], paid)
+
+
 def test_a_turn_that_came_after_an_outage_is_reused_though_the_answer_was_cut(world):
     world.panel.once("ada", "answer", refusal(429, "Slow down.", {"retry-after": "0"}))
     world.panel.usual = reading(then=lambda _: Answer("Half", cut=True))
