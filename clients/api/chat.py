@@ -103,7 +103,9 @@ class Chat:
         """Goes on from the last turn's fold, in place of all that was said."""
         await self._settle()
         if not (fold := self.log.whole_fold):
-            hint = "Fold the chat first. If a fold is cut off, raise --max-output-tokens."
+            hint = (
+                "Fold the chat first. If that is cut off, raise --max-output-tokens or use /model."
+            )
             raise CouncilError("BAD_ARGS", "The last turn is no whole fold.", hint)
         prompt = _added([File(name="summary", text=fold)], "This sums up the conversation so far.")
         said = "The chat goes on from that fold. Models no longer see the turns before it."

@@ -135,10 +135,12 @@ def unchanged_round_hint(store: Store, view: RunView) -> str | None:
         with store.read() as reader:
             if not request_of(reader, since):
                 break
-        if (earlier := open_view(store, since)).last_word:
+        earlier = open_view(store, since)
+        ends = (leg.outcome for leg in earlier.state.legs.values() if leg.start.seat == CHAIR)
+        if any(end and end.value for end in ends):
             return f"Nothing had changed since run {since}. Name that one."
         since = _stands_on(earlier)
-    return "It rests on an earlier round's ruling, which is gone. Hold a round with --full."
+    return "A round that it rests on is gone. Name an earlier one, or hold a round with --full."
 
 
 def _stands_on(view: RunView) -> str | None:

@@ -26,7 +26,7 @@ _CAUSES: dict[LastTurn, tuple[str, str | None]] = {
     "money": ("it had used its share of the ceiling", "Retry with a higher --max-cost."),
     "repeat": ("it was repeating its calls", None),
     "fault": (
-        "its turn was cut off, or could not be read",
+        "its turn was cut off, or ended in no answer or call that could be used",
         "Raise --max-output-tokens, or seat another model.",
     ),
 }
