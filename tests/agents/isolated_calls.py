@@ -221,6 +221,17 @@ async def test_codex_keeps_its_first_half_where_it_goes_on(subscriber):
     assert (await call(CODEX)).text == "The first half, and\n\nthe rest."
 
 
+async def test_the_message_that_codex_repeats_after_a_blank_one_counts_once(subscriber):
+    def reply(sent):
+        made = frames(sent, Answer("Once."))
+        blank = b"".join(made.deltas).replace(b"Once.", b"").replace(b"msg_", b"msg_blank")
+        body = [made.opening, *made.deltas, blank, made.closing]
+        return Raw(200, body, {"content-type": "text/event-stream"})
+
+    subscriber.panel.usual = reply
+    assert (await call(CODEX)).text.strip() == "Once."
+
+
 @BOTH
 async def test_a_reply_that_breaks_off_is_asked_again_and_its_cost_is_unknown(subscriber, model):
     subscriber.panel.usual = lambda sent: altered(sent, ends=False)

@@ -113,7 +113,8 @@ class Codex(Agent):
                 told.answer.clear()
             case {"type": "item.completed", "item": {"type": str(kind), "text": str(text)}}:
                 told.chars += len(text)
-                if kind == "agent_message":  # it does not say which are remarks and which halves
+                # It tells no remark from half an answer, and repeats one after a blank message.
+                if kind == "agent_message" and text.strip() not in map(str.strip, told.answer):
                     told.answer.append("\n\n" * bool(told.answer) + text)
             case {"type": "turn.completed"}:
                 told.tokens, told.finished = _tokens(loose.mapping(event.get("usage"))), True
