@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
+from enum import IntEnum
 from math import inf
 
 from council.projections.family import lock_family, relatives, request_of
@@ -18,6 +19,15 @@ _NO_LEASE = Lease("", 0, None, 0)
 # cap or the context may have cut it, so more of either asks again.
 _SLACK_TOKENS = 32
 _NEARLY_ALL = 0.9
+
+
+class Shortfall(IntEnum):
+    """How far a leg fell short of a whole answer."""
+
+    NONE = 0
+    CUT = 1
+    UNUSABLE = 2
+    NO_ANSWER = 3
 
 
 @dataclass(frozen=True)
@@ -49,16 +59,18 @@ class LegRecord:
         is_first = used is not None and used.ask == attempt.start.key.ask
         return bool(is_first and used and attempt.end and attempt.end.text != used.text)
 
-    def shortfall(self, attempt: Attempt, ask: AskJob) -> int:
-        """How far from a whole answer a turn with tools led: to a cut one, to prose, or to none."""
+    def shortfall(self, attempt: Attempt, ask: AskJob) -> Shortfall:
+        """Of the answer that a turn with tools led to. Any other attempt has none."""
         end = self.outcome
         if not (attempt.end and attempt.end.turn):
-            return 0
-        # Another relative may have had a stand-in that this run lacks.
-        is_ours = end and (end.model == ask.route.model or self.run_id in ask.ancestors)
-        if not (is_ours and end and end.text):
-            return 3
-        return int(end.cut) if end.status == "complete" else 2
+            return Shortfall.NONE
+        if not (end and end.text):
+            return Shortfall.NO_ANSWER
+        if end.model != ask.route.model and self.run_id not in ask.ancestors:
+            return Shortfall.NO_ANSWER  # it came from a stand-in that this run may lack
+        if end.status != "complete":
+            return Shortfall.UNUSABLE
+        return Shortfall.CUT if end.cut else Shortfall.NONE
 
 
 def family_of(writer: Writer, ask: AskJob) -> list[LegRecord]:

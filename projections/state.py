@@ -107,10 +107,18 @@ class RunState:
         return bool(self.end or (self.gate and any(x.kind == "degrade" for x in self.losses)))
 
     @property
+    def _chair_outcomes(self) -> list[LegOutcome | None]:
+        return [leg.outcome for leg in self.legs.values() if leg.start.seat == CHAIR]
+
+    @property
+    def has_own_ruling(self) -> bool:
+        """Its chair gave one that could be used."""
+        return any(end and end.value for end in self._chair_outcomes)
+
+    @property
     def has_empty_draft(self) -> bool:
         """It waits for approval, but its chair gave nothing to approve."""
-        rulings = [leg.outcome for leg in self.legs.values() if leg.start.seat == CHAIR]
-        return bool(self.gate and rulings) and not any(end and end.value for end in rulings)
+        return bool(self.gate and self._chair_outcomes) and not self.has_own_ruling
 
     @property
     def outage(self) -> Problem | None:

@@ -136,8 +136,7 @@ def unchanged_round_hint(store: Store, view: RunView) -> str | None:
             if not request_of(reader, since):
                 break
         earlier = open_view(store, since)
-        ends = (leg.outcome for leg in earlier.state.legs.values() if leg.start.seat == CHAIR)
-        if any(end and end.value for end in ends):
+        if earlier.state.has_own_ruling:
             return f"Nothing had changed since run {since}. Name that one."
         since = _stands_on(earlier)
     return "A round that it rests on is gone. Name an earlier one, or hold a round with --full."
