@@ -1,9 +1,12 @@
 """The backstop applies only where a model at work would be sending something."""
 
+import asyncio
+from contextlib import aclosing
+
 import pytest
 
-from council.clients.scripted.server import Raw
-from tests.activities.providers.kit import delta, sse
+from council.clients.scripted.server import Raw, ScriptedServer
+from tests.activities.providers.kit import Bench, delta, sse
 
 THINKING = {"type": "content_block_start", "content_block": {"type": "thinking", "thinking": ""}}
 SUMMARY = {"type": "content_block_delta", "delta": {"type": "thinking_delta", "thinking": "Hm."}}
@@ -15,25 +18,22 @@ def said(kind):
     return {"type": f"response.{kind}.delta", "delta": "Hm."}
 
 
-async def ends_by(bench, model, body=b"", without=()):
+async def ends_by(model, body, without):
     """Which limit ends a call that goes silent after `body`."""
     backstop = 2 if body else 0.5  # a body must arrive within it, on a busy machine too
     limits = {"backstop_seconds": backstop, "timeout_seconds": backstop + 1}
-    limits["without"] = frozenset(without)
-    return (await bench.ask(model, Raw(body=body, hang=True), **limits)).fault.kind
+    with ScriptedServer(lambda _: Raw(body=body, hang=True), models=["m"]) as server:
+        async with aclosing((bench := Bench(server)).gateway):
+            return (await bench.ask(model, without=frozenset(without), **limits)).fault.kind
 
 
-@pytest.mark.parametrize(
-    ("model", "body", "without"),
-    [
+async def test_where_thinking_cannot_be_seen_only_the_timeout_applies():
+    summary_after_text = sse(said("output_text"), REASONING, said("reasoning_summary_text"))
+    calls = [
         ("openai/gpt-5.5", sse(delta(role="assistant", content="")), ()),
         ("openai/a-new-family", b"", ()),
         ("openai/gpt-5-pro", b"", ()),
-        (
-            "openai/gpt-5-pro",
-            sse(said("output_text"), REASONING, said("reasoning_summary_text")),
-            (),
-        ),
+        ("openai/gpt-5-pro", summary_after_text, ()),
         ("openrouter/openai/o3", b"", ()),
         ("local/grok-4.7", b"", ()),
         ("local/m", b"", {"streaming"}),
@@ -41,10 +41,9 @@ async def ends_by(bench, model, body=b"", without=()):
         ("anthropic/claude-opus-4-7", sse(THINKING), ()),
         ("anthropic/claude-opus-5-5", b"", NO_SUMMARIES),
         ("google/gemini-3.1-pro", b"", NO_SUMMARIES),
-    ],
-)
-async def test_where_thinking_cannot_be_seen_only_the_timeout_applies(bench, model, body, without):
-    assert await ends_by(bench, model, body, without) == "timeout"
+    ]
+    limits = await asyncio.gather(*(ends_by(*call) for call in calls))  # each only waits
+    assert [*zip(calls, limits, strict=True)] == [(call, "timeout") for call in calls]
 
 
 @pytest.mark.parametrize(
