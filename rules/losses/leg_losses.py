@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import chain
 
-from council.rules.calls.agents import takes_cap
+from council.rules.calls.agents import is_agent, takes_cap
 from council.rules.models.seats import bench_model
 from council.rules.money.budget import needs_ceiling
 from council.rules.steps import CHAIR
@@ -96,7 +96,8 @@ def _losses(outcome: LegOutcome, route: Route, loss_policy: LossPolicy, run_id: 
                 kind="degrade",
                 channel="output-truncated",
                 what=f"{whose} was cut off",
-                why="it reached the output cap or the model's context",
+                why="it reached the output cap or the model's context"
+                + (", or its stream broke" if is_agent(route) else ""),
                 effect="Only what it finished is used."
                 + (" Its findings are marked unverified." if outcome.unverified else ""),
                 remedy=more_room,

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from council.rules.calls.agents import takes_cap
+from council.rules.calls.agents import is_agent, takes_cap
 from council.rules.losses.leg_losses import NO_CAP
 from council.rules.stage_names import stage_name
 from council.rules.text.printable import one_line, plural, some
@@ -77,13 +77,17 @@ def stopped_reading(ask: AskJob, why: LastTurn) -> Loss:
     is_short = ask.turn and ask.turn.stepped_back
     how = "without the results of its last calls" if is_short else "with what it had"
     cause, remedy = _CAUSES[why]
+    if why == "fault" and is_agent(ask.route):
+        cause = "its session read on past its last turn, or ended in no answer that could be used"
+        how = "in a new session, with nothing that it had read"
+        remedy = f"If it read on, raise --max-turns. {remedy if takes_cap(ask.route) else NO_CAP}"
     return Loss(
         kind="info",
         channel="reading-stopped",
         what=f"{ask.key.leg} was told to stop reading in {stage_name(ask.key.stage)}",
         why=cause,
         effect=f"It answered {how}.",
-        remedy=NO_CAP if why == "fault" and not takes_cap(ask.route) else remedy,
+        remedy=remedy,
     )
 
 

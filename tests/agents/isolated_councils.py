@@ -14,7 +14,8 @@ import psutil
 import pytest
 from mcp import Client, StdioServerParameters
 
-from council.clients.scripted.server import Answer
+from council.clients.scripted.server import Answer, Raw
+from council.clients.scripted.wires import frames
 from tests.support.agents import plant
 from tests.support.chatting import chat
 from tests.support.fleet import Worker
@@ -139,6 +140,24 @@ def test_the_turn_limit_and_two_retries(subscriber):
         assert len(result.json["legs"][0]["reads"]) == 2
 
 
+@pytest.mark.parametrize("model", [CLAUDE, CODEX])
+def test_an_agent_that_overruns_its_turns_is_said_to_have_lost_its_reading(subscriber, model):
+    world = subscriber
+    shop(world.path)
+
+    def seat(sent):
+        has_tools = any(tool.endswith("read_file") for tool in sent.tools)
+        return calling(sent, read_row(sent.turn)) if has_tools else "Ship it."
+
+    world.panel.usual = seat
+    result = world.cli("ask", "Ship?", "--repo", "--max-turns", 2, "--model", model, "--json")
+    *_, reading, answering = world.calls()
+    assert "Row 1 of" in reading.prompt and "Row 1 of" not in answering.prompt
+    note = result.loss("reading-stopped")
+    assert "nothing that it had read" in note["effect"] and "--max-turns" in note["remedy"]
+    assert (CAP in note["remedy"]) == (model == CLAUDE)
+
+
 CAP = "--max-output-tokens"
 HALF, REST = Answer("Do not ship, because ", cut=True), Answer("of the rest.")
 LOOK = Answer("", calls=[("mcp__council__read_file", read_row(1)[1])])
@@ -163,6 +182,17 @@ def test_what_claude_makes_of_a_cut_never_passes_for_whole(subscriber, replies, 
     paid = len(world.calls())
     assert world.cli("retry", "last", CAP, 4000).code == 0
     assert len(world.calls()) - paid == is_cut
+
+
+def test_a_cut_of_claudes_names_a_broken_stream_among_its_causes(subscriber):
+    def seat(sent):
+        made = frames(sent, Answer("Do not ship, because "))
+        broken = Raw(200, [made.opening, *made.deltas], {"content-type": "text/event-stream"})
+        return Answer("", reasoning="I am done.") if sent.turn > 1 else broken
+
+    subscriber.panel.usual = seat
+    result = subscriber.cli("ask", "Ship?", "--model", CLAUDE, "--json")
+    assert result.code == 2 and "stream broke" in result.loss("output-truncated")["why"]
 
 
 def test_no_remedy_raises_a_cap_that_codex_does_not_take(subscriber):
