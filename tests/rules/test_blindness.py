@@ -36,6 +36,20 @@ def test_names_are_scrubbed_unless_the_material_uses_them(material, text, expect
     assert Scrubber(NAMES, material)(text) == expected
 
 
+@pytest.mark.parametrize(
+    ("material", "text", "expected"),
+    [
+        ("", "I am Claude Code. As Codex, I doubt it.", "I am a model. As a model, I doubt it."),
+        ("", "Codex (GPT-6.2 Sol) and claude-code agree.", "[model] ([model]) and [model] agree."),
+        ("We run Codex and Claude Code.", "Codex and Claude Code differ.", None),
+        ("", "In step 3, GPT-4 code fails.", "In step 3, [model] code fails."),
+    ],
+)
+def test_an_agent_and_a_name_with_spaces_are_scrubbed_too(material, text, expected):
+    names = ["codex/gpt-6.2-sol", "claude-code/opus", "local/step-3"]
+    assert Scrubber(names, material)(text) == (expected or text)
+
+
 def test_the_deal_follows_the_seed_alone():
     assert deal_letters(NAMES, 7) == deal_letters(NAMES[::-1], 7)
     assert {deal_letters(NAMES, seed)["A"] for seed in range(40)} == set(NAMES)
