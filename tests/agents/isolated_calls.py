@@ -214,6 +214,12 @@ async def test_a_message_that_claude_takes_back_is_not_in_its_answer(subscriber)
     assert (reply.text, reply.cut) == ("The first half, and", False)
 
 
+async def test_claude_is_stopped_if_it_keeps_calling_tools_though_it_has_none(subscriber):
+    stray, held = Answer("", calls=[("Read", {})]), Answer("Never.", hold=threading.Event())
+    subscriber.panel.usual = lambda sent: stray if sent.turn <= 4 else held
+    assert "went on calling tools" in (await call(CLAUDE)).fault.message
+
+
 async def test_codex_keeps_its_first_half_where_it_goes_on(subscriber):
     goes_on = b'"status": "completed"', b'"status": "completed", "end_turn": false'
     replies = iter([lambda sent: altered(sent, *goes_on), lambda _: "the rest."])
@@ -230,6 +236,19 @@ async def test_the_message_that_codex_repeats_after_a_blank_one_counts_once(subs
 
     subscriber.panel.usual = reply
     assert (await call(CODEX)).text.strip() == "Once."
+
+
+async def test_codex_ends_on_its_last_message_though_it_has_said_that_before(subscriber):
+    texts = ["Ship it.", "Wait.", "Ship it."]
+
+    def reply(sent):
+        made = [frames(sent, Answer(text)) for text in texts]
+        said = [b"".join(m.deltas).replace(b"msg_", b"msg_%d" % n) for n, m in enumerate(made)]
+        body = [made[0].opening, *said, made[0].closing]
+        return Raw(200, body, {"content-type": "text/event-stream"})
+
+    subscriber.panel.usual = reply
+    assert (await call(CODEX)).text == "\n\n".join(texts)
 
 
 @BOTH

@@ -158,6 +158,31 @@ def test_an_agent_that_overruns_its_turns_is_said_to_have_lost_its_reading(subsc
     assert (CAP in note["remedy"]) == (model == CLAUDE)
 
 
+@pytest.mark.parametrize(
+    ("model", "call", "requests"),
+    [
+        (CLAUDE, ("Read", {}), 6),
+        (CLAUDE, ("mcp__council__read_file", '{"path": sr'), 6),
+        (CODEX, ("list_mcp_resources", {}), 15),
+    ],
+)
+def test_calls_that_never_reach_our_tools_use_up_turns(subscriber, model, call, requests):
+    world = subscriber
+    shop(world.path)
+
+    def seat(sent):
+        if sent.turn > requests:  # it may be sent before the stop lands
+            return Answer("Never finished.", hold=threading.Event())
+        has_tools = any(tool.endswith("read_file") for tool in sent.tools)
+        return Answer("", calls=[call]) if has_tools else "Ship it."
+
+    world.panel.usual = seat
+    limits = "--max-turns", 3, "--timeout", 1
+    result = world.cli("ask", "Ship?", "--repo", *limits, "--model", model, "--json")
+    assert result.code == 0 and "--max-turns" in result.loss("reading-stopped")["remedy"]
+    assert requests in [sent.turn for sent in world.calls()]
+
+
 CAP = "--max-output-tokens"
 HALF, REST = Answer("Do not ship, because ", cut=True), Answer("of the rest.")
 LOOK = Answer("", calls=[("mcp__council__read_file", read_row(1)[1])])
@@ -182,6 +207,22 @@ def test_what_claude_makes_of_a_cut_never_passes_for_whole(subscriber, replies, 
     paid = len(world.calls())
     assert world.cli("retry", "last", CAP, 4000).code == 0
     assert len(world.calls()) - paid == is_cut
+
+
+@pytest.mark.parametrize("is_capped", [False, True])
+@pytest.mark.parametrize(("rest", "code"), [(REST.text, 0), ("", 2)])
+def test_claude_keeps_the_text_before_a_call_that_never_happens(subscriber, is_capped, rest, code):
+    def seat(sent):
+        made = frames(sent, replace(LOOK, text=HALF.text, cut=True))
+        begun = b"".join(made.deltas).rpartition(b"event: content_block_stop")[0]
+        body = made.opening + begun + made.closing * is_capped
+        broken = Raw(200, body, {"content-type": "text/event-stream"})
+        return Answer(rest, reasoning="Hm.") if sent.turn > 1 else broken
+
+    shop(subscriber.path)
+    subscriber.panel.usual = seat
+    result = subscriber.cli("ask", "Ship?", "--repo", "--model", CLAUDE)
+    assert (result.code, result.out.strip()) == (code, (HALF.text + rest).strip())
 
 
 def test_a_cut_of_claudes_names_a_broken_stream_among_its_causes(subscriber):

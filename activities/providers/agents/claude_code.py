@@ -54,12 +54,16 @@ class ClaudeCode(Agent):
     TESTED_VERSION = "2.1.358"
     OWN_VARIABLES = ("CLAUDE_CONFIG_DIR", "CLAUDE_CODE_OAUTH_TOKEN")
     CALL_ID = "claudecode/toolUseId"
+    SPARE_TURNS = 3
 
     _has_key = False
     _has_tools = False
     _uses_overage = False
     _begun = ""
     """The text that its latest message goes on from, as after a cut or a broken stream."""
+    _began_call = False
+    """In its latest message, whose text is then only a remark, if a call does follow."""
+    _holds_half = False
     _has_dropped_some = False
 
     async def prepare(
@@ -115,12 +119,14 @@ class ClaudeCode(Agent):
         told = self.told
         match streamed:
             case {"type": "message_start"}:
-                told.turn, self._begun = (told.turn or 0) + 1, "".join(told.answer)
+                begun = "".join(told.answer)
+                self._holds_half |= begun.strip() != self._begun.strip() and not self._began_call
+                told.turn, self._begun, self._began_call = (told.turn or 0) + 1, begun, False
             case {"type": "content_block_start", "content_block": {"type": str(kind)} as block}:
                 told.may_be_silent = "thinking" in kind
                 if kind == "tool_use":
                     told.calls.add(string(block.get("id")))
-                    self._drop_answer()  # a call that is cut off is told of only here
+                    told.calling_turn, self._began_call = told.turn or 0, True
             case {"type": "content_block_delta", "delta": dict(delta)}:
                 told.writing += string(delta.get("text"))
                 told.chars += sum(
@@ -147,7 +153,8 @@ class ClaudeCode(Agent):
                     self._drop_answer()
 
     def _drop_answer(self) -> None:
-        self._has_dropped_some |= bool(self._begun.strip())
+        """Only for a whole call. After one that is cut off, it goes on from the text before."""
+        self._has_dropped_some |= self._holds_half
         self.told.answer, self._begun = [], ""
 
     def _is_partial(self) -> bool:

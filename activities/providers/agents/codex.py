@@ -24,6 +24,7 @@ from council.activities.providers.agents.agent import (
     Stop,
 )
 from council.activities.providers.agents.process import Runner
+from council.rules.repository.tools import CALLS_A_TURN
 from council.schemas.messages import Image, Message, Text
 from council.schemas.usage import Cost, Tokens
 
@@ -73,6 +74,7 @@ class Codex(Agent):
     SIGN_IN = "codex login"
     TESTED_VERSION = "0.177.3"
     OWN_VARIABLES = ("CODEX_HOME", "CODEX_API_KEY", "CODEX_ACCESS_TOKEN", "CODEX_CA_CERTIFICATE")
+    SPARE_TURNS = CALLS_A_TURN  # each call counts as a turn, though all may be of one
 
     async def prepare(
         self, runner: Runner, prompt: Message, tools_url: str | None
@@ -108,13 +110,15 @@ class Codex(Agent):
                 told.may_be_silent = True  # it tells only of whole items, so it has the backstop
             case {"item": {"type": str(kind)}} if kind in _OWN_TOOLS:
                 raise Stop(faults.own_tool(self, kind))
-            case {"item": {"type": "mcp_tool_call", "tool": str(tool)}}:
-                told.chars += len(tool)
+            case {"item": {"type": "mcp_tool_call", "id": str(call), "tool": str(tool)}}:
+                told.calls.add(call)
+                told.calling_turn, told.chars = len(told.calls), told.chars + len(tool)
                 told.answer.clear()
             case {"type": "item.completed", "item": {"type": str(kind), "text": str(text)}}:
                 told.chars += len(text)
                 # It tells no remark from half an answer, and repeats one after a blank message.
-                if kind == "agent_message" and text.strip() not in map(str.strip, told.answer):
+                repeats = text.strip() in ("", "".join(told.answer[-1:]).strip())
+                if kind == "agent_message" and not repeats:
                     told.answer.append("\n\n" * bool(told.answer) + text)
             case {"type": "turn.completed"}:
                 told.tokens, told.finished = _tokens(loose.mapping(event.get("usage"))), True

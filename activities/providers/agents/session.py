@@ -5,7 +5,7 @@ import tempfile
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import AsyncExitStack, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from importlib import import_module
 from pathlib import Path
@@ -48,10 +48,9 @@ class AgentBackend:
         progress: Progress,
     ) -> Reply:
         (prompt,) = messages  # a session never hands a turn back, so no conversation builds up
-        offered = tools if self.toolbox and not settings.forbids_tools else ()
-        return await _Session(self, KINDS[settings.route.provider](settings), progress).run(
-            prompt, offered
-        )
+        backend = replace(self, toolbox=None) if settings.forbids_tools else self
+        session = _Session(backend, KINDS[settings.route.provider](settings), progress)
+        return await session.run(prompt, tools if backend.toolbox else ())
 
 
 class _Session:
@@ -156,7 +155,8 @@ class _Session:
         self._news.set()
         if told.chars > MAX_REPLY_BYTES:
             raise Stop(self._too_large())
-        if toolbox and toolbox.is_overrun and not told.finished:
+        last_turn = toolbox.last_turn if toolbox else 0
+        if told.calling_turn > last_turn + self._agent.SPARE_TURNS and not told.finished:
             message = f"{self._agent.NAME} went on calling tools where it had to answer."
             raise Stop(Fault(kind="no-answer", message=message, remedy="Use another model."))
         if told.chars and self._progress.ttft_ms is None:
