@@ -13,15 +13,18 @@ from council.schemas.requests import Material
 T = TypeVar("T")
 
 _FAMILY = (
-    "anthropic|chatgpt|claude code|claude-code|claude|codestral|codex|deepseek|gemini|gemma|glm|"
-    "gpt|grok|kimi|llama|mistral|mixtral|moonshot|openai|qwen|smollm|xai"
+    "anthropic|chatgpt|claude|codestral|codex|deepseek|gemini|gemma|glm|gpt|grok|kimi|llama|"
+    "mistral|mixtral|moonshot|openai|qwen|smollm|xai"
 )
-_SIZE = "opus|sonnet|haiku|pro|flash|mini|turbo"
+_SIZE = (
+    "opus|sonnet|haiku|pro|flash|mini|turbo|sol|terra|luna|astra|(?<=claude.)(?-i:Code|(?<=-)code)"
+)
 _VERSION = rf"(?:[- ]?\d[a-z\d_.]*(?<!\.)|[- ](?:{_SIZE})(?![a-z\d])){{0,4}}"
 _LETTER = rf"[^\W\d_{UNSPACED}]"
 _SELF = (
-    rf"(?im)\b(I am|I['’]m|my name is|(?:^|(?<=[.!?] ))(?:speaking )?as) "
+    rf"(?im)\b(I am|I['’]m|my name is|(?:^|(?<=[.!?] ))(?:speaking )?(as)) "
     rf"(?:an? )?(?:(?:{_FAMILY})(?:['’]s)? )?(?:{_FAMILY}){_VERSION}\b"
+    r"(?(2)(?=,| I\b| \(| (?:AI |language )?(?:model|assistant)\b))"  # not "As Codex runs, ..."
 )
 _MADE = ("made by", "built by", "created by", "trained by", "developed by")
 _MAKER = (
@@ -63,7 +66,7 @@ class Scrubber:
     @cached_property
     def _names(self) -> re.Pattern[str]:
         used = self._material.casefold()
-        secret = map(_as_written, sorted(self._forms, key=lambda form: (-len(form), form)))
+        secret = map(re.escape, sorted(self._forms, key=lambda form: (-len(form), form)))
         patterns = [pattern for pattern in secret if not _word(pattern, used)]
         patterns += [name + _VERSION for name in _FAMILY.split("|") if not _word(name, used)]
         return re.compile(whole("|".join(patterns) or "(?!)"), re.IGNORECASE)
@@ -71,12 +74,6 @@ class Scrubber:
     def _masked(self, name: re.Match[str]) -> str:
         """A model such as `r1` must not take the finding `R1` with it."""
         return name[0] if re.fullmatch(r"[A-Z]\d+", name[0]) else self._mask
-
-
-def _as_written(name: str) -> str:
-    """Prose has spaces for hyphens. Without a family, as in `step-3`, that is ordinary words."""
-    hyphen = "[- ]" if re.search(_FAMILY, name, re.IGNORECASE) else "-"
-    return hyphen.join(map(re.escape, name.split("-")))
 
 
 def _word(pattern: str, text: str) -> bool:

@@ -42,11 +42,15 @@ def test_names_are_scrubbed_unless_the_material_uses_them(material, text, expect
         ("", "I am Claude Code. As Codex, I doubt it.", "I am a model. As a model, I doubt it."),
         ("", "Codex (GPT-6.2 Sol) and claude-code agree.", "[model] ([model]) and [model] agree."),
         ("We run Codex and Claude Code.", "Codex and Claude Code differ.", None),
-        ("", "In step 3, GPT-4 code fails.", "In step 3, [model] code fails."),
+        ("See CLAUDE.md", "Claude Code reads it, so pin claude-code.", None),
+        ("class Codex(Gemini)", "As codex.py shows. As Gemini runs on forks, I worry.", None),
+        ("We run Codex.", "As Codex I doubt it.", "As a model I doubt it."),
+        ("", "The Claude code path fails.", "The [model] code path fails."),
+        ("", "In step 3, Claude Sonnet 4.5 fails.", "In step 3, [model] fails."),
     ],
 )
 def test_an_agent_and_a_name_with_spaces_are_scrubbed_too(material, text, expected):
-    names = ["codex/gpt-6.2-sol", "claude-code/opus", "local/step-3"]
+    names = ["codex/gpt-6.2-sol", "claude-code/opus", "local/step-3", "claude-sonnet-4"]
     assert Scrubber(names, material)(text) == (expected or text)
 
 
