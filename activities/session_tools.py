@@ -24,6 +24,8 @@ from council.schemas.repository import LastTurn, SessionReading, ToolUse
 from council.store.database import StoreUnavailable
 from council.store.store import Store
 
+_SPARE_TURNS = 3
+"""A session's tools cannot be taken away, so a few more calls are only refused."""
 _NO_MORE = refusal("Not run: reading is over.")
 
 
@@ -32,7 +34,7 @@ class SessionTools:
         assert ask.turn
         self._store, self._runner, self._ask, self._attempt = store, runner, ask, attempt
         self._toolset = ask.turn.tools
-        self.last_turn = seat_turns(ask.turn.turns) - 1  # one more is for the answer
+        self.reading_turns = seat_turns(ask.turn.turns) - 1  # the last is for the answer
         self._one_at_a_time = asyncio.Lock()
         self._asked = Counter[str]()
         self._uses: list[ToolUse] = []
@@ -41,6 +43,8 @@ class SessionTools:
         self._bytes = Counter[int]()
         self._stored: str | None = None
         self._last: LastTurn | None = None
+        self._last_turn = 0
+        self.is_overrun = False
 
     @property
     def reading(self) -> SessionReading | None:
@@ -50,9 +54,11 @@ class SessionTools:
 
     async def answer(self, name: str, arguments: str, turn: int | None) -> str:
         async with self._one_at_a_time:
+            spare = _SPARE_TURNS if turn else CALLS_A_TURN  # which may all be of one true turn
             turn = turn or len(self._calls) + 1
             self._calls[turn] += 1
-            if self._last and turn > self.last_turn:
+            if self._last and turn > self._last_turn:
+                self.is_overrun = turn > self._last_turn + spare
                 return self._told(_NO_MORE)
             if self._calls[turn] > CALLS_A_TURN:
                 return self._told(TOO_MANY)
@@ -62,7 +68,7 @@ class SessionTools:
             result = await self._result(asked, turn, losses)
             self._bytes[turn] += len(result.text.encode())
             if not self._last and (last := self._why_last(turn)):
-                self._last, self.last_turn = last, turn
+                self._last, self._last_turn = last, turn
             self._uses.append(use := use_of(call, asked, result, began))
             self._losses += [loss for loss in losses if loss not in self._losses]
             text = self._told(result)
@@ -89,7 +95,7 @@ class SessionTools:
             return "repeat"
         if self._room() < LEAST_ROOM:
             return "context"
-        return "turns" if turn >= self.last_turn else None
+        return "turns" if turn >= self.reading_turns else None
 
     def _told(self, result: Result) -> str:
         if not self._last:

@@ -31,8 +31,9 @@ class Progress:
 class Toolbox(Protocol):
     """Runs tools within a call, for a backend that holds the whole conversation itself."""
 
-    last_turn: int
-    """The last in which the model may call them."""
+    reading_turns: int
+    is_overrun: bool
+    """The model goes on calling them, though it was told to answer."""
 
     async def answer(self, name: str, arguments: str, turn: int | None) -> str:
         """`turn` counts the model's turns from 1. Without it, each call is a turn."""

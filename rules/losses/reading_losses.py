@@ -20,6 +20,7 @@ NO_RESEARCH = Loss(
     effect="The seats worked without it.",
     remedy="Give --evidence PATH, or set searxng_url in the worker's config.toml.",
 )
+_NEW_SESSION = "Raise --max-turns in a new run, since a retry keeps what an agent answered."
 _CAUSES: dict[LastTurn, tuple[str, str | None]] = {
     "turns": ("it had used all its turns", "Raise --max-turns."),
     "context": ("its context was full", "Seat a model with a larger context."),
@@ -76,15 +77,17 @@ def _note(channel: str, what: str, why: str, effect: str) -> Loss:
 def stopped_reading(ask: AskJob, why: LastTurn) -> Loss:
     is_short = ask.turn and ask.turn.stepped_back
     how = "without the results of its last calls" if is_short else "with what it had"
-    cause, remedy = _CAUSES[why]
-    if why == "fault" and is_agent(ask.route):
+    what, (cause, remedy) = "was told to stop reading", _CAUSES[why]
+    if is_agent(ask.route) and why == "turns":
+        remedy = _NEW_SESSION
+    elif is_agent(ask.route) and why == "fault":
+        what, how = "lost its reading", "in a new session, with nothing that it had read"
         cause = "its session read on past its last turn, or ended in no answer that could be used"
-        how = "in a new session, with nothing that it had read"
-        remedy = f"If it read on, raise --max-turns. {remedy if takes_cap(ask.route) else NO_CAP}"
+        remedy = f"{_NEW_SESSION} If it was cut off: {remedy if takes_cap(ask.route) else NO_CAP}"
     return Loss(
         kind="info",
         channel="reading-stopped",
-        what=f"{ask.key.leg} was told to stop reading in {stage_name(ask.key.stage)}",
+        what=f"{ask.key.leg} {what} in {stage_name(ask.key.stage)}",
         why=cause,
         effect=f"It answered {how}.",
         remedy=remedy,

@@ -214,9 +214,21 @@ async def test_a_message_that_claude_takes_back_is_not_in_its_answer(subscriber)
     assert (reply.text, reply.cut) == ("The first half, and", False)
 
 
+async def test_a_remark_before_a_call_that_never_closes_is_no_answer(subscriber):
+    def reply(sent):
+        made = frames(sent, Answer("Let me check.", calls=[("Read", {})]))
+        begun = b"".join(made.deltas).rpartition(b"event: content_block_stop")[0]
+        body = made.opening + begun + made.closing.replace(b"tool_use", b"end_turn")
+        return Raw(200, body, {"content-type": "text/event-stream"})
+
+    subscriber.panel.usual = reply
+    fault = (await call(CLAUDE)).fault
+    assert (fault.kind, fault.retryable) == ("no-answer", True)
+
+
 async def test_claude_is_stopped_if_it_keeps_calling_tools_though_it_has_none(subscriber):
     stray, held = Answer("", calls=[("Read", {})]), Answer("Never.", hold=threading.Event())
-    subscriber.panel.usual = lambda sent: stray if sent.turn <= 4 else held
+    subscriber.panel.usual = lambda sent: stray if sent.turn <= 7 else held
     assert "went on calling tools" in (await call(CLAUDE)).fault.message
 
 

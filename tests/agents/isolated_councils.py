@@ -156,14 +156,15 @@ def test_an_agent_that_overruns_its_turns_is_said_to_have_lost_its_reading(subsc
     note = result.loss("reading-stopped")
     assert "nothing that it had read" in note["effect"] and "--max-turns" in note["remedy"]
     assert (CAP in note["remedy"]) == (model == CLAUDE)
+    assert "lost its reading" in note["what"]  # a terminal shows no effect
 
 
 @pytest.mark.parametrize(
     ("model", "call", "requests"),
     [
-        (CLAUDE, ("Read", {}), 6),
-        (CLAUDE, ("mcp__council__read_file", '{"path": sr'), 6),
-        (CODEX, ("list_mcp_resources", {}), 15),
+        (CLAUDE, ("Read", {}), 9),
+        (CLAUDE, ("mcp__council__read_file", '{"path": sr'), 9),
+        (CODEX, ("list_mcp_resources", {}), 27),
     ],
 )
 def test_calls_that_never_reach_our_tools_use_up_turns(subscriber, model, call, requests):
@@ -181,6 +182,29 @@ def test_calls_that_never_reach_our_tools_use_up_turns(subscriber, model, call, 
     result = world.cli("ask", "Ship?", "--repo", *limits, "--model", model, "--json")
     assert result.code == 0 and "--max-turns" in result.loss("reading-stopped")["remedy"]
     assert requests in [sent.turn for sent in world.calls()]
+
+
+THOUGHT = Answer("", reasoning="Hm.")
+LISTING = Answer("", calls=[("list_mcp_resources", {})])
+
+
+@pytest.mark.parametrize(
+    ("model", "before"),
+    [(CLAUDE, [*[replace(THOUGHT, cut=True)] * 3, THOUGHT]), (CODEX, [LISTING] * 2)],
+)
+def test_an_agent_that_is_slow_to_start_still_reads(subscriber, model, before):
+    world, left = subscriber, iter(before)
+    shop(world.path)
+
+    def seat(sent):
+        if "No tool can be called now" in sent.prompt:
+            return "Ship it."
+        return next(left, None) or calling(sent, *map(read_row, range(1, 13)))
+
+    world.panel.usual = seat
+    result = world.cli("ask", "Ship?", "--repo", "--max-turns", 2, "--model", model, "--json")
+    assert result.loss("reading-stopped")["why"] == "it had used all its turns"
+    assert len(world.calls()) == len(before) + 2
 
 
 CAP = "--max-output-tokens"

@@ -35,8 +35,8 @@ class Transcript:
     """None if the CLI does not say where a model's turn begins."""
     calls: set[str] = field(default_factory=set)
     """The ids of the tool calls that it has begun."""
-    calling_turn: int = 0
-    """The turn of the latest, even one that never reaches our tools."""
+    calling_turns: int = 0
+    """Those with a call, even one that never reaches our tools."""
     may_be_silent: bool = False
     """Silence is then no sign of a hang."""
     finished: bool = False
@@ -69,8 +69,8 @@ class Agent(ABC):
     TESTED_VERSION: ClassVar[str]
     OWN_VARIABLES: ClassVar[tuple[str, ...]]
     """For its login. No provider of ours reads them."""
-    SPARE_TURNS: ClassVar[int]
-    """A session's tools cannot be taken away, so for these its calls are only refused."""
+    STRAY_TURNS: ClassVar[int]
+    """How far it may pass its limit by calls that never reach our tools, which cannot warn it."""
     CALL_ID: ClassVar[str | None] = None
     """Where an MCP call's metadata has its id, if the CLI's events tell that too."""
 

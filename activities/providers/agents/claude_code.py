@@ -54,7 +54,7 @@ class ClaudeCode(Agent):
     TESTED_VERSION = "2.1.358"
     OWN_VARIABLES = ("CLAUDE_CONFIG_DIR", "CLAUDE_CODE_OAUTH_TOKEN")
     CALL_ID = "claudecode/toolUseId"
-    SPARE_TURNS = 3
+    STRAY_TURNS = 6
 
     _has_key = False
     _has_tools = False
@@ -126,7 +126,8 @@ class ClaudeCode(Agent):
                 told.may_be_silent = "thinking" in kind
                 if kind == "tool_use":
                     told.calls.add(string(block.get("id")))
-                    told.calling_turn, self._began_call = told.turn or 0, True
+                    told.calling_turns += not self._began_call
+                    self._began_call = True
             case {"type": "content_block_delta", "delta": dict(delta)}:
                 told.writing += string(delta.get("text"))
                 told.chars += sum(
@@ -153,7 +154,7 @@ class ClaudeCode(Agent):
                     self._drop_answer()
 
     def _drop_answer(self) -> None:
-        """Only for a whole call. After one that is cut off, it goes on from the text before."""
+        """Not where a call begins: if that is cut off, it goes on from the text before it."""
         self._has_dropped_some |= self._holds_half
         self.told.answer, self._begun = [], ""
 
@@ -180,6 +181,8 @@ class ClaudeCode(Agent):
         if result.get("is_error") and not told.cut:
             told.error = str(result.get("result") or result.get("errors") or result.get("subtype"))
             told.status = count(result.get("api_error_status")) or None
+        if self._began_call:  # it ended on a call that never happened
+            self._drop_answer()
         told.cut, told.finished = told.cut or self._is_partial(), True
 
 

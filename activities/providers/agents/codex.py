@@ -74,7 +74,7 @@ class Codex(Agent):
     SIGN_IN = "codex login"
     TESTED_VERSION = "0.177.3"
     OWN_VARIABLES = ("CODEX_HOME", "CODEX_API_KEY", "CODEX_ACCESS_TOKEN", "CODEX_CA_CERTIFICATE")
-    SPARE_TURNS = CALLS_A_TURN  # each call counts as a turn, though all may be of one
+    STRAY_TURNS = 2 * CALLS_A_TURN  # each call counts as a turn
 
     async def prepare(
         self, runner: Runner, prompt: Message, tools_url: str | None
@@ -112,7 +112,7 @@ class Codex(Agent):
                 raise Stop(faults.own_tool(self, kind))
             case {"item": {"type": "mcp_tool_call", "id": str(call), "tool": str(tool)}}:
                 told.calls.add(call)
-                told.calling_turn, told.chars = len(told.calls), told.chars + len(tool)
+                told.calling_turns, told.chars = len(told.calls), told.chars + len(tool)
                 told.answer.clear()
             case {"type": "item.completed", "item": {"type": str(kind), "text": str(text)}}:
                 told.chars += len(text)

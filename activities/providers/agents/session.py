@@ -155,8 +155,8 @@ class _Session:
         self._news.set()
         if told.chars > MAX_REPLY_BYTES:
             raise Stop(self._too_large())
-        last_turn = toolbox.last_turn if toolbox else 0
-        if told.calling_turn > last_turn + self._agent.SPARE_TURNS and not told.finished:
+        most = (toolbox.reading_turns if toolbox else 0) + self._agent.STRAY_TURNS
+        if (told.calling_turns > most or (toolbox and toolbox.is_overrun)) and not told.finished:
             message = f"{self._agent.NAME} went on calling tools where it had to answer."
             raise Stop(Fault(kind="no-answer", message=message, remedy="Use another model."))
         if told.chars and self._progress.ttft_ms is None:
