@@ -234,19 +234,22 @@ def test_what_claude_makes_of_a_cut_never_passes_for_whole(subscriber, replies, 
 
 
 @pytest.mark.parametrize("is_capped", [False, True])
-@pytest.mark.parametrize(("rest", "code"), [(REST.text, 0), ("", 2)])
-def test_claude_keeps_the_text_before_a_call_that_never_happens(subscriber, is_capped, rest, code):
+@pytest.mark.parametrize(
+    ("then", "code", "answer"),
+    [(REST, 0, HALF.text + REST.text), (THOUGHT, 2, HALF.text), (LOOK, 2, REST.text)],
+)
+def test_the_text_before_a_broken_call_is_kept_or_missed(subscriber, is_capped, then, code, answer):
     def seat(sent):
         made = frames(sent, replace(LOOK, text=HALF.text, cut=True))
         begun = b"".join(made.deltas).rpartition(b"event: content_block_stop")[0]
         body = made.opening + begun + made.closing * is_capped
         broken = Raw(200, body, {"content-type": "text/event-stream"})
-        return Answer(rest, reasoning="Hm.") if sent.turn > 1 else broken
+        return broken if sent.turn == 1 else REST if sent.results else then
 
     shop(subscriber.path)
     subscriber.panel.usual = seat
     result = subscriber.cli("ask", "Ship?", "--repo", "--model", CLAUDE)
-    assert (result.code, result.out.strip()) == (code, (HALF.text + rest).strip())
+    assert (result.code, result.out.strip()) == (code, answer.strip())
 
 
 def test_a_cut_of_claudes_names_a_broken_stream_among_its_causes(subscriber):

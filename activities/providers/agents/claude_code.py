@@ -62,8 +62,7 @@ class ClaudeCode(Agent):
     _begun = ""
     """The text that its latest message goes on from, as after a cut or a broken stream."""
     _began_call = False
-    """In its latest message, whose text is then only a remark, if a call does follow."""
-    _holds_half = False
+    """In its latest message."""
     _has_dropped_some = False
 
     async def prepare(
@@ -119,9 +118,8 @@ class ClaudeCode(Agent):
         told = self.told
         match streamed:
             case {"type": "message_start"}:
-                begun = "".join(told.answer)
-                self._holds_half |= begun.strip() != self._begun.strip() and not self._began_call
-                told.turn, self._begun, self._began_call = (told.turn or 0) + 1, begun, False
+                told.turn, self._begun = (told.turn or 0) + 1, "".join(told.answer)
+                self._began_call = False
             case {"type": "content_block_start", "content_block": {"type": str(kind)} as block}:
                 told.may_be_silent = "thinking" in kind
                 if kind == "tool_use":
@@ -155,7 +153,7 @@ class ClaudeCode(Agent):
 
     def _drop_answer(self) -> None:
         """Not where a call begins: if that is cut off, it goes on from the text before it."""
-        self._has_dropped_some |= self._holds_half
+        self._has_dropped_some |= bool(self._begun.strip())
         self.told.answer, self._begun = [], ""
 
     def _is_partial(self) -> bool:
