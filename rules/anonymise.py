@@ -22,9 +22,10 @@ _SIZE = (
 _VERSION = rf"(?:[- ]?\d[a-z\d_.]*(?<!\.)|[- ](?:{_SIZE})(?![a-z\d])){{0,4}}"
 _LETTER = rf"[^\W\d_{UNSPACED}]"
 _SELF = (
-    rf"(?im)\b(I am|I['’]m|my name is|(?:^|(?<=[.!?] ))(?:speaking )?(as)) "
+    rf"(?im)\b(I am|I['’]m|my name is|(?:^|(?<=[.!?] ))(?:speaking as|(?P<as>as))) "
     rf"(?:an? )?(?:(?:{_FAMILY})(?:['’]s)? )?(?:{_FAMILY}){_VERSION}\b"
-    r"(?(2)(?=,| I\b| \(| (?:AI |language )?(?:model|assistant)\b))"  # not "As Codex runs, ..."
+    # A bare "As" may only give a cause: "As Codex runs on forks, ..."
+    r"(?(as)(?=[,:]| \(| (?:I|my|(?:AI |language )?(?:model|assistant))\b))"
 )
 _MADE = ("made by", "built by", "created by", "trained by", "developed by")
 _MAKER = (
