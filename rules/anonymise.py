@@ -16,9 +16,8 @@ _FAMILY = (
     "anthropic|chatgpt|claude|codestral|codex|deepseek|gemini|gemma|glm|gpt|grok|kimi|llama|"
     "mistral|mixtral|moonshot|openai|qwen|smollm|xai"
 )
-_SIZE = (
-    "opus|sonnet|haiku|pro|flash|mini|turbo|sol|terra|luna|astra|(?<=claude.)(?-i:Code|(?<=-)code)"
-)
+_CODE = "(?<=claude.)(?-i:Code|(?<=-)code)"  # the program, and not "the Claude code path"
+_SIZE = f"opus|sonnet|haiku|pro|flash|mini|turbo|sol|terra|luna|astra|{_CODE}"
 _VERSION = rf"(?:[- ]?\d[a-z\d_.]*(?<!\.)|[- ](?:{_SIZE})(?![a-z\d])){{0,4}}"
 _LETTER = rf"[^\W\d_{UNSPACED}]"
 _SELF = (

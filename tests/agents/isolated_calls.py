@@ -16,6 +16,7 @@ from council.clients.scripted.server import Answer, Raw, ScriptedServer
 from council.clients.scripted.wires import frames
 from council.schemas.calls import CallSettings, ModelSettings
 from council.schemas.messages import Image, Message, Text
+from tests.agents.streams import altered, streamed, with_open_call
 from tests.support.agents import chatgpt_login
 from tests.support.panel import refusal
 from tests.support.world import wait_for
@@ -187,12 +188,6 @@ async def test_a_picture_keeps_its_place_in_the_text(subscriber, model, between)
     assert between in sent.partition("Before")[2].partition("After")[0]
 
 
-def altered(sent, old=b"", new=b"", *, ends=True):
-    made = frames(sent, Answer("The first half, and"))
-    body = b"".join([made.opening, *made.deltas, made.closing * ends]).replace(old, new)
-    return Raw(200, body, {"content-type": "text/event-stream"})
-
-
 async def test_claude_does_not_go_on_after_a_refusal_as_if_the_reply_were_whole(subscriber):
     subscriber.panel.usual = lambda r: altered(r, b"end_turn", b"refusal") if r.turn < 2 else "so."
     reply = await call(CLAUDE)
@@ -217,9 +212,7 @@ async def test_a_message_that_claude_takes_back_is_not_in_its_answer(subscriber)
 async def test_a_remark_before_a_call_that_never_closes_is_no_answer(subscriber):
     def reply(sent):
         made = frames(sent, Answer("Let me check.", calls=[("Read", {})]))
-        begun = b"".join(made.deltas).rpartition(b"event: content_block_stop")[0]
-        body = made.opening + begun + made.closing.replace(b"tool_use", b"end_turn")
-        return Raw(200, body, {"content-type": "text/event-stream"})
+        return with_open_call(made, made.closing.replace(b"tool_use", b"end_turn"))
 
     subscriber.panel.usual = reply
     fault = (await call(CLAUDE)).fault
@@ -243,8 +236,7 @@ async def test_the_message_that_codex_repeats_after_a_blank_one_counts_once(subs
     def reply(sent):
         made = frames(sent, Answer("Once."))
         blank = b"".join(made.deltas).replace(b"Once.", b"").replace(b"msg_", b"msg_blank")
-        body = [made.opening, *made.deltas, blank, made.closing]
-        return Raw(200, body, {"content-type": "text/event-stream"})
+        return streamed([made.opening, *made.deltas, blank, made.closing])
 
     subscriber.panel.usual = reply
     assert (await call(CODEX)).text.strip() == "Once."
@@ -256,8 +248,7 @@ async def test_codex_ends_on_its_last_message_though_it_has_said_that_before(sub
     def reply(sent):
         made = [frames(sent, Answer(text)) for text in texts]
         said = [b"".join(m.deltas).replace(b"msg_", b"msg_%d" % n) for n, m in enumerate(made)]
-        body = [made[0].opening, *said, made[0].closing]
-        return Raw(200, body, {"content-type": "text/event-stream"})
+        return streamed([made[0].opening, *said, made[0].closing])
 
     subscriber.panel.usual = reply
     assert (await call(CODEX)).text == "\n\n".join(texts)

@@ -14,8 +14,9 @@ import psutil
 import pytest
 from mcp import Client, StdioServerParameters
 
-from council.clients.scripted.server import Answer, Raw
+from council.clients.scripted.server import Answer
 from council.clients.scripted.wires import frames
+from tests.agents.streams import altered, with_open_call
 from tests.support.agents import plant
 from tests.support.chatting import chat
 from tests.support.fleet import Worker
@@ -30,6 +31,10 @@ TOKEN = "ghp_" + "a1B2c3D4e5F6g7H8i9J0k1L2m3N4o5P6q7R8"
 
 def is_claude(request):
     return request.wire == "anthropic"
+
+
+def can_read(request):
+    return any(tool.endswith("read_file") for tool in request.tools)
 
 
 def calling(request, *calls):
@@ -146,8 +151,7 @@ def test_an_agent_that_overruns_its_turns_is_said_to_have_lost_its_reading(subsc
     shop(world.path)
 
     def seat(sent):
-        has_tools = any(tool.endswith("read_file") for tool in sent.tools)
-        return calling(sent, read_row(sent.turn)) if has_tools else "Ship it."
+        return calling(sent, read_row(sent.turn)) if can_read(sent) else "Ship it."
 
     world.panel.usual = seat
     result = world.cli("ask", "Ship?", "--repo", "--max-turns", 2, "--model", model, "--json")
@@ -174,8 +178,7 @@ def test_calls_that_never_reach_our_tools_use_up_turns(subscriber, model, call, 
     def seat(sent):
         if sent.turn > requests:  # it may be sent before the stop lands
             return Answer("Never finished.", hold=threading.Event())
-        has_tools = any(tool.endswith("read_file") for tool in sent.tools)
-        return Answer("", calls=[call]) if has_tools else "Ship it."
+        return Answer("", calls=[call]) if can_read(sent) else "Ship it."
 
     world.panel.usual = seat
     limits = "--max-turns", 3, "--timeout", 1
@@ -241,9 +244,7 @@ def test_what_claude_makes_of_a_cut_never_passes_for_whole(subscriber, replies, 
 def test_the_text_before_a_broken_call_is_kept_or_missed(subscriber, is_capped, then, code, answer):
     def seat(sent):
         made = frames(sent, replace(LOOK, text=HALF.text, cut=True))
-        begun = b"".join(made.deltas).rpartition(b"event: content_block_stop")[0]
-        body = made.opening + begun + made.closing * is_capped
-        broken = Raw(200, body, {"content-type": "text/event-stream"})
+        broken = with_open_call(made, made.closing * is_capped)
         return broken if sent.turn == 1 else REST if sent.results else then
 
     shop(subscriber.path)
@@ -253,12 +254,7 @@ def test_the_text_before_a_broken_call_is_kept_or_missed(subscriber, is_capped, 
 
 
 def test_a_cut_of_claudes_names_a_broken_stream_among_its_causes(subscriber):
-    def seat(sent):
-        made = frames(sent, Answer("Do not ship, because "))
-        broken = Raw(200, [made.opening, *made.deltas], {"content-type": "text/event-stream"})
-        return Answer("", reasoning="I am done.") if sent.turn > 1 else broken
-
-    subscriber.panel.usual = seat
+    subscriber.panel.usual = lambda sent: THOUGHT if sent.turn > 1 else altered(sent, ends=False)
     result = subscriber.cli("ask", "Ship?", "--model", CLAUDE, "--json")
     assert result.code == 2 and "stream broke" in result.loss("output-truncated")["why"]
 

@@ -112,7 +112,8 @@ class Codex(Agent):
                 raise Stop(faults.own_tool(self, kind))
             case {"item": {"type": "mcp_tool_call", "id": str(call), "tool": str(tool)}}:
                 told.calls.add(call)
-                told.calling_turns, told.chars = len(told.calls), told.chars + len(tool)
+                told.calling_turns = len(told.calls)
+                told.chars += len(tool)
                 told.answer.clear()
             case {"type": "item.completed", "item": {"type": str(kind), "text": str(text)}}:
                 told.chars += len(text)
