@@ -17,14 +17,16 @@ _FAMILY = (
     "mistral|mixtral|moonshot|openai|qwen|smollm|xai"
 )
 _CODE = "(?<=claude.)(?-i:Code|(?<=-)code)"  # the program, and not "the Claude code path"
-_SIZE = f"opus|sonnet|haiku|pro|flash|mini|turbo|sol|terra|luna|astra|{_CODE}"
+_SHORT = ("opus", "sonnet", "haiku")
+"""Models that go by this word alone. It is an ordinary one, unless a version follows."""
+_SIZE = f"{'|'.join(_SHORT)}|pro|flash|mini|turbo|sol|terra|luna|astra|{_CODE}"
 _VERSION = rf"(?:[- ]?\d[a-z\d_.]*(?<!\.)|[- ](?:{_SIZE})(?![a-z\d])){{0,4}}"
 _LETTER = rf"[^\W\d_{UNSPACED}]"
 _SELF = (
     rf"(?im)\b(I am|I['’]m|my name is|(?:^|(?<=[.!?] ))(?:speaking as|(?P<as>as))) "
     rf"(?:an? )?(?:(?:{_FAMILY})(?:['’]s)? )?(?:{_FAMILY}){_VERSION}\b"
     # A bare "As" may only give a cause: "As Codex runs on forks, ..."
-    r"(?(as)(?=[,:]| \(| (?:I|my|(?:AI |language )?(?:model|assistant))\b))"
+    r"(?(as)(?=[,:]| \(| (?:I|my|here|(?:AI |language )?(?:model|assistant))\b))"
 )
 _MADE = ("made by", "built by", "created by", "trained by", "developed by")
 _MAKER = (
@@ -52,7 +54,7 @@ class Scrubber:
         forms = {form for name in names for form in (name, name.rpartition("/")[2])}
         # A short name of letters alone is an ordinary word, such as the model `a` of `local/a`.
         self._forms = {form for form in forms if len(form) > 3 or re.search(r"[a-z]\d", form)}
-        self._signs = [*(form.casefold() for form in self._forms), *_FAMILY.split("|"), *_MADE]
+        self._signs = [*map(str.casefold, self._forms), *_FAMILY.split("|"), *_SHORT, *_MADE]
         self._material = material
         self._mask = mask
 
@@ -67,7 +69,9 @@ class Scrubber:
     def _names(self) -> re.Pattern[str]:
         used = self._material.casefold()
         secret = map(re.escape, sorted(self._forms, key=lambda form: (-len(form), form)))
-        patterns = [pattern for pattern in secret if not _word(pattern, used)]
+        patterns = [name + _VERSION * (name in _SHORT) for name in secret if not _word(name, used)]
+        short = (name for name in _SHORT if not _word(name, used))
+        patterns += [rf"(?:claude[- ]{name}|{name}(?=[- ]\d)){_VERSION}" for name in short]
         patterns += [name + _VERSION for name in _FAMILY.split("|") if not _word(name, used)]
         return re.compile(whole("|".join(patterns) or "(?!)"), re.IGNORECASE)
 
