@@ -20,14 +20,20 @@ _CODE = "(?<=claude.)(?-i:Code|(?<=-)code)"  # the program, and not "the Claude 
 _SHORT = ("opus", "sonnet", "haiku")
 """Models that go by this word alone. It is an ordinary one, unless a version follows."""
 _SIZE = f"{'|'.join(_SHORT)}|pro|flash|mini|turbo|sol|terra|luna|astra|{_CODE}"
-_VERSION = rf"(?:[- ]?\d[a-z\d_.]*(?<!\.)|[- ](?:{_SIZE})(?![a-z\d])){{0,4}}"
+# Atomic, or a long number would be tried in every way that it can be split.
+_VERSION = rf"(?:(?>[- ]?\d[a-z\d_.]*(?<!\.))|[- ](?:{_SIZE})(?![a-z\d])){{0,4}}"
+_REST = rf"(?:(?<=\d)\.\d++)*{_VERSION}"
+"""What may follow a seated model's name and still be part of it."""
 _LETTER = rf"[^\W\d_{UNSPACED}]"
-_SELF = (
-    rf"(?im)\b(I am|I['’]m|my name is|(?:^|(?<=[.!?] ))(?:speaking as|(?P<as>as))) "
-    rf"(?:an? )?(?:(?:{_FAMILY})(?:['’]s)? )?(?:{_FAMILY}){_VERSION}\b"
-    # A bare "As" may only give a cause: "As Codex runs on forks, ..."
-    r"(?(as)(?=[,:]| \(| (?:I|my|here|(?:AI |language )?(?:model|assistant))\b))"
+_INTRODUCTION = (
+    r"(?im)\b(I am|I['’]m|my name is|(?:^|(?<=[.!?] ))(?:speaking as|(?P<as>as))) "
+    rf"(?:an? )?(?:(?:{_FAMILY})(?:['’]s)? )?"
 )
+_NO_CAUSE = (
+    r"(?(as)(?=[,:]| \(| (?:I|my|here|from|(?:agent|CLI),? I"
+    r"|(?:AI |language )?(?:model|assistant))\b))"
+)
+"""A bare "As" may only give a cause: "As Codex runs on forks, ..." """
 _MADE = ("made by", "built by", "created by", "trained by", "developed by")
 _MAKER = (
     rf"(?i)\b((?:model|assistant|AI|\[model\]),? (?:{'|'.join(_MADE)})) "
@@ -53,7 +59,8 @@ class Scrubber:
     def __init__(self, names: Iterable[str], material: str, mask: str = "[model]") -> None:
         forms = {form for name in names for form in (name, name.rpartition("/")[2])}
         # A short name of letters alone is an ordinary word, such as the model `a` of `local/a`.
-        self._forms = {form for form in forms if len(form) > 3 or re.search(r"[a-z]\d", form)}
+        telling = (form for form in forms if len(form) > 3 or re.search(r"[a-z]\d", form))
+        self._forms = sorted(telling, key=lambda form: (-len(form), form))
         self._signs = [*map(str.casefold, self._forms), *_FAMILY.split("|"), *_SHORT, *_MADE]
         self._material = material
         self._mask = mask
@@ -62,14 +69,19 @@ class Scrubber:
         folded = text.casefold()
         if not any(sign in folded for sign in self._signs):  # far quicker than the patterns
             return text
-        text = re.sub(_MAKER, r"\1 its maker", re.sub(_SELF, r"\1 a model", text))
+        text = re.sub(_MAKER, r"\1 its maker", self._introductions.sub(r"\1 a model", text))
         return self._names.sub(self._masked, text)
+
+    @cached_property
+    def _introductions(self) -> re.Pattern[str]:
+        names = "|".join([*(_as_written(form) for form in self._forms if _is_known(form)), _FAMILY])
+        return re.compile(rf"{_INTRODUCTION}(?:{names}){_REST}\b{_NO_CAUSE}")
 
     @cached_property
     def _names(self) -> re.Pattern[str]:
         used = self._material.casefold()
-        secret = map(re.escape, sorted(self._forms, key=lambda form: (-len(form), form)))
-        patterns = [name + _VERSION * (name in _SHORT) for name in secret if not _word(name, used)]
+        secret = (form for form in self._forms if not _word(_as_written(form), used))
+        patterns = [_as_written(form) + _REST * _is_known(form) for form in secret]
         short = (name for name in _SHORT if not _word(name, used))
         patterns += [rf"(?:claude[- ]{name}|{name}(?=[- ]\d)){_VERSION}" for name in short]
         patterns += [name + _VERSION for name in _FAMILY.split("|") if not _word(name, used)]
@@ -78,6 +90,16 @@ class Scrubber:
     def _masked(self, name: re.Match[str]) -> str:
         """A model such as `r1` must not take the finding `R1` with it."""
         return name[0] if re.fullmatch(r"[A-Z]\d+", name[0]) else self._mask
+
+
+def _is_known(name: str) -> bool:
+    """Any other, such as `step-3`, may be ordinary words."""
+    return name in _SHORT or bool(re.search(_FAMILY, name, re.IGNORECASE))
+
+
+def _as_written(name: str) -> str:
+    """Prose has a space or a point for a hyphen."""
+    return ("[-. ]" if _is_known(name) else "-").join(map(re.escape, name.split("-")))
 
 
 def _word(pattern: str, text: str) -> bool:

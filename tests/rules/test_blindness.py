@@ -52,6 +52,9 @@ def test_names_are_scrubbed_unless_the_material_uses_them(material, text, expect
         ("See CLAUDE.md", "By Claude Opus 5.6 or Claude Haiku.", "By [model] or [model]."),
         ("We encode with Opus.", "Opus 1.5 drops frames, as in a sonnet or haiku.", None),
         ("model = 'claude-haiku-4-5'", "Claude Haiku 4.5 is too small.", None),
+        ("We run Codex.", "As a Codex agent, I cannot.", "As a model agent, I cannot."),
+        ("We run Codex.", "As Codex CLI retries, it pays twice.", None),
+        ("We use Claude.", "As Claude from Anthropic, no.", "As a model from [model], no."),
         ("We run Codex.", "As Codex I doubt it.", "As a model I doubt it."),
         ("", "The Claude code path fails.", "The [model] code path fails."),
         ("", "In step 3, Claude Sonnet 4.5 fails.", "In step 3, [model] fails."),
@@ -60,6 +63,28 @@ def test_names_are_scrubbed_unless_the_material_uses_them(material, text, expect
 def test_an_agent_and_a_name_with_spaces_are_scrubbed_too(material, text, expected):
     names = ["codex/gpt-6.2-sol", "claude-code/opus", "local/step-3", "claude-sonnet-4"]
     assert Scrubber(names, material)(text) == (expected or text)
+
+
+@pytest.mark.parametrize(
+    ("name", "written"),
+    [
+        ("moonshot/kimi-k2", "Kimi K2"),
+        ("meta/llama-4-maverick", "Llama 4 Maverick"),
+        ("mistral/mistral-large", "Mistral Large 3"),
+        ("local/gpt-oss-120b", "GPT OSS 120B"),
+        ("lab/claude-fable-5-1", "Claude Fable 5.1"),
+    ],
+)
+@pytest.mark.parametrize("material", ["", "See CLAUDE.md on Kimi, Llama, Mistral and GPT."])
+def test_a_seated_model_is_scrubbed_as_prose_spells_it(name, written, material):
+    said = f"As {written}, I object. Signed, {written}."
+    assert Scrubber([name], material)(said) == "As a model, I object. Signed, [model]."
+    assert Scrubber([name], f"We call {written}.")(f"{written} is slow.") == f"{written} is slow."
+
+
+@pytest.mark.parametrize("start", ["As gpt-", "gpt-5.", "Sonnet "])
+def test_a_name_before_a_long_number_does_not_hang_the_scrubber(start):
+    assert "[model]" in Scrubber(NAMES, "")(f"{start}{'1' * 5000}é and Claude")
 
 
 def test_the_deal_follows_the_seed_alone():
