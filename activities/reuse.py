@@ -166,7 +166,7 @@ def _is_of_use(leg: LegRecord, attempt: Attempt, ask: AskJob) -> bool:
 def _passed_faults(ask: AskJob, own: LegRecord, family: Sequence[LegRecord]) -> list[Attempt]:
     """A relative got past this fault, and the reply that it then had is the one to reuse.
 
-    Only an ancestor's stand-in counts, since other relatives may have some that this run lacks.
+    A stand-in counts only if it is an ancestor's, since this run may lack another relative's.
     """
     if any(attempt.start.key == ask.key for attempt in own.attempts):
         return []
@@ -175,7 +175,7 @@ def _passed_faults(ask: AskJob, own: LegRecord, family: Sequence[LegRecord]) -> 
         failed = tries[-1] if tries and tries[-1].fault else None
         if not (failed and end and end.status == "complete" and end.ask != ask.key.ask):
             continue
-        if failed.end and failed.end.cut and end.model == ask.route.model:  # a cut turn
+        if end.model == ask.route.model:  # it answered without that turn
             holds = not _has_more_room(failed, ask)
         else:
             holds = leg.run_id in ask.ancestors

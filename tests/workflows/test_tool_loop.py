@@ -193,6 +193,25 @@ def test_a_server_that_ignores_the_ban_on_tools_is_asked_without_them(world):
     assert "2: Row 2 of" in world.calls()[-1].prompt
 
 
+@pytest.mark.parametrize(
+    "fault",
+    [Answer("", reasoning="Hm."), refusal(400, "The maximum context length is 8192 tokens.")],
+    ids=["no answer", "overflow"],
+)
+def test_a_failed_turn_that_another_retry_got_past_is_not_paid_for_again(world, fault):
+    def reply(request):
+        if request.body.get("tool_choice") == "none":
+            return "Ship it."
+        return fault if request.turn > 1 else reading(99)(request)
+
+    world.panel.once("ada", "answer", refusal(401, "No."))
+    first = world.cli(*ASK, "--json").json["runId"]
+    world.panel.usual = reply
+    assert world.cli("retry", first).out == "Ship it.\n"
+    paid = len(world.calls())
+    assert (world.cli("retry", first).out, len(world.calls())) == ("Ship it.\n", paid)
+
+
 def test_a_server_with_no_tools_takes_part_with_the_leads(world):
     def toolless(request):
         return (
