@@ -84,9 +84,9 @@ def ceiling_passed(ceiling: float) -> Loss:
         kind="degrade",
         channel="inexact-under-ceiling",
         what=f"Spend passed the ceiling of {format_dollars(ceiling)}",
-        why="a provider billed more than its known price allowed for",
-        effect="No further priced call is made.",
-        remedy="Check the model's price.",
+        why="a call cost more than was reserved for it",
+        effect="No further priced call is made under that ceiling.",
+        remedy="Check the model's price. An agent has none, so nothing is reserved for it.",
     )
 
 
