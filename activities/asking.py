@@ -225,8 +225,7 @@ class Asker:
                 ran = await self._tools.run(ask, step.receipt, prompt.lead)
                 return tool_turn(ask, prompt, step, ran)
             if isinstance(step, Answered):
-                answer = await asyncio.to_thread(read_answer, self._store, ask, prompt, step)
-                return with_session_losses(ask, step.receipt, answer)
+                return await asyncio.to_thread(self._read, ask, prompt, step)
             if not isinstance(step, Busy):
                 return step
             # Only time between two looks counts: while the store is stalled, nobody can renew.
@@ -318,7 +317,12 @@ class Asker:
         )
         if not (read and answered and answered.receipt.text):
             return answered
-        return with_session_losses(ask, answered.receipt, answer_of(ask, prompt, answered, read))
+        answer = answer_of(ask, prompt, answered, read)
+        return with_session_losses(self._store, ask, answered.receipt, answer)
+
+    def _read(self, ask: AskJob, prompt: Prompt, answered: Answered) -> Answer:
+        answer = read_answer(self._store, ask, prompt, answered)
+        return with_session_losses(self._store, ask, answered.receipt, answer)
 
     def _obstacle(self, route: Route) -> str | None:
         try:

@@ -7,8 +7,10 @@ from contextlib import suppress
 from datetime import UTC, datetime
 
 from council.activities.conversations import as_text
+from council.activities.reuse import LegRecord
 from council.activities.tool_calls import MOST_ASKINGS, REPEATED, TOO_MANY, ToolRunner, use_of
 from council.projections.recording import record
+from council.rules.calls.agents import is_agent
 from council.rules.calls.receipts import Attempt
 from council.rules.losses import reading_losses
 from council.rules.money.budget import TURN_BYTES
@@ -117,9 +119,22 @@ class SessionTools:
         self._stored = results
 
 
-def with_session_losses(ask: AskJob, receipt: AttemptTerminal, answer: Answer) -> Answer:
-    """They come from the receipt, so a run that reuses the reply shows them too."""
-    if not (reading := receipt.reading):
-        return answer
-    stopped = [reading_losses.stopped_reading(ask, reading.last)] if reading.last else []
-    return answer.model_copy(update={"losses": [*reading.losses, *stopped, *answer.losses]})
+def with_session_losses(
+    store: Store, ask: AskJob, receipt: AttemptTerminal, answer: Answer
+) -> Answer:
+    """They come from receipts, so a run that reuses the reply shows them too."""
+    losses: list[Loss] = []
+    if reading := receipt.reading:
+        stopped = [reading_losses.stopped_reading(ask, reading.last)] if reading.last else []
+        losses = [*reading.losses, *stopped]
+    elif is_agent(ask.route) and ask.turn and ask.turn.last == "fault":
+        losses = _of_failed_session(store, ask)
+    return answer.model_copy(update={"losses": [*losses, *answer.losses]})
+
+
+def _of_failed_session(store: Store, ask: AskJob) -> list[Loss]:
+    """A failed search may be why it read on, so it outlasts the session."""
+    with store.read() as reader:
+        attempts = LegRecord.read(reader, ask.run_id, ask).attempts
+    ends = [attempt.end for attempt in attempts if attempt.start.key.ask == ask.key.ask - 1]
+    return ends[-1].reading.losses if ends and ends[-1] and ends[-1].reading else []

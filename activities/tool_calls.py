@@ -139,7 +139,7 @@ class ToolRunner:
             return refusal("Only a member who does the task may research.")
         found = await look_up(self._store, self._searxng_url, ask.turn.tools.evidence, [query])
         if has_failed(found.shortfall):
-            losses.append(reading_losses.research_failed(found.shortfall or ""))
+            losses.append(reading_losses.research_failed(ask.route, found.shortfall or ""))
         elif found.shortfall == NOT_SET_UP:
             losses.append(reading_losses.NO_RESEARCH)
         passages = (

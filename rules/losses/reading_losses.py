@@ -8,6 +8,7 @@ from council.rules.losses.leg_losses import NO_CAP
 from council.rules.stage_names import stage_name
 from council.rules.text.printable import one_line, plural, some
 from council.schemas.asks import AskJob
+from council.schemas.calls import Route
 from council.schemas.losses import Loss
 from council.schemas.repository import LastTurn, Snapshot
 
@@ -20,7 +21,8 @@ NO_RESEARCH = Loss(
     effect="The seats worked without it.",
     remedy="Give --evidence PATH, or set searxng_url in the worker's config.toml.",
 )
-_NEW_SESSION = "Raise --max-turns in a new run, since a retry keeps what an agent answered."
+_RETRY_KEEPS = "since a retry keeps what an agent answered"
+_NEW_SESSION = f"Raise --max-turns in a new run, {_RETRY_KEEPS}."
 _CAUSES: dict[LastTurn, tuple[str, str | None]] = {
     "turns": ("it had used all its turns", "Raise --max-turns."),
     "context": ("its context was full", "Seat a model with a larger context."),
@@ -115,12 +117,15 @@ def damaged(why: str) -> Loss:
     )
 
 
-def research_failed(why: str) -> Loss:
+def research_failed(route: Route, why: str) -> Loss:
+    who, then = "A seat", "`council retry` the run"
+    if is_agent(route):
+        who, then = "An agent", f"start a new run, {_RETRY_KEEPS}"
     return Loss(
         kind="degrade",
         channel="search-failed",
-        what="A seat's research failed",
+        what=f"{who}'s research failed",
         why=why,
         effect="It went on without that evidence.",
-        remedy="Mend the search server, then `council retry` the run.",
+        remedy=f"Mend the search server, then {then}.",
     )

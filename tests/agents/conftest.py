@@ -22,5 +22,6 @@ def subscriber(world, tmp_path_factory):
         COUNCIL_CLAUDE_CODE_ENV_ANTHROPIC_BASE_URL=world.server.url,
         COUNCIL_CODEX_ENV_OPENAI_BASE_URL=f"{world.server.url}/v1",
         COUNCIL_CODEX_ENV_CHATGPT_BASE_URL=f"{world.server.url}/backend-api",
+        COUNCIL_CODEX_ENV_CODEX_REFRESH_TOKEN_URL_OVERRIDE=f"{world.server.url}/no-issuer",
     )
     return world

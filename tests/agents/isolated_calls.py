@@ -16,7 +16,7 @@ from council.clients.scripted.server import Answer, Raw, ScriptedServer
 from council.clients.scripted.wires import frames
 from council.schemas.calls import CallSettings, ModelSettings
 from council.schemas.messages import Image, Message, Text
-from tests.agents.streams import altered, streamed, with_open_call
+from tests.agents.streams import altered, messages, with_open_call
 from tests.support.agents import chatgpt_login
 from tests.support.panel import refusal
 from tests.support.world import wait_for
@@ -232,26 +232,10 @@ async def test_codex_keeps_its_first_half_where_it_goes_on(subscriber):
     assert (await call(CODEX)).text == "The first half, and\n\nthe rest."
 
 
-async def test_the_message_that_codex_repeats_after_a_blank_one_counts_once(subscriber):
-    def reply(sent):
-        made = frames(sent, Answer("Once."))
-        blank = b"".join(made.deltas).replace(b"Once.", b"").replace(b"msg_", b"msg_blank")
-        return streamed([made.opening, *made.deltas, blank, made.closing])
-
-    subscriber.panel.usual = reply
-    assert (await call(CODEX)).text.strip() == "Once."
-
-
-async def test_codex_ends_on_its_last_message_though_it_has_said_that_before(subscriber):
-    texts = ["Ship it.", "Wait.", "Ship it."]
-
-    def reply(sent):
-        made = [frames(sent, Answer(text)) for text in texts]
-        said = [b"".join(m.deltas).replace(b"msg_", b"msg_%d" % n) for n, m in enumerate(made)]
-        return streamed([made[0].opening, *said, made[0].closing])
-
-    subscriber.panel.usual = reply
-    assert (await call(CODEX)).text == "\n\n".join(texts)
+@pytest.mark.parametrize("texts", [("Once.", ""), ("Once.", "(Done.)"), ("Yes.", "Wait.", "Yes.")])
+async def test_codex_says_each_message_as_often_as_its_model_did(subscriber, texts):
+    subscriber.panel.usual = lambda sent: messages(sent, *texts)
+    assert (await call(CODEX)).text == "\n\n".join(filter(None, texts))
 
 
 @BOTH

@@ -16,12 +16,13 @@ from mcp import Client, StdioServerParameters
 
 from council.clients.scripted.server import Answer
 from council.clients.scripted.wires import frames
-from tests.agents.streams import altered, with_open_call
+from tests.agents.streams import altered, messages, streamed, with_open_call
 from tests.support.agents import plant
 from tests.support.chatting import chat
 from tests.support.fleet import Worker
 from tests.support.panel import refusal, stage_of, usual
 from tests.support.repository import read_row, shop
+from tests.support.searxng import searxng
 from tests.support.world import NO_AGENTS, wait_for
 
 CLAUDE, CODEX = "claude-code/opus", "codex/gpt-6.2-sol"
@@ -257,6 +258,48 @@ def test_a_cut_of_claudes_names_a_broken_stream_among_its_causes(subscriber):
     subscriber.panel.usual = lambda sent: THOUGHT if sent.turn > 1 else altered(sent, ends=False)
     result = subscriber.cli("ask", "Ship?", "--model", CLAUDE, "--json")
     assert result.code == 2 and "stream broke" in result.loss("output-truncated")["why"]
+
+
+@pytest.mark.parametrize(
+    ("last", "answer"), [("", "Afresh."), ("(Done.)", "(Done.)\n\nBefore the call.")]
+)
+def test_what_codex_said_before_a_call_is_not_its_whole_answer(subscriber, last, answer):
+    def seat(sent):
+        if not can_read(sent):
+            return "Afresh."
+        if sent.results:
+            return messages(sent, last)
+        made = frames(sent, replace(calling(sent, read_row(1)), text="Before the call."))
+        body = b"".join([made.opening, *made.deltas, made.closing])
+        return streamed(body.replace(b"commentary", b"final_answer"))
+
+    shop(subscriber.path)
+    subscriber.panel.usual = seat
+    assert subscriber.cli("ask", "Ship?", "--repo", "--model", CODEX).out.strip() == answer
+
+
+@pytest.mark.parametrize("searches", [1, 99], ids=["it answers", "it overruns"])
+def test_a_failed_search_degrades_the_run_and_its_retry(subscriber, searches):
+    def seat(sent):
+        if is_claude(sent) and stage_of(sent) == "review" and sent.tools and sent.turn <= searches:
+            return calling(sent, ("research", {"query": f"cache {sent.turn}"}))
+        return usual(sent)
+
+    world = subscriber
+    world.panel.usual = seat
+    task = "--intent", "task", "--prompt", "Plan it.", "--research", "--max-turns", 3
+    with searxng() as search:
+        config = world.home / "config.toml"
+        config.write_text(f'searxng_url = "{search.url}"\n{config.read_text()}')
+        search.status = 500
+        first = world.cli(
+            "run", *task, "--models", f"{CLAUDE},p/bob", "--chair", "p/chief", "--json"
+        )
+        search.status, paid = 200, len(world.calls())
+        for result in (first, world.cli("retry", "--json")):
+            assert (result.code, result.lost) == (2, ["search-failed"])
+            assert "a new run" in result.loss("search-failed")["remedy"]
+    assert len(world.calls()) == paid
 
 
 def test_no_remedy_raises_a_cap_that_codex_does_not_take(subscriber):

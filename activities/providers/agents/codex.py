@@ -76,6 +76,11 @@ class Codex(Agent):
     OWN_VARIABLES = ("CODEX_HOME", "CODEX_API_KEY", "CODEX_ACCESS_TOKEN", "CODEX_CA_CERTIFICATE")
     STRAY_TURNS = 2 * CALLS_A_TURN  # each call counts as a turn
 
+    _last_said = ""
+    """Its latest message that was neither blank nor a remark, even one before a call."""
+    _echo = ""
+    """The same, once one of those has followed: a turn that ends so tells it again."""
+
     async def prepare(
         self, runner: Runner, prompt: Message, tools_url: str | None
     ) -> tuple[list[str], bytes]:
@@ -117,16 +122,27 @@ class Codex(Agent):
                 told.answer.clear()
             case {"type": "item.completed", "item": {"type": str(kind), "text": str(text)}}:
                 told.chars += len(text)
-                # It tells no remark from half an answer, and repeats one after a blank message.
-                repeats = text.strip() in ("", "".join(told.answer[-1:]).strip())
-                if kind == "agent_message" and not repeats:
-                    told.answer.append("\n\n" * bool(told.answer) + text)
+                if kind == "agent_message":
+                    self._read_message(text, event["item"].get("phase") == "commentary")
             case {"type": "turn.completed"}:
                 told.tokens, told.finished = _tokens(loose.mapping(event.get("usage"))), True
             case {"type": "turn.failed", "error": {"message": str(words)}}:
                 told.cut = "max_output_tokens" in words and bool(told.answer)
                 told.error, told.finished = None if told.cut else words, True
                 told.broke_off = told.error is not None and bool(_BROKE_OFF.search(words))
+
+    def _read_message(self, text: str, is_remark: bool) -> None:
+        """A remark is kept too, since it may be half an answer."""
+        answer, said = self.told.answer, text.strip()
+        kept = [piece.strip() for piece in answer]
+        # An echo from before a call is no answer alone, but may be more of one than the remarks.
+        is_spare = said == self._echo and (not kept or said in kept)
+        if said not in ("", *kept[-1:]) and not is_spare:
+            answer.append("\n\n" * bool(answer) + text)
+        if said and not is_remark:
+            self._last_said, self._echo = said, ""
+        else:
+            self._echo = self._last_said
 
     def _provider(self, env: Mapping[str, str]) -> dict[str, Any]:
         """Its usual one, whose retries cannot be set. Each try must have a receipt."""
