@@ -21,16 +21,16 @@ _SHORT = ("opus", "sonnet", "haiku")
 """Models that go by this word alone. It is an ordinary one, unless a version follows."""
 _SIZE = f"{'|'.join(_SHORT)}|pro|flash|mini|turbo|sol|terra|luna|astra|{_CODE}"
 # Atomic, or a long number would be tried in every way that it can be split.
-_VERSION = rf"(?:(?>[- ]?\d[a-z\d_.]*(?<!\.))|[- ](?:{_SIZE})(?![a-z\d])){{0,4}}"
-_REST = rf"(?:(?<=\d)\.\d++)*{_VERSION}"
-"""What may follow a seated model's name and still be part of it."""
+_VERSION = rf"(?:(?>[- ]?\d[a-z\d_.]{{0,30}}(?<!\.))|[- ](?:{_SIZE})(?![a-z\d])){{0,4}}"
+_REST = rf"(?:(?<=\d)\.\d++)?(?:[- ](?:\d(?:\.\d)?|{_SIZE})(?![a-z\d])){{0,3}}"
+"""What may follow a seated model's name and still be part of it. A longer number is a fact."""
 _LETTER = rf"[^\W\d_{UNSPACED}]"
 _INTRODUCTION = (
     r"(?im)\b(I am|I['’]m|my name is|(?:^|(?<=[.!?] ))(?:speaking as|(?P<as>as))) "
     rf"(?:an? )?(?:(?:{_FAMILY})(?:['’]s)? )?"
 )
 _NO_CAUSE = (
-    r"(?(as)(?=[,:]| \(| (?:I|my|here|from|(?:agent|CLI),? I"
+    rf"(?(as)(?=(?: here)?[,:]| \(| (?:I|my|from (?:{_FAMILY})|(?:here|agent|CLI),? I"
     r"|(?:AI |language )?(?:model|assistant))\b))"
 )
 """A bare "As" may only give a cause: "As Codex runs on forks, ..." """
@@ -74,16 +74,17 @@ class Scrubber:
 
     @cached_property
     def _introductions(self) -> re.Pattern[str]:
-        names = "|".join([*(_as_written(form) for form in self._forms if _is_known(form)), _FAMILY])
-        return re.compile(rf"{_INTRODUCTION}(?:{names}){_REST}\b{_NO_CAUSE}")
+        seated = (_as_written(form) + _REST for form in self._forms if _is_known(form))
+        names = "|".join([*seated, f"(?:{_FAMILY}){_VERSION}"])
+        return re.compile(rf"{_INTRODUCTION}(?:{names})\b{_NO_CAUSE}")
 
     @cached_property
     def _names(self) -> re.Pattern[str]:
         used = self._material.casefold()
         secret = (form for form in self._forms if not _word(_as_written(form), used))
         patterns = [_as_written(form) + _REST * _is_known(form) for form in secret]
-        short = (name for name in _SHORT if not _word(name, used))
-        patterns += [rf"(?:claude[- ]{name}|{name}(?=[- ]\d)){_VERSION}" for name in short]
+        short = (name for name in _SHORT if name in " ".join(self._forms) and name not in used)
+        patterns += [rf"(?:claude[- ]{name}|{name}(?=[- ]\d\b)){_REST}" for name in short]
         patterns += [name + _VERSION for name in _FAMILY.split("|") if not _word(name, used)]
         return re.compile(whole("|".join(patterns) or "(?!)"), re.IGNORECASE)
 
@@ -98,8 +99,9 @@ def _is_known(name: str) -> bool:
 
 
 def _as_written(name: str) -> str:
-    """Prose has a space or a point for a hyphen."""
-    return ("[-. ]" if _is_known(name) else "-").join(map(re.escape, name.split("-")))
+    """Prose has a space for a hyphen, or a point within a number."""
+    hyphen = r"(?:[- ]|(?<=[0-9])\.)" if _is_known(name) else "-"
+    return hyphen.join(map(re.escape, name.split("-")))
 
 
 def _word(pattern: str, text: str) -> bool:
