@@ -196,7 +196,7 @@ class Receipts:
             return _over_budget(ask)
         if own and (outcome := self._retrier.after_fault(writer, ask, own, now)):
             return outcome
-        if seen := calls_in_flight(writer, ask, family):
+        if seen := calls_in_flight(writer, ask, family, is_first_try=not own):
             if seen != stale:
                 return Busy(seen)
             name = f"overtaken:{ask.key.stage}:{ask.key.leg}"

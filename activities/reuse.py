@@ -8,6 +8,7 @@ from math import inf
 
 from council.projections.family import lock_family, relatives, request_of
 from council.rules.calls.receipts import Attempt, collect_attempts
+from council.rules.repository.turns import FUMBLES
 from council.rules.text.hashing import text_hash
 from council.schemas.asks import AskJob, LegOutcome
 from council.schemas.calls import Reply, Route
@@ -53,6 +54,17 @@ class LegRecord:
         asked = fingerprint(ask)
         return [attempt for attempt in self.attempts if attempt.start.fingerprint == asked]
 
+    def fumbled(self, ask: AskJob) -> Attempt | None:
+        """Its failed try at this turn with tools, if the leg is still under way."""
+        if self.outcome or not ask.turn or ask.turn.last:
+            return None
+        tries = [attempt for attempt in self.same_as(ask) if attempt.start.key == ask.key]
+        fault = tries[-1].fault if tries else None
+        return tries[-1] if fault and fault.kind in FUMBLES else None
+
+    def has_gone_past(self, ask: AskJob) -> bool:
+        return any(attempt.start.key.ask > ask.key.ask for attempt in self.attempts)
+
     def is_stray(self, attempt: Attempt) -> bool:
         """Of two replies to one ask, as when a frozen worker wakes, the one that went unused."""
         used = self.outcome
@@ -81,7 +93,9 @@ def family_of(writer: Writer, ask: AskJob) -> list[LegRecord]:
     return [LegRecord.read(writer, other.run_id, ask) for other in relatives(writer, request)]
 
 
-def calls_in_flight(writer: Writer, ask: AskJob, family: list[LegRecord]) -> tuple[str, int] | None:
+def calls_in_flight(
+    writer: Writer, ask: AskJob, family: list[LegRecord], *, is_first_try: bool
+) -> tuple[str, int] | None:
     """The leases of the relatives that are making this very call, to be watched as one."""
     beats = {
         f"{leg.run_id}:{attempt.id}": lease.beat
@@ -90,6 +104,8 @@ def calls_in_flight(writer: Writer, ask: AskJob, family: list[LegRecord]) -> tup
         # One that has just ended has no lease either, and the next look finds its receipt.
         if attempt.end is None and (lease := writer.leases(leg.run_id).get(attempt.id, _NO_LEASE))
     }
+    if is_first_try:  # between two tries, or about to go on without that turn, one has no lease
+        beats |= {x.run_id: 0 for x in family if x.fumbled(ask) and not x.has_gone_past(ask)}
     return (" ".join(beats), sum(beats.values())) if beats else None
 
 
@@ -171,6 +187,9 @@ def _passed_faults(ask: AskJob, own: LegRecord, family: Sequence[LegRecord]) -> 
     if any(attempt.start.key == ask.key for attempt in own.attempts):
         return []
     for leg in family:
+        fumbled = leg.fumbled(ask)
+        if fumbled and leg.has_gone_past(ask) and not _has_more_room(fumbled, ask):
+            return [fumbled]  # and the two share what comes next
         tries, end = [a for a in leg.same_as(ask) if a.start.key == ask.key], leg.outcome
         failed = tries[-1] if tries and tries[-1].fault else None
         if not (failed and end and end.status == "complete" and end.ask != ask.key.ask):

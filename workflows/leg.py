@@ -9,6 +9,7 @@ from temporalio.exceptions import ActivityError
 from council.rules.losses import leg_losses
 from council.rules.models.settings import CHAIR_WORD, for_seat
 from council.rules.money.sizes import output_cap
+from council.rules.repository.turns import FUMBLES
 from council.rules.stages import Stage
 from council.rules.steps import CHAIR
 from council.schemas.asks import Answer, AskJob, AskKey, Budget, LegOutcome, LegPlan, Repair
@@ -22,8 +23,6 @@ from council.workflows.journal import Journal
 from council.workflows.waiting import until
 
 _TOO_MUCH: dict[FaultKind, LastTurn] = {"budget": "money", "overflow": "context"}
-_FUMBLES = ("bad-stream", "no-answer")
-"""Faults of a model that may be unable to call tools, and yet able to answer."""
 _MOST_STEPS_BACK = 3
 
 
@@ -161,7 +160,7 @@ class Leg:
             elif said.kind in _TOO_MUCH and len(results) > 1 and steps_back < _MOST_STEPS_BACK:
                 results.pop()  # it answers without its latest results
                 last, steps_back = _TOO_MUCH[said.kind], steps_back + 1
-            elif said.kind in _FUMBLES and not last:
+            elif said.kind in FUMBLES and not last:
                 last = "fault"
             else:
                 return said

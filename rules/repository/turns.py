@@ -20,6 +20,8 @@ from council.schemas.calls import Route
 from council.schemas.limits import USUAL_TURNS
 from council.schemas.requests import Request
 
+FUMBLES = ("bad-stream", "no-answer")
+"""Faults of a model that may be unable to call tools, and yet able to answer."""
 LEAST_ROOM = 3000
 """In bytes. With less room for results, another turn is not worth its price."""
 _SHARE_OF_ROOM = 0.8  # other legs go on spending meanwhile

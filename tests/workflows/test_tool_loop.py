@@ -212,6 +212,24 @@ def test_a_failed_turn_that_another_retry_got_past_is_not_paid_for_again(world, 
     assert (world.cli("retry", first).out, len(world.calls())) == ("Ship it.\n", paid)
 
 
+def test_two_retries_at_once_pay_once_for_a_turn_that_fails(world):
+    world.panel.once("ada", "answer", refusal(401, "No."))
+    first = world.cli(*ASK, "--json").json["runId"]
+    fail, answer = threading.Event(), threading.Event()
+    thought = Answer("", reasoning="Hm.", cut=True, hold=fail)
+    world.panel.usual = lambda sent: thought if sent.tools else Answer("Ship it.", hold=answer)
+    retries = [world.spawn("retry", first) for _ in range(2)]
+    started = "SELECT 1 FROM events WHERE id = 'leg:answers:p/ada:start'"
+    wait_for(lambda: len(world.sql(started)) == 3 and len(world.calls()) > 1, 90)
+    fail.set()
+    # The one that waited moves on while the other's leg is still under way.
+    tried = "SELECT DISTINCT run_id FROM events WHERE id LIKE 'attempt:answers:%:end'"
+    wait_for(lambda: len(world.sql(tried)) == 3, 90)
+    answer.set()
+    assert [world.finish(retry).out for retry in retries] == ["Ship it.\n"] * 2
+    assert len(world.calls()) == 3
+
+
 def test_a_server_with_no_tools_takes_part_with_the_leads(world):
     def toolless(request):
         return (
