@@ -18,6 +18,7 @@ from council.activities.reuse import (
     was_done_without,
 )
 from council.projections.recording import record
+from council.rules.calls.agents import is_agent
 from council.rules.calls.receipts import CANCELLED, INTERRUPTED, WRITTEN_OFF, Attempt
 from council.rules.calls.retries import backstop_window, refused_parameters
 from council.rules.losses import attempt_losses
@@ -148,6 +149,8 @@ class Receipts:
         self._retrier.note(ask, receipt)
         with self._store.write(ask.run_id) as writer:
             writer.put_texts({receipt.reply: text, **texts} if receipt.reply else {})
+            if reply.fault and is_agent(ask.route):
+                receipt = _with_earlier_losses(receipt, LegRecord.read(writer, ask.run_id, ask))
             events: list[Event] = [attempt.start, receipt]  # a failover may have lost the start
             if reply.fault and reply.fault.kind == "interrupted":
                 is_stopped = ask.thread and writer.event(ask.run_id, *ABORT, ask.key.stage)
@@ -268,6 +271,16 @@ def _inherit(
         name = f"unreadable:{ask.key.stage}:{ask.key.leg}"
         record(writer, [_loss(ask.run_id, now, name, unreadable)])
     return False
+
+
+def _with_earlier_losses(receipt: AttemptTerminal, leg: LegRecord) -> AttemptTerminal:
+    """A retry takes over only the last of an ask's failed sessions, so that one tells of all."""
+    ends = [a.end for a in leg.attempts if a.end and a.start.key == receipt.key]
+    losses = [loss for end in (*ends, receipt) if end.reading for loss in end.reading.losses]
+    if not losses:
+        return receipt
+    reading = (receipt.reading or SessionReading(uses=[])).model_copy(update={"losses": losses})
+    return receipt.model_copy(update={"reading": reading})
 
 
 def _answered(writer: Writer, ask: AskJob, receipt: AttemptTerminal) -> Answered:

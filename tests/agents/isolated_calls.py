@@ -16,7 +16,7 @@ from council.clients.scripted.server import Answer, Raw, ScriptedServer
 from council.clients.scripted.wires import frames
 from council.schemas.calls import CallSettings, ModelSettings
 from council.schemas.messages import Image, Message, Text
-from tests.agents.streams import altered, messages, with_open_call
+from tests.agents.streams import GOES_ON, altered, messages, with_open_call
 from tests.support.agents import chatgpt_login
 from tests.support.panel import refusal
 from tests.support.world import wait_for
@@ -226,7 +226,7 @@ async def test_claude_is_stopped_if_it_keeps_calling_tools_though_it_has_none(su
 
 
 async def test_codex_keeps_its_first_half_where_it_goes_on(subscriber):
-    goes_on = b'"status": "completed"', b'"status": "completed", "end_turn": false'
+    goes_on = b'"status": "completed"', GOES_ON
     replies = iter([lambda sent: altered(sent, *goes_on), lambda _: "the rest."])
     subscriber.panel.usual = lambda sent: next(replies)(sent)
     assert (await call(CODEX)).text == "The first half, and\n\nthe rest."

@@ -16,7 +16,7 @@ from mcp import Client, StdioServerParameters
 
 from council.clients.scripted.server import Answer
 from council.clients.scripted.wires import frames
-from tests.agents.streams import altered, messages, streamed, with_open_call
+from tests.agents.streams import GOES_ON, altered, messages, streamed, with_open_call
 from tests.support.agents import plant
 from tests.support.chatting import chat
 from tests.support.fleet import Worker
@@ -278,12 +278,29 @@ def test_what_codex_said_before_a_call_is_not_its_whole_answer(subscriber, last,
     assert subscriber.cli("ask", "Ship?", "--repo", "--model", CODEX).out.strip() == answer
 
 
-@pytest.mark.parametrize("searches", [1, 99], ids=["it answers", "it overruns"])
-def test_a_failed_search_degrades_the_run_and_its_retry(subscriber, searches):
+def test_codex_may_end_on_what_it_said_before_it_checked(subscriber):
     def seat(sent):
-        if is_claude(sent) and stage_of(sent) == "review" and sent.tools and sent.turn <= searches:
-            return calling(sent, ("research", {"query": f"cache {sent.turn}"}))
-        return usual(sent)
+        if sent.turn == 1:
+            said = messages(sent, "Ship it.", "(Let me check.)").body
+            return streamed(said.replace(b'"status": "completed"', GOES_ON))
+        return "Ship it." if sent.results else calling(sent, read_row(1))
+
+    shop(subscriber.path)
+    subscriber.panel.usual = seat
+    result = subscriber.cli("ask", "Ship?", "--repo", "--model", CODEX)
+    assert (result.out.strip(), len(subscriber.calls())) == ("Ship it.", 3)
+
+
+@pytest.mark.parametrize("then", ["answers", "overruns", "says nothing, twice"])
+def test_a_failed_search_degrades_the_run_and_its_retry(subscriber, then):
+    searches = iter(range(99 if then == "overruns" else 1))
+
+    def seat(sent):
+        if not (is_claude(sent) and stage_of(sent) == "review" and sent.tools):
+            return usual(sent)
+        if (number := next(searches, None)) is not None:
+            return calling(sent, ("research", {"query": f"cache {number}"}))
+        return usual(sent) if then == "answers" else THOUGHT
 
     world = subscriber
     world.panel.usual = seat

@@ -3,6 +3,8 @@
 from council.clients.scripted.server import Answer, Raw
 from council.clients.scripted.wires import frames
 
+GOES_ON = b'"status": "completed", "end_turn": false'
+
 
 def streamed(body):
     return Raw(200, body, {"content-type": "text/event-stream"})

@@ -79,7 +79,7 @@ class Codex(Agent):
     _last_said = ""
     """Its latest message that was neither blank nor a remark, even one before a call."""
     _echo = ""
-    """The same, once one of those has followed: a turn that ends so tells it again."""
+    """The same, while one of those is the last that it did: a turn that ends so tells it again."""
 
     async def prepare(
         self, runner: Runner, prompt: Message, tools_url: str | None
@@ -120,6 +120,7 @@ class Codex(Agent):
                 told.calling_turns = len(told.calls)
                 told.chars += len(tool)
                 told.answer.clear()
+                self._echo = ""
             case {"type": "item.completed", "item": {"type": str(kind), "text": str(text)}}:
                 told.chars += len(text)
                 if kind == "agent_message":
