@@ -21,9 +21,11 @@ _SHORT = ("opus", "sonnet", "haiku")
 """Models that go by this word alone. It is an ordinary one, unless a version follows."""
 _SIZE = f"{'|'.join(_SHORT)}|pro|flash|mini|turbo|sol|terra|luna|astra|{_CODE}"
 # Atomic, or a long number would be tried in every way that it can be split.
-_VERSION = rf"(?:(?>[- ]?\d[a-z\d_.]{{0,30}}(?<!\.))|[- ](?:{_SIZE})(?![a-z\d])){{0,4}}"
-_REST = rf"(?:(?<=\d)\.\d++)?(?:[- ](?:\d(?:\.\d)?|{_SIZE})(?![a-z\d])){{0,3}}"
-"""What may follow a seated model's name and still be part of it. A longer number is a fact."""
+_NUMBER = r"(?>\d[a-z\d_.]{0,30}(?<!\.))"
+_WORD = rf"[- ](?:{_SIZE})(?![a-z\d])"
+_VERSION = rf"(?:[- ]?{_NUMBER}|{_WORD}){{0,4}}"
+_MINOR = r"(?:(?<=\d)\.\d++)?"
+_RELEASE = r"[- ][1-9](?:\.\d)?(?![a-z\d]|[.,]\d)"
 _LETTER = rf"[^\W\d_{UNSPACED}]"
 _INTRODUCTION = (
     r"(?im)\b(I am|I['’]m|my name is|(?:^|(?<=[.!?] ))(?:speaking as|(?P<as>as))) "
@@ -74,17 +76,17 @@ class Scrubber:
 
     @cached_property
     def _introductions(self) -> re.Pattern[str]:
-        seated = (_as_written(form) + _REST for form in self._forms if _is_known(form))
-        names = "|".join([*seated, f"(?:{_FAMILY}){_VERSION}"])
-        return re.compile(rf"{_INTRODUCTION}(?:{names})\b{_NO_CAUSE}")
+        names = "|".join([*(_as_written(form) for form in self._forms if _is_known(form)), _FAMILY])
+        return re.compile(rf"{_INTRODUCTION}(?:{names}){_MINOR}{_VERSION}\b{_NO_CAUSE}")
 
     @cached_property
     def _names(self) -> re.Pattern[str]:
         used = self._material.casefold()
         secret = (form for form in self._forms if not _word(_as_written(form), used))
-        patterns = [_as_written(form) + _REST * _is_known(form) for form in secret]
-        short = (name for name in _SHORT if name in " ".join(self._forms) and name not in used)
-        patterns += [rf"(?:claude[- ]{name}|{name}(?=[- ]\d\b)){_REST}" for name in short]
+        patterns = [_as_written(form) + _rest_of(form) * _is_known(form) for form in secret]
+        seated = " ".join(self._forms)
+        short = (name for name in _SHORT if name in seated and not _word(f"{name}s?", used))
+        patterns += [rf"(?:claude[- ]{n}|{n}(?={_RELEASE})){_rest_of(n)}" for n in short]
         patterns += [name + _VERSION for name in _FAMILY.split("|") if not _word(name, used)]
         return re.compile(whole("|".join(patterns) or "(?!)"), re.IGNORECASE)
 
@@ -102,6 +104,12 @@ def _as_written(name: str) -> str:
     """Prose has a space for a hyphen, or a point within a number."""
     hyphen = r"(?:[- ]|(?<=[0-9])\.)" if _is_known(name) else "-"
     return hyphen.join(map(re.escape, name.split("-")))
+
+
+def _rest_of(name: str) -> str:
+    """What may follow a name and be part of it. If it has its number, one set apart is a fact."""
+    number = _MINOR if re.search(r"\d", name) else f"(?:{_RELEASE})?"
+    return rf"{number}(?:-{_NUMBER}|{_WORD}){{0,4}}"
 
 
 def _word(pattern: str, text: str) -> bool:
