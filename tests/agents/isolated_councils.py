@@ -278,17 +278,20 @@ def test_what_codex_said_before_a_call_is_not_its_whole_answer(subscriber, last,
     assert subscriber.cli("ask", "Ship?", "--repo", "--model", CODEX).out.strip() == answer
 
 
-def test_codex_may_end_on_what_it_said_before_it_checked(subscriber):
+@pytest.mark.parametrize("last", [Answer("", reasoning="Hm."), "Ship it."], ids=["none", "same"])
+def test_what_codex_said_before_it_checked_is_asked_afresh_with_a_note(subscriber, last):
     def seat(sent):
+        if not can_read(sent):
+            return "Afresh."
         if sent.turn == 1:
             said = messages(sent, "Ship it.", "(Let me check.)").body
             return streamed(said.replace(b'"status": "completed"', GOES_ON))
-        return "Ship it." if sent.results else calling(sent, read_row(1))
+        return last if sent.results else calling(sent, read_row(1))
 
     shop(subscriber.path)
     subscriber.panel.usual = seat
     result = subscriber.cli("ask", "Ship?", "--repo", "--model", CODEX)
-    assert (result.out.strip(), len(subscriber.calls())) == ("Ship it.", 3)
+    assert result.out.strip() == "Afresh." and "lost its reading" in result.err
 
 
 @pytest.mark.parametrize("then", ["answers", "overruns", "says nothing, twice"])

@@ -79,7 +79,7 @@ class Codex(Agent):
     _last_said = ""
     """Its latest message that was neither blank nor a remark, even one before a call."""
     _echo = ""
-    """The same, while one of those is the last that it did: a turn that ends so tells it again."""
+    """The same, once one of those has followed: a turn that ends so tells it again."""
 
     async def prepare(
         self, runner: Runner, prompt: Message, tools_url: str | None
@@ -120,7 +120,6 @@ class Codex(Agent):
                 told.calling_turns = len(told.calls)
                 told.chars += len(tool)
                 told.answer.clear()
-                self._echo = ""
             case {"type": "item.completed", "item": {"type": str(kind), "text": str(text)}}:
                 told.chars += len(text)
                 if kind == "agent_message":
@@ -137,6 +136,7 @@ class Codex(Agent):
         answer, said = self.told.answer, text.strip()
         kept = [piece.strip() for piece in answer]
         # An echo from before a call is no answer alone, but may be more of one than the remarks.
+        # The events do not tell it from the same words written anew.
         is_spare = said == self._echo and (not kept or said in kept)
         if said not in ("", *kept[-1:]) and not is_spare:
             answer.append("\n\n" * bool(answer) + text)
