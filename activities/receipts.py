@@ -9,6 +9,7 @@ from council.activities.conversations import as_text
 from council.activities.retrying import Backoff, HandBack, Retrier
 from council.activities.reuse import (
     LegRecord,
+    between_calls,
     calls_in_flight,
     context_that_cut,
     family_of,
@@ -199,11 +200,13 @@ class Receipts:
             return _over_budget(ask)
         if own and (outcome := self._retrier.after_fault(writer, ask, own, now)):
             return outcome
-        if seen := calls_in_flight(writer, ask, family, is_first_try=not own):
+        if seen := calls_in_flight(writer, ask, family):
             if seen != stale:
                 return Busy(seen)
             name = f"overtaken:{ask.key.stage}:{ask.key.leg}"
             record(writer, [_loss(ask.run_id, now, name, attempt_losses.overtaken(ask))])
+        elif not own and (seen := between_calls(ask, family)) and seen != stale:
+            return Busy(seen)
         return own
 
     def _call(
@@ -276,7 +279,8 @@ def _inherit(
 def _with_earlier_losses(receipt: AttemptTerminal, leg: LegRecord) -> AttemptTerminal:
     """A retry takes over only the last of an ask's failed sessions, so that one tells of all."""
     ends = [a.end for a in leg.attempts if a.end and a.start.key == receipt.key]
-    losses = [loss for end in (*ends, receipt) if end.reading for loss in end.reading.losses]
+    told = (loss for end in (*ends, receipt) if end.reading for loss in end.reading.losses)
+    losses = list(dict.fromkeys(told))  # each receipt repeats those before it
     if not losses:
         return receipt
     reading = (receipt.reading or SessionReading(uses=[])).model_copy(update={"losses": losses})

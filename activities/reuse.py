@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from enum import IntEnum
 from math import inf
 
@@ -38,9 +39,13 @@ class LegRecord:
     run_id: str
     attempts: list[Attempt]
     outcome: LegOutcome | None
+    since: datetime | None = None
+    """For a relative's, when the ask's own run began. The cause of an older fault may be gone."""
 
     @classmethod
-    def read(cls, reader: Reader, run_id: str, ask: AskJob) -> "LegRecord":
+    def read(
+        cls, reader: Reader, run_id: str, ask: AskJob, since: datetime | None = None
+    ) -> "LegRecord":
         stage, leg = ask.key.stage, ask.key.leg
         attempts = collect_attempts(reader.events_under(run_id, "attempt", stage, leg))
         end = reader.event(run_id, "leg", stage, leg, "end")
@@ -48,6 +53,7 @@ class LegRecord:
             run_id,
             [attempt for attempt in attempts if attempt.start.key.leg == leg],
             end.outcome if isinstance(end, LegTerminal) else None,
+            since,
         )
 
     def same_as(self, ask: AskJob) -> list[Attempt]:
@@ -55,12 +61,14 @@ class LegRecord:
         return [attempt for attempt in self.attempts if attempt.start.fingerprint == asked]
 
     def fumbled(self, ask: AskJob) -> Attempt | None:
-        """Its failed try at this turn with tools, if the leg is still under way."""
+        """Its failed try at this turn with tools, if the two runs are at it together."""
         if self.outcome or not ask.turn or ask.turn.last:
             return None
         tries = [attempt for attempt in self.same_as(ask) if attempt.start.key == ask.key]
-        fault = tries[-1].fault if tries else None
-        return tries[-1] if fault and fault.kind in FUMBLES else None
+        end = tries[-1].end if tries else None
+        if not (end and end.fault and end.fault.kind in FUMBLES and self.since):
+            return None
+        return tries[-1] if end.ts >= self.since and not _has_more_room(tries[-1], ask) else None
 
     def has_gone_past(self, ask: AskJob) -> bool:
         return any(attempt.start.key.ask > ask.key.ask for attempt in self.attempts)
@@ -90,12 +98,11 @@ def family_of(writer: Writer, ask: AskJob) -> list[LegRecord]:
     if not (ask.ancestors and (request := request_of(writer, ask.run_id))):
         return []
     lock_family(writer, request)
-    return [LegRecord.read(writer, other.run_id, ask) for other in relatives(writer, request)]
+    others = relatives(writer, request)
+    return [LegRecord.read(writer, other.run_id, ask, request.created_at) for other in others]
 
 
-def calls_in_flight(
-    writer: Writer, ask: AskJob, family: list[LegRecord], *, is_first_try: bool
-) -> tuple[str, int] | None:
+def calls_in_flight(writer: Writer, ask: AskJob, family: list[LegRecord]) -> tuple[str, int] | None:
     """The leases of the relatives that are making this very call, to be watched as one."""
     beats = {
         f"{leg.run_id}:{attempt.id}": lease.beat
@@ -104,9 +111,13 @@ def calls_in_flight(
         # One that has just ended has no lease either, and the next look finds its receipt.
         if attempt.end is None and (lease := writer.leases(leg.run_id).get(attempt.id, _NO_LEASE))
     }
-    if is_first_try:  # between two tries, or about to go on without that turn, one has no lease
-        beats |= {x.run_id: 0 for x in family if x.fumbled(ask) and not x.has_gone_past(ask)}
     return (" ".join(beats), sum(beats.values())) if beats else None
+
+
+def between_calls(ask: AskJob, family: list[LegRecord]) -> tuple[str, int] | None:
+    """The relatives about to try this turn again or go on without it, as a lease that is still."""
+    runs = [leg.run_id for leg in family if leg.fumbled(ask) and not leg.has_gone_past(ask)]
+    return (" ".join(runs), 0) if runs else None
 
 
 def fingerprint(ask: AskJob) -> str:
@@ -187,8 +198,7 @@ def _passed_faults(ask: AskJob, own: LegRecord, family: Sequence[LegRecord]) -> 
     if any(attempt.start.key == ask.key for attempt in own.attempts):
         return []
     for leg in family:
-        fumbled = leg.fumbled(ask)
-        if fumbled and leg.has_gone_past(ask) and not _has_more_room(fumbled, ask):
+        if (fumbled := leg.fumbled(ask)) and leg.has_gone_past(ask):
             return [fumbled]  # and the two share what comes next
         tries, end = [a for a in leg.same_as(ask) if a.start.key == ask.key], leg.outcome
         failed = tries[-1] if tries and tries[-1].fault else None

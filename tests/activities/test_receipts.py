@@ -3,6 +3,7 @@
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
+from datetime import UTC, datetime
 
 import pytest
 from hypothesis import given
@@ -17,11 +18,15 @@ from council.rules.money.sizes import most_tokens
 from council.schemas.asks import AskKey, Budget
 from council.schemas.calls import Fault, Reply
 from council.schemas.config import ProviderLimits
+from council.schemas.events import LossRecorded, RunStarted
+from council.schemas.losses import Loss
+from council.schemas.repository import SessionReading, Toolset, ToolTurn
 from council.schemas.usage import Cost, Price, Usage
 from council.store.store import Store
 from council.store.turns import Ticket
 from tests.support.asks import ask_of
 from tests.support.postgres import DATABASES, store_url
+from tests.support.trails import Story
 
 
 @pytest.fixture(scope="module", params=DATABASES)
@@ -219,3 +224,48 @@ def test_a_refusal_is_learnt_though_an_earlier_write_was_taken_back(tmp_path):
             raise ZeroDivisionError
         called("d", reply(fault=fault("parameter", drop="stream_options")))
         assert called("d", reply()) == called("e", reply()) == {"stream_options"}
+
+
+def retry_of(store, original):
+    """The first turn with tools of a retry that begins now."""
+    ask = fresh(ancestors=[original], turn=ToolTurn(tools=Toolset(research=True)))
+    request = Story(store, ask.run_id).request.model_copy(
+        update={"ancestors": [original], "created_at": datetime.now(UTC), "material": original}
+    )
+    with store.write(ask.run_id) as writer:
+        writer.put_texts({original: "Material."})
+        writer.append([RunStarted.of(request)])
+    return ask
+
+
+def test_a_retry_waits_for_another_between_its_calls_and_blames_no_crash_if_that_is_long(store):
+    original, receipts = uuid.uuid4().hex, Receipts(store, "one", alone=False)
+    first, second = retry_of(store, original), retry_of(store, original)
+    receipts.settle(first, receipts.begin(first, 100).attempt, reply(fault=fault("bad-stream")))
+    seen = receipts.begin(second, 100).lease
+    assert isinstance(receipts.begin(second, 100, seen), Go)
+    assert not any(isinstance(event, LossRecorded) for event in store.events(second.run_id))
+
+
+def test_a_retry_takes_over_a_failed_turn_only_if_it_began_before_the_failure(store):
+    original, receipts = uuid.uuid4().hex, Receipts(store, "one", alone=False)
+    first, second = retry_of(store, original), retry_of(store, original)
+    receipts.settle(first, receipts.begin(first, 100).attempt, reply(fault=fault("bad-stream")))
+    key, turn = (
+        first.key.model_copy(update={"ask": 1}),
+        first.turn.model_copy(update={"last": "fault"}),
+    )
+    receipts.begin(first.model_copy(update={"key": key, "turn": turn}), 100)
+    assert isinstance(receipts.begin(retry_of(store, original), 100), Go)
+    assert receipts.begin(second, 100).kind == "bad-stream"
+
+
+def test_the_receipt_of_an_agents_failed_session_holds_each_earlier_loss_once(store):
+    ask, receipts = fresh(patience_seconds=600), Receipts(store, "one", alone=False)
+    route = ask.route.model_copy(update={"provider": "codex", "hosted": True})
+    ask = ask.model_copy(update={"route": route})
+    loss = Loss(kind="degrade", channel="search-failed", what="w", why="y", effect="e")
+    for read in (SessionReading(uses=[], losses=[loss]), None, None):
+        failed = reply(fault=fault("bad-stream", retry_after=0))
+        receipts.settle(ask, receipts.begin(ask, 100).attempt, failed, read=read)
+    assert [a.end.reading.losses for a in attempts_of(store, ask.run_id)] == [[loss]] * 3
