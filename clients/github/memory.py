@@ -22,7 +22,7 @@ from council.schemas.repository import Snapshot
 from council.store.atomic import replacing
 from council.store.cipher import PLAIN, KeyRefused
 from council.store.encryption import Encryption
-from council.store.store import Reader, Store
+from council.store.store import MissingText, Reader, Store
 from council.worker.config.settings import Settings
 from council.worker.config.store_key import store_key
 
@@ -98,7 +98,12 @@ class Memory:
         latest = next(runs_of_branch(store, self._branch), None)
         fit = last_review(store, self._branch)
         runs = [latest.run_id, *latest.ancestors] if latest else []
-        runs += [fit.request.run_id] if fit else []
+        try:
+            self._write(store, [*runs, fit.request.run_id] if fit else runs)
+        except MissingText:  # an earlier run's loss must not cost the latest its receipts
+            self._write(store, runs)
+
+    def _write(self, store: Store, runs: list[str]) -> None:
         (self._folder / "texts").mkdir(parents=True, exist_ok=True)
         with store.read() as reader:
             events = {

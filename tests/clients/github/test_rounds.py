@@ -200,11 +200,15 @@ def test_a_rerun_reviews_anew_if_the_store_has_lost_what_the_run_read(pull, worl
     assert sorted(call.model for call in world.calls(stage="review")) == ["ada"] * 2 + ["bob"] * 2
 
 
+def lose_the_diff_and_push(pull):
+    pull.world.sql("DELETE FROM texts WHERE CAST(body AS TEXT) LIKE '%diff --git a/a.py%'")
+    shutil.rmtree(pull.world.path / "state")
+    pull.push({"b.py": "b = 1\n"})
+
+
 def test_a_job_reviews_in_full_if_the_store_and_the_state_have_lost_the_diff(pull, world):
     world.cli(*JOB)
-    world.sql("DELETE FROM texts WHERE CAST(body AS TEXT) LIKE '%diff --git a/a.py%'")
-    shutil.rmtree(world.path / "state")
-    pull.push({"b.py": "b = 1\n"})
+    lose_the_diff_and_push(pull)
     again = world.cli(*JOB)
     assert (again.code, again.json["degraded"], len(world.calls(stage="review"))) == (3, False, 4)
 
@@ -213,15 +217,21 @@ def test_a_denial_holds_in_that_full_review(pull, github, world):
     world.cli(*JOB)
     for thread in threads(github).values():
         github.reviews.reply(thread, "/council deny", "lead")
-    world.sql("DELETE FROM texts WHERE CAST(body AS TEXT) LIKE '%diff --git a/a.py%'")
-    shutil.rmtree(world.path / "state")
-    pull.push({"b.py": "b = 1\n"})
-    again = world.cli(*JOB)  # which cannot save the earlier run's state, and says so
-    assert (again.code, len(again.json["undelivered"]), len(world.calls(stage="review"))) == (
-        2,
-        1,
-        4,
-    )
+    lose_the_diff_and_push(pull)
+    again = world.cli(*JOB)
+    assert (again.code, again.json["undelivered"], len(world.calls(stage="review"))) == (0, [], 4)
+
+
+def test_an_earlier_run_that_lost_a_text_keeps_no_receipt_from_being_saved(pull, world):
+    world.cli(*JOB)
+    lose_the_diff_and_push(pull)
+    held(world, "chief", "chair")
+    process = world.spawn(*JOB)
+    wait_for(lambda: saved_receipts(world) == 4)
+    wait_for(lambda: len(world.calls("chief")) == 2)
+    process.kill()
+    world.finish(process)
+    assert job(pull).calls == [("chief", "chair")]
 
 
 def test_with_its_state_lost_a_denial_is_read_from_its_thread_again(pull, github, world):
