@@ -19,6 +19,8 @@ _TUNING = (
     "history.transferProcessorMaxPollRPS=1000",
     "matching.numTaskqueueReadPartitions=1",
     "matching.numTaskqueueWritePartitions=1",
+    # Each run has a queue of its own, whose metrics the server would keep and report for ever.
+    "metrics.breakdownByTaskQueue=false",
 )
 NEW_NAMESPACE_REFRESH_SECONDS = 0.1
 
