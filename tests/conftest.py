@@ -13,7 +13,7 @@ from hypothesis import given, settings, strategies
 from council.clients.scripted.server import ScriptedServer
 from council.worker.config.settings import Settings
 from council.worker.engine.embedded import EmbeddedEngine
-from tests.support import forking, loader
+from tests.support import forking, loader, machine
 from tests.support.browser import browser, page  # noqa: F401
 from tests.support.fleet import Service, Worker
 from tests.support.panel import Panel
@@ -43,6 +43,8 @@ def pytest_configure(config):
         config.stash[_COMMON] = Path(shared["common"])
         forking.share(shared["forking"])
         return
+    machine.take_longer_turns()
+    machine.keep_files_in_memory()
     common = config.stash[_COMMON] = Path(tempfile.mkdtemp(prefix="council-tests-"))
     (common / "engine").mkdir()
     loader.use_for_temporal(common)

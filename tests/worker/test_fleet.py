@@ -64,6 +64,7 @@ def test_a_client_is_warned_when_the_only_worker_has_just_died_and_goes_on_waiti
     assert world.finish(client).code == 0
 
 
+@pytest.mark.long
 def test_a_worker_without_the_key_hands_its_asks_back_and_status_says_why(world, hire):
     keyed = hire()
     assert world.review("--require-approval").code == 4

@@ -187,6 +187,7 @@ def test_aborting_a_paused_run_starts_no_call(world):
     )
 
 
+@pytest.mark.long
 def test_while_the_store_cannot_be_written_replies_are_held_and_no_call_starts(world):
     process, gate = start_until_held(world, "cyd", "review", 2)
     with closing(sqlite3.connect(world.store, timeout=30)) as lock:

@@ -198,6 +198,7 @@ def test_a_server_that_was_free_is_not_so_once_it_is_a_gateway(world):
     assert world.cli("retry", "--max-cost", 1, "--json").lost == ["inexact-under-ceiling"]
 
 
+@pytest.mark.long
 def test_a_resume_reserves_at_a_listed_price_that_has_been_seen_to_rise(world):
     world.server.models = listing("dear", 1)
     world.set(OPENROUTER_API_KEY=KEY)

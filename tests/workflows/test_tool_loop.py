@@ -322,6 +322,7 @@ def test_sigkill_at_turn_nine_repeats_none_of_the_first_eight(world):
     assert "11: Row 11 of" in world.calls()[-1].results[-1]
 
 
+@pytest.mark.long
 def test_another_worker_with_no_checkout_goes_on_from_turn_nine(world, hire):
     world.panel.usual = held_at(9)
     first = hire()
