@@ -57,9 +57,10 @@ class PullRequestRound:
             try:
                 await self._follow(council, await self._begin(council, order, asked))
             finally:
-                self._save(council.session.store)  # first, since a runner does not wait long
+                failures = self._save(council.session.store)  # first: a runner does not wait long
                 if await council.session.stop_drives():  # which stores their last receipts
-                    self._save(council.session.store)
+                    failures = self._save(council.session.store)
+                self.outcome.undelivered += failures
 
     async def _begin(self, council: Council, order: Review, asked: str) -> Run:
         if not (memory := self._memory):
@@ -192,14 +193,15 @@ class PullRequestRound:
                 self._memory.note(obeyed=[*self._memory.state.obeyed, command.comment])
         return len(self._commands) < before
 
-    def _save(self, store: Store) -> None:
+    def _save(self, store: Store) -> list[str]:
+        """Returns what failed. Each save is whole, so only the last one's failure counts."""
         try:
             if self._memory and not self._is_stale:
                 with self._saving:
                     self._memory.save(store)
         except (OSError, CouncilError) as error:
-            why = f"The state could not be kept: {getattr(error, 'strerror', error)}."
-            self.outcome.undelivered += [why] * (why not in self.outcome.undelivered)
+            return [f"The state could not be kept: {getattr(error, 'strerror', error)}."]
+        return []
 
     @contextmanager
     def _reading(self, what: str) -> Iterator[None]:

@@ -234,6 +234,24 @@ def test_an_earlier_run_that_lost_a_text_keeps_no_receipt_from_being_saved(pull,
     assert job(pull).calls == [("chief", "chair")]
 
 
+@pytest.mark.parametrize("is_mended", [True, False])
+def test_only_a_last_save_that_failed_is_told_of(pull, world, monkeypatch, is_mended):
+    (obstacle := world.path / "state/texts").parent.mkdir()
+    obstacle.touch()
+    save, tries = Memory.save, []
+
+    def counted(*arguments):
+        if tries and is_mended and obstacle.is_file():
+            obstacle.unlink()
+        tries.append(arguments)
+        save(*arguments)
+
+    monkeypatch.setattr(Memory, "save", counted)
+    told = world.cli(*JOB).json["undelivered"]
+    assert len(tries) > 1 and saved_receipts(world) == 5 * is_mended
+    assert told == ([] if is_mended else ["The state could not be kept: File exists."])
+
+
 def test_with_its_state_lost_a_denial_is_read_from_its_thread_again(pull, github, world):
     job(pull)
     for thread in threads(github).values():
