@@ -7,55 +7,77 @@ from council.projections.reports.rounds import PROGRESS
 from council.rules.places.place import lacks_its_quote, place_of, show_place, show_whereabouts
 from council.rules.review.fixes import diff_of, fix_votes, usable_fix
 from council.rules.scoring.evidence import evidence_mark
-from council.rules.scoring.exchanges import Turn, exchange, took_part
+from council.rules.scoring.exchanges import exchange, took_part
 from council.rules.scoring.run_stats import is_bench
 from council.rules.scoring.standing import grouped, is_standing, must_fix, support_of
 from council.rules.scoring.votes import is_peer, judge_of, raiser_of
 from council.schemas.scales import SEVERITIES
-from council.schemas.tally import Citation, JudgeVote
+from council.schemas.tally import JudgeVote
 from council.schemas.verdict import Verdict, VerdictFinding
 
 _GLYPHS: dict[str | None, str] = {"agree": "✓", "dispute": "✗", "neutral": "–"}
 
 
-@dataclass(frozen=True)
 class Cast:
     """One vote. Anchors come from positions, so that no model's text becomes an id or a link."""
 
-    anchor: str
-    judge: str
-    kind: str
-    glyph: str
-    word: str
-    own: bool
-    reason: str
-    citations: list[Citation]
-    debated: bool
-    """The finding's debate gives its reason."""
-    changed: bool
-    """The debate changed it."""
+    def __init__(self, vote: JudgeVote, finding: VerdictFinding, anchor: str) -> None:
+        self.anchor = anchor
+        self.judge = judge_of(vote) or "unnamed"
+        self.kind = str(vote.verdict) if vote.verdict in _GLYPHS else "other"
+        self.glyph = _GLYPHS.get(vote.verdict, "?")
+        self.own = not is_peer(vote, finding)
+        self.reason = vote.reason or ""
+        self.citations = vote.citations or []
+        self.debated = took_part(vote, finding)
+        """The finding's debate gives its reason."""
+        self.changed = vote.previous_verdict not in (None, vote.verdict)
+        """The debate changed it."""
+        self.word = vote.verdict or "no verdict"
+        if before := vote.previous_verdict:
+            self.word += f", was {before}" if self.changed else ", again after the debate"
+        if vote.duplicate_of:
+            self.word += f", same as {vote.duplicate_of}"
 
 
-@dataclass(frozen=True)
 class Entry:
-    finding: VerdictFinding
-    anchor: str
-    raiser: str
-    standing: bool
-    support: float
-    peers: str
-    marks: list[str]
-    decision: str
-    place: str | None
-    source: str
-    """Its place at length, and whether its quote is there; empty if nobody looked."""
-    lacks_quote: bool
-    history: list[tuple[str, str]]
-    votes: list[Cast]
-    debate: list[Turn]
-    fix: str
-    """As a diff, if it has one that applies."""
-    fix_remark: str
+    def __init__(
+        self, finding: VerdictFinding, anchor: str, seat_unverified: bool, agreeing: bool
+    ) -> None:
+        basis, fix = finding.basis, usable_fix(finding)
+        self.finding = finding
+        self.anchor = anchor
+        self.raiser = raiser_of(finding) or ""
+        self.standing = is_standing(finding)
+        self.support = support_of(finding)
+        self.peers = f"{basis.a} agree, {basis.d} dispute, {basis.n} neutral" if basis else ""
+        decision = f"{finding.decision or ''}{' (applied)' if finding.applied else ''}".strip()
+        self.decision = "dismissed" if finding.progress == "dismissed" else decision
+        self.place = show_whereabouts(finding)
+        self.source = _source(finding)
+        """Its place at length, and whether its quote is there; empty if nobody looked."""
+        self.lacks_quote = lacks_its_quote(finding)
+        self.history = _history(finding)
+        self.debate = exchange(finding)
+        self.fix = diff_of(fix) if fix else ""
+        """As a diff, if it has one that applies."""
+        self.fix_remark = _fix_remark(finding)
+        self.votes = [
+            Cast(vote, finding, f"{anchor}v{index}")
+            for index, vote in enumerate(finding.adjudications, 1)
+            if agreeing or vote.verdict != "agree"
+        ]
+        marks = {
+            PROGRESS[finding.progress or "new"]: finding.progress not in (None, "dismissed"),
+            "reopened": finding.earlier and finding.earlier.reopened and self.standing,
+            "has a fix": fix and self.standing,
+            "unverified": finding.unverified or seat_unverified,
+            evidence_mark(finding) or "": finding.checked_evidence,
+            "thin": finding.confidence == "thin" and finding.tier != "Singleton",
+            "backed by its twin": finding.same_model_corroboration,
+            **{turn.stance: True for turn in self.debate if turn.kind == "Answer"},
+        }
+        self.marks = [mark for mark, applies in marks.items() if applies]
 
     @property
     def by_judge(self) -> dict[str, list[Cast]]:
@@ -101,7 +123,7 @@ def sections(verdict: Verdict, *, agreeing: bool = True) -> dict[str, list[Card]
     cards: dict[str, list[Card]] = {}
     for group in grouped(verdict):
         members = [
-            _entry(f, anchors[f.id], raiser_of(f) in unverified, agreeing) for f in group.members
+            Entry(f, anchors[f.id], raiser_of(f) in unverified, agreeing) for f in group.members
         ]
         severity = next((s for s in SEVERITIES if s == group.lead.severity), "other")
         cards.setdefault(severity, []).append(Card(members, group.raisers, group.lead.id in urgent))
@@ -109,46 +131,6 @@ def sections(verdict: Verdict, *, agreeing: bool = True) -> dict[str, list[Card]
         severity: sorted(found, key=lambda card: not card.members[0].standing)
         for severity, found in cards.items()
     }
-
-
-def _entry(finding: VerdictFinding, anchor: str, seat_unverified: bool, agreeing: bool) -> Entry:
-    debate = exchange(finding)
-    fix = usable_fix(finding)
-    marks = {
-        PROGRESS[finding.progress or "new"]: finding.progress not in (None, "dismissed"),
-        "reopened": finding.earlier and finding.earlier.reopened and is_standing(finding),
-        "has a fix": fix and is_standing(finding),
-        "unverified": finding.unverified or seat_unverified,
-        evidence_mark(finding) or "": finding.checked_evidence,
-        "thin": finding.confidence == "thin" and finding.tier != "Singleton",
-        "backed by its twin": finding.same_model_corroboration,
-        **{turn.stance: True for turn in debate if turn.kind == "Answer"},
-    }
-    basis = finding.basis
-    return Entry(
-        finding=finding,
-        anchor=anchor,
-        raiser=raiser_of(finding) or "",
-        standing=is_standing(finding),
-        support=support_of(finding),
-        peers=f"{basis.a} agree, {basis.d} dispute, {basis.n} neutral" if basis else "",
-        marks=[mark for mark, applies in marks.items() if applies],
-        decision="dismissed"
-        if finding.progress == "dismissed"
-        else f"{finding.decision or ''}{' (applied)' if finding.applied else ''}".strip(),
-        place=show_whereabouts(finding),
-        source=_source(finding),
-        lacks_quote=lacks_its_quote(finding),
-        history=_history(finding),
-        debate=debate,
-        fix=diff_of(fix) if fix else "",
-        fix_remark=_fix_remark(finding),
-        votes=[
-            _cast(vote, finding, f"{anchor}v{index}")
-            for index, vote in enumerate(finding.adjudications, 1)
-            if agreeing or vote.verdict != "agree"
-        ],
-    )
 
 
 def _fix_remark(finding: VerdictFinding) -> str:
@@ -210,24 +192,3 @@ def _rounds(finding: VerdictFinding) -> Iterator[tuple[str, str]]:
         yield "Checked again", said + f" Cited: {'; '.join(places)}." * bool(places)
     if not earlier.checks and is_standing(finding):
         yield "Checked again", "Not in this run, so it stays open."
-
-
-def _cast(vote: JudgeVote, finding: VerdictFinding, anchor: str) -> Cast:
-    word = vote.verdict or "no verdict"
-    changed = vote.previous_verdict not in (None, vote.verdict)
-    if vote.previous_verdict:
-        word += f", was {vote.previous_verdict}" if changed else ", again after the debate"
-    if vote.duplicate_of:
-        word += f", same as {vote.duplicate_of}"
-    return Cast(
-        anchor=anchor,
-        judge=judge_of(vote) or "unnamed",
-        kind=str(vote.verdict) if vote.verdict in _GLYPHS else "other",
-        glyph=_GLYPHS.get(vote.verdict, "?"),
-        word=word,
-        own=not is_peer(vote, finding),
-        reason=vote.reason or "",
-        citations=vote.citations or [],
-        debated=took_part(vote, finding),
-        changed=changed,
-    )
