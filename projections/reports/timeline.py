@@ -14,15 +14,28 @@ _THINNEST = 0.4
 _NO_FAULT = ("running", "answered", "reused")
 
 
-@dataclass(frozen=True)
 class Bar:
-    kind: str
-    """`answered`, `repair`, `fault`, `running` or `reused`."""
-    left: float
-    width: float
-    waiting: float
-    """The part of `width` before the first token."""
-    title: str
+    def __init__(
+        self, attempt: AttemptRow, open_end: datetime, start: datetime, end: datetime
+    ) -> None:
+        whole = elapsed_ms(start, end) or 1
+
+        def percent(milliseconds: float | None) -> float:
+            return round(100 * (milliseconds or 0) / whole, 2)
+
+        kind = attempt.outcome if attempt.outcome in _NO_FAULT else "fault"
+        self.kind = "repair" if kind == "answered" and attempt.repair else kind
+        """`answered`, `repair`, `fault`, `running` or `reused`."""
+        lasted = elapsed_ms(attempt.started_at, attempt.ended_at or open_end)
+        self.width = max(_THINNEST, percent(lasted))
+        self.left = min(percent(elapsed_ms(start, attempt.started_at)), round(100 - self.width, 2))
+        self.waiting = min(self.width, percent(attempt.ttft_ms))
+        """The part of `width` before the first token."""
+        self.title = f"repair: {attempt.outcome}" if attempt.repair else attempt.outcome
+        if attempt.ended_at:
+            self.title += f", {duration(lasted)}"
+        if attempt.ttft_ms is not None:
+            self.title += f", first token after {duration(attempt.ttft_ms)}"
 
 
 @dataclass(frozen=True)
@@ -53,7 +66,7 @@ def timeline(legs: Sequence[LegRow]) -> Timeline | None:
     start, end = min(moments), max(moments)
     lanes: dict[str, list[TimelineRow]] = {}
     for leg in legs:
-        bars = [_bar(attempt, leg.ended_at or end, start, end) for attempt in leg.attempts]
+        bars = [Bar(attempt, leg.ended_at or end, start, end) for attempt in leg.attempts]
         lane = TimelineRow(leg, bars, elapsed_ms(leg.started_at, leg.ended_at), _notes(leg))
         lanes.setdefault(stage_title(leg.stage), []).append(lane)
     return Timeline(lanes, elapsed_ms(start, end) or 0)
@@ -63,28 +76,6 @@ def elapsed_ms(start: datetime | None, end: datetime | None) -> float | None:
     if start is None or end is None:
         return None
     return max(0.0, (in_utc(end) - in_utc(start)).total_seconds() * 1000)
-
-
-def _bar(attempt: AttemptRow, open_end: datetime, start: datetime, end: datetime) -> Bar:
-    whole = elapsed_ms(start, end) or 1
-
-    def percent(milliseconds: float | None) -> float:
-        return round(100 * (milliseconds or 0) / whole, 2)
-
-    width = max(_THINNEST, percent(elapsed_ms(attempt.started_at, attempt.ended_at or open_end)))
-    kind = attempt.outcome if attempt.outcome in _NO_FAULT else "fault"
-    told = [f"repair: {attempt.outcome}" if attempt.repair else attempt.outcome]
-    if attempt.ended_at:
-        told.append(duration(elapsed_ms(attempt.started_at, attempt.ended_at)))
-    if attempt.ttft_ms is not None:
-        told.append(f"first token after {duration(attempt.ttft_ms)}")
-    return Bar(
-        kind="repair" if kind == "answered" and attempt.repair else kind,
-        left=min(percent(elapsed_ms(start, attempt.started_at)), round(100 - width, 2)),
-        width=width,
-        waiting=min(width, percent(attempt.ttft_ms)),
-        title=", ".join(told),
-    )
 
 
 def _notes(leg: LegRow) -> str:

@@ -2,7 +2,6 @@
 
 from collections import defaultdict, deque
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from itertools import zip_longest
 from statistics import fmean
 
@@ -26,34 +25,28 @@ def twin_seats(aliases: Sequence[str], seats: Sequence[Seat] | None) -> list[str
 
 
 def street_cred(meta: Meta, rankings: Sequence[Ranking]) -> list[StreetCred]:
-    ballots = [_read(ranking) for ranking in rankings]
+    ballots = [_Ballot(ranking) for ranking in rankings]
     seats = twin_seats(meta.models, meta.seats)
     return [_cred(alias, seat, ballots) for alias, seat in zip(meta.models, seats, strict=True)]
 
 
-@dataclass(frozen=True)
 class _Ballot:
-    ranking: Ranking
-    places: dict[str, float]
-    size: int
+    def __init__(self, ranking: Ranking) -> None:
+        self.ranking = ranking
+        self.places: dict[str, float] = {}
+        self.size = 0
+        slot_seats = (ranking.order_seats or [])[: len(ranking.order)]
+        for slot, named in zip_longest(ranking.order, slot_seats):
+            aliases = slot if isinstance(slot, list) else [slot]
+            seats = named if isinstance(named, list) else [named]
+            for alias, seat in zip_longest(aliases, seats[: len(aliases)]):
+                self.places[seat or alias] = self.size + (len(aliases) + 1) / 2
+            self.size += len(aliases)
 
     def is_own(self, alias: str, seat: str | None) -> bool:
         if seat and self.ranking.seat:
             return self.ranking.seat == seat
         return self.ranking.judge == alias
-
-
-def _read(ranking: Ranking) -> _Ballot:
-    places: dict[str, float] = {}
-    size = 0
-    slot_seats = (ranking.order_seats or [])[: len(ranking.order)]
-    for slot, named in zip_longest(ranking.order, slot_seats):
-        aliases = slot if isinstance(slot, list) else [slot]
-        seats = named if isinstance(named, list) else [named]
-        for alias, seat in zip_longest(aliases, seats[: len(aliases)]):
-            places[seat or alias] = size + (len(aliases) + 1) / 2
-        size += len(aliases)
-    return _Ballot(ranking, places, size)
 
 
 def _cred(alias: str, seat: str | None, ballots: Sequence[_Ballot]) -> StreetCred:
