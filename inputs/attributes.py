@@ -3,6 +3,7 @@
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
@@ -74,17 +75,12 @@ def of_files(files: Sequence[Path], root: Path) -> dict[Path, Attributes]:
 
 
 def _under(top: Path, paths: list[str]) -> dict[str, Attributes]:
-    if not os.path.lexists(top / ".git"):
-        return _without_repository(top, paths)
-    try:
-        repository = Repository(top)
-        if repository.top != top:
-            return _without_repository(top, paths)
-        now, head = _check(repository, paths), repository.resolve("HEAD")
-        base = in_commit(repository, paths, head) if head else now
-    except CouncilError:  # such as one that belongs to another user, as in a container
-        return _without_repository(top, paths)
-    return {p: base[p]._replace(filter=now[p].filter or base[p].filter) for p in paths}
+    with suppress(CouncilError):  # such as one that belongs to another user, as in a container
+        if repository := Repository.at(top):
+            now, head = _check(repository, paths), repository.resolve("HEAD")
+            base = in_commit(repository, paths, head) if head else now
+            return {p: base[p]._replace(filter=now[p].filter or base[p].filter) for p in paths}
+    return _without_repository(top, paths)
 
 
 def _without_repository(top: Path, paths: list[str]) -> dict[str, Attributes]:

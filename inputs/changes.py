@@ -131,7 +131,7 @@ def _text(
     if version.mode == ABSENT:
         return ""
     if version.mode == SUBMODULE:
-        inner = None if version.blob else submodules.checked_out(repository, version.path)
+        inner = None if version.blob else Repository.at(repository.top / version.path)
         commit = version.blob or (inner and inner.resolve("HEAD"))
         return f"Subproject commit {commit or '(none is checked out)'}\n"
     top, limit = repository.top, MAX_DOCUMENT_BYTES if is_notebook(name) else MAX_TEXT_FILE_BYTES

@@ -128,6 +128,14 @@ class Repository:
         self.filters = self._disarm()
 
     @classmethod
+    def at(cls, folder: Path) -> "Repository | None":
+        """The one whose top is that very folder."""
+        if not os.path.lexists(folder / ".git"):
+            return None
+        found = cls(folder)
+        return found if found.top == folder else None
+
+    @classmethod
     def over(cls, folder: Path, scratch: Path) -> "Repository":
         """An empty one in `scratch`, whose work tree is `folder`."""
         env = {name: value for name, value in os.environ.items() if name not in _LOCATION}

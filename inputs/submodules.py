@@ -1,6 +1,5 @@
 """Edits inside submodules, which are no part of the outer repository's change."""
 
-import os
 from collections.abc import Iterator
 
 from council.inputs.git import Repository
@@ -16,21 +15,13 @@ def name_edits(repository: Repository, reading: Reading, above: str = "") -> Non
     for path in repository.submodules():
         name = f"{above}{legible(path)}/"
         try:
-            if not (inner := checked_out(repository, path)):
+            if not (inner := Repository.at(repository.top / path)):
                 continue
             if edited := list(_edited(inner)):
                 reading.omit(name, Cause.SUBMODULE, f"uncommitted changes to {some(edited, 5)}")
             name_edits(inner, reading, name)
         except CouncilError as error:
             reading.omit(name, Cause.SUBMODULE, error.message)
-
-
-def checked_out(repository: Repository, path: str) -> Repository | None:
-    folder = repository.top / path
-    if not os.path.lexists(folder / ".git"):
-        return None
-    inner = Repository(folder)
-    return inner if inner.top == folder else None
 
 
 def _edited(repository: Repository) -> Iterator[str]:
