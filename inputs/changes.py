@@ -42,12 +42,13 @@ _MAX_COMPARED_CHARS = 256 * 2**20
 
 def read_change(change: GitChange, reading: Reading) -> None:
     change = understood(change)
-    repository, name, since = Repository(change.repo), name_of_change(change), reading.omitted
+    repository, name = Repository(change.repo), name_of_change(change)
+    since = len(reading.omissions)
     span = repository.span(change)
     if span.in_work_tree:
         submodules.name_edits(repository, reading)
     changed = list(_changed_files(repository, span, reading))
-    if not changed and reading.omitted == since:
+    if not changed and len(reading.omissions) == since:
         raise CouncilError("BAD_INPUT", f"There are no {name}.", _instead(change))
     if not changed:
         raise reading.nothing_in(f"the {name}", since)

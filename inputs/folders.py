@@ -24,7 +24,7 @@ from council.schemas.requests import File
 
 
 def read_folder(folder: Path, reading: Reading) -> None:
-    since = reading.omitted
+    since = len(reading.omissions)
     paths = {real: path for path, real in walk(folder, reading)}
     attributes = of_files(list(paths), folder.resolve())
     # Whoever names a folder that holds nothing else means them.

@@ -22,11 +22,7 @@ _GIT_MAY_HAVE_CUT = 70
 
 class Outline:
     def __init__(self, text: str) -> None:
-        self._text = text
-
-    @cached_property
-    def _lines(self) -> list[str]:
-        return self._text.split("\n")
+        self._lines = text.split("\n")
 
     @cached_property
     def _parents(self) -> list[int | None]:

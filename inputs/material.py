@@ -93,7 +93,7 @@ def title_of(material: Material) -> str:
 
 def _add_file(source: _OneFile, reading: Reading) -> None:
     file, missing = _read(source, reading)
-    since = reading.omitted
+    since = len(reading.omissions)
     if not (kept := narrowed(file, reading)):
         raise reading.nothing_in(file.name, since)
     path = source.path if isinstance(source, Transcript) else source

@@ -65,7 +65,7 @@ class Reading:
         self._unused = dict(self._include)
         self.decoder = Decoder(encoding)
         self._files: dict[Hashable, File] = {}
-        self._omissions: dict[Omission, None] = {}
+        self.omissions: dict[Omission, None] = {}
         self._notes: list[Loss] = []
         self._bytes = 0
 
@@ -101,7 +101,7 @@ class Reading:
         self._notes.append(note)
 
     def omit(self, name: str, cause: Cause, detail: str = "") -> None:
-        self._omissions[Omission(name, cause, one_line(detail))] = None
+        self.omissions[Omission(name, cause, one_line(detail))] = None
 
     def omit_refused(self, name: str, error: CouncilError) -> None:
         detail = error.message.removeprefix(f"{name} ").removeprefix("is ").rstrip(".")
@@ -109,26 +109,18 @@ class Reading:
 
     def nothing_in(self, what: str, since: int) -> CouncilError:
         """The error for a source that gave only the omissions after the first `since`."""
-        skipped = list(self._omissions)[since:]
+        skipped = list(self.omissions)[since:]
         left = f" Left out: {redact('; '.join(_first(skipped, 5)))}." if skipped else ""
         causes = {omission.cause for omission in skipped}
         hint = causes.pop().value[1] if len(causes) == 1 else "Name the files to send."
         return CouncilError("BAD_INPUT", f"There is no text to review in {what}.{left}", hint)
-
-    @property
-    def omissions(self) -> list[Omission]:
-        return list(self._omissions)
-
-    @property
-    def omitted(self) -> int:
-        return len(self._omissions)
 
     def finish(self) -> tuple[list[File], list[Loss]]:
         """The files, closed by a list of what is missing from them, and the notes for the user."""
         files, notes, listing = list(self._files.values()), self._notes + self.decoder.notes(), []
         sent = {file.name for file in files}
         for cause in Cause:
-            group = [o for o in self._omissions if o.cause is cause]
+            group = [o for o in self.omissions if o.cause is cause]
             group = [o for o in group if cause is Cause.PART or o.name not in sent]
             if not group:
                 continue
