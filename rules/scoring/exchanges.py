@@ -28,18 +28,13 @@ def exchange(finding: JudgedFinding) -> list[Turn]:
     objections, answers, revotes = [], [], []
     for vote in finding.adjudications:
         judge = judge_of(vote) or "unnamed"
+        now = vote.verdict or "", vote.reason or "", vote.citations
         if vote.previous_verdict:
-            said = vote.previous_reason or ""
-            objections.append(
-                Turn("Objection", judge, vote.previous_verdict, said, vote.previous_citations)
-            )
-            revotes.append(
-                Turn("New vote", judge, vote.verdict or "", vote.reason or "", vote.citations)
-            )
+            before = vote.previous_verdict, vote.previous_reason or "", vote.previous_citations
+            objections.append(Turn("Objection", judge, *before))
+            revotes.append(Turn("New vote", judge, *now))
         elif took_part(vote, finding):
-            objections.append(
-                Turn("Objection", judge, "dispute", vote.reason or "", vote.citations)
-            )
+            objections.append(Turn("Objection", judge, *now))
     if finding.debate or finding.debate_argument:
         action = finding.debate.action if finding.debate else "defended"
         stance = "not defended" if action == "no-response" else action
