@@ -1,6 +1,7 @@
 """Checks the citations of a review's findings, votes and defences."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 from council.rules.losses.reading_losses import damaged
 from council.rules.repository.citations import MOST_CITATIONS, SHOWN_LINES, Checker
@@ -30,19 +31,15 @@ class Evidence:
         self._checker = Checker(self._files) if self._files else None
 
     def check(self, cited: Sequence[str]) -> list[Citation] | None:
-        try:
+        with self._noting_damage():
             return self._checker.check(cited) if self._checker else None
-        except CouncilError as error:
-            self._lose(error)
-            return [Citation(cited=cited[0][:200], problem="it could not be checked")]
+        return [Citation(cited=cited[0][:200], problem="it could not be checked")]
 
     def best_place(self, in_material: Grounding, quote: str, location: str) -> Grounding:
         """The snapshot's place, where the location points at what the material does not show."""
-        try:
+        other = None
+        with self._noting_damage():
             other = self._checker.ground(quote, location) if self._checker else None
-        except CouncilError as error:
-            self._lose(error)
-            return in_material
         if not other:
             return in_material
         if not in_material.found:
@@ -61,11 +58,9 @@ class Evidence:
         place, fix = finding.grounding, finding.fix
         if not (self._checker and finding.quote and place and place.outside):
             return finding
-        try:
+        now = place
+        with self._noting_damage():
             now = self._checker.again(finding.quote, place)
-        except CouncilError as error:
-            self._lose(error)
-            return finding
         if fix and now != place:
             shift = (now.line or 0) - (place.line or 0)
             moved = {"file": now.file, "line": fix.line + shift}
@@ -79,16 +74,17 @@ class Evidence:
         return all(lines.get(n) == row for n, row in enumerate(wanted, fix.line - len(fix.above)))
 
     def lines_of(self, path: str) -> dict[int, str]:
-        files = self._files
-        try:
-            return (
-                dict(enumerate(files.lines(path), 1)) if files and path in files.on("new") else {}
-            )
-        except CouncilError as error:
-            self._lose(error)
-            return {}
+        if self._files and path in self._files.on("new"):
+            with self._noting_damage():
+                return dict(enumerate(self._files.lines(path), 1))
+        return {}
 
-    def _lose(self, error: CouncilError) -> None:
-        if error.code != "NOT_FOUND":
-            raise error
-        self._context.lose(damaged(error.message))
+    @contextmanager
+    def _noting_damage(self) -> Iterator[None]:
+        """Records a file that the store has lost, and goes on."""
+        try:
+            yield
+        except CouncilError as error:
+            if error.code != "NOT_FOUND":
+                raise
+            self._context.lose(damaged(error.message))
