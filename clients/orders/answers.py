@@ -1,6 +1,6 @@
 """The orders for plain answers."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from council.clients.orders.base import Draft, Intake, Order, Sources, title_of_prompt
 from council.projections.family import request_of
@@ -18,7 +18,7 @@ from council.schemas.config import Config
 from council.schemas.errors import CouncilError
 from council.schemas.events import RunStarted
 from council.schemas.legs import Seat
-from council.schemas.requests import AnswersSpec, ChatSpec, Material, Options, Request, ReviewSpec
+from council.schemas.requests import AnswersSpec, ChatSpec, Options, Request, ReviewSpec
 from council.schemas.verdict import DecisionEntry
 from council.store.store import Store
 
@@ -114,17 +114,8 @@ class FollowUp(Order):
         )
         bench = [Seat(id=seat, alias=seats[seat], position=n) for n, seat in enumerate(threads, 1)]
         material = intake.material(self.context, self.prompt, "the follow-up")
-        return Draft(
-            spec,
-            bench,
-            "",
-            material,
-            intake,
-            opening=opening_after(view, material, intake),
-            subject=title_of_prompt(material),
-            tools=request.tools,
-            earlier_routes=view.state.routes_so_far,
-        )
+        draft = Draft(spec, bench, "", material, intake, subject=title_of_prompt(material))
+        return going_on_from(view, draft)
 
 
 def unchanged_round_hint(store: Store, view: RunView) -> str | None:
@@ -149,15 +140,17 @@ def _stands_on(view: RunView) -> str | None:
     return None
 
 
-def opening_after(view: RunView, material: Material, intake: Intake) -> str:
-    """An earlier run's opening, and then any new files. Its evidence and pictures are kept."""
+def going_on_from(view: RunView, draft: Draft) -> Draft:
+    """With an earlier run's tools, routes, evidence and pictures. New files follow its opening."""
     tools, text = view.request.tools, view.context.text
-    earlier = text(view.request.opening)
+    prefix = text(view.request.opening)
     if tools and tools.evidence:
-        intake.attach(text(tools.evidence))
-    for picture in pictures_in(earlier):
-        intake.attach(text(picture.hash))
-    return earlier + (render("answers/added", material=material) + "\n" if material.files else "")
+        draft.intake.attach(text(tools.evidence))
+    for picture in pictures_in(prefix):
+        draft.intake.attach(text(picture.hash))
+    if draft.material.files:
+        prefix += render("answers/added", material=draft.material) + "\n"
+    return replace(draft, opening=prefix, tools=tools, earlier_routes=view.state.routes_so_far)
 
 
 def following_efforts(options: Options, earlier: Request, state: RunState) -> dict[str, object]:

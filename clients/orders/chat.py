@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from council.activities.conversations import as_text
-from council.clients.orders.answers import opening_after, told_decisions, unchanged_round_hint
+from council.clients.orders.answers import going_on_from, told_decisions, unchanged_round_hint
 from council.clients.orders.base import Draft, Intake, Order, Sources, listed
 from council.inputs.material import title_of
 from council.projections.review.view import ReviewView
@@ -58,17 +58,7 @@ class NewChat(Order):
         if lost := what_was_lost(view.state.losses):
             intake.notes.append(inherited(f"Run {self.about}, which this is about,", lost))
         subject = f"Chat about {f'{self.finding} of ' * bool(self.finding)}{view.title}"
-        return Draft(
-            spec,
-            seats,
-            "",
-            material,
-            intake,
-            opening=opening_after(view, material, intake),
-            subject=subject,
-            tools=view.request.tools,
-            earlier_routes=view.state.routes_so_far,
-        )
+        return going_on_from(view, Draft(spec, seats, "", material, intake, subject=subject))
 
     def _thread(self, store: Store, view: RunView, intake: Intake) -> Thread:
         _, asked, ruling = last_word_of(store, view)
