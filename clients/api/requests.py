@@ -66,15 +66,9 @@ def from_order(session: Session, order: Order) -> Submission:
     parts = (draft.intake.texts[part.opening] for part in getattr(spec, "parts", ()))
     pictures = {shown.hash for text in (prefix, *parts) for shown in pictures_in(text)}
     draft.intake.notes += [pictures_sent(len(pictures))] * bool(pictures)
+    out_dir = order.out_dir or (default_folder(run_id) if order.write_folder else None)
     request = Request(
-        **_afresh(
-            session,
-            run_id,
-            load(draft.spec.protocol),
-            order.out_dir,
-            folder=order.write_folder,
-            scripted=draft.scripted,
-        ),
+        **_afresh(session, run_id, load(draft.spec.protocol), out_dir, scripted=draft.scripted),
         spec=spec,
         title=text_hash(draft.title),
         material=text_hash(material),
@@ -169,12 +163,11 @@ def from_run(
             session.notify(f"The alias {name} has other settings now, which this retry takes.")
     taken = options.fallback_chair or earlier.ledger_chair in (chair, *options.fallbacks.values())
     run_id = _run_id(None)
-    if beside and earlier.out_dir and not out_dir:
-        home = Path(earlier.out_dir).parent  # which may be another machine's
-        out_dir = home / default_folder(run_id).name if os.access(home, os.W_OK) else None
-    fresh = _afresh(
-        session, run_id, protocol, out_dir, folder=bool(earlier.out_dir), scripted=earlier.scripted
-    )
+    if earlier.out_dir and not out_dir:
+        usual, home = default_folder(run_id), Path(earlier.out_dir).parent
+        is_usable = beside and os.access(home, os.W_OK)  # it may be another machine's
+        out_dir = home / usual.name if is_usable else usual
+    fresh = _afresh(session, run_id, protocol, out_dir, scripted=earlier.scripted)
     sent_back = (e.approval for e in state.answers if e.approval.answer == "request-changes")
     notes = [*earlier.changes, *(approval.note for approval in sent_back if approval.note)]
     seated = tuple(f"{model} " for model in models)
@@ -272,13 +265,7 @@ def _same_tools(stored: Toolset | None, given: Toolset | None) -> bool:
 
 
 def _afresh(
-    session: Session,
-    run_id: str,
-    protocol: Protocol,
-    out_dir: str | Path | None,
-    *,
-    folder: bool,
-    scripted: bool,
+    session: Session, run_id: str, protocol: Protocol, out_dir: str | Path | None, *, scripted: bool
 ) -> dict[str, Any]:
     settings, deployment = session.settings, deployment_for(session, scripted=scripted)
     return {
@@ -287,7 +274,7 @@ def _afresh(
         "created_at": datetime.now(UTC),
         "queue": deployment.shared_queue,
         "namespace": None if protocol.name == "chat" else deployment.namespace,  # idle, it has none
-        "out_dir": _folder(run_id, protocol, out_dir) if folder or out_dir else None,
+        "out_dir": _folder(run_id, protocol, out_dir) if out_dir else None,
         "traceparent": settings.env.get("TRACEPARENT", "").strip()[:200] or None,
         "takeover_seconds": _takeover_seconds(settings.env.get("COUNCIL_TAKEOVER_SECONDS", "")),
     }
@@ -313,8 +300,8 @@ def _run_id(given: str | None) -> str:
     return given
 
 
-def _folder(run_id: str, protocol: Protocol, out_dir: str | Path | None) -> str:
-    folder = Path(out_dir).absolute() if out_dir else default_folder(run_id)
+def _folder(run_id: str, protocol: Protocol, out_dir: str | Path) -> str:
+    folder = Path(out_dir).absolute()
     if printable(str(folder)) != str(folder):
         message = f"The path {one_line(str(folder))} is not plain text."
         raise CouncilError("BAD_ARGS", message, "Choose another folder with --out-dir.")
