@@ -5,6 +5,7 @@ import logging
 import traceback
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from urllib.parse import parse_qsl
 
@@ -71,20 +72,20 @@ class Workspace:
 
     def routes(self) -> list[Route]:
         return [
-            Route("/", self._runs),
-            Route("/insights", self._insights),
-            Route("/new", self._new),
-            Route("/new/{action}", _posting(self._convene), methods=["POST"]),
-            Route("/chats/{chat}", self._chat),
-            Route("/chats/{chat}/{action}", _posting(self._act_in_chat), methods=["POST"]),
+            Route("/", partial(self._show, self._runs)),
+            Route("/insights", partial(self._show, self._insights)),
+            Route("/new", partial(self._show, self._new)),
+            Route("/new/{action}", partial(_on_form, self._convene), methods=["POST"]),
+            Route("/chats/{chat}", partial(self._show, self._chat)),
+            Route("/chats/{chat}/{action}", partial(_on_form, self._act_in_chat), methods=["POST"]),
             Route("/static/{name}", self._asset),
             Route("/runs/{run}", self._run),
-            Route("/runs/{run}/detail/{anchor}", self._on_run(self._detail)),
-            Route("/runs/{run}/text/{anchor}", self._on_run(self._text)),
-            Route("/runs/{run}/file/{name}", self._on_run(self._file)),
-            Route("/runs/{run}/picture/{name}", self._on_run(self._picture)),
-            Route("/runs/{run}/report", self._on_run(self._report)),
-            Route("/runs/{run}/do/{action}", self._on_run(self._act), methods=["POST"]),
+            Route("/runs/{run}/detail/{anchor}", partial(self._on_run, self._detail)),
+            Route("/runs/{run}/text/{anchor}", partial(self._on_run, self._text)),
+            Route("/runs/{run}/file/{name}", partial(self._on_run, self._file)),
+            Route("/runs/{run}/picture/{name}", partial(self._on_run, self._picture)),
+            Route("/runs/{run}/report", partial(self._on_run, self._report)),
+            Route("/runs/{run}/do/{action}", partial(self._on_run, self._act), methods=["POST"]),
             Route("/runs/{run}/{tab}", self._run),
         ]
 
@@ -93,20 +94,15 @@ class Workspace:
         app = Starlette(routes=[mounted], exception_handlers={404: self._no_page})
         return AccessGuard(app, self._address)
 
-    async def _runs(self, request: Request) -> Response:
-        return await self._show(
-            request, lambda: run_list(self._council, self._root, request.query_params)
-        )
+    async def _runs(self, request: Request) -> Screen:
+        return await run_list(self._council, self._root, request.query_params)
 
-    async def _insights(self, request: Request) -> Response:
-        return await self._show(request, lambda: insights(self._council, request.query_params))
+    async def _insights(self, request: Request) -> Screen:
+        return await insights(self._council, request.query_params)
 
-    async def _new(self, request: Request) -> Response:
-        async def draw() -> Screen:
-            async with self._today() as council:
-                return await new_council.screen(council, self._folder)
-
-        return await self._show(request, draw)
+    async def _new(self, request: Request) -> Screen:
+        async with self._today() as council:
+            return await new_council.screen(council, self._folder)
 
     async def _convene(self, request: Request, form: Posted) -> dict[str, str]:
         async with self._today() as council:
@@ -118,12 +114,9 @@ class Workspace:
         """With the config and the stored keys as they are now."""
         return Council(self._council.session.settings.started_with, notify=lambda _: None)
 
-    async def _chat(self, request: Request) -> Response:
-        async def draw() -> Screen:
-            page = await self._chats.get(request.path_params["chat"])
-            return await page.screen(self._root, is_first=request.headers.get("accept") != _EVENTS)
-
-        return await self._show(request, draw)
+    async def _chat(self, request: Request) -> Screen:
+        page = await self._chats.get(request.path_params["chat"])
+        return await page.screen(self._root, is_first=request.headers.get("accept") != _EVENTS)
 
     async def _act_in_chat(self, request: Request, form: Posted) -> dict[str, str]:
         page = await self._chats.get(request.path_params["chat"])
@@ -134,9 +127,6 @@ class Workspace:
         return {}
 
     async def _run(self, request: Request) -> Response:
-        async def draw() -> Screen:
-            return await asyncio.to_thread((await self._page(request)).screen)
-
         with suppress(CouncilError):  # `last` must not become another run under an open page
             name = request.path_params["run"]
             run = (await self._following.get(name)).run
@@ -145,7 +135,10 @@ class Workspace:
             if name != (run_id := run.id):
                 path = request.url.path.replace(f"/runs/{name}", f"/runs/{run_id}", 1)
                 return RedirectResponse(request.url.replace(path=path), 303)
-        return await self._show(request, draw)
+        return await self._show(self._tab, request)
+
+    async def _tab(self, request: Request) -> Screen:
+        return await asyncio.to_thread((await self._page(request)).screen)
 
     async def _no_page(self, request: Request, _: Exception) -> Response:
         return self._whole(_problem(_NO_PAGE))
@@ -191,31 +184,29 @@ class Workspace:
             return JSONResponse({"decisions": str(decisions), "changes": changes})
         return JSONResponse({} if run_id == page.run_id else {"go": page.url(run_id=run_id)})
 
-    def _on_run(
-        self, handle: Callable[[Request, RunPage], Awaitable[Response]]
-    ) -> Callable[[Request], Awaitable[Response]]:
+    async def _on_run(
+        self, handle: Callable[[Request, RunPage], Awaitable[Response]], request: Request
+    ) -> Response:
         """A refusal is plain text, and as blind as the page that asked."""
-
-        async def endpoint(request: Request) -> Response:
-            page = None
-            try:
-                return await handle(request, page := await self._page(request))
-            except Exception as raised:
-                error = _explained(raised)
-                told = page.names.shown(str(error)) if page else str(error)
-                return PlainTextResponse(told, _status(error))
-
-        return endpoint
+        page = None
+        try:
+            return await handle(request, page := await self._page(request))
+        except Exception as raised:
+            error = _explained(raised)
+            told = page.names.shown(str(error)) if page else str(error)
+            return PlainTextResponse(told, _status(error))
 
     async def _page(self, request: Request) -> RunPage:
         look = await (await self._following.get(request.path_params["run"])).look()
         tab = request.path_params.get("tab", "overview")
         return await asyncio.to_thread(RunPage, self._root, look, request.query_params, tab)
 
-    async def _show(self, request: Request, draw: Callable[[], Awaitable[Screen]]) -> Response:
+    async def _show(
+        self, draw: Callable[[Request], Awaitable[Screen]], request: Request
+    ) -> Response:
         async def drawn() -> Screen:
             try:
-                return await draw()
+                return await draw(request)
             except Exception as raised:
                 return _problem(_explained(raised))
 
@@ -228,18 +219,15 @@ class Workspace:
         return HTMLResponse(page, screen.status)
 
 
-def _posting(
-    handle: Callable[[Request, Posted], Awaitable[dict[str, str]]],
-) -> Callable[[Request], Awaitable[Response]]:
-    async def endpoint(request: Request) -> Response:
-        try:
-            return JSONResponse(await handle(request, await posted(request)))
-        except Exception as raised:
-            error = _explained(raised)
-            hint = _SECRET_HINT if error.code == "SECRET_FOUND" else error.hint
-            return PlainTextResponse(f"{error.message} {hint}", _status(error))
-
-    return endpoint
+async def _on_form(
+    handle: Callable[[Request, Posted], Awaitable[dict[str, str]]], request: Request
+) -> Response:
+    try:
+        return JSONResponse(await handle(request, await posted(request)))
+    except Exception as raised:
+        error = _explained(raised)
+        hint = _SECRET_HINT if error.code == "SECRET_FOUND" else error.hint
+        return PlainTextResponse(f"{error.message} {hint}", _status(error))
 
 
 def _explained(raised: Exception) -> CouncilError:
