@@ -15,7 +15,7 @@ from council.rules.text.hashing import text_hash
 from council.rules.text.printable import one_line
 from council.schemas.errors import CouncilError, at_most_one
 from council.schemas.packs import NAME, Briefing, Pack, PackKind
-from council.schemas.requests import AnswersSpec, Options, Origin, Request, ReviewSpec
+from council.schemas.requests import AnswersSpec, Origin, Request, ReviewSpec
 from council.schemas.rounds import ReviewSource
 from council.worker.config.settings import Settings
 from council.worker.config.user_files import explaining_write
@@ -168,25 +168,22 @@ def pack_of(name: str, version: str, kind: PackKind, description: str | None, fl
 
 def flags_of_run(request: Request, source: ReviewSource | None = None) -> tuple[PackKind, Flags]:
     """Only a `source` tells how the run narrowed what it read: without one there is no --repo."""
-    spec, options, usual = request.spec, request.options, Options()
+    spec, options = request.spec, request.options
     if not isinstance(spec, ReviewSpec | AnswersSpec):
         raise CouncilError(
             "BAD_ARGS", "Packs are for run, fanout and ask.", "Name a run of one of those."
         )
-
-    def changed(name: str) -> Any:
-        return None if getattr(options, name) == getattr(usual, name) else getattr(options, name)
-
+    changed = options.model_dump(exclude_defaults=True, by_alias=False)
     flags: Flags = {
-        name: changed(name)
+        name: changed.get(name)
         for name in ("max_cost", "max_output_tokens", "max_turns", "quorum", "gateway")
     }
     flags |= {
         "models": [seat.alias for seat in request.seats],
-        "timeout": changed("timeout_seconds") and options.timeout_seconds / 60,
-        "backstop": changed("backstop_seconds"),
-        "patience": changed("patience_seconds") and options.patience_seconds / 60,
-        "grace": changed("grace_seconds"),
+        "timeout": changed.get("timeout_seconds") and options.timeout_seconds / 60,
+        "backstop": changed.get("backstop_seconds"),
+        "patience": changed.get("patience_seconds") and options.patience_seconds / 60,
+        "grace": changed.get("grace_seconds"),
         "fallback": [f"{seat}={model}" for seat, model in options.fallbacks.items()],
         "effort": [*filter(None, [options.effort]), *map("=".join, options.efforts.items())],
         "require_approval": options.require_approval,
