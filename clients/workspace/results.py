@@ -8,7 +8,7 @@ from markupsafe import Markup
 from council.clients.workspace.blind import Names
 from council.clients.workspace.following import FoldedRun
 from council.projections.reports.review_findings import Card
-from council.projections.reports.review_view import ReviewReport, review_view
+from council.projections.reports.review_view import ReviewReport
 from council.projections.reports.sheet import Section, Sheet, render_html
 from council.projections.review.view import ReviewView
 from council.projections.sheet_view import SheetView
@@ -16,7 +16,7 @@ from council.projections.view import REPORT
 from council.rules.scoring.standing import grouped
 from council.rules.scoring.votes import judge_of
 from council.schemas.errors import CouncilError
-from council.schemas.verdict import VerdictFinding
+from council.schemas.verdict import Verdict, VerdictFinding
 from council.store.store import MissingText
 
 _WORDS = ("claim", "location", "rationale", "quote", "original_claim", "debate_argument")
@@ -29,26 +29,7 @@ def review_of(folded: FoldedRun, names: Names) -> ReviewReport | None:
         if isinstance(folded.view, ReviewView):
             with suppress(MissingText):
                 verdict = folded.view.verdict
-                if not names.blind:
-                    return _steady(review_view(verdict))
-                findings = [_blinded(finding, names) for finding in verdict.findings]
-                review = _steady(review_view(verdict.model_copy(update={"findings": findings})))
-                return replace(
-                    review,
-                    judges=sorted(review.judges, key=names.order),
-                    seats=sorted(
-                        review.seats, key=lambda s: (s.cred.peers_only or 99, names.order(s.name))
-                    ),
-                    coverage=[
-                        replace(
-                            row,
-                            reviewers=sorted(row.reviewers, key=names.order),
-                            judges=sorted(row.judges, key=names.order),
-                        )
-                        for row in review.coverage
-                    ],
-                    weights={},  # `council stats` tells whose each is
-                )
+                return _blind_review(verdict, names) if names.blind else _steady(verdict)
         return None
 
     return folded.once(("review", names.blind), work)
@@ -86,15 +67,25 @@ def sheet_body(sheet: Sheet, names: Names) -> Markup:
     return Markup(render_html(sheet).partition("</header>")[2].partition("<footer>")[0])
 
 
-def _steady(review: ReviewReport) -> ReviewReport:
+def _steady(verdict: Verdict) -> ReviewReport:
     """A report moves denied findings to the end. Here they would jump from under the reader."""
-    place = {group.lead.id: index for index, group in enumerate(grouped(review.verdict))}
-    sections = {
-        severity: sorted(cards, key=lambda card: place[card.members[0].finding.id])
-        for severity, cards in review.sections.items()
-    }
-    entries = [entry for cards in sections.values() for card in cards for entry in card.members]
-    return replace(review, sections=sections, entries=entries)
+    review = ReviewReport(verdict)
+    place = {group.lead.id: index for index, group in enumerate(grouped(verdict))}
+    for cards in review.sections.values():
+        cards.sort(key=lambda card: place[card.members[0].finding.id])
+    return review
+
+
+def _blind_review(verdict: Verdict, names: Names) -> ReviewReport:
+    findings = [_blinded(finding, names) for finding in verdict.findings]
+    review = _steady(verdict.model_copy(update={"findings": findings}))
+    review.judges.sort(key=names.order)
+    review.seats.sort(key=lambda seat: (seat.cred.peers_only or 99, names.order(seat.name)))
+    for row in review.coverage:  # its lists are the verdict's own, so they are not sorted in place
+        row.reviewers = sorted(row.reviewers, key=names.order)
+        row.judges = sorted(row.judges, key=names.order)
+    review.weights = {}  # `council stats` tells whose each is
+    return review
 
 
 def _blinded_section(section: Section, names: Names) -> Section:

@@ -31,17 +31,20 @@ _TONES = {
 }
 
 
-@dataclass(frozen=True)
 class SeatCard:
-    anchor: str
-    row: LegRow
-    doing: str
-    tone: str
-    remark: str
-    elapsed_ms: float | None
-    ttft_ms: int | None
-    streamed: int
-    """An estimate of the tokens of the call in flight."""
+    def __init__(self, look: Look, names: Names, leg: LegState, row: LegRow) -> None:
+        state, attempt = look.folded.view.state, leg.attempts[-1] if leg.attempts else None
+        lease = look.leases.get(attempt.id) if attempt and not leg.outcome else None
+        self.anchor = anchor_of(state, leg)
+        self.row = row
+        self.doing, remark = _doing(look, leg, lease)
+        self.tone = _TONES.get(self.doing, "busy")
+        self.remark = names.quoted(remark) if self.doing == "reading" else remark
+        latest = state.end.ts if state.end else None if self.doing == "paused" else look.now
+        self.elapsed_ms = elapsed_ms(leg.start.ts, leg.ended_at or latest)
+        self.ttft_ms = lease.ttft_ms if lease else row.ttft_ms
+        self.streamed = likely_tokens(lease.chars) if lease and lease.chars else 0
+        """An estimate of the tokens of the call in flight."""
 
 
 @dataclass(frozen=True)
@@ -57,7 +60,7 @@ class Stop:
 def rail(look: Look, names: Names) -> list[Stop]:
     state = look.folded.view.state
     legs = zip(state.legs.values(), look.folded.once("legs", lambda: leg_rows(state)), strict=True)
-    seats = [_seat(look, names, leg, row) for leg, row in legs]
+    seats = [SeatCard(look, names, leg, row) for leg, row in legs]
     seats.sort(key=lambda seat: names.order(seat.row.leg))
     stops = []
     for stage in state.stages.values():
@@ -93,23 +96,6 @@ def _ahead(view: RunView) -> list[Stop]:
         Stop(stage_title(stage), "ahead", "not reached" if state.end else "if needed" * maybe, [])
         for stage, maybe in list(planned.items())[reached + 1 :]
     ]
-
-
-def _seat(look: Look, names: Names, leg: LegState, row: LegRow) -> SeatCard:
-    end, attempt = look.folded.view.state.end, leg.attempts[-1] if leg.attempts else None
-    lease = look.leases.get(attempt.id) if attempt and not leg.outcome else None
-    doing, remark = _doing(look, leg, lease)
-    until = leg.ended_at or (end.ts if end else None if doing == "paused" else look.now)
-    return SeatCard(
-        anchor=anchor_of(look.folded.view.state, leg),
-        row=row,
-        doing=doing,
-        tone=_TONES.get(doing, "busy"),
-        remark=names.quoted(remark) if doing == "reading" else remark,
-        elapsed_ms=elapsed_ms(leg.start.ts, until),
-        ttft_ms=lease.ttft_ms if lease else row.ttft_ms,
-        streamed=likely_tokens(lease.chars) if lease and lease.chars else 0,
-    )
 
 
 def _doing(look: Look, leg: LegState, lease: Lease | None) -> tuple[str, str]:

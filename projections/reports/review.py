@@ -21,7 +21,7 @@ def render_html(verdict: Verdict) -> str:
 
 
 def _values(verdict: Verdict) -> dict[str, Any]:
-    from council.projections.reports.review_view import review_view
+    from council.projections.reports.review_view import ReviewReport
 
     crowded = sum(len(finding.adjudications) for finding in verdict.findings) > MOST_VOTES_SHOWN
-    return {"view": review_view(verdict, agreeing=not crowded), "crowded": crowded}
+    return {"view": ReviewReport(verdict, agreeing=not crowded), "crowded": crowded}

@@ -3,13 +3,13 @@
 from collections import Counter
 from dataclasses import dataclass
 
-from council.projections.reports.cost import Bill, bill
+from council.projections.reports.cost import bill
 from council.projections.reports.filters import in_utc
 from council.projections.reports.notices import Notice, Tone, earned
-from council.projections.reports.review_findings import Card, Entry, sections
+from council.projections.reports.review_findings import Entry, sections
 from council.projections.reports.review_notices import blocking, census, notices
-from council.projections.reports.rounds import CoverageRow, coverage_rows, progress_summary
-from council.projections.reports.timeline import Timeline, elapsed_ms, timeline
+from council.projections.reports.rounds import CoverageRow, progress_summary
+from council.projections.reports.timeline import elapsed_ms, timeline
 from council.rules.money.spend import total
 from council.rules.scoring.run_stats import is_bench, usage_of
 from council.rules.scoring.street_cred import twin_seats
@@ -17,8 +17,7 @@ from council.rules.scoring.votes import raiser_of
 from council.rules.scoring.weights import bench_weights
 from council.schemas.scales import SCALES, TIERS, Intent
 from council.schemas.tally import Cred, RunStat
-from council.schemas.usage import Spend
-from council.schemas.verdict import ChairReport, SeatsReviewed, ShownStatus, Verdict
+from council.schemas.verdict import ShownStatus, Verdict
 
 
 @dataclass(frozen=True)
@@ -71,38 +70,53 @@ class SeatRow:
         return self.cred.with_self != self.cred.peers_only
 
 
-@dataclass(frozen=True)
 class ReviewReport:
-    verdict: Verdict
-    words: Wording
-    title: str
-    byline: list[str]
-    scripted: bool
-    status: ShownStatus | None
-    """None for a file that tells neither of a run nor of a loss."""
-    headline: str
-    explanation: str
-    tone: Tone
-    scale: tuple[str, ...]
-    notices: list[Notice]
-    census: SeatsReviewed | None
-    blockers: int
-    """With duplicates counted once, as the cards show them."""
-    duration_ms: float | None
-    chair: ChairReport | None
-    must_fix: list[Card]
-    tiers: list[tuple[str, int, str]]
-    sections: dict[str, list[Card]]
-    entries: list[Entry]
-    judges: list[str]
-    weights: dict[str, float]
-    seats: list[SeatRow]
-    timeline: Timeline | None
-    calls: list[tuple[RunStat, Spend]]
-    """Only without a timeline, which tells the same and more."""
-    bill: Bill
-    progress: str
-    coverage: list[CoverageRow]
+    def __init__(self, verdict: Verdict, *, agreeing: bool = True) -> None:
+        """Without `agreeing`, votes that agree are counted but not listed."""
+        run, intent = verdict.run, verdict.intent or "review"
+        self.verdict = verdict
+        self.words = _WORDING[intent]
+        self.title = (run.title if run else "") or verdict.run_id
+        self.byline = _byline(verdict)
+        self.scripted = bool(run and run.scripted)
+        self.notices = notices(verdict)
+        self.status = _status(verdict, self.notices)
+        """None for a file that tells neither of a run nor of a loss."""
+        self.headline = verdict.overall_verdict or _NO_VERDICT.get(self.status, "No verdict")
+        self.explanation = _explanation(verdict, self.status)
+        self.tone = _tone(verdict, self.notices, self.status)
+        self.scale = SCALES[intent].values
+        self.census = census(verdict)
+        self.blockers = len(blocking(verdict))
+        """With duplicates counted once, as the cards show them."""
+        self.duration_ms = elapsed_ms(run.started_at, run.ended_at) if run else None
+        self.chair = run.chair if run else None
+        self.progress = progress_summary(verdict)
+        self.coverage = [CoverageRow(row, bool(run.round)) for row in run.coverage] if run else []
+
+        self.sections = sections(verdict, agreeing=agreeing)
+        self.must_fix = [c for cards in self.sections.values() for c in cards if c.must_fix]
+        self.tiers = [
+            (tier, verdict.tier_counts.get(tier, 0), meaning)
+            for tier, meaning in zip(TIERS, _TIER_MEANINGS, strict=True)
+        ]
+        self.judges = _judges(verdict, self.entries)
+        aliases = {vote.judge for f in verdict.findings for vote in f.adjudications if vote.judge}
+        self.weights = bench_weights(verdict.weights, sorted(aliases)) if verdict.weights else {}
+        self.seats = _seats(verdict)
+
+        legs = run.legs if run else []
+        self.timeline = timeline(legs)
+        self.calls = [] if legs else [(row, total([usage_of(row)])) for row in verdict.run_stats]
+        """Only without a timeline, which tells the same and more."""
+        spent = [(leg.model, leg.usage) for leg in legs]
+        spent += [(row.model or "", usage) for row, usage in self.calls]
+        whole = run.usage if run and run.usage.calls else total(map(usage_of, verdict.run_stats))
+        self.bill = bill(spent, whole, run.max_cost if run else None)
+
+    @property
+    def entries(self) -> list[Entry]:
+        return [e for cards in self.sections.values() for card in cards for e in card.members]
 
     @property
     def merged(self) -> int:
@@ -119,54 +133,6 @@ class ReviewReport:
     @property
     def has_own_votes(self) -> bool:
         return any(cast.own for entry in self.entries for cast in entry.votes)
-
-
-def review_view(verdict: Verdict, *, agreeing: bool = True) -> ReviewReport:
-    """Without `agreeing`, votes that agree are counted but not listed."""
-    run = verdict.run
-    intent = verdict.intent or "review"
-    told = notices(verdict)
-    status = _status(verdict, told)
-    cards = sections(verdict, agreeing=agreeing)
-    entries = [entry for group in cards.values() for card in group for entry in card.members]
-    chair = run.chair if run else None
-    legs = run.legs if run else []
-    calls = [] if legs else [(row, total([usage_of(row)])) for row in verdict.run_stats]
-    spent = [(leg.model, leg.usage) for leg in legs] + [(r.model or "", s) for r, s in calls]
-    whole = run.usage if run and run.usage.calls else total(map(usage_of, verdict.run_stats))
-    aliases = [vote.judge for f in verdict.findings for vote in f.adjudications if vote.judge]
-    return ReviewReport(
-        verdict=verdict,
-        words=_WORDING[intent],
-        title=(run.title if run else "") or verdict.run_id,
-        byline=_byline(verdict),
-        scripted=bool(run and run.scripted),
-        status=status,
-        headline=verdict.overall_verdict or _NO_VERDICT.get(status, "No verdict"),
-        explanation=_explanation(verdict, status),
-        tone=_tone(verdict, told, status),
-        scale=SCALES[intent].values,
-        notices=told,
-        census=census(verdict),
-        blockers=len(blocking(verdict)),
-        duration_ms=elapsed_ms(run.started_at, run.ended_at) if run else None,
-        chair=chair,
-        must_fix=[card for group in cards.values() for card in group if card.must_fix],
-        tiers=[
-            (tier, verdict.tier_counts.get(tier, 0), meaning)
-            for tier, meaning in zip(TIERS, _TIER_MEANINGS, strict=True)
-        ],
-        sections=cards,
-        entries=entries,
-        judges=_judges(verdict, entries),
-        weights=bench_weights(verdict.weights, sorted(set(aliases))) if verdict.weights else {},
-        seats=_seats(verdict),
-        timeline=timeline(legs),
-        calls=calls,
-        bill=bill(spent, whole, run.max_cost if run else None),
-        progress=progress_summary(verdict),
-        coverage=coverage_rows(verdict),
-    )
 
 
 def _status(verdict: Verdict, told: list[Notice]) -> ShownStatus | None:

@@ -1,7 +1,6 @@
 """What a report says of a later round, and of who reviewed each file."""
 
 from collections import Counter
-from dataclasses import dataclass
 
 from council.rules.scoring.standing import grouped
 from council.schemas.scales import Progress
@@ -24,27 +23,9 @@ def progress_summary(verdict: Verdict) -> str:
     return f"Round {verdict.run.round.number}: {said}"
 
 
-@dataclass(frozen=True)
 class CoverageRow:
-    when: str
-    files: list[str]
-    reviewers: list[str]
-    judges: list[str]
-    state: str
-
-
-def coverage_rows(verdict: Verdict) -> list[CoverageRow]:
-    def when(row: Coverage) -> str:
-        names = [f"round {row.round}"] * bool(verdict.run and verdict.run.round)
-        return ", ".join(names + [f"part {row.part}"] * bool(row.part)).capitalize()
-
-    return [
-        CoverageRow(
-            when(row),
-            row.files,
-            row.reviewers,
-            row.judges,
-            "lost" if row.lost else "whole" if row.whole else "incomplete",
-        )
-        for row in (verdict.run.coverage if verdict.run else ())
-    ]
+    def __init__(self, row: Coverage, has_rounds: bool) -> None:
+        names = [f"round {row.round}"] * has_rounds + [f"part {row.part}"] * bool(row.part)
+        self.when = ", ".join(names).capitalize()
+        self.files, self.reviewers, self.judges = row.files, row.reviewers, row.judges
+        self.state = "lost" if row.lost else "whole" if row.whole else "incomplete"

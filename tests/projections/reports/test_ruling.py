@@ -8,7 +8,7 @@ import pytest
 from council.clients.github.outcome import GateOutcome
 from council.projections.reports.points import points
 from council.projections.reports.review import render_html, render_markdown
-from council.projections.reports.review_view import review_view
+from council.projections.reports.review_view import ReviewReport
 from council.rules.review.contracts import RULING
 from council.rules.scoring.standing import gravest_first, grouped, must_fix
 from council.schemas.runs import RunDocument
@@ -159,7 +159,7 @@ BLOCKER = finding("A1", severity="blocker")
 )
 def test_a_verdict_that_its_findings_do_not_bear_out_is_flagged_and_never_green(found, how, level):
     verdict = judged(*(f | {"claim": "Wrong."} for f in found), **how)
-    view = review_view(verdict)
+    view = ReviewReport(verdict)
     assert [notice.level for notice in view.notices] == ([level] if level else [])
     for report in (render_markdown(verdict), render_html(verdict)):
         assert all(notice.what in report for notice in view.notices)
@@ -171,4 +171,4 @@ def test_a_verdict_that_its_findings_do_not_bear_out_is_flagged_and_never_green(
 
 @pytest.mark.parametrize("status", ["complete", "degraded", "failed", "waiting", "discarded"])
 def test_a_run_with_no_verdict_looks_bad(status):
-    assert review_view(ruled(counted(), status=status)).tone == "bad"
+    assert ReviewReport(ruled(counted(), status=status)).tone == "bad"
