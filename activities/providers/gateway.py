@@ -2,27 +2,22 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
 from datetime import UTC, datetime
-from pathlib import Path
+from functools import cached_property
 
 from council.activities.providers import account, own_models, pricing
-from council.activities.providers.agents.installed import Installed
 from council.activities.providers.agents.session import AgentBackend
 from council.activities.providers.backend import Backend, Progress, Toolbox
-from council.activities.providers.catalogue import Catalogue
 from council.activities.providers.clouds import has_list
-from council.activities.providers.connections import Connections
-from council.activities.providers.endpoints import Directory, Endpoint
+from council.activities.providers.endpoints import Endpoint
 from council.activities.providers.exchange import HttpBackend
 from council.activities.providers.listing import Listing
 from council.activities.providers.local import is_local
-from council.activities.providers.masking import Masker
 from council.activities.providers.router import Router, load_prices
 from council.rules.calls.agents import AGENTS, is_agent
 from council.schemas.calls import CallSettings, Fault, FaultKind, Reply, Route
-from council.schemas.config import ModelPrice, ProviderConfig
 from council.schemas.errors import CouncilError
 from council.schemas.messages import Message, Tool
 from council.schemas.providers import Credit, ModelInfo, ProviderInfo, Shelf
@@ -35,20 +30,9 @@ _MOST_SESSIONS = 8
 class Gateway(Router):
     """Keys, base URLs and proxies come from `added` and `env` alone. Use it on one event loop."""
 
-    def __init__(
-        self,
-        added: Mapping[str, ProviderConfig],
-        env: Mapping[str, str],
-        own: own_models.OwnModels | None = None,
-        prices: Mapping[str, ModelPrice] = {},
-    ) -> None:
-        masker = Masker(added, env)
-        self._connections = Connections(env)
-        folder = Path(kept) if (kept := env.get("COUNCIL_CATALOGUE_DIR")) else None
-        catalogue = Catalogue(self._connections, folder, masker)
-        directory = Directory(added, env, prices)
-        super().__init__(directory, catalogue, masker, own, Installed(added, env))
-        self._sessions = {name: asyncio.Semaphore(_MOST_SESSIONS) for name in AGENTS}
+    @cached_property
+    def _sessions(self) -> dict[str, asyncio.Semaphore]:
+        return {name: asyncio.Semaphore(_MOST_SESSIONS) for name in AGENTS}
 
     def check(self, route: Route) -> None:
         """Refuses a recorded route that can no longer be called from here."""

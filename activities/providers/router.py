@@ -4,11 +4,13 @@ import asyncio
 from collections.abc import Mapping
 from contextlib import suppress
 from difflib import get_close_matches
+from pathlib import Path
 
 from council.activities.providers import own_models, pricing
 from council.activities.providers.agents.installed import Installed
 from council.activities.providers.catalogue import Catalogue
 from council.activities.providers.clouds import has_list
+from council.activities.providers.connections import Connections
 from council.activities.providers.endpoints import Directory, Endpoint
 from council.activities.providers.listing import Listing, find
 from council.activities.providers.local import is_local
@@ -18,6 +20,7 @@ from council.rules.models.aliases import BUILT_IN, GGUF, Family, expand
 from council.rules.models.presets import SENT_AWAY
 from council.rules.text.printable import one_line
 from council.schemas.calls import Route
+from council.schemas.config import ModelPrice, ProviderConfig
 from council.schemas.errors import CouncilError
 from council.schemas.providers import ModelInfo
 from council.schemas.requests import Gateway
@@ -30,16 +33,17 @@ class Router:
 
     def __init__(
         self,
-        directory: Directory,
-        catalogue: Catalogue,
-        masker: Masker,
-        own: own_models.OwnModels | None,
-        agents: Installed,
+        added: Mapping[str, ProviderConfig],
+        env: Mapping[str, str],
+        own: own_models.OwnModels | None = None,
+        prices: Mapping[str, ModelPrice] = {},
     ) -> None:
-        self.agents = agents
-        self._directory = directory
-        self._catalogue = catalogue
-        self._masker = masker
+        self.agents = Installed(added, env)
+        self._directory = Directory(added, env, prices)
+        self._masker = Masker(added, env)
+        self._connections = Connections(env)
+        folder = Path(kept) if (kept := env.get("COUNCIL_CATALOGUE_DIR")) else None
+        self._catalogue = Catalogue(self._connections, folder, self._masker)
         self._own = own
         self._unchecked: dict[tuple[str, str], str] = {}
 
