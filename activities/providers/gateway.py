@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import AsyncIterator, Sequence
-from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
+from contextlib import asynccontextmanager
 from datetime import UTC, datetime
 from functools import cached_property
 
@@ -117,15 +117,13 @@ class Gateway(Router):
         if is_agent(route):
             async with self._sessions[route.provider]:
                 yield AgentBackend(self.agents, self._masker, toolbox)
-            return
-        async with self._reached(route) as endpoint:
+        elif route.provider == own_models.PROVIDER:
+            async with own_models.required(self._own).serving(route.model_id) as endpoint:
+                yield HttpBackend(endpoint, self._connections, self._masker)
+        else:
+            endpoint = self._directory.named(route.provider, route.hosted)
             await load_prices(endpoint)  # not afterwards, when a cancel would lose a paid reply
             yield HttpBackend(endpoint, self._connections, self._masker)
-
-    def _reached(self, route: Route) -> AbstractAsyncContextManager[Endpoint]:
-        if route.provider == own_models.PROVIDER:
-            return own_models.required(self._own).serving(route.model_id)
-        return nullcontext(self._directory.named(route.provider, route.hosted))
 
     async def _shelf(self, endpoint: Endpoint, refresh: bool) -> Shelf:
         """When a built-in provider's list cannot be had, the last copy stands in."""
