@@ -11,7 +11,6 @@ import uuid
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 from temporalio import activity
@@ -27,7 +26,7 @@ from council.activities.answers import (
 )
 from council.activities.call_control import CallControl
 from council.activities.conversations import Conversations
-from council.activities.guard import Guard
+from council.activities.guard import as_bug
 from council.activities.leases import Leases
 from council.activities.providers.backend import Progress
 from council.activities.providers.gateway import Gateway
@@ -81,30 +80,26 @@ class Asker:
         self,
         store: Store,
         gateway: Gateway,
-        guard: Guard,
         control: CallControl,
+        limits: Mapping[str, ProviderLimits],
+        searxng_url: str | None,
         *,
         alone: bool,
         queue: str | None,
-        searxng_url: str | None = None,
     ) -> None:
         owner = uuid.uuid4().hex
         self._control = control
         self._store = store
         self._gateway = gateway
-        self._guard = guard
         self._receipts = Receipts(store, owner, alone=alone, queue=queue, obstacle=self._obstacle)
         self._conversations = Conversations(store)
         self._tools = ToolRunner(store, self._conversations, searxng_url)
         self._leases = Leases(store, owner)
         self._flights: dict[tuple[str, AskKey], _Flight] = {}
-        self._queues = Queues({}, 0)
+        self._queues = Queues(limits, room=MOST_QUEUED)
         self.writes = writes_to(store)
         self._turns = ThreadPool("turns", threads=WIDEST_FRONT)
-
-    @cached_property
-    def _draining(self) -> "asyncio.Future[None]":
-        return asyncio.get_running_loop().create_future()
+        self._draining: asyncio.Future[None] = asyncio.get_running_loop().create_future()
 
     async def drain(self, seconds: float) -> None:
         """Hands back the asks that are waiting, and gives the calls in flight time to finish."""
@@ -113,9 +108,8 @@ class Asker:
             await asyncio.wait(tasks, timeout=seconds)
 
     @asynccontextmanager
-    async def running(self, limits: Mapping[str, ProviderLimits] = {}) -> AsyncIterator[None]:
+    async def running(self) -> AsyncIterator[None]:
         """On leaving, every call in flight gets its receipt, if only as interrupted."""
-        self._queues = Queues(limits, room=MOST_QUEUED)
         renewing = asyncio.create_task(self._leases.keep_renewing())
         try:
             yield
@@ -333,5 +327,5 @@ class Asker:
 
     def _internal(self, error: BaseException | None) -> Fault:
         assert isinstance(error, Exception)
-        bug = self._guard.bug(error)
+        bug = as_bug(error, self._gateway.mask)
         return Fault(kind="internal", message=bug.message, remedy=bug.hint)

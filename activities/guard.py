@@ -59,13 +59,14 @@ class Guard:
         except BUGS as error:
             # Retrying our own bug would look like a hang, so it ends the run and is shown.
             log.debug("%s failed", activity.info().activity_type, exc_info=True)
-            raise problem_error(self.bug(error).problem) from None
+            raise problem_error(as_bug(error, self._mask).problem) from None
         finally:
             beating.cancel()
 
-    def bug(self, error: BaseException) -> CouncilError:
-        said = one_line(self._mask(str(error)).partition("\n")[0])
-        return CouncilError.internal(describe_bug(error, said))
+
+def as_bug(error: BaseException, mask: Callable[[str], str]) -> CouncilError:
+    said = one_line(mask(str(error)).partition("\n")[0])
+    return CouncilError.internal(describe_bug(error, said))
 
 
 async def _heartbeat() -> None:

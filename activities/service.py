@@ -8,7 +8,6 @@ from temporalio import activity
 from temporalio.common import RawValue
 
 from council.activities.asking import Asker
-from council.activities.call_control import CallControl
 from council.activities.grace import wait_out
 from council.activities.guard import Guard
 from council.activities.preflight import LeavesOwnServer, callable_providers, preflight
@@ -47,31 +46,16 @@ _HANDING_ROUND_SECONDS = 20
 
 class Activities:
     def __init__(
-        self,
-        store: Store,
-        gateway: Gateway,
-        *,
-        alone: bool,
-        config: Config | None = None,
-        queue: str | None = None,
-        control: CallControl | None = None,
+        self, store: Store, gateway: Gateway, asker: Asker, config: Config, queue: str | None
     ) -> None:
         """`queue` is the task queue of a fleet, whose other workers may have other keys."""
         self._queue = queue
-        self._config = config or Config()
+        self._config = config
         self._store = store
         self._gateway = gateway
+        self._asker = asker
         self._guard = Guard(store, gateway.mask)
-        self.asker = Asker(
-            store,
-            gateway,
-            self._guard,
-            control or CallControl(),
-            alone=alone,
-            queue=queue,
-            searxng_url=self._config.searxng_url,
-        )
-        self._record = Recorder(store, self.asker.writes)
+        self._record = Recorder(store, asker.writes)
 
     def all(self) -> list[Callable[..., Any]]:
         return [self.preflight, self.record, self.grace, self.search, self.ask, self.step]
@@ -107,7 +91,7 @@ class Activities:
         async with self._guard(job):
             await self._record(job)
             protocol = _installed(protocol_name(activity.info().workflow_type or ""))
-            return await self.asker.ask(job.ask, protocol.contract(job.ask.contract))
+            return await self._asker.ask(job.ask, protocol.contract(job.ask.contract))
 
     @activity.defn(dynamic=True)
     async def step(self, arguments: Sequence[RawValue]) -> StepResult:
@@ -158,7 +142,7 @@ class Activities:
 
     async def _keep(self, run_id: str, texts: dict[TextHash, str]) -> None:
         if texts:
-            await self.asker.writes.run(self._store.put_texts, run_id, texts)
+            await self._asker.writes.run(self._store.put_texts, run_id, texts)
 
 
 def _installed(name: str) -> Protocol:

@@ -9,7 +9,7 @@ from datetime import timedelta
 from temporalio.client import Client
 from temporalio.worker import UnsandboxedWorkflowRunner, Worker
 
-from council.activities.asking import MOST_CALLS, MOST_QUEUED
+from council.activities.asking import MOST_CALLS, MOST_QUEUED, Asker
 from council.activities.call_control import CallControl
 from council.activities.providers.gateway import Gateway
 from council.activities.service import Activities
@@ -48,16 +48,15 @@ async def serve(
     """
     config = config or Config()
     shared = None if queue.startswith(OWN_QUEUE) else queue
-    activities = Activities(
-        store, gateway, alone=alone, config=config, queue=shared, control=control
-    )
+    control, limits = control or CallControl(), limits_of(config)
+    asker = Asker(store, gateway, control, limits, config.searxng_url, alone=alone, queue=shared)
     worker = Worker(
         client,
         task_queue=queue,
         identity=identity(),
         build_id=release(),  # or the SDK makes one by reading every loaded module
         workflows=[CouncilWorkflow, PreviewWorkflow],
-        activities=activities.all(),
+        activities=Activities(store, gateway, asker, config, shared).all(),
         # The sandbox would import our modules anew for each run. An import contract and the
         # replay tests keep workflows deterministic instead.
         workflow_runner=UnsandboxedWorkflowRunner(),
@@ -68,7 +67,7 @@ async def serve(
         max_heartbeat_throttle_interval=timedelta(seconds=1.5),
         graceful_shutdown_timeout=timedelta(seconds=drain_seconds),
     )
-    async with activities.asker.running(limits_of(config)):
+    async with asker.running():
         running = asyncio.create_task(worker.run())
         warming = asyncio.create_task(warm_up())
         await asyncio.sleep(0)  # a worker can be shut down only once it has started
@@ -79,5 +78,5 @@ async def serve(
             # A dead server would keep a polite shutdown waiting; receipts do not depend on it.
             stopping = asyncio.create_task(worker.shutdown())
             deadline = time.monotonic() + drain_seconds + _GOODBYE_SECONDS
-            await activities.asker.drain(drain_seconds)
+            await asker.drain(drain_seconds)
             await asyncio.wait([stopping, running], timeout=deadline - time.monotonic())
