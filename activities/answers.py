@@ -57,9 +57,8 @@ class Prompt:
         )
 
 
-def compose(
-    store: Store, conversations: Conversations, ask: AskJob, contract: Contract[Any]
-) -> Prompt:
+def compose(store: Store, ask: AskJob, contract: Contract[Any]) -> Prompt:
+    conversations = Conversations(store)
     with store.read() as reader:
         prefix, tail, listed = map(reader.text, (ask.opening, ask.prompt, ask.terms))
     terms, schema = orjson.loads(listed), None

@@ -11,6 +11,7 @@ import uuid
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
+from functools import cache, partial
 from typing import Any
 
 from temporalio import activity
@@ -25,7 +26,6 @@ from council.activities.answers import (
     tool_turn,
 )
 from council.activities.call_control import CallControl
-from council.activities.conversations import Conversations
 from council.activities.guard import as_bug
 from council.activities.leases import Leases
 from council.activities.providers.backend import Progress
@@ -92,8 +92,7 @@ class Asker:
         self._store = store
         self._gateway = gateway
         self._receipts = Receipts(store, owner, alone=alone, queue=queue, obstacle=self._obstacle)
-        self._conversations = Conversations(store)
-        self._tools = ToolRunner(store, self._conversations, searxng_url)
+        self._tools = ToolRunner(store, searxng_url)
         self._leases = Leases(store, owner)
         self._flights: dict[tuple[str, AskKey], _Flight] = {}
         self._queues = Queues(limits, room=MOST_QUEUED)
@@ -171,7 +170,11 @@ class Asker:
     ) -> _Outcome:
         if ask.budget:
             ask = ask.model_copy(update={"route": await self._gateway.repriced(ask.route)})
-        prompt: Prompt | None = None
+        prompt = cache(partial(compose, self._store, ask, contract))  # composed by the first look
+
+        def look(stale: tuple[str, int] | None, ticket: Ticket | None, may_call: bool) -> Next:
+            return self._receipts.begin(ask, prompt().size, stale, ticket, may_call=may_call)
+
         watched, unrenewed, waited = None, 0.0, 0.0
         while True:
             with self._queues.join(ask.route.provider, since) as place:
@@ -189,25 +192,18 @@ class Asker:
                         return None
                     has_looked = True
                     is_stale = unrenewed >= (ask.takeover_seconds or LEASE_SECONDS)
+                    stale = watched if is_stale else None
                     try:
                         with self._control.working():
-                            prompt, step = await in_thread(
-                                self._begin,
-                                ask,
-                                prompt or contract,
-                                watched if is_stale else None,
-                                place.ticket,
-                                self._control.allowed,
-                            )
+                            step = await in_thread(look, stale, place.ticket, self._control.allowed)
                     except StoreUnavailable:
                         if place.ticket:  # or the whole queue would fail, and return, each second
                             await asyncio.wait([stop], timeout=1)
                         raise
-            assert prompt
             if isinstance(step, Go):
                 try:
                     with self._control.working():
-                        answered = await self._attempt(ask, prompt, step, stop)
+                        answered = await self._attempt(ask, prompt(), step, stop)
                 finally:
                     self._queues.call_ended(ask.route.provider)
                 if answered is None:
@@ -216,10 +212,10 @@ class Asker:
                     return answered
                 step = answered
             if isinstance(step, Answered) and step.receipt.turn:
-                ran = await self._tools.run(ask, step.receipt, prompt.lead)
-                return tool_turn(ask, prompt, step, ran)
+                ran = await self._tools.run(ask, step.receipt, prompt().lead)
+                return tool_turn(ask, prompt(), step, ran)
             if isinstance(step, Answered):
-                return await asyncio.to_thread(self._read, ask, prompt, step)
+                return await asyncio.to_thread(self._read, ask, prompt(), step)
             if not isinstance(step, Busy):
                 return step
             # Only time between two looks counts: while the store is stalled, nobody can renew.
@@ -228,21 +224,6 @@ class Asker:
             watched, waited = step.lease, waited + pause
             with suppress(TimeoutError):
                 await asyncio.wait_for(first_of(stop, self._draining), pause)
-
-    def _begin(
-        self,
-        ask: AskJob,
-        known: Prompt | Contract[Any],
-        stale: tuple[str, int] | None,
-        ticket: Ticket | None,
-        may_call: bool,
-    ) -> tuple[Prompt, Next]:
-        prompt = (
-            known
-            if isinstance(known, Prompt)
-            else compose(self._store, self._conversations, ask, known)
-        )
-        return prompt, self._receipts.begin(ask, prompt.size, stale, ticket, may_call=may_call)
 
     async def _attempt(
         self, ask: AskJob, prompt: Prompt, go: Go, stop: "asyncio.Future[Fault]"

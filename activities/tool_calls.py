@@ -35,9 +35,9 @@ TOO_MANY = refusal("Not run: this turn's results are at their limit. Ask for it 
 
 
 class ToolRunner:
-    def __init__(self, store: Store, conversations: Conversations, searxng_url: str | None) -> None:
+    def __init__(self, store: Store, searxng_url: str | None) -> None:
         self._store = store
-        self._conversations = conversations
+        self._conversations = Conversations(store)
         self._searxng_url = searxng_url
         self._snapshots = Snapshots(store)
 
