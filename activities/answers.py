@@ -9,6 +9,7 @@ import orjson
 from council.activities.containing import contained
 from council.activities.conversations import Conversations, as_one_turn, with_last_word
 from council.activities.receipts import Answered
+from council.activities.session_tools import session_losses
 from council.rules.calls.agents import is_agent
 from council.rules.chat import history
 from council.rules.losses import attempt_losses, reading_losses
@@ -135,15 +136,19 @@ def read_answer(store: Store, ask: AskJob, prompt: Prompt, answered: Answered) -
     read = read_reply(store, ask, prompt, store.text(receipt.text), cut=receipt.cut)
     if read.texts:
         store.put_texts(ask.run_id, read.texts)
-    return answer_of(ask, prompt, answered, read)
+    return answer_of(store, ask, prompt, answered, read)
 
 
-def answer_of(ask: AskJob, prompt: Prompt, answered: Answered, read: ReadReply) -> Answer:
+def answer_of(
+    store: Store, ask: AskJob, prompt: Prompt, answered: Answered, read: ReadReply
+) -> Answer:
     receipt, reading = answered.receipt, read.parsed
     assert receipt.text
+    losses = session_losses(store, ask, receipt)
     if not reading:
-        return Answer(text=receipt.text, cut=receipt.cut, last="fault")
-    losses = [attempt_losses.unknown_terms(ask, reading.ignored)] if reading.ignored else []
+        return Answer(text=receipt.text, cut=receipt.cut, last="fault", losses=losses)
+    if reading.ignored:
+        losses.append(attempt_losses.unknown_terms(ask, reading.ignored))
     if reading.emptied:
         losses.append(attempt_losses.emptied(ask))
     if receipt.without_tools:

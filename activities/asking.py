@@ -33,7 +33,7 @@ from council.activities.providers.gateway import Gateway
 from council.activities.queues import WIDEST_FRONT, Queues, come_back_later, hand_back
 from council.activities.receipts import Answered, Busy, Go, Next, Queued, Receipts
 from council.activities.retrying import Backoff, HandBack
-from council.activities.session_tools import SessionTools, with_session_losses
+from council.activities.session_tools import SessionTools
 from council.activities.thread_pool import ThreadPool
 from council.activities.tool_calls import ToolRunner
 from council.activities.waiting import first_of
@@ -215,7 +215,7 @@ class Asker:
                 ran = await self._tools.run(ask, step.receipt, prompt().lead)
                 return tool_turn(ask, prompt(), step, ran)
             if isinstance(step, Answered):
-                return await asyncio.to_thread(self._read, ask, prompt(), step)
+                return await asyncio.to_thread(read_answer, self._store, ask, prompt(), step)
             if not isinstance(step, Busy):
                 return step
             # Only time between two looks counts: while the store is stalled, nobody can renew.
@@ -292,12 +292,7 @@ class Asker:
         )
         if not (read and answered and answered.receipt.text):
             return answered
-        answer = answer_of(ask, prompt, answered, read)
-        return with_session_losses(self._store, ask, answered.receipt, answer)
-
-    def _read(self, ask: AskJob, prompt: Prompt, answered: Answered) -> Answer:
-        answer = read_answer(self._store, ask, prompt, answered)
-        return with_session_losses(self._store, ask, answered.receipt, answer)
+        return answer_of(self._store, ask, prompt, answered, read)
 
     def _obstacle(self, route: Route) -> str | None:
         try:

@@ -18,7 +18,7 @@ from council.rules.prompts import render
 from council.rules.repository.calls import read_call, refusal
 from council.rules.repository.tools import CALLS_A_TURN, RESULT_BYTES, Arguments, Result
 from council.rules.repository.turns import LEAST_ROOM, room_in_context, seat_turns
-from council.schemas.asks import Answer, AskJob
+from council.schemas.asks import AskJob
 from council.schemas.events import AttemptTerminal, ToolsRan, stamp
 from council.schemas.losses import Loss
 from council.schemas.messages import Message, ToolCall, ToolResult
@@ -119,22 +119,15 @@ class SessionTools:
         self._stored = results
 
 
-def with_session_losses(
-    store: Store, ask: AskJob, receipt: AttemptTerminal, answer: Answer
-) -> Answer:
+def session_losses(store: Store, ask: AskJob, receipt: AttemptTerminal) -> list[Loss]:
     """They come from receipts, so a run that reuses the reply shows them too."""
-    losses: list[Loss] = []
     if reading := receipt.reading:
         stopped = [reading_losses.stopped_reading(ask, reading.last)] if reading.last else []
-        losses = [*reading.losses, *stopped]
-    elif is_agent(ask.route) and ask.turn and ask.turn.last == "fault":
-        losses = _of_failed_session(store, ask)
-    return answer.model_copy(update={"losses": [*losses, *answer.losses]})
-
-
-def _of_failed_session(store: Store, ask: AskJob) -> list[Loss]:
-    """A failed search may be why it read on, so it outlasts the session."""
+        return [*reading.losses, *stopped]
+    if not (is_agent(ask.route) and ask.turn and ask.turn.last == "fault"):
+        return []
+    # A failed search may be why it read on, so it outlasts the session.
     with store.read() as reader:
         attempts = LegRecord.read(reader, ask.run_id, ask).attempts
     ends = [attempt.end for attempt in attempts if attempt.start.key.ask == ask.key.ask - 1]
-    return ends[-1].reading.losses if ends and ends[-1] and ends[-1].reading else []
+    return list(ends[-1].reading.losses) if ends and ends[-1] and ends[-1].reading else []
