@@ -11,39 +11,30 @@ from council.schemas.usage import Cost, Usage
 from council.store.store import Reader, Store
 
 _REMEMBERED_RUNS = 256
+_ReadSoFar = tuple[tuple[int, Event] | None, list[AskKey]]
+"""The last of a run's receipts that was read, with its number, and the asks so far."""
+# By store and then by run, since on the embedded engine each turn of a chat has a new worker.
+_read: WeakKeyDictionary[Store, dict[str, _ReadSoFar]] = WeakKeyDictionary()
 
 
 def attempts_of(reader: Reader, run_id: str) -> list[Attempt]:
     return collect_attempts(reader.events(run_id, AttemptStarted, AttemptTerminal))
 
 
-class Lessons:
+def lessons_of(store: Store, reader: Reader, run_id: str) -> list[Attempt]:
     """Finds the attempts of the asks in which a parameter was refused, and reads no receipt
     twice. A run may have thousands, and every call needs these few."""
-
-    def __init__(self) -> None:
-        self._read: dict[str, tuple[tuple[int, Event] | None, list[AskKey]]] = {}
-        """By run: the last receipt that was read, with its number, and the asks so far."""
-
-    def of(self, reader: Reader, run_id: str) -> list[Attempt]:
-        last, keys = self._read.pop(run_id, (None, []))
-        fresh = reader.events_after(run_id, last[0] - 1 if last else 0, AttemptTerminal)
-        if last and last not in fresh[:1]:  # its write was taken back, or a backup was restored
-            return self.of(reader, run_id)
-        ends = [end for _, end in fresh if isinstance(end, AttemptTerminal)]
-        keys = list(dict.fromkeys(keys + [end.key for end in ends if end.fault and end.fault.drop]))
-        self._read[run_id] = fresh[-1] if fresh else None, keys
-        keep_newest(self._read, _REMEMBERED_RUNS)
-        asks = (("attempt", key.stage, key.leg, key.ask) for key in keys)
-        return collect_attempts([e for ask in asks for e in reader.events_under(run_id, *ask)])
-
-
-# By store, since on the embedded engine each turn of a chat has a new worker.
-_lessons: WeakKeyDictionary[Store, Lessons] = WeakKeyDictionary()
-
-
-def lessons_in(store: Store) -> Lessons:
-    return _lessons.setdefault(store, Lessons())
+    read = _read.setdefault(store, {})
+    last, keys = read.pop(run_id, (None, []))
+    fresh = reader.events_after(run_id, last[0] - 1 if last else 0, AttemptTerminal)
+    if last and last not in fresh[:1]:  # its write was taken back, or a backup was restored
+        return lessons_of(store, reader, run_id)
+    ends = [end for _, end in fresh if isinstance(end, AttemptTerminal)]
+    keys = list(dict.fromkeys(keys + [end.key for end in ends if end.fault and end.fault.drop]))
+    read[run_id] = fresh[-1] if fresh else None, keys
+    keep_newest(read, _REMEMBERED_RUNS)
+    asks = (("attempt", key.stage, key.leg, key.ask) for key in keys)
+    return collect_attempts([e for ask in asks for e in reader.events_under(run_id, *ask)])
 
 
 def attempts_against_ceiling(reader: Reader, ask: AskJob) -> list[Attempt]:

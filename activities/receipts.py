@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from council.activities.attempts import attempts_against_ceiling, lessons_in, with_raised_ceiling
+from council.activities.attempts import attempts_against_ceiling, lessons_of, with_raised_ceiling
 from council.activities.conversations import as_text
 from council.activities.retrying import Backoff, HandBack, Retrier
 from council.activities.reuse import (
@@ -94,7 +94,6 @@ class Receipts:
         self._queue, self._obstacle = queue, obstacle
         self._retrier = Retrier(queue)
         self._store, self._owner, self._alone = store, owner, alone
-        self._lessons = lessons_in(store)
 
     def begin(
         self,
@@ -237,7 +236,8 @@ class Receipts:
         attempt = _start(ask, len(own) + 1, datetime.now(UTC), grant.cap, by, grant.reserved)
         record(writer, [attempt.start])
         writer.take_lease(attempt.id, self._owner, ask.route.provider)
-        without = refused_parameters(own, self._lessons.of(writer, ask.run_id), ask.route.model)
+        lessons = lessons_of(self._store, writer, ask.run_id)
+        without = refused_parameters(own, lessons, ask.route.model)
         if ask.turn and ask.turn.last and any(fault.kind == "no-answer" for fault in faults):
             without |= {TOOLS}  # some servers ignore the ban on them
         return Go(
