@@ -1,6 +1,6 @@
 """OpenAI's Responses API, used without storage: every request carries the whole conversation."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from council.activities.providers.loose import count, dumps, mapping, mappings, number, string
@@ -60,12 +60,10 @@ def build(
 
 def _items(
     message: Message, route: Route, without: frozenset[str], mark: dict[str, Any]
-) -> Iterable[dict[str, Any]]:
-    is_own = message.role == "assistant"
-    return _assistant(message, route, without) if is_own else _user(message, mark)
-
-
-def _user(message: Message, mark: dict[str, Any]) -> Iterator[dict[str, Any]]:
+) -> Iterator[dict[str, Any]]:
+    if message.role == "assistant":
+        yield from _assistant(message, route, without)
+        return
     for result in message.of(ToolResult):
         call_id = _id(result.call_id)
         yield {"type": "function_call_output", "call_id": call_id, "output": result.text}
