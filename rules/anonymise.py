@@ -21,11 +21,11 @@ _SHORT = ("opus", "sonnet", "haiku")
 """Models that go by this word alone. It is an ordinary one, unless a version follows."""
 _SIZE = f"{'|'.join(_SHORT)}|pro|flash|mini|turbo|sol|terra|luna|astra|{_CODE}"
 # Atomic, or a long number would be tried in every way that it can be split.
-_NUMBER = r"(?>\d[a-z\d_.]{0,30}(?<!\.))"
+_NUMBER = r"(?>\d[a-z\d_.]{0,30}(?<!\.))(?!%)"
 _WORD = rf"[- ](?:{_SIZE})(?![a-z\d])"
 _VERSION = rf"(?:[- ]?{_NUMBER}|{_WORD}){{0,4}}"
 _MINOR = r"(?:(?<=\d)\.\d++)?"
-_RELEASE = r"[- ][1-9](?:\.\d)?(?![a-z\d]|[.,]\d)"
+_RELEASE = r"[- ][1-9](?:\.\d\d?)?(?![a-z\d]|[.,]\d)"
 _LETTER = rf"[^\W\d_{UNSPACED}]"
 _INTRODUCTION = (
     r"(?im)\b(I am|I['’]m|my name is|(?:^|(?<=[.!?] ))(?:speaking as|(?P<as>as))) "
@@ -82,10 +82,10 @@ class Scrubber:
     @cached_property
     def _names(self) -> re.Pattern[str]:
         used = self._material.casefold()
-        secret = (form for form in self._forms if not _word(_as_written(form), used))
+        secret = (form for form in self._forms if not _is_used(form, used))
         patterns = [_as_written(form) + _rest_of(form) * _is_known(form) for form in secret]
         seated = " ".join(self._forms)
-        short = (name for name in _SHORT if name in seated and not _word(f"{name}s?", used))
+        short = (name for name in _SHORT if name in seated and not _is_used(name, used))
         patterns += [rf"(?:claude[- ]{n}|{n}(?={_RELEASE})){_rest_of(n)}" for n in short]
         patterns += [name + _VERSION for name in _FAMILY.split("|") if not _word(name, used)]
         return re.compile(whole("|".join(patterns) or "(?!)"), re.IGNORECASE)
@@ -98,6 +98,11 @@ class Scrubber:
 def _is_known(name: str) -> bool:
     """Any other, such as `step-3`, may be ordinary words."""
     return name in _SHORT or bool(re.search(_FAMILY, name, re.IGNORECASE))
+
+
+def _is_used(name: str, material: str) -> bool:
+    """A library with a model's short name also shows as OpusEncoder, libopus, -lopus or pyopus."""
+    return _word(rf"(?:lib|l|py)?{name}\w*" if name in _SHORT else _as_written(name), material)
 
 
 def _as_written(name: str) -> str:
