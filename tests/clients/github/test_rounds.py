@@ -222,6 +222,20 @@ def test_a_denial_holds_in_that_full_review(pull, github, world):
     assert (again.code, again.json["undelivered"], len(world.calls(stage="review"))) == (0, [], 4)
 
 
+def test_a_denial_outlasts_the_damaged_run_that_took_it(pull, github, world):
+    world.cli(*JOB)
+    for thread in threads(github).values():
+        github.reviews.reply(thread, "/council deny", "lead")
+    world.sql("DELETE FROM texts WHERE CAST(body AS TEXT) LIKE '%# Your job: chair%'")
+    shutil.rmtree(world.path / "state")
+    pull.push({"b.py": "b = 1\n"})
+    world.panel.once("bob", "review", refusal(403, "No."))
+    failed = world.cli(*JOB)
+    assert failed.code == 1 and "lead denies" in failed.err
+    pull.push({"c.py": "c = 1\n"})
+    assert job(pull).code == 0
+
+
 def test_an_earlier_run_that_lost_a_text_keeps_no_receipt_from_being_saved(pull, world):
     world.cli(*JOB)
     lose_the_diff_and_push(pull)
