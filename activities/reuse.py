@@ -40,7 +40,7 @@ class LegRecord:
     attempts: list[Attempt]
     outcome: LegOutcome | None
     since: datetime | None = None
-    """For a relative's, when the ask's own run began. The cause of an older fault may be gone."""
+    """When the ask's own run began, if this is a relative's that may be running beside it."""
 
     @classmethod
     def read(
@@ -60,18 +60,22 @@ class LegRecord:
         asked = fingerprint(ask)
         return [attempt for attempt in self.attempts if attempt.start.fingerprint == asked]
 
+    def ran_beside(self, attempt: Attempt) -> bool:
+        """Then the two runs share even its failure. The cause of an older one may be gone."""
+        return bool(attempt.end and self.since and attempt.end.ts >= self.since)
+
     def fumbled(self, ask: AskJob) -> Attempt | None:
-        """Its failed try at this turn with tools, if the two runs are at it together."""
-        if self.outcome or not ask.turn or ask.turn.last:
-            return None
+        """Its billed and failed try at this very ask, if the two runs are at it together."""
         tries = [attempt for attempt in self.same_as(ask) if attempt.start.key == ask.key]
-        end = tries[-1].end if tries else None
-        if not (end and end.fault and end.fault.kind in FUMBLES and self.since):
+        fault = tries[-1].fault if tries and self.ran_beside(tries[-1]) else None
+        if not fault or fault.kind not in FUMBLES or _has_more_room(tries[-1], ask):
             return None
-        return tries[-1] if end.ts >= self.since and not _has_more_room(tries[-1], ask) else None
+        if (end := self.outcome) and end.fault and end.fault.kind not in FUMBLES:
+            return None  # something else ended it, such as an abort before its next try
+        return tries[-1]
 
     def has_gone_past(self, ask: AskJob) -> bool:
-        return any(attempt.start.key.ask > ask.key.ask for attempt in self.attempts)
+        return bool(self.outcome) or any(a.start.key.ask > ask.key.ask for a in self.attempts)
 
     def is_stray(self, attempt: Attempt) -> bool:
         """Of two replies to one ask, as when a frozen worker wakes, the one that went unused."""
@@ -98,8 +102,12 @@ def family_of(writer: Writer, ask: AskJob) -> list[LegRecord]:
     if not (ask.ancestors and (request := request_of(writer, ask.run_id))):
         return []
     lock_family(writer, request)
-    others = relatives(writer, request)
-    return [LegRecord.read(writer, other.run_id, ask, request.created_at) for other in others]
+    others = [other.run_id for other in relatives(writer, request)]
+    # An ancestor came before it, whatever two machines' clocks say.
+    return [
+        LegRecord.read(writer, other, ask, None if other in ask.ancestors else request.created_at)
+        for other in others
+    ]
 
 
 def calls_in_flight(writer: Writer, ask: AskJob, family: list[LegRecord]) -> tuple[str, int] | None:
@@ -115,7 +123,7 @@ def calls_in_flight(writer: Writer, ask: AskJob, family: list[LegRecord]) -> tup
 
 
 def between_calls(ask: AskJob, family: list[LegRecord]) -> tuple[str, int] | None:
-    """The relatives about to try this turn again or go on without it, as a lease that is still."""
+    """The relatives about to try this ask again or give it up, as a lease that is still."""
     runs = [leg.run_id for leg in family if leg.fumbled(ask) and not leg.has_gone_past(ask)]
     return (" ".join(runs), 0) if runs else None
 
@@ -185,7 +193,8 @@ def _is_of_use(leg: LegRecord, attempt: Attempt, ask: AskJob) -> bool:
     if attempt.end and attempt.end.turn:  # what it read holds, however it then answered
         later = (a for a in leg.attempts if a.start.key.ask > attempt.start.key.ask)
         return any(a.end and a.end.turn for a in later) or not _has_more_room(attempt, ask)
-    if end and end.status == "unusable" and not (ask.keeps_prose or end.fault):
+    is_unusable = end and end.status == "unusable" and not (ask.keeps_prose or end.fault)
+    if is_unusable and not leg.ran_beside(attempt):
         return False  # the same reply would fail the same way
     return not _has_more_room(attempt, ask)
 

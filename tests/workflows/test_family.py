@@ -6,9 +6,10 @@ import pytest
 
 from council import Council, CouncilError
 from council.clients.api import requests
+from council.clients.scripted.server import Answer
 from council.projections import pruning
 from tests.support.holding import held
-from tests.support.panel import refusal
+from tests.support.panel import refusal, stage_of, usual
 from tests.support.world import BENCH, wait_for
 
 NO = refusal(401, "no")
@@ -37,15 +38,37 @@ def test_a_second_retry_of_the_original_reuses_the_first_ones_replies(world, r1)
     assert (world.cli("retry", retries[0]).code, len(world.calls())) == (0, FIRST + 6)
 
 
-def test_two_retries_at_once_make_each_call_once(world, r1):
+def retry_twice_at_once(world, r1):
     gate = held(world, "cyd", "review")
     both = [world.spawn("retry", r1, "--json") for _ in range(2)]
     started = "SELECT 1 FROM events WHERE id = 'leg:stage1:p/cyd:start'"
     wait_for(lambda: len(world.sql(started)) == 3 and len(world.calls()) > FIRST, 90)
     gate.set()
-    results = [world.finish(process) for process in both]
+    return [world.finish(process) for process in both]
+
+
+def test_two_retries_at_once_make_each_call_once(world, r1):
+    results = retry_twice_at_once(world, r1)
     assert ([result.code for result in results], len(world.calls())) == ([0, 0], FIRST + 5)
     assert sum(result.json["usage"]["calls"] for result in results) == 5
+
+
+@pytest.mark.parametrize(
+    ("ballot", "calls"),
+    [(Answer("", reasoning="Hm.", cut=True), 1), (Answer("Nonsense.", duration=0.3), 3)],
+    ids=["no answer", "unreadable"],
+)
+def test_they_share_a_billed_failure_too_and_a_later_retry_asks_again(world, r1, ballot, calls):
+    world.panel.usual = lambda sent: ballot if is_bobs_ballot(sent) else usual(sent)
+    results = retry_twice_at_once(world, r1)
+    assert [result.code for result in results] == [2, 2]
+    assert len(world.calls()) == FIRST + 4 + calls
+    world.panel.usual = usual
+    assert world.cli("retry", r1).code == 0
+
+
+def is_bobs_ballot(sent):
+    return sent.model == "bob" and stage_of(sent) in ("judge", "judge-repair")
 
 
 def test_a_retry_goes_on_when_the_one_that_it_waits_for_is_killed(world, r1):
