@@ -1,8 +1,8 @@
 """A leg: one seat's turn. It asks, repairs within bounds, and hands over to a stand-in."""
 
 import asyncio
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Container, Mapping
+from dataclasses import dataclass, replace
 
 from temporalio.exceptions import ActivityError
 
@@ -40,6 +40,8 @@ class WaveSettings:
     """The most that a leg may take with tools."""
     is_first: bool = False
     """No wave came before it."""
+    heard: Container[str] = ()
+    """The legs that answered when this stage was held before."""
 
 
 class Leg:
@@ -85,8 +87,10 @@ class Leg:
         is_stopped = self._thread and outcome.status == "cancelled"  # by the person in a chat
         if not (is_stopped or self._cut_off is leg_losses.RUN_ENDED):
             route = self._setting.routes[outcome.model]
-            losses = leg_losses.of_outcome(outcome, route, stage.loss_policy, request.run_id)
-            self._journal.lose(*losses)
+            policy = stage.loss_policy
+            if self.plan.leg in self._setting.heard:
+                policy = replace(policy, effect="What it gave before stands.")
+            self._journal.lose(*leg_losses.of_outcome(outcome, route, policy, request.run_id))
         self.outcome = outcome
 
     async def _hand_over(self, failed: LegOutcome, model: str) -> LegOutcome:

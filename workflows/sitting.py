@@ -58,6 +58,7 @@ class Sitting:
         self._fails_gate: bool | None = None
         self._rounds = Counter[str]()
         self._outcomes: dict[str, list[LegOutcome]] = {}
+        self._heard: dict[str, set[str]] = {}
         self._artifacts: dict[str, TextHash] = {}
 
     async def hold(self) -> e.RunTerminal:
@@ -98,22 +99,22 @@ class Sitting:
     ) -> list[LegOutcome]:
         """A stage whose legs `brief` plans, and whose replies `then` reads."""
         request, routes, loss_policy = self.request, self._routes, stage.loss_policy
-        if is_repeat := self.has_held(stage):
-            loss_policy = replace(loss_policy, effect="What it gave before stands.")
+        is_repeat, heard = self.has_held(stage), self._heard.setdefault(stage.name, set())
         async with self.stage(stage.name) as held:
             plans = (await self.derive(held.name, brief)).legs
             calls, parts = forecast(request), len({portion_of(plan.leg) for plan in plans})
             budget = budget_for(
                 stage.name, len(plans), calls, request, routes, is_repeat=is_repeat, parts=parts
             )
-            this = replace(stage, name=held.name, loss_policy=loss_policy)
+            this = replace(stage, name=held.name)
             turns, is_first = turns_in(stage.name, calls, plans), not self._outcomes
             carry = can_carry_events(request, plans)
             setting = WaveSettings(
-                request, routes, self._journal, this, budget, carry, turns, is_first
+                request, routes, self._journal, this, budget, carry, turns, is_first, heard
             )
             outcomes = await run_wave(setting, plans)
             self._outcomes[held.name], self._ahead = outcomes, None
+            heard |= {outcome.leg for outcome in outcomes if loss_policy.is_met_by(outcome)}
             if not all(met := [loss_policy.is_met_by(outcome) for outcome in outcomes]):
                 held.status = "partial" if any(met) else "failed"
             elif not met:

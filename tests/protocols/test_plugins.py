@@ -124,6 +124,13 @@ def test_a_lost_seat_degrades_it_and_two_retries_pay_for_that_once(world, packag
     assert len(world.calls()) == 7
 
 
+@pytest.mark.parametrize("first", [estimate, refusal(401, "No.")], ids=["heard", "never heard"])
+def test_a_later_rounds_loss_says_that_an_answer_stands_only_if_one_does(world, packages, first):
+    world.panel.once("cyd", "answer", first, refusal(401, "No."))
+    last = world.cli(*DELPHI, "--rounds", 2, "--spread", 0, "--json").json["degrades"][-1]
+    assert ("before stands" in last["effect"]) == (first is estimate)
+
+
 def test_the_ceiling_holds_over_its_rounds(world, packages):
     def stubborn(request):
         said = (
