@@ -93,7 +93,7 @@ def _efforts(given: Sequence[str], base: Options) -> dict[str, Any]:
     return {"efforts": base.efforts | levels}
 
 
-@Parameter(name="*", group=_RUN)
+@Parameter(name="*", group=_RUN)  # which its subclasses inherit
 @dataclass(frozen=True, kw_only=True)
 class Showing:
     plain: bool = False
@@ -101,7 +101,6 @@ class Showing:
     json: Json = False
 
 
-@Parameter(name="*", group=_RUN)
 @dataclass(frozen=True, kw_only=True)
 class OutputFlags(Showing):
     """What every command takes that sees a run through."""
@@ -112,7 +111,6 @@ class OutputFlags(Showing):
     """A shell command to run afterwards, with the facts in COUNCIL_* variables."""
 
 
-@Parameter(name="*", group=_RUN)
 @dataclass(frozen=True, kw_only=True)
 class Calling(OutputFlags):
     """What every command takes that calls a model."""
@@ -166,7 +164,6 @@ class Calling(OutputFlags):
         }
 
 
-@Parameter(name="*", group=_RUN)
 @dataclass(frozen=True, kw_only=True)
 class RunFlags(Calling):
     """What a run takes, whether it is new or a retry."""
@@ -207,7 +204,6 @@ class Secrets:
         return "redact" if self.redact_secrets else "allow" if self.allow_secrets else "refuse"
 
 
-@Parameter(name="*", group=_RUN)
 @dataclass(frozen=True, kw_only=True)
 class BenchFlags(RunFlags, Secrets):
     """What every new run takes."""
@@ -261,7 +257,6 @@ class BenchFlags(RunFlags, Secrets):
         }
 
 
-@Parameter(name="*", group=_RUN)
 @dataclass(frozen=True, kw_only=True)
 class UnchairedFlags(BenchFlags):
     """These two are still taken, so that the refusal can say why."""
@@ -270,7 +265,6 @@ class UnchairedFlags(BenchFlags):
     fallback_chair: _Hidden[str | None] = None
 
 
-@Parameter(name="*", group=_RUN)
 @dataclass(frozen=True, kw_only=True)
 class Packable(BenchFlags):
     """Likewise for what belongs to one run, and not in a pack."""
@@ -287,7 +281,6 @@ class Packable(BenchFlags):
     dry_run: _Hidden[bool] = False
 
 
-@Parameter(name="*", group=_RUN)
 @dataclass(frozen=True, kw_only=True)
 class ChatFlags(UnchairedFlags):
     """Likewise for what a chat has no use for."""
