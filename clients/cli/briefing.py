@@ -15,7 +15,9 @@ from council.schemas.errors import CouncilError, at_most_one
 if TYPE_CHECKING:
     from council.inputs.material import Source
 
-Diff = Annotated[str | None, Parameter(metavar="[BASE]")]
+_DIFF = "Add the uncommitted git change or, with BASE, everything since it."
+Diff = Annotated[str | None, Parameter(metavar="[BASE]", help=_DIFF)]
+Staged = Annotated[bool, Parameter(help="Add the staged git change.")]
 
 
 def changes(diff: str | None, staged: bool, repo: str | None) -> "list[Source]":
@@ -38,9 +40,7 @@ class BriefingFlags:
     prompt_file: Annotated[File | None, Parameter(allow_leading_hyphen=True)] = None
     """The same, from a file. Alone in a review, it is the material."""
     diff: Diff = None
-    """Add the uncommitted git change or, with BASE, everything since it."""
-    staged: bool = False
-    """Add the staged git change."""
+    staged: Staged = False
     template: Annotated[str | None, Parameter(metavar="NAME")] = None
     """A prompt template, by name or path."""
     artifact: File | None = None

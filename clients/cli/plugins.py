@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 from cyclopts import Parameter
 
-from council.clients.cli.briefing import Diff, changes
+from council.clients.cli.briefing import Diff, Staged, changes
 from council.clients.cli.flags import BenchFlags, Files, Text, UnchairedFlags, paths
 from council.rules.protocols import load
 from council.schemas.errors import CouncilError
@@ -28,7 +28,7 @@ def command_for(name: str, summary: str) -> Callable[..., int]:
             Files, Parameter(help="A file or folder to read. May be repeated.")
         ] = None,
         diff: Annotated[Diff, Parameter(help="Add a git change, as `run` does.")] = None,
-        staged: Annotated[bool, Parameter(help="Add the staged git change.")] = False,
+        staged: Staged = False,
         flags: BenchFlags = no_flags,
         **settings: Any,
     ) -> int:

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from cyclopts import Parameter
 from cyclopts.validators import Number
 
-from council.clients.cli.briefing import Diff, changes
+from council.clients.cli.briefing import Diff, Staged, changes
 from council.clients.cli.flags import ChatFlags, Files, paths
 from council.clients.cli.output import emit, note
 from council.schemas.errors import CouncilError
@@ -46,7 +46,7 @@ def command(
     *,
     context: Files = None,
     diff: Diff = None,
-    staged: bool = False,
+    staged: Staged = False,
     finding: Annotated[str | None, Parameter(metavar="ID")] = None,
     claude: FromClaude = FromClaude(),
     flags: ChatFlags = ChatFlags(),
@@ -61,10 +61,6 @@ def command(
         A chat to go on with, or an ended council.
     context
         A file or folder to talk about. May be repeated.
-    diff
-        Add the uncommitted git change or, with BASE, everything since it.
-    staged
-        Add the staged git change.
     finding
         With a review: the finding to talk about.
     """

@@ -1,6 +1,6 @@
 from typing import TYPE_CHECKING
 
-from council.clients.cli.briefing import Diff, changes
+from council.clients.cli.briefing import Diff, Staged, changes
 from council.clients.cli.flags import Calling, Files, RunId, Secrets, paths
 
 if TYPE_CHECKING:
@@ -15,7 +15,7 @@ def command(
     *,
     context: Files = None,
     diff: Diff = None,
-    staged: bool = False,
+    staged: Staged = False,
     fold: bool = False,
     flags: Calling = Calling(),
     secrets: Secrets = Secrets(),
@@ -30,10 +30,6 @@ def command(
         The follow-up. The model also sees what it was asked before, and its answer.
     context
         A new file or folder to add. May be repeated.
-    diff
-        Add the uncommitted git change or, with BASE, everything since it.
-    staged
-        Add the staged git change.
     fold
         Print a short summary, and not the whole answer.
     """
