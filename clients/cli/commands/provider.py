@@ -1,5 +1,6 @@
 import os
 import shlex
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -30,6 +31,49 @@ command = App(
 _SHOWN_MODELS = 30
 
 
+@Parameter(name="*")
+@dataclass(frozen=True, kw_only=True)
+class ServerFlags:
+    """Each is named as its setting in `ProviderConfig` is."""
+
+    wire: Wire = "openai"
+    """The format that it speaks (openai)."""
+    key_env: Annotated[str | None, Parameter(metavar="VARIABLE")] = None
+    """The environment variable that holds its key."""
+    key_command: Annotated[str | None, Parameter(metavar="COMMAND")] = None
+    """A command that prints a short-lived token. It runs without a shell, and again as needed."""
+    key_seconds: Annotated[float, Parameter(metavar="SECONDS")] = 300
+    """The longest that such a token is used (300)."""
+    key_header: Annotated[str | None, Parameter(metavar="NAME")] = None
+    """The header that carries the key, if it is not the wire's own."""
+    headers: Annotated[list[str] | None, Parameter(name="--header", metavar="NAME=VALUE")] = None
+    """A header for every request. It can be repeated, as can the next two."""
+    header_env: Annotated[list[str] | None, Parameter(metavar="NAME=VARIABLE")] = None
+    """A header whose value is in a variable, and is masked as a key is."""
+    query_env: Annotated[list[str] | None, Parameter(metavar="NAME=VARIABLE")] = None
+    """A query parameter whose value is in a variable."""
+    ca_file: Annotated[str | None, Parameter(metavar="FILE")] = None
+    """The certificate of a private authority, trusted for this provider alone."""
+    region: Annotated[str | None, Parameter(metavar="NAME")] = None
+    """Bedrock's region, or Vertex's location."""
+    project: Annotated[str | None, Parameter(metavar="ID")] = None
+    """The Google Cloud project, for Vertex."""
+    profile: Annotated[str | None, Parameter(metavar="NAME")] = None
+    """The AWS profile, for Bedrock."""
+    deployments: Annotated[
+        list[str] | None, Parameter(name="--deployment", metavar="NAME[=MODEL]")
+    ] = None
+    """A name that it serves, and the model behind it, which gives its price and context."""
+    input_price: Annotated[float | None, Parameter(metavar="USD")] = None
+    """Dollars for a million input tokens."""
+    output_price: Annotated[float | None, Parameter(metavar="USD")] = None
+    """Dollars for a million output tokens."""
+    context: Annotated[int | None, Parameter(metavar="TOKENS")] = None
+    """Its models' context length, so that material which cannot fit is refused."""
+    pictures: Annotated[bool | None, Parameter(negative="--no-pictures")] = None
+    """Whether its models see pictures, whatever its list says."""
+
+
 @command.command
 def add(
     name: str | None = None,
@@ -37,23 +81,7 @@ def add(
     *,
     url: Annotated[str | None, Parameter(metavar="URL")] = None,
     preset: Literal[LocalKind, CloudKind] | None = None,
-    wire: Wire = "openai",
-    key_env: Annotated[str | None, Parameter(metavar="VARIABLE")] = None,
-    key_command: Annotated[str | None, Parameter(metavar="COMMAND")] = None,
-    key_seconds: Annotated[float, Parameter(metavar="SECONDS")] = 300,
-    key_header: Annotated[str | None, Parameter(metavar="NAME")] = None,
-    header: Annotated[list[str] | None, Parameter(metavar="NAME=VALUE")] = None,
-    header_env: Annotated[list[str] | None, Parameter(metavar="NAME=VARIABLE")] = None,
-    query_env: Annotated[list[str] | None, Parameter(metavar="NAME=VARIABLE")] = None,
-    ca_file: Annotated[str | None, Parameter(metavar="FILE")] = None,
-    region: Annotated[str | None, Parameter(metavar="NAME")] = None,
-    project: Annotated[str | None, Parameter(metavar="ID")] = None,
-    profile: Annotated[str | None, Parameter(metavar="NAME")] = None,
-    deployment: Annotated[list[str] | None, Parameter(metavar="NAME[=MODEL]")] = None,
-    input_price: Annotated[float | None, Parameter(metavar="USD")] = None,
-    output_price: Annotated[float | None, Parameter(metavar="USD")] = None,
-    context: Annotated[int | None, Parameter(metavar="TOKENS")] = None,
-    pictures: Annotated[bool | None, Parameter(negative="--no-pictures")] = None,
+    flags: ServerFlags = ServerFlags(),
     no_structured_output: bool = False,
     json: Json = False,
 ) -> None:
@@ -68,74 +96,33 @@ def add(
     preset
         A kind of local server or cloud, whose name and usual address are then the defaults.
         `gateway` is any other server that bills its calls.
-    wire
-        The format that it speaks (openai).
-    key_env
-        The environment variable that holds its key.
-    key_command
-        A command that prints a short-lived token. It runs without a shell, and again as needed.
-    key_seconds
-        The longest that such a token is used (300).
-    key_header
-        The header that carries the key, if it is not the wire's own.
-    header
-        A header for every request. It can be repeated, as can the next two.
-    header_env
-        A header whose value is in a variable, and is masked as a key is.
-    query_env
-        A query parameter whose value is in a variable.
-    ca_file
-        The certificate of a private authority, trusted for this provider alone.
-    region
-        Bedrock's region, or Vertex's location.
-    project
-        The Google Cloud project, for Vertex.
-    profile
-        The AWS profile, for Bedrock.
-    deployment
-        A name that it serves, and the model behind it, which gives its price and context.
-    input_price
-        Dollars for a million input tokens.
-    output_price
-        Dollars for a million output tokens.
-    context
-        Its models' context length, so that material which cannot fit is refused.
-    pictures
-        Whether its models see pictures, whatever its list says.
     no_structured_output
         Do not send it the JSON Schema of each reply.
     """
     settings, name = Settings.load(), name or preset
-    place = {"url": url, "region": region, "project": project}
+    place = {"url": url, "region": flags.region, "project": flags.project}
     cloud = next((kind for kind in CLOUDS if kind == preset), None)
     if cloud:
         place = usual_settings(cloud, place, settings.env)
-        key_env = key_env or (None if key_command or profile else CLOUDS[cloud].key_env)
+        usual_key = None if flags.key_command or flags.profile else CLOUDS[cloud].key_env
+        flags = replace(flags, key_env=flags.key_env or usual_key)
     elif preset:
         place["url"] = url or LOCAL[preset].url(settings.env)
     if not (name and place["url"]):
         hint = "Give --url URL." if cloud else "Give NAME and --url URL, or a --preset."
         raise CouncilError("BAD_ARGS", "A server needs a name and a URL.", hint)
-    if (input_price is None) != (output_price is None):
+    if (flags.input_price is None) != (flags.output_price is None):
         raise CouncilError("BAD_ARGS", "Only one price is given.", "Give both prices, or neither.")
     given: dict[str, Any] = {
+        **vars(flags),
         **place,
         "cloud": cloud,
-        "wire": wire,
-        "profile": profile,
-        "key_env": key_env,
-        "key_command": None if key_command is None else _words(key_command),
-        "key_seconds": key_seconds,
-        "key_header": key_header,
-        "headers": _pairs("--header", header),
-        "header_env": _pairs("--header-env", header_env),
-        "query_env": _pairs("--query-env", query_env),
-        "ca_file": None if ca_file is None else _certificates(ca_file),
-        "deployments": _pairs("--deployment", deployment, may_be_bare=True),
-        "input_price": input_price,
-        "output_price": output_price,
-        "context": context,
-        "pictures": pictures,
+        "key_command": None if flags.key_command is None else _words(flags.key_command),
+        "headers": _pairs("--header", flags.headers),
+        "header_env": _pairs("--header-env", flags.header_env),
+        "query_env": _pairs("--query-env", flags.query_env),
+        "ca_file": None if flags.ca_file is None else _certificates(flags.ca_file),
+        "deployments": _pairs("--deployment", flags.deployments, may_be_bare=True),
         "structured_output": not no_structured_output,
     }
     try:
