@@ -5,7 +5,7 @@ from typing import Annotated
 from cyclopts import Parameter, validators
 
 from council.clients.cli.flags import BenchFlags, Folder, Secrets, split
-from council.clients.cli.output import Json, confirm, emit, note, say, show_warnings, table
+from council.clients.cli.output import Json, emit, note, say, table
 from council.rules.money.spend import format_dollars, format_spend
 from council.rules.text.printable import one_line, plural
 from council.schemas.errors import CouncilError, Exit, at_most_one
@@ -81,10 +81,11 @@ def command(
         Check the suite, show the calls and cost, and call no model.
     """
     from council.clients.api.council import Council
+    from council.clients.cli.council import with_council
     from council.clients.evaluation.cases import Trial
     from council.clients.evaluation.running import Evaluation
     from council.clients.evaluation.suite import Suite, open_suite
-    from council.clients.hosting.process import Interrupted, run_to_end
+    from council.clients.hosting.process import Interrupted
 
     at_most_one(repo=repo, compare_repo=compare_repo)
     if max_turns is not None and not (repo or compare_repo):
@@ -109,23 +110,21 @@ def command(
     sides = [False, True] if compare_repo else [repo]
 
     async def work(
-        loaded: Suite,
+        client: Council, loaded: Suite
     ) -> EvaluationPlan | ComparisonPlan | EvaluationReport | Comparison:
-        # Every run would give the same notices about the bench.
-        async with Council(notify=cache(note), confirm=confirm) as client:
-            evaluation = await Evaluation.prepare(client, loaded, order, trial, sides)
-            if dry_run:
-                return evaluation.plan()
-            note(f"Evaluation {' and '.join(evaluation.ids)}: {plural(len(loaded.items), 'brief')}")
-            return await evaluation.run(parallel, retry=retry, progress=note)
+        evaluation = await Evaluation.prepare(client, loaded, order, trial, sides)
+        if dry_run:
+            return evaluation.plan()
+        note(f"Evaluation {' and '.join(evaluation.ids)}: {plural(len(loaded.items), 'brief')}")
+        return await evaluation.run(parallel, retry=retry, progress=note)
 
-    show_warnings()
     try:
         with open_suite(suite, clones) as whole:
             loaded = whole.changes() if any(sides) else whole
             if rest := len(whole.items) - len(loaded.items):
                 note(f"Left out: {plural(rest, 'brief')} with no repository.")
-            result = run_to_end(work(loaded))
+            # Every run would give the same notices about the bench.
+            result = with_council(lambda client: work(client, loaded), notify=cache(note))
     except Interrupted as stop:
         message = "The evaluation stopped. Nothing that finished is lost."
         raise Interrupted(stop.signal_number, message, "The same command goes on.") from None
