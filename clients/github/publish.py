@@ -49,16 +49,16 @@ def publish(job: ActionJob, runner: Runner, outcome: GateOutcome, name: str) -> 
         )
     with closing(Rest(job)) as rest:
         with _trying("The check", outcome):
-            _post_check(rest, job, outcome, name)
+            _post_check(rest, outcome, name)
             annotated = True
         with _trying("The comment", outcome):
             if is_latest := rest.is_at_head():
-                SummaryComment(rest, job, name).post(outcome, _BODY)
+                SummaryComment(rest, name).post(outcome, _BODY)
             else:
                 runner.log("The pull request has a newer commit, so its comment is left alone.")
         if is_latest and outcome.report and not outcome.error:
             with _trying("The review comments", outcome):
-                threads = Threads(rest, job, name)
+                threads = Threads(rest, name)
                 if not threads.settle(outcome.report, outcome.fixed):
                     runner.log(
                         "Settled threads are marked. To resolve them takes `contents: write`."
@@ -103,7 +103,7 @@ def _title(point: Point) -> str:
     return one_line(f"{point.finding.id}: {point.label}", _TITLE)
 
 
-def _post_check(rest: Rest, job: ActionJob, outcome: GateOutcome, name: str) -> None:
+def _post_check(rest: Rest, outcome: GateOutcome, name: str) -> None:
     annotations = [
         {
             "path": place.file,
@@ -115,7 +115,7 @@ def _post_check(rest: Rest, job: ActionJob, outcome: GateOutcome, name: str) -> 
         }
         for point, place in _marks(outcome)
     ]
-    summary = page.render(job, outcome, _BODY)
+    summary = page.render(rest.job, outcome, _BODY)
 
     def output(start: int) -> dict[str, Any]:
         batch = annotations[start : start + _ANNOTATIONS_A_REQUEST]
@@ -123,10 +123,10 @@ def _post_check(rest: Rest, job: ActionJob, outcome: GateOutcome, name: str) -> 
 
     check = {
         "name": name,
-        "head_sha": job.pull.head.sha,
+        "head_sha": rest.job.pull.head.sha,
         "status": "completed",
         "conclusion": outcome.conclusion,
-        "details_url": job.page,
+        "details_url": rest.job.page,
         "output": output(0),
     }
     created = rest.call("POST", "check-runs", check)

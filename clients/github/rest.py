@@ -30,7 +30,7 @@ class Unsure(Undelivered):
 
 class Rest:
     def __init__(self, job: ActionJob) -> None:
-        self._job = job
+        self.job = job
         self._waited = 0.0
         self._has_written = False
         self._login = ""
@@ -53,7 +53,7 @@ class Rest:
     def pages(self, path: str) -> Iterator[Any]:
         url: str | None = f"{self._url(path)}?per_page=100"
         while url:
-            if not url.startswith(f"{self._job.api_url}/"):  # the token goes nowhere else
+            if not url.startswith(f"{self.job.api_url}/"):  # the token goes nowhere else
                 raise Undelivered("The next page is not at GITHUB_API_URL.")
             response = self._send("GET", url)
             yield from response.json()
@@ -61,7 +61,7 @@ class Rest:
 
     def is_at_head(self) -> bool:
         """Whether the job's commit is still the pull request's latest."""
-        pull = self._job.pull
+        pull = self.job.pull
         return bool(self.call("GET", f"pulls/{pull.number}")["head"]["sha"] == pull.head.sha)
 
     def login(self) -> str:
@@ -74,7 +74,7 @@ class Rest:
 
     def graphql(self, query: str, **variables: object) -> Any:
         """The answer's data, or None if the token may not do that."""
-        url = f"{self._job.api_url.removesuffix('/v3')}/graphql"
+        url = f"{self.job.api_url.removesuffix('/v3')}/graphql"
         answer = self._send("POST", url, {"query": query, "variables": variables}).json()
         if not (errors := answer.get("errors")):
             return answer["data"]
@@ -83,7 +83,7 @@ class Rest:
         raise Undelivered(f"GitHub answered: {one_line(str(errors[0].get('message')), 200)}")
 
     def _url(self, path: str) -> str:
-        return f"{self._job.api_url}/repos/{self._job.repository}/{path}"
+        return f"{self.job.api_url}/repos/{self.job.repository}/{path}"
 
     def _send(
         self, method: str, url: str, body: Any = None, repeatable: bool = True
@@ -127,7 +127,7 @@ class Rest:
         message = response.reason_phrase
         with suppress(ValueError, LookupError, TypeError):
             message = str(response.json()["message"])
-        message = one_line(message.replace(self._job.token, "****"), 200).rstrip(".")
+        message = one_line(message.replace(self.job.token, "****"), 200).rstrip(".")
         said = f"GitHub answered {response.status_code}: {message}."
         if response.status_code in (403, 404):
             said += (

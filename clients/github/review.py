@@ -57,7 +57,7 @@ def review(
             outcome.files = commits.changed_files()
             asked = chosen.model_dump_json(exclude={"max_cost", "timeout"})
             asked = text_hash(commits.merge_base + asked)  # a new target makes another change
-            held = PullRequestRound(job, rest, runner, outcome, name)
+            held = PullRequestRound(rest, runner, outcome, name)
             run_to_end(held.hold(order, asked, state))
     except CouncilError as error:
         outcome.error = error

@@ -12,7 +12,6 @@ from council.clients.api.council import Council
 from council.clients.api.milestones import Milestones
 from council.clients.api.run import Run
 from council.clients.github.commands import Command, commands
-from council.clients.github.job import ActionJob
 from council.clients.github.memory import Forgotten, Memory
 from council.clients.github.outcome import GateOutcome
 from council.clients.github.rest import Rest, Undelivered
@@ -35,7 +34,6 @@ from council.store.store import MissingText, Store
 
 @dataclass
 class PullRequestRound:
-    job: ActionJob
     rest: Rest
     runner: Runner
     outcome: GateOutcome
@@ -73,7 +71,7 @@ class PullRequestRound:
         with self._reading("The head"):
             self._is_stale = not self.rest.is_at_head()
         self._read_commands(memory)
-        head = self.job.pull.head.sha
+        head = self.rest.job.pull.head.sha
         latest, earlier = next(runs_of_branch(store, branch), None), last_review(store, branch)
         is_rerun = (memory.state.head, memory.state.settings) == (head, asked)
         # A store that outlives its job may hold a later run, of another commit.
@@ -116,8 +114,8 @@ class PullRequestRound:
     def _read_commands(self, memory: Memory) -> None:
         self.outcome.lacks_replies = True
         with self._reading("The replies"):
-            threads = Threads(self.rest, self.job, self.name)
-            summary = SummaryComment(self.rest, self.job, self.name)
+            threads = Threads(self.rest, self.name)
+            summary = SummaryComment(self.rest, self.name)
             self._commands = commands(self.rest, threads, summary, memory.state.obeyed)
             self.outcome.lacks_replies = False
 

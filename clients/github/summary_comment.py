@@ -10,7 +10,6 @@ from urllib.parse import quote, unquote
 from pydantic import TypeAdapter, ValidationError
 
 from council.clients.github import page
-from council.clients.github.job import ActionJob
 from council.clients.github.outcome import GateOutcome
 from council.clients.github.rest import ATTEMPTS, Rest, Unsure, is_by
 from council.clients.github.threads import key_of
@@ -26,9 +25,9 @@ _MOST_IDS = 500  # whose keys fit in that
 class SummaryComment:
     """Ids are kept here and not in the state, so that they are always those that people saw."""
 
-    def __init__(self, rest: Rest, job: ActionJob, name: str) -> None:
-        self._rest, self._job, self.name = rest, job, name
-        self._path = f"issues/{job.pull.number}/comments"
+    def __init__(self, rest: Rest, name: str) -> None:
+        self._rest, self.name = rest, name
+        self._path = f"issues/{rest.job.pull.number}/comments"
         self._read()
 
     def _read(self) -> None:
@@ -74,7 +73,7 @@ class SummaryComment:
         if outcome.report and not (history and history[-1].keys == keys):
             history.append(Summary(at=datetime.now(UTC).replace(microsecond=0), keys=keys))
         head = f"<!-- durable-council {quote(self.name)} -->\n{_written(history)}"
-        return head + page.render(self._job, outcome, max_bytes - len(head))
+        return head + page.render(self._rest.job, outcome, max_bytes - len(head))
 
 
 def _history(body: str) -> list[Summary]:

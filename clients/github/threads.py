@@ -7,7 +7,6 @@ from typing import Any
 from urllib.parse import quote
 
 from council.clients.github import page
-from council.clients.github.job import ActionJob
 from council.clients.github.rest import Rest, Undelivered, is_by
 from council.projections.reports.points import Point
 from council.rules.places.diffs import numbered_lines
@@ -33,11 +32,10 @@ def key_of(finding: VerdictFinding) -> str:
 @dataclass
 class Threads:
     rest: Rest
-    job: ActionJob
     name: str
 
     def __post_init__(self) -> None:
-        self._path = f"pulls/{self.job.pull.number}"
+        self._path = f"pulls/{self.rest.job.pull.number}"
         self.comments: list[dict[str, Any]] = list(self.rest.pages(f"{self._path}/comments"))
         marker = re.compile(r"(\w+)".join(map(re.escape, self._marker("\0").split("\0"))))
         marked = [(found[1], c) for c in self.comments if (found := marker.match(c["body"] or ""))]
@@ -58,10 +56,10 @@ class Threads:
         due = [point for point in due if point.places and point.finding.tier != "Disputed"]
         hunks = dict(self._hunks()) if due else {}
         comments = [comment for point in due if (comment := self._comment(point, hunks))]
-        commit = {"commit_id": self.job.pull.head.sha}
+        commit = {"commit_id": self.rest.job.pull.head.sha}
         for start in range(0, len(comments), _A_REVIEW):
             batch = comments[start : start + _A_REVIEW]
-            body = f"New findings of the council on `{self.job.pull.head.sha[:12]}`."
+            body = f"New findings of the council on `{self.rest.job.pull.head.sha[:12]}`."
             review = commit | {"event": "COMMENT", "body": body, "comments": batch}
             try:
                 self.rest.call("POST", f"{self._path}/reviews", review, repeatable=False)
@@ -136,8 +134,8 @@ class Threads:
 
     def _thread_ids(self) -> Iterator[tuple[str, str]]:
         """By the id of each thread's first comment."""
-        owner, _, name = self.job.repository.partition("/")
-        where, after = {"owner": owner, "name": name, "number": self.job.pull.number}, None
+        owner, _, name = self.rest.job.repository.partition("/")
+        where, after = {"owner": owner, "name": name, "number": self.rest.job.pull.number}, None
         while data := self.rest.graphql(_THREADS, **where, after=after):
             threads = data["repository"]["pullRequest"]["reviewThreads"]
             for thread in threads["nodes"]:
