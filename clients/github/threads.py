@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
 from typing import Any
 from urllib.parse import quote
 
@@ -29,17 +28,14 @@ def key_of(finding: VerdictFinding) -> str:
     return text_hash(f"{finding.fingerprint}\n{finding.claim}")[:16]
 
 
-@dataclass
 class Threads:
-    rest: Rest
-    name: str
-
-    def __post_init__(self) -> None:
-        self._path = f"pulls/{self.rest.job.pull.number}"
-        self.comments: list[dict[str, Any]] = list(self.rest.pages(f"{self._path}/comments"))
+    def __init__(self, rest: Rest, name: str) -> None:
+        self.rest, self.name = rest, name
+        self._path = f"pulls/{rest.job.pull.number}"
+        self.comments: list[dict[str, Any]] = list(rest.pages(f"{self._path}/comments"))
         marker = re.compile(r"(\w+)".join(map(re.escape, self._marker("\0").split("\0"))))
         marked = [(found[1], c) for c in self.comments if (found := marker.match(c["body"] or ""))]
-        login = self.rest.login() if marked else ""
+        login = rest.login() if marked else ""
         self.ours = {
             key: comment
             for key, comment in reversed(marked)
