@@ -132,12 +132,7 @@ class Activities:
         is_about_this_worker = own or refusal.code == "MISSING_KEY"
         if not self._queue or not is_about_this_worker or tried > _HANDING_ROUND_SECONDS:
             return False
-
-        def in_fleet(queue: str) -> set[str]:
-            with self._store.read() as reader:
-                return set(workers_by_provider(reader, queue))
-
-        theirs = await asyncio.to_thread(in_fleet, self._queue)
+        theirs = set(await asyncio.to_thread(self._store.look, workers_by_provider, self._queue))
         return own in theirs if own else not theirs.issubset(callable_providers(self._gateway))
 
     async def _keep(self, run_id: str, texts: dict[TextHash, str]) -> None:

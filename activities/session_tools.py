@@ -127,7 +127,6 @@ def session_losses(store: Store, ask: AskJob, receipt: AttemptTerminal) -> list[
     if not (is_agent(ask.route) and ask.turn and ask.turn.last == "fault"):
         return []
     # A failed search may be why it read on, so it outlasts the session.
-    with store.read() as reader:
-        attempts = LegRecord.read(reader, ask.run_id, ask).attempts
+    attempts = store.look(LegRecord.read, ask.run_id, ask).attempts
     ends = [attempt.end for attempt in attempts if attempt.start.key.ask == ask.key.ask - 1]
     return list(ends[-1].reading.losses) if ends and ends[-1] and ends[-1].reading else []

@@ -25,11 +25,6 @@ def sign_in(store: Store, owner: str, queue: str, providers: Sequence[str] = ())
         connection.execute(insert(workers).values(renewed_at=now), rows)
 
 
-def is_served(store: Store, queue: str) -> bool:
-    with store.read() as reader:
-        return has_workers(reader, queue)
-
-
 def count_workers(connection: Connection) -> int:
     """Of every queue."""
     return sum("\n" not in queue for queue in _signed_in(connection))

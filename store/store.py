@@ -6,7 +6,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import groupby
-from typing import Any
+from typing import Any, TypeVar, TypeVarTuple
 
 from sqlalchemy import Connection, bindparam, delete, select, update
 
@@ -22,6 +22,8 @@ from council.store.unlocking import unlock
 
 __all__ = ["LESSONS", "Lease", "MissingText", "Reader", "Removal", "Store", "Writer"]
 
+T = TypeVar("T")
+Args = TypeVarTuple("Args")
 _GENERATION = Statement("SELECT generation FROM store_identity")
 _NEW_LEASE = (
     "INSERT INTO leases (run_id, attempt_id, owner, provider, beat, chars, renewed_at) "
@@ -158,6 +160,11 @@ class Store:
                 raise
             self._refuse_if_converted(connection)
 
+    def look(self, query: Callable[[Reader, *Args], T], *args: *Args) -> T:
+        """A read of its own, for one function that takes a reader."""
+        with self.read() as reader:
+            return query(reader, *args)
+
     @contextmanager
     def write(self, run_id: str) -> Iterator[Writer]:
         with self.transaction(f"run:{run_id}") as connection:
@@ -204,18 +211,15 @@ class Store:
             raise KeyRefused.changed() from None
 
     def events(self, run_id: str | None, *kinds: type[BaseEvent]) -> list[Event]:
-        with self.read() as reader:
-            return reader.events(run_id, *kinds)
+        return self.look(Reader.events, run_id, *kinds)
 
     def event(self, run_id: str, *id_parts: str | int) -> Event | None:
-        with self.read() as reader:
-            return reader.event(run_id, *id_parts)
+        return self.look(Reader.event, run_id, *id_parts)
 
     def text(self, name: TextHash) -> str:
         with self.database.read() as connection, suppress(MissingText):
             return Reader(connection, self.cipher).text(name)  # its hash proves the key
-        with self.read() as reader:
-            return reader.text(name)
+        return self.look(Reader.text, name)
 
     def put_texts(self, run_id: str, texts: Mapping[TextHash, str]) -> None:
         with self.write(run_id) as writer:

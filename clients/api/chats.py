@@ -71,8 +71,7 @@ async def _attached(session: Session, request: Request, secrets: Policy) -> Chat
 
 def _about(session: Session, order: NewChat) -> NewChat:
     """The chair answers, unless another model is named."""
-    with session.store.read() as reader:
-        run_id = find_run(reader, order.about or "")
+    run_id = session.store.look(find_run, order.about or "")
     view = open_view(session.store, run_id)
     if order.exclude and view.request.snapshot:
         message = f"--exclude cannot narrow the snapshot of run {run_id}."

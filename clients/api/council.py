@@ -276,13 +276,9 @@ class Council:
         """Appends a workflow's events from Temporal's history, and says how many were missing."""
         from council.clients.hosting import control
 
-        def find() -> str:
-            with self.session.store.read() as reader:
-                return find_run(reader, run)
-
         request = None
         try:
-            run = await asyncio.to_thread(find)
+            run = await asyncio.to_thread(self.session.store.look, find_run, run)
             request = (await self.attach(run)).request
         except CouncilError as error:
             if error.code != "NOT_FOUND":

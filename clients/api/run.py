@@ -152,8 +152,7 @@ class Run:
 
     def retries(self) -> list[str]:
         """The ids of the runs that descend from this one, oldest first."""
-        with self._session.store.read() as reader:
-            return retries_of(reader, self.request)
+        return self._session.store.look(retries_of, self.request)
 
     async def resume(self, *, detach: bool = False, max_cost: float | None = None) -> None:
         """Hosts the run's worker if none lives: here, or with `detach` in the background.

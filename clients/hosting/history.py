@@ -125,8 +125,7 @@ async def reconcile(store: Store, handle: WorkflowHandle[Any, Any]) -> None:
 
 
 def _is_chat(store: Store, run_id: str) -> bool:
-    with store.read() as reader:
-        return bool((request := request_of(reader, run_id)) and isinstance(request.spec, ChatSpec))
+    return bool((request := store.look(request_of, run_id)) and isinstance(request.spec, ChatSpec))
 
 
 async def end_run(store: Store, run_id: str, problem: Problem) -> None:

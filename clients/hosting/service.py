@@ -17,7 +17,7 @@ from council.schemas.errors import CouncilError, Problem
 from council.schemas.requests import Request
 from council.schemas.setup import Check
 from council.schemas.steps import Bench, Preflight
-from council.store.presence import is_served
+from council.store.presence import has_workers
 
 if TYPE_CHECKING:
     from filelock import BaseFileLock
@@ -107,7 +107,7 @@ class Service(Deployment):
     async def why_unserved(self, request: Request) -> Problem | None:
         """Asks the store too, since Temporal remembers a dead poller for minutes."""
         queue = request.queue or self.shared_queue
-        served = await asyncio.to_thread(is_served, self.session.store, queue)
+        served = await asyncio.to_thread(self.session.store.look, has_workers, queue)
         return None if served and await self._pollers(queue) else no_worker(queue)
 
     async def checks(self, *, fix: bool, has_store: bool) -> list[Check]:
@@ -117,7 +117,7 @@ class Service(Deployment):
         with rpc_errors():
             pollers = await self._pollers(queue)
         what = f"Temporal answers at {session.settings.temporal_address}, in {client.namespace}."
-        served = not has_store or await asyncio.to_thread(is_served, session.store, queue)
+        served = not has_store or await asyncio.to_thread(session.store.look, has_workers, queue)
         return [Check(area="engine", status="ok", what=what), _workers(pollers, queue, served)]
 
     async def _pollers(self, queue: str) -> list[str]:

@@ -122,10 +122,7 @@ def unchanged_round_hint(store: Store, view: RunView) -> str | None:
     """The next step, for a round that asked nobody."""
     if not (since := _stands_on(view)):
         return None
-    while since:
-        with store.read() as reader:
-            if not request_of(reader, since):
-                break
+    while since and store.look(request_of, since):
         earlier = open_view(store, since)
         if earlier.state.has_own_ruling:
             return f"Nothing had changed since run {since}. Name that one."

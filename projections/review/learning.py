@@ -37,8 +37,7 @@ def decisions_of(reader: Reader, run_id: str | None) -> list[FindingDecided]:
 
 
 def outcomes(store: Store) -> list[Outcome]:
-    with store.read() as reader:
-        latest = {e.subject: e.outcome for e in decisions_of(reader, None) if not e.carried}
+    latest = {e.subject: e.outcome for e in store.look(decisions_of, None) if not e.carried}
     return [outcome for outcome in latest.values() if outcome]
 
 
