@@ -14,7 +14,7 @@ from council.projections.family import (
     unfinished_descendant,
     unfinished_retry,
 )
-from council.projections.run_list import find_run
+from council.projections.run_list import find_kept_run
 from council.projections.state import fold
 from council.rules.text.printable import one_line
 from council.schemas.errors import CouncilError
@@ -74,8 +74,7 @@ def find_any(store: Store, name: str) -> str:
     with store.read() as reader:
         if reader.connection.scalar(select(_events.seq).where(_events.run_id == name).limit(1)):
             return name
-        reader.refuse_if_removed(name)
-        return find_run(reader, name)
+        return find_kept_run(reader, name)
 
 
 class StillNeeded(CouncilError):

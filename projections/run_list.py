@@ -164,6 +164,12 @@ def find_run(reader: Reader, name: str) -> str:
     return found[0]
 
 
+def find_kept_run(reader: Reader, name: str) -> str:
+    """As `find_run`, but it says so if the run of that very id was pruned or deleted."""
+    reader.refuse_if_removed(name)
+    return find_run(reader, name)
+
+
 def _summary(reader: Reader, state: RunState, status: RunStatus) -> RunSummary:
     request, end, title = state.request, state.end, ""
     with suppress(MissingText):

@@ -15,7 +15,7 @@ from council.clients.orders.chat import finding_of, last_word_of
 from council.clients.session import Session
 from council.projections.family import request_of
 from council.projections.review.view import ReviewView
-from council.projections.run_list import find_run
+from council.projections.run_list import find_kept_run, find_run
 from council.projections.views import open_view
 from council.rules.secrets import Policy
 from council.schemas.errors import CouncilError
@@ -60,8 +60,7 @@ async def find_chat(session: Session, name: str, secrets: Policy = "refuse") -> 
 
 def _request(session: Session, name: str) -> Request | None:
     with session.store.read() as reader:
-        reader.refuse_if_removed(name)
-        return request_of(reader, find_run(reader, name))
+        return request_of(reader, find_kept_run(reader, name))
 
 
 async def _attached(session: Session, request: Request, secrets: Policy) -> Chat:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Self
 from council.clients.api.run import Run
 from council.clients.hosting.deployments import deployment_of
 from council.clients.session import Session
-from council.projections.run_list import find_run, list_runs
+from council.projections.run_list import find_kept_run, find_run, list_runs
 from council.projections.state import lost_start
 from council.schemas.calls import Route
 from council.schemas.errors import CouncilError
@@ -172,8 +172,7 @@ class Council:
 
         def read() -> Run:
             with self.session.store.read() as reader:
-                reader.refuse_if_removed(run)
-                run_id = find_run(reader, run)
+                run_id = find_kept_run(reader, run)
                 events = reader.events_after(run_id, 0)
             if not any(isinstance(event, RunStarted) for _, event in events):
                 raise lost_start(run_id)

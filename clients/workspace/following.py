@@ -12,7 +12,7 @@ from council.activities.forgetting import keep_newest
 from council.clients.api.council import Council
 from council.clients.api.run import Run
 from council.clients.workspace.blind import NameHider, Names
-from council.projections.run_list import find_run
+from council.projections.run_list import find_kept_run
 from council.projections.view import RunView
 from council.rules.calls.receipts import Attempt
 from council.schemas.runs import RunDocument
@@ -117,16 +117,11 @@ class Following:
         self._runs: dict[str, Followed] = {}
 
     async def get(self, name: str) -> Followed:
-        name = await asyncio.to_thread(self._find, name)
+        """Looks it up every time, so that a run that has been deleted is not shown from memory."""
+        name = await asyncio.to_thread(self._council.session.store.look, find_kept_run, name)
         if name not in self._runs:
             run = await self._council.attach(name)
             self._runs.setdefault(name, Followed(run))
         self._runs[name] = followed = self._runs.pop(name)  # the newest comes last
         keep_newest(self._runs, _KEPT_RUNS)
         return followed
-
-    def _find(self, name: str) -> str:
-        """Asked every time, so that a run that has been deleted is not shown from memory."""
-        with self._council.session.store.read() as reader:
-            reader.refuse_if_removed(name)
-            return find_run(reader, name)

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from council.projections.review.learning import subject_of
 from council.projections.review.view import ReviewView
-from council.projections.run_list import find_run
+from council.projections.run_list import find_kept_run
 from council.projections.views import open_view
 from council.rules.review.coverage import coverage_of
 from council.rules.review.next_round import EarlierRound
@@ -39,9 +39,7 @@ def last_review(store: Store, branch: str, but: str | None = None) -> ReviewView
 
 
 def named_review(store: Store, name: str) -> ReviewView:
-    with store.read() as reader:
-        reader.refuse_if_removed(name)
-        run_id = find_run(reader, name)
+    run_id = store.look(find_kept_run, name)
     if not isinstance(view := open_view(store, run_id), ReviewView):
         raise CouncilError("BAD_ARGS", f"Run {run_id} is no review.", "Give --since a review.")
     if unfit := _unfit(view):
