@@ -2,8 +2,7 @@
 
 import asyncio
 from contextlib import suppress
-from datetime import datetime, timedelta
-from typing import TYPE_CHECKING
+from datetime import datetime
 
 from council.clients.hosting.deployments import deployment_of
 from council.clients.session import Session
@@ -12,11 +11,6 @@ from council.schemas.errors import CouncilError
 from council.schemas.fleet import HistoryFate, Removed, RemovedRun, SparedRun
 from council.schemas.requests import Request
 from council.store.store import Removal
-
-if TYPE_CHECKING:
-    from temporalio.client import Client
-
-_RPC_TIMEOUT = timedelta(seconds=10)
 
 
 async def prune(session: Session, cutoff: datetime, *, dry_run: bool = False) -> Removed:
@@ -74,34 +68,14 @@ async def _delete_history(
     session: Session, run_id: str, request: Request | None, failures: dict[str | None, str]
 ) -> HistoryFate:
     """Gives up on a namespace, or on the embedded engine, after one failure."""
+    from council.clients.hosting.history import delete_workflow
+
     deployment = deployment_of(session, request)
     where = (request.namespace or "") if request and request.queue else None
     if where not in failures:
         try:
-            return await _delete_workflow(await deployment.client_with_history(), run_id)
+            return await delete_workflow(await deployment.client_with_history(), run_id)
         except CouncilError as error:
             note = f"Temporal's history stays until its retention ends. {error.message}"
             failures[where] = note
     return "stays"
-
-
-async def _delete_workflow(client: "Client", run_id: str) -> HistoryFate:
-    from temporalio.api.common.v1 import WorkflowExecution
-    from temporalio.api.workflowservice.v1 import DeleteWorkflowExecutionRequest
-    from temporalio.service import RPCError
-
-    from council.clients.hosting.history import rpc_problem
-
-    order = DeleteWorkflowExecutionRequest(
-        namespace=client.namespace,
-        workflow_execution=WorkflowExecution(workflow_id=run_id),
-    )
-    try:
-        await client.workflow_service.delete_workflow_execution(
-            order, retry=True, timeout=_RPC_TIMEOUT
-        )
-    except RPCError as error:
-        if (problem := rpc_problem(error)).code != "NOT_FOUND":
-            raise problem from None
-        return "absent"
-    return "deleted"

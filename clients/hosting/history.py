@@ -4,11 +4,13 @@ import asyncio
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
+from temporalio.api.common.v1 import WorkflowExecution
 from temporalio.api.enums.v1 import PendingActivityState
 from temporalio.api.failure.v1 import Failure
+from temporalio.api.workflowservice.v1 import DeleteWorkflowExecutionRequest
 from temporalio.client import (
     Client,
     WorkflowExecutionStatus,
@@ -36,6 +38,7 @@ from council.schemas.events import (
     TurnEnded,
     stamp,
 )
+from council.schemas.fleet import HistoryFate
 from council.schemas.requests import ChatSpec, Request
 from council.store.cipher import KeyRefused
 from council.store.store import Store
@@ -56,6 +59,7 @@ _NO_CODEC = Problem(
 )
 _NO_NAMESPACE = re.compile(r"(?i)(?!workflow).*namespace")  # a run's id may hold that word
 _STARTED = PendingActivityState.PENDING_ACTIVITY_STATE_STARTED
+_DELETE_TIMEOUT = timedelta(seconds=10)
 
 
 def has_no_workflow(error: RPCError) -> bool:
@@ -97,6 +101,22 @@ async def restore(store: Store, handle: WorkflowHandle[Any, Any]) -> int:
             (job,) = await converter.decode(scheduled.input.payloads, [Record])
             events |= {event.id: event for event in job.events}
     return await asyncio.to_thread(append, store, handle.id, list(events.values()))
+
+
+async def delete_workflow(client: Client, run_id: str) -> HistoryFate:
+    order = DeleteWorkflowExecutionRequest(
+        namespace=client.namespace,
+        workflow_execution=WorkflowExecution(workflow_id=run_id),
+    )
+    try:
+        await client.workflow_service.delete_workflow_execution(
+            order, retry=True, timeout=_DELETE_TIMEOUT
+        )
+    except RPCError as error:
+        if not has_no_workflow(error):
+            raise rpc_problem(error) from None
+        return "absent"
+    return "deleted"
 
 
 async def reconcile(store: Store, handle: WorkflowHandle[Any, Any]) -> None:
