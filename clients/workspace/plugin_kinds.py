@@ -1,6 +1,6 @@
 """The installed plug-ins, as kinds of council that a page can start."""
 
-from dataclasses import dataclass
+from importlib.metadata import EntryPoint
 from typing import Any
 
 from council.clients.workspace.forms import Posted
@@ -11,15 +11,20 @@ PLUGIN = "plugin:"
 """Opens such a kind's name, which is then never that of one of our own."""
 
 
-@dataclass(frozen=True)
 class Setting:
-    name: str
-    field: str
-    about: str
-    default: str
-    choices: dict[str, Any]
-    """By how each is written."""
-    is_list: bool
+    def __init__(self, protocol: str, name: str, schema: dict[str, Any]) -> None:
+        """`schema` is the JSON Schema of all the protocol's settings."""
+        given = schema["properties"][name]
+        shape = next(iter(given.get("anyOf", ())), given)
+        self.is_list, shape = shape.get("type") == "array", shape.get("items", shape)
+        shape = schema["$defs"][shape["$ref"].rpartition("/")[2]] if "$ref" in shape else shape
+        choices = [True, False] if shape.get("type") == "boolean" else shape.get("enum", [])
+        self.name = name
+        self.field = f"{PLUGIN}{protocol}:{name}"
+        self.about: str = given.get("description", "")
+        self.default = _as_text(given.get("default"))
+        self.choices = {_as_text(choice): choice for choice in choices}
+        """By how each is written."""
 
     def read(self, text: str) -> Any:
         """Any text but a choice is left to the plug-in's own model."""
@@ -28,25 +33,22 @@ class Setting:
         return values if self.is_list else values[0]
 
 
-@dataclass(frozen=True)
 class PluginKind:
-    kind: str
-    name: str
-    does: str
-    has_chair: bool
-    settings: list[Setting]
+    def __init__(self, entry: EntryPoint) -> None:
+        self.kind = PLUGIN + entry.name
+        self.name = entry.name
+        self.has_chair = load(entry.name).has_chair
+        self.does = summary_of(entry)
+        self.settings = _settings(entry.name)
 
 
 def plugin_kinds() -> tuple[list[PluginKind], list[str]]:
     """And why any is missing."""
     kinds, problems = [], []
-    for name, entry in protocol_entry_points().items():
+    for entry in protocol_entry_points().values():
         try:
             if not is_built_in(entry):
-                has_chair = load(name).has_chair
-                kinds.append(
-                    PluginKind(PLUGIN + name, name, summary_of(entry), has_chair, _settings(name))
-                )
+                kinds.append(PluginKind(entry))
         except ProtocolUnavailable as error:
             problems.append(error.message)
     return kinds, problems
@@ -63,22 +65,7 @@ def settings_given(form: Posted, protocol: str) -> dict[str, Any]:
 
 def _settings(protocol: str) -> list[Setting]:
     schema = load(protocol).settings.model_json_schema(by_alias=False)
-    settings = []
-    for name, given in schema["properties"].items():
-        shape = next(iter(given.get("anyOf", ())), given)
-        is_list, shape = shape.get("type") == "array", shape.get("items", shape)
-        shape = schema["$defs"][shape["$ref"].rpartition("/")[2]] if "$ref" in shape else shape
-        choices = [True, False] if shape.get("type") == "boolean" else shape.get("enum", [])
-        setting = Setting(
-            name=name,
-            field=f"{PLUGIN}{protocol}:{name}",
-            about=given.get("description", ""),
-            default=_as_text(given.get("default")),
-            choices={_as_text(choice): choice for choice in choices},
-            is_list=is_list,
-        )
-        settings.append(setting)
-    return settings
+    return [Setting(protocol, name, schema) for name in schema["properties"]]
 
 
 def _as_text(value: Any) -> str:
