@@ -144,9 +144,11 @@ class Council:
         `context` adds files or a git change to what they have seen."""
         from council.clients.api.requests import from_order
         from council.clients.orders.answers import FollowUp, following_efforts
+        from council.rules.models.seats import for_another_bench
 
         kept = run.request.options.model_copy(update={"require_approval": False})
-        unseated: dict[str, object] = {"fallbacks": {}, "fallback_chair": None, "quorum": None}
+        view, options = await run.view(), options or kept
+        efforts = following_efforts(options, view.request, view.state)
         order = FollowUp(
             earlier=run.id,
             prompt=prompt,
@@ -154,10 +156,9 @@ class Council:
             fold=fold,
             secrets=secrets,
             out_dir=out_dir,
+            options=for_another_bench(options).model_copy(update=efforts),
+            tag=run.request.tag,
         )
-        view, options = await run.view(), options or kept
-        unseated |= following_efforts(options, view.request, view.state)
-        order = replace(order, options=options.model_copy(update=unseated), tag=run.request.tag)
         return await self._launch(await asyncio.to_thread(from_order, self.session, order), detach)
 
     async def next_round(self, run: Run, *, detach: bool = False) -> Run:

@@ -11,6 +11,7 @@ from council.clients.models.bench import choose_bench
 from council.clients.orders import Fanout, Order, Review
 from council.clients.session import Session
 from council.inputs.reading import TooMuch
+from council.rules.models.seats import for_another_bench
 from council.rules.money.estimate import estimate
 from council.rules.review.part_size import part_size, split_offer
 from council.schemas.errors import CouncilError
@@ -49,14 +50,7 @@ async def _part_size(session: Session, order: Review) -> int | None:
     """Only where the keys are can the models' contexts be looked up, so it previews a question."""
     if not (models := list(dict.fromkeys([*order.models, *order.options.fallbacks.values()]))):
         return None
-    plain: dict[str, object] = {
-        "fallbacks": {},
-        "fallback_chair": None,
-        "quorum": None,
-        "efforts": {},
-        "max_cost": 1e7,
-    }
-    options = order.options.model_copy(update=plain)
+    options = for_another_bench(order.options).model_copy(update={"efforts": {}, "max_cost": 1e7})
     probe = Fanout(prompt="?", models=models, options=options, repo=False, write_folder=False)
     request = (await asyncio.to_thread(from_order, session, probe)).request
     try:

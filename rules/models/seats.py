@@ -114,6 +114,11 @@ def check_efforts(
         raise CouncilError("BAD_ARGS", message, f"The seats are {', '.join(known)}.")
 
 
+def for_another_bench(options: Options) -> Options:
+    """Without the stand-ins and the quorum, which only fit the bench that they were given for."""
+    return options.model_copy(update={"fallbacks": {}, "fallback_chair": None, "quorum": None})
+
+
 def named_models(seats: Sequence[Seat], chair: str, options: Options) -> list[str]:
     """Every model that the user named, once."""
     names = [*(s.alias for s in seats), chair, *options.fallbacks.values(), options.fallback_chair]
