@@ -27,6 +27,7 @@ SIGNATURES = {
     "council:Chat.resume": (""),
     "council:Chat.stop": (""),
     "council:Chat.tree": (""),
+    "council:Council.start": ("order * detach= earlier_routes= before_storing="),
     "council:Council.chat": ("chat"),
     "council:Council.retry": ("run * chair= options= out_dir= beside= detach="),
     "council:Council.follow_up": ("run prompt * context= fold= options= secrets= out_dir= detach="),
@@ -85,7 +86,9 @@ SIGNATURES = {
     "council.temporal:CouncilHandle.abort": (""),
     "council.temporal:CouncilHandle.result": (""),
     "council.temporal:CouncilPlugin": ("* serve= env="),
-    "council.temporal:CouncilResult": ("run_id status verdict= exit_code= error="),
+    "council.clients.material:gather": ("sources encoding= exclude= include= limit= pictures="),
+    "council.clients.material:read_text": ("source limit= decoder="),
+    "council.temporal:CouncilResult": ("run_id status verdict= exit_code= error= error_code="),
     "council.temporal:PreparedCouncil": ("run_id workflow_type task_queue store_id request"),
     "council.temporal:execute_council": ("prepared"),
     "council.temporal:prepare_council": ("order env="),
@@ -100,7 +103,7 @@ SIGNATURES = {
     "council.protocols:LossPolicy": ("noun channel effect budget_channel= prose_effect= remedy="),
     "council.protocols:Protocol": (
         "* name flow steps contracts forecast view prelude= settings= has_chair= usual_seats= "
-        "fails_gate= check_routes= check_retry= when_too_large= why_no_calls="
+        "fails_gate= check_routes= check_retry= when_too_large= next_step= why_no_calls="
     ),
     "council.protocols:ProtocolSettings": ("*"),
     "council.protocols:Reply": ("* prose="),
@@ -179,8 +182,8 @@ FLAGS = {
     ),
     "aliases set": ("--body --effort --max-output-tokens --temperature"),
     "pack save": (
-        "--effort --encoding --exclude --include --max-turns --no-repo --patience --pictures "
-        "--repo --split"
+        "--effort --encoding --exclude --include --max-turns --no-debate --no-repo --no-split "
+        "--patience --pictures --repo --split"
     ),
     "worker": ("--processes --supervised"),
     "init": ("--team"),
