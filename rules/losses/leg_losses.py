@@ -170,6 +170,8 @@ def too_few(
     hint = f"Mend what the losses name; `council retry {run_id}` keeps what was paid for."
     if outcomes[0].seat == CHAIR:
         return CouncilError("CHAIR_FAILED", f"The chair gave no {loss_policy.noun}.", hint)
+    if len(outcomes) < least:
+        hint = "Run it again with more models."
     message = (
         f"{count} of {plural(len(outcomes), loss_policy.noun)} came in, and the run needs {least}."
     )

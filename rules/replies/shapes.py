@@ -27,37 +27,37 @@ def shape_of(reply: type[Reply], terms: Terms, *, bounded: bool = True) -> Schem
 def _shape(reply: type[Reply], listed: tuple[tuple[str, ...], ...], bounded: bool) -> Schema:
     root, terms = _model_schema(reply), {name: offered for name, *offered in listed}
 
-    def build(node: Schema) -> Schema | None:
+    def build(node: Schema, path: str) -> Schema | None:
         """None for a node that needs a term where this ask has none to offer."""
         if NEEDS in node and not terms.get(node[NEEDS]):
             return None
         if "$ref" in node:
-            return build(root["$defs"][node["$ref"].rpartition("/")[2]])
+            return build(root["$defs"][node["$ref"].rpartition("/")[2]], path)
         if "anyOf" in node:
-            choices = [built for choice in node["anyOf"] if (built := build(choice))]
+            choices = [built for choice in node["anyOf"] if (built := build(choice, path))]
             return {"anyOf": choices} if any(c["type"] != "null" for c in choices) else None
         if "type" not in node or (node["type"] == "object" and "properties" not in node):
-            raise TypeError(f"{reply.__name__} has a field of open shape; use a list of models")
+            raise TypeError(f"{path} is of open shape, as a dict is; use a list of models")
         shape = {key: node[key] for key in ("type", "enum", *_BOUNDS) if key in node}
         if TERMS in node:
             if not terms.get(node[TERMS]):
                 return None
             shape["enum"] = terms[node[TERMS]]
         elif node["type"] == "array":
-            if not (items := build(node["items"])):
+            if not (items := build(node["items"], path)):
                 return None
             shape["items"] = items
             if offered := _identities(items):
                 shape["maxItems"] = len(offered)
         elif node["type"] == "object":
-            fields = {name: build(value) for name, value in node["properties"].items()}
+            fields = {name: build(of, f"{path}.{name}") for name, of in node["properties"].items()}
             if "id" in fields and not fields["id"]:
                 return None
             shape["properties"] = {name: value for name, value in fields.items() if value}
             shape |= {"required": list(shape["properties"]), "additionalProperties": False}
         return {key: value for key, value in shape.items() if bounded or key not in _BOUNDS}
 
-    return build(root) or {}
+    return build(root, reply.__name__) or {}
 
 
 @cache

@@ -99,6 +99,28 @@ def test_an_unlisted_step_is_refused_before_any_call(world, packages):
     assert world.calls() == []
 
 
+def test_a_reply_with_a_dict_is_refused_as_it_loads(world, packages):
+    packages.install(("reason: str", "reason: dict[str, int] | None"))
+    error = world.cli(*DELPHI, "--json").json["error"]
+    assert (error["code"], world.calls()) == ("BAD_CONFIG", [])
+    assert "Estimate.reason" in error["message"]
+
+
+def test_a_bench_too_small_for_it_is_not_told_to_retry(world, packages):
+    error = world.cli(*DELPHI[:-1], "p/ada", "--json").json["error"]
+    assert (error["code"], error["hint"]) == ("COUNCIL_QUORUM", "Run it again with more models.")
+
+
+def test_its_own_check_refuses_a_bench_before_any_call(world, packages):
+    check = "def few(request, routes):\n    raise CouncilError('BAD_ARGS', 'Too few.', 'Add.')\n"
+    own = f"from council import CouncilError\n{check}DELPHI = p.Protocol(check_routes=few,"
+    packages.install(("DELPHI = p.Protocol(", own))
+    assert (world.cli(*DELPHI, "--json").json["error"]["message"], world.calls()) == (
+        "Too few.",
+        [],
+    )
+
+
 def test_it_takes_a_git_change_and_can_plan_a_leg_for_each_file(world, packages):
     packages.install(
         (
