@@ -14,6 +14,7 @@ from datetime import timedelta
 from temporalio import activity, workflow
 from temporalio.client import Client
 from temporalio.envconfig import ClientConfig
+from temporalio.exceptions import ActivityError, ApplicationError
 from temporalio.worker import Worker
 
 from council import Options, Review
@@ -56,9 +57,14 @@ class ReleaseWorkflow:
 
     @workflow.run
     async def run(self, release: Release) -> str:
-        prepared = await workflow.execute_activity(
-            prepare_review, release, start_to_close_timeout=timedelta(minutes=2)
-        )
+        try:
+            prepared = await workflow.execute_activity(
+                prepare_review, release, start_to_close_timeout=timedelta(minutes=2)
+            )
+        except ActivityError as error:
+            if not isinstance(error.cause, ApplicationError):
+                raise
+            return f"Held back: {error.cause.message}"  # such as a secret in the notes
         review = await execute_council(prepared)
         if review.exit_code != 0:  # the gate failed, or the council lost something
             why = review.error or review.verdict

@@ -1,4 +1,4 @@
-"""Settings for pytest's first process, which all that it starts inherit. Each saves a tenth."""
+"""Settings for pytest's first process, which all that it starts inherit."""
 
 import atexit
 import os

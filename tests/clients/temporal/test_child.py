@@ -164,6 +164,9 @@ def test_the_example_waits_for_the_verdict_and_then_for_a_person(world, hosting)
     version = uuid.uuid4().hex
     with release("worker") as worker:
         try:
+            with release("start", f"{version}.1", "lost.md", "p/ada,p/bob", "p/chief") as starter:
+                said = starter.communicate(timeout=60)[0]
+                assert said.startswith("Held back") and "lost.md" in said
             with release("start", f"{version}.0", "plan.md", "p/ada,p/bob", "p/none") as starter:
                 assert "is failed, p/none is not in" in starter.communicate(timeout=60)[0]
             assert "Every run so far was refused" in world.cli("status", "last").err
