@@ -70,7 +70,12 @@ class PullRequestRound:
             notes.append(first_round(str(why)))
         with self._reading("The head"):
             self._is_stale = not self.rest.is_at_head()
-        self._read_commands(memory)
+        self.outcome.lacks_replies = True
+        with self._reading("The replies"):
+            threads = Threads(self.rest, self.name)
+            summary = SummaryComment(self.rest, self.name)
+            self._commands = commands(self.rest, threads, summary, memory.state.obeyed)
+            self.outcome.lacks_replies = False
         head = self.rest.job.pull.head.sha
         latest, earlier = next(runs_of_branch(store, branch), None), last_review(store, branch)
         is_rerun = (memory.state.head, memory.state.settings) == (head, asked)
@@ -96,6 +101,7 @@ class PullRequestRound:
                     return await council.retry(run, options=options, out_dir=order.out_dir)
         started = None
         if earlier:
+            waiting, obeyed = list(self._commands), memory.state.obeyed
             try:
                 self._obey(store, earlier.request.run_id)
                 is_full = bool(lost & {INHERITED, INCOMPLETE.channel})
@@ -103,21 +109,12 @@ class PullRequestRound:
                 started = await self._next(council, replace(order, since=since, full=is_full))
             except MissingText:
                 notes = [first_round("the store has lost part of the earlier run")]
-        if not started and memory.state.obeyed:  # the run that took those commands is gone
-            memory.note(obeyed=[])
-            self._read_commands(memory)
+                self._commands = waiting  # they are for the findings that are raised afresh
+                memory.note(obeyed=obeyed)
         notes = notes or [first_round("no earlier run has findings")]
         started = started or await council.start(replace(order, notes=[*order.notes, *notes]))
         memory.note(head=head, settings=asked)
         return started
-
-    def _read_commands(self, memory: Memory) -> None:
-        self.outcome.lacks_replies = True
-        with self._reading("The replies"):
-            threads = Threads(self.rest, self.name)
-            summary = SummaryComment(self.rest, self.name)
-            self._commands = commands(self.rest, threads, summary, memory.state.obeyed)
-            self.outcome.lacks_replies = False
 
     async def _next(self, council: Council, order: Review) -> Run:
         try:

@@ -222,18 +222,17 @@ def test_a_denial_holds_in_that_full_review(pull, github, world):
     assert (again.code, again.json["undelivered"], len(world.calls(stage="review"))) == (0, [], 4)
 
 
-def test_a_denial_outlasts_the_damaged_run_that_took_it(pull, github, world):
+def test_a_denial_that_has_lapsed_does_not_come_back_after_a_prune(pull, github, world):
+    world.panel.usual = lambda sent: bug_hunters(sent).replace('BUG * 2"', 'BUG"')  # its quote
     world.cli(*JOB)
     for thread in threads(github).values():
         github.reviews.reply(thread, "/council deny", "lead")
-    world.sql("DELETE FROM texts WHERE CAST(body AS TEXT) LIKE '%# Your job: chair%'")
-    shutil.rmtree(world.path / "state")
+    assert world.cli(*JOB).code == 0
+    pull.push({"a.py": A.replace("a_30 = BUG", "a_30 = BUG * 2")})
+    assert world.cli(*JOB).code == 3
+    assert world.cli("prune", "--older-than", "0s", "--json").json["runs"]
     pull.push({"b.py": "b = 1\n"})
-    world.panel.once("bob", "review", refusal(403, "No."))
-    failed = world.cli(*JOB)
-    assert failed.code == 1 and "lead denies" in failed.err
-    pull.push({"c.py": "c = 1\n"})
-    assert job(pull).code == 0
+    assert world.cli(*JOB).code == 3
 
 
 def test_an_earlier_run_that_lost_a_text_keeps_no_receipt_from_being_saved(pull, world):
