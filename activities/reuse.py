@@ -62,7 +62,8 @@ class LegRecord:
 
     def ran_beside(self, attempt: Attempt) -> bool:
         """Then the two runs share even its failure. The cause of an older one may be gone."""
-        return bool(attempt.end and self.since and attempt.end.ts >= self.since)
+        end = attempt.end  # a copy bears the date of its copying
+        return bool(end and not end.reused_from and self.since and end.ts >= self.since)
 
     def fumbled(self, ask: AskJob) -> Attempt | None:
         """Its billed and failed try at this very ask, if the two runs are at it together."""
@@ -70,12 +71,16 @@ class LegRecord:
         fault = tries[-1].fault if tries and self.ran_beside(tries[-1]) else None
         if not fault or fault.kind not in FUMBLES or _has_more_room(tries[-1], ask):
             return None
-        if (end := self.outcome) and end.fault and end.fault.kind not in FUMBLES:
-            return None  # something else ended it, such as an abort before its next try
+        ending = self.outcome.fault if self.outcome and not self._asked_after(ask) else None
+        if ending and ending.kind not in FUMBLES:
+            return None  # something else ended this ask, such as an abort before its next try
         return tries[-1]
 
     def has_gone_past(self, ask: AskJob) -> bool:
-        return bool(self.outcome) or any(a.start.key.ask > ask.key.ask for a in self.attempts)
+        return bool(self.outcome) or self._asked_after(ask)
+
+    def _asked_after(self, ask: AskJob) -> bool:
+        return any(attempt.start.key.ask > ask.key.ask for attempt in self.attempts)
 
     def is_stray(self, attempt: Attempt) -> bool:
         """Of two replies to one ask, as when a frozen worker wakes, the one that went unused."""
@@ -103,9 +108,10 @@ def family_of(writer: Writer, ask: AskJob) -> list[LegRecord]:
         return []
     lock_family(writer, request)
     others = [other.run_id for other in relatives(writer, request)]
-    # An ancestor came before it, whatever two machines' clocks say.
+    # Temporal dates the stages. The request's date is the client's, whose clock may be far off.
+    began = next((event.ts for event in writer.events_under(ask.run_id, "stage")), None)
     return [
-        LegRecord.read(writer, other, ask, None if other in ask.ancestors else request.created_at)
+        LegRecord.read(writer, other, ask, None if other in ask.ancestors else began)
         for other in others
     ]
 
@@ -162,7 +168,9 @@ def reusable(ask: AskJob, own: LegRecord, family: Sequence[LegRecord]) -> list[A
     def rank(reply: tuple[LegRecord, Attempt]) -> tuple[int, ...]:
         leg, attempt = reply
         cut = bool(attempt.end and attempt.end.cut)
-        return leg.shortfall(attempt, ask), cut, leg.is_stray(attempt), attempt.start.key != ask.key
+        unusable = bool(leg.outcome and leg.outcome.status == "unusable")
+        elsewhere = attempt.start.key != ask.key
+        return leg.shortfall(attempt, ask), unusable, cut, leg.is_stray(attempt), elsewhere
 
     ranked = [attempt for _, attempt in sorted(replies, key=rank)]
     if all(leg.shortfall(attempt, ask) for leg, attempt in replies):

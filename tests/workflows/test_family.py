@@ -1,6 +1,7 @@
 """A run and all its retries share their receipts."""
 
 import asyncio
+from datetime import datetime, timedelta
 
 import pytest
 
@@ -13,6 +14,8 @@ from tests.support.panel import refusal, stage_of, usual
 from tests.support.world import BENCH, wait_for
 
 NO = refusal(401, "no")
+SILENT = Answer("", reasoning="Hm.", cut=True)
+JUNK = Answer("Nonsense.", duration=0.3)
 FIRST = 6
 """The calls of the run that is retried."""
 
@@ -55,11 +58,11 @@ def test_two_retries_at_once_make_each_call_once(world, r1):
 
 @pytest.mark.parametrize(
     ("ballot", "calls"),
-    [(Answer("", reasoning="Hm.", cut=True), 1), (Answer("Nonsense.", duration=0.3), 3)],
+    [(SILENT, 1), (JUNK, 3)],
     ids=["no answer", "unreadable"],
 )
 def test_they_share_a_billed_failure_too_and_a_later_retry_asks_again(world, r1, ballot, calls):
-    world.panel.usual = lambda sent: ballot if is_bobs_ballot(sent) else usual(sent)
+    world.panel.usual = with_bobs(ballot)
     results = retry_twice_at_once(world, r1)
     assert [result.code for result in results] == [2, 2]
     assert len(world.calls()) == FIRST + 4 + calls
@@ -67,17 +70,68 @@ def test_they_share_a_billed_failure_too_and_a_later_retry_asks_again(world, r1,
     assert world.cli("retry", r1).code == 0
 
 
-def is_bobs_ballot(sent):
-    return sent.model == "bob" and stage_of(sent) in ("judge", "judge-repair")
+def with_bobs(ballot):
+    def reply(sent):
+        is_his = sent.model == "bob" and stage_of(sent) in ("judge", "judge-repair")
+        return ballot if is_his else usual(sent)
+
+    return reply
+
+
+def killed_retry(world, r1, model="cyd", stage="review", *flags):
+    held(world, model, stage)
+    before, process = len(world.calls(model, stage)), world.spawn("retry", r1, *flags)
+    wait_for(lambda: len(world.calls(model, stage)) > before)
+    process.kill()
+    world.finish(process)
+    return world.cli("list", "--json").json["runs"][0]["runId"]
+
+
+def test_a_good_reply_is_taken_before_an_unusable_one(world, r1):
+    world.set(COUNCIL_TAKEOVER_SECONDS=2)
+    paused = killed_retry(world, r1)
+    for replies, code in (with_bobs(JUNK), 2), (usual, 0):
+        world.panel.usual = replies
+        assert world.cli("retry", r1).code == code
+    calls = len(world.calls())
+    assert (world.cli("resume", paused).code, len(world.calls())) == (0, calls)
+
+
+def test_a_failure_that_is_taken_over_does_not_pass_to_a_later_retry(world, r1):
+    world.set(COUNCIL_TAKEOVER_SECONDS=2)
+    older = killed_retry(world, r1)
+    world.panel.usual = with_bobs(SILENT)
+    assert world.cli("retry", r1).code == 2
+    world.panel.usual = usual
+    later = killed_retry(world, r1, "bob", "judge")
+    assert [world.cli("resume", run).code for run in (older, later)] == [2, 0]
+
+
+def test_a_failure_is_shared_though_its_stand_in_was_refused(world, r1):
+    world.set(COUNCIL_TAKEOVER_SECONDS=2)
+    world.panel.usual = with_bobs(SILENT)
+    world.panel.always("dee", "*", NO)
+    stand_in = "--fallback", "p/bob=p/dee"
+    paused = killed_retry(world, r1, "cyd", "review", *stand_in)
+    world.cli("retry", r1, *stand_in)
+    calls = len(world.calls("bob"))
+    assert (world.cli("resume", paused).code, len(world.calls("bob"))) == (2, calls)
+
+
+def test_a_later_retry_asks_again_though_its_clients_clock_is_behind(world, r1, monkeypatch):
+    class Behind(datetime):
+        @classmethod
+        def now(cls, zone=None):
+            return datetime.now(zone) - timedelta(hours=1)
+
+    monkeypatch.setattr(requests, "datetime", Behind)
+    for replies, code in (with_bobs(SILENT), 2), (usual, 0):
+        world.panel.usual = replies
+        assert world.cli("retry", r1).code == code
 
 
 def test_a_retry_goes_on_when_the_one_that_it_waits_for_is_killed(world, r1):
-    held(world, "cyd", "review")
-    first = world.spawn("retry", r1)
-    wait_for(lambda: len(world.calls()) > FIRST)
-    first.kill()
-    world.finish(first)
-    killed = world.cli("list", "--json").json["runs"][0]["runId"]
+    killed = killed_retry(world, r1)
     second = world.cli("retry", r1, "--json")
     assert (second.code, len(world.calls())) == (0, FIRST + 6)
     assert "may bill both" in second.loss("call-cut-off")["effect"]
