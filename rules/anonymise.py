@@ -101,8 +101,9 @@ def _is_known(name: str) -> bool:
 
 
 def _is_used(name: str, material: str) -> bool:
-    """A library with a model's short name also shows as OpusEncoder, libopus, -lopus or pyopus."""
-    return _word(rf"(?:lib|l|py)?{name}\w*" if name in _SHORT else _as_written(name), material)
+    if name == "opus":  # the codec also shows as OpusEncoder, libopus, -lopus or pyopus
+        return _word(r"(?:lib|l|py)?opus\w*", material)
+    return _word(f"{name}s?" if name in _SHORT else _as_written(name), material)
 
 
 def _as_written(name: str) -> str:

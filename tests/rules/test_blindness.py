@@ -60,6 +60,7 @@ def test_names_are_scrubbed_unless_the_material_uses_them(material, text, expect
         ("OpusEncoder *enc;", "Opus 1.5 drops frames.", None),
         ("LIBS = -lopus", "Opus 1.5 drops frames.", None),
         ("#include <libopus.h>", "Opus 1.5 drops frames.", None),
+        ("sonnetize()", "By Sonnet 4.5.", "By [model]."),
         ("An octopus", "By Opus 4.10.", "By [model]."),
         ("", "I am Codex 100% sure.", "I am a model 100% sure."),
         ("Two sonnets", "Sonnet 2 is misquoted.", None),
