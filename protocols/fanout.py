@@ -22,7 +22,7 @@ ANSWERS = Stage(
 
 async def _fan_out(sitting: Sitting) -> None:
     legs = await sitting.wave(ANSWERS, steps.brief_seats)
-    lacking = too_few(legs, ANSWERS.loss_policy, 1, sitting.request.run_id)
+    lacking = too_few(legs, ANSWERS.loss_policy, 1, sitting.request)
     if lacking and not sitting.is_revising:  # each answer stands alone, so one is a result
         raise over_budget(legs, sitting.ceiling_needed) or lacking
 

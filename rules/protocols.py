@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 
 from council.rules.money.budget import Forecast
 from council.rules.replies.contract import Contract
-from council.rules.replies.shapes import shape_of
 from council.rules.repository.turns import with_turns
 from council.rules.steps import Step
 from council.rules.text.printable import one_line
@@ -104,7 +103,7 @@ def load(name: str) -> Protocol:
     try:
         found = entry.load()
         for contract in () if is_built_in(entry) else getattr(found, "contracts", ()):
-            shape_of(contract.reply, {})  # which raises now, before any call is paid for
+            contract.schema({})  # which raises now, before any call is paid for
     except BUGS as error:
         why = one_line(describe_bug(error), 300)
     else:

@@ -130,7 +130,7 @@ class Sitting:
         legs, or if fewer than `least` answer."""
         outcomes = await self.wave(stage, brief, then=then)
         if error := over_budget(outcomes, self.ceiling_needed) or too_few(
-            outcomes, stage.loss_policy, least, self.request.run_id
+            outcomes, stage.loss_policy, least, self.request
         ):
             raise error
         return outcomes

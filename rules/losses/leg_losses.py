@@ -13,6 +13,7 @@ from council.schemas.asks import LegOutcome
 from council.schemas.calls import Fault, Route
 from council.schemas.errors import CouncilError
 from council.schemas.losses import Loss
+from council.schemas.requests import Request
 
 INHERITED = "earlier-run-degraded"
 NO_VERDICT = "no-verdict"
@@ -163,14 +164,14 @@ def over_budget(
 
 
 def too_few(
-    outcomes: Sequence[LegOutcome], loss_policy: LossPolicy, least: int, run_id: str
+    outcomes: Sequence[LegOutcome], loss_policy: LossPolicy, least: int, request: Request
 ) -> CouncilError | None:
     if (count := sum(map(loss_policy.is_met_by, outcomes))) >= least:
         return None
-    hint = f"Mend what the losses name; `council retry {run_id}` keeps what was paid for."
+    hint = f"Mend what the losses name; `council retry {request.run_id}` keeps what was paid for."
     if outcomes[0].seat == CHAIR:
         return CouncilError("CHAIR_FAILED", f"The chair gave no {loss_policy.noun}.", hint)
-    if len(outcomes) < least:
+    if max(len(outcomes), len(request.seats)) < least:
         hint = "Run it again with more models."
     message = (
         f"{count} of {plural(len(outcomes), loss_policy.noun)} came in, and the run needs {least}."

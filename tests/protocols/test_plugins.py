@@ -111,6 +111,27 @@ def test_a_bench_too_small_for_it_is_not_told_to_retry(world, packages):
     assert (error["code"], error["hint"]) == ("COUNCIL_QUORUM", "Run it again with more models.")
 
 
+def test_a_wave_of_too_few_survivors_is_told_to_retry(world, packages):
+    packages.install(
+        ("in context.request.seats:", "in context.request.seats[: len(given) or None]:"),
+        ("sitting.wave(ROUND, ask, ", "sitting.essential_wave(ROUND, ask, 3, "),
+    )
+    world.panel.once("cyd", "answer", refusal(401, "No."))
+    error = world.cli(*DELPHI, "--json").json["error"]
+    assert error["message"].startswith("2 of 2") and "council retry" in error["hint"]
+
+
+def test_a_contract_may_close_a_dict_with_a_schema_of_its_own(world, packages):
+    fields = {"value": {"type": "number"}, "reason": {"type": "string"}}
+    schema = {"type": "object", "properties": fields}
+    own = f"class Own(p.Contract):\n    def schema(self, terms, **_):\n        return {schema}\n"
+    packages.install(
+        ("reason: str", "reason: str\n    counts: dict[str, int] = {}"),
+        ("ESTIMATE = p.Contract(", f"{own}ESTIMATE = Own("),
+    )
+    assert world.cli(*DELPHI).code == 0
+
+
 def test_its_own_check_refuses_a_bench_before_any_call(world, packages):
     check = "def few(request, routes):\n    raise CouncilError('BAD_ARGS', 'Too few.', 'Add.')\n"
     own = f"from council import CouncilError\n{check}DELPHI = p.Protocol(check_routes=few,"
