@@ -78,10 +78,10 @@ def with_bobs(ballot):
     return reply
 
 
-def killed_retry(world, r1, model="cyd", stage="review", *flags):
-    held(world, model, stage)
-    before, process = len(world.calls(model, stage)), world.spawn("retry", r1, *flags)
-    wait_for(lambda: len(world.calls(model, stage)) > before)
+def killed_retry(world, r1, *flags):
+    held(world, "cyd", "review")
+    before, process = len(world.calls()), world.spawn("retry", r1, *flags)
+    wait_for(lambda: len(world.calls()) > before)
     process.kill()
     world.finish(process)
     return world.cli("list", "--json").json["runs"][0]["runId"]
@@ -101,9 +101,12 @@ def test_a_failure_that_is_taken_over_does_not_pass_to_a_later_retry(world, r1):
     world.set(COUNCIL_TAKEOVER_SECONDS=2)
     older = killed_retry(world, r1)
     world.panel.usual = with_bobs(SILENT)
-    assert world.cli("retry", r1).code == 2
+    # A stand-in gives cyd's very review, so the ballots are the same, and cyd is still to be asked.
+    world.panel.once("cyd", "review", NO)
+    world.panel.once("dee", "review", lambda sent: usual(world.calls("cyd", "review")[-1]))
+    assert world.cli("retry", r1, "--fallback", "p/cyd=p/dee").code == 2
     world.panel.usual = usual
-    later = killed_retry(world, r1, "bob", "judge")
+    later = killed_retry(world, r1)
     assert [world.cli("resume", run).code for run in (older, later)] == [2, 0]
 
 
@@ -112,7 +115,7 @@ def test_a_failure_is_shared_though_its_stand_in_was_refused(world, r1):
     world.panel.usual = with_bobs(SILENT)
     world.panel.always("dee", "*", NO)
     stand_in = "--fallback", "p/bob=p/dee"
-    paused = killed_retry(world, r1, "cyd", "review", *stand_in)
+    paused = killed_retry(world, r1, *stand_in)
     world.cli("retry", r1, *stand_in)
     calls = len(world.calls("bob"))
     assert (world.cli("resume", paused).code, len(world.calls("bob"))) == (2, calls)
