@@ -119,6 +119,7 @@ def test_a_wave_of_too_few_survivors_is_told_to_retry(world, packages):
     world.panel.once("cyd", "answer", refusal(401, "No."))
     error = world.cli(*DELPHI, "--json").json["error"]
     assert error["message"].startswith("2 of 2") and "council retry" in error["hint"]
+    assert "If nothing was lost, seat more" in error["hint"]
 
 
 def test_a_contract_may_close_a_dict_with_a_schema_of_its_own(world, packages):
