@@ -2,18 +2,20 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from enum import IntEnum
 from math import inf
 
 from council.projections.family import lock_family, relatives, request_of
 from council.rules.calls.receipts import Attempt, collect_attempts
+from council.rules.calls.retries import retry_delay
 from council.rules.repository.turns import FUMBLES
 from council.rules.text.hashing import text_hash
 from council.schemas.asks import AskJob, LegOutcome
 from council.schemas.calls import Reply, Route
 from council.schemas.events import AttemptStarted, LegTerminal
+from council.schemas.requests import Request
 from council.store.store import Lease, Reader, Writer
 
 _NO_LEASE = Lease("", 0, None, 0)
@@ -41,6 +43,8 @@ class LegRecord:
     outcome: LegOutcome | None
     since: datetime | None = None
     """When the ask's own run began, if this is a relative's that may be running beside it."""
+    shares_stand_ins: bool = False
+    """Whether the ask's own run can follow it to a stand-in."""
 
     @classmethod
     def read(
@@ -53,7 +57,7 @@ class LegRecord:
             run_id,
             [attempt for attempt in attempts if attempt.start.key.leg == leg],
             end.outcome if isinstance(end, LegTerminal) else None,
-            since,
+            None if end and since and end.ts < since else since,  # both are Temporal's times
         )
 
     def same_as(self, ask: AskJob) -> list[Attempt]:
@@ -65,22 +69,24 @@ class LegRecord:
         end = attempt.end  # a copy bears the date of its copying
         return bool(end and not end.reused_from and self.since and end.ts >= self.since)
 
-    def fumbled(self, ask: AskJob) -> Attempt | None:
-        """Its billed and failed try at this very ask, if the two runs are at it together."""
+    def fumbles(self, ask: AskJob) -> list[Attempt]:
+        """Its tries at this very ask, if the last was billed and failed while both runs ran."""
         tries = [attempt for attempt in self.same_as(ask) if attempt.start.key == ask.key]
         fault = tries[-1].fault if tries and self.ran_beside(tries[-1]) else None
-        if not fault or fault.kind not in FUMBLES or _has_more_room(tries[-1], ask):
-            return None
-        ending = self.outcome.fault if self.outcome and not self._asked_after(ask) else None
-        if ending and ending.kind not in FUMBLES:
-            return None  # something else ended this ask, such as an abort before its next try
-        return tries[-1]
+        is_shared = fault and fault.kind in FUMBLES and not _has_more_room(tries[-1], ask)
+        return tries if is_shared else []
 
     def has_gone_past(self, ask: AskJob) -> bool:
-        return bool(self.outcome) or self._asked_after(ask)
+        return bool(self.outcome) or any(a.start.key.ask > ask.key.ask for a in self.attempts)
 
-    def _asked_after(self, ask: AskJob) -> bool:
-        return any(attempt.start.key.ask > ask.key.ask for attempt in self.attempts)
+    def found_unusable(self, attempt: Attempt) -> bool:
+        """Whether the reply could not be used at all, though no repair of it met a fault."""
+        end, model = self.outcome, attempt.start.model
+        if not end or end.model == model:
+            return bool(end and end.status == "unusable" and not end.fault)
+        # The outcome is a stand-in's. A gap before its first ask is a repair that was refused.
+        last = [other for other in self.attempts if other.start.model == model][-1]
+        return last.answered and last.start.key.ask + 1 in {a.start.key.ask for a in self.attempts}
 
     def is_stray(self, attempt: Attempt) -> bool:
         """Of two replies to one ask, as when a frozen worker wakes, the one that went unused."""
@@ -95,8 +101,8 @@ class LegRecord:
             return Shortfall.NONE
         if not (end and end.text):
             return Shortfall.NO_ANSWER
-        if end.model != ask.route.model and self.run_id not in ask.ancestors:
-            return Shortfall.NO_ANSWER  # it came from a stand-in that this run may lack
+        if end.model != ask.route.model and not self.shares_stand_ins:
+            return Shortfall.NO_ANSWER
         if end.status != "complete":
             return Shortfall.UNUSABLE
         return Shortfall.CUT if end.cut else Shortfall.NONE
@@ -107,13 +113,20 @@ def family_of(writer: Writer, ask: AskJob) -> list[LegRecord]:
     if not (ask.ancestors and (request := request_of(writer, ask.run_id))):
         return []
     lock_family(writer, request)
-    others = [other.run_id for other in relatives(writer, request)]
     # Temporal dates the stages. The request's date is the client's, whose clock may be far off.
     began = next((event.ts for event in writer.events_under(ask.run_id, "stage")), None)
-    return [
-        LegRecord.read(writer, other, ask, None if other in ask.ancestors else began)
-        for other in others
-    ]
+
+    def read(other: Request) -> LegRecord:
+        is_ancestor = other.run_id in ask.ancestors
+        leg = LegRecord.read(writer, other.run_id, ask, None if is_ancestor else began)
+        is_alike = _stand_ins(other) == _stand_ins(request)
+        return replace(leg, shares_stand_ins=is_ancestor or is_alike)
+
+    return [read(other) for other in relatives(writer, request)]
+
+
+def _stand_ins(request: Request) -> object:
+    return request.options.fallbacks, request.options.fallback_chair
 
 
 def calls_in_flight(writer: Writer, ask: AskJob, family: list[LegRecord]) -> tuple[str, int] | None:
@@ -129,8 +142,8 @@ def calls_in_flight(writer: Writer, ask: AskJob, family: list[LegRecord]) -> tup
 
 
 def between_calls(ask: AskJob, family: list[LegRecord]) -> tuple[str, int] | None:
-    """The relatives about to try this ask again or give it up, as a lease that is still."""
-    runs = [leg.run_id for leg in family if leg.fumbled(ask) and not leg.has_gone_past(ask)]
+    """The relatives about to try this ask again, as a lease that is still."""
+    runs = [leg.run_id for leg in family if leg.fumbles(ask) and not leg.has_gone_past(ask)]
     return (" ".join(runs), 0) if runs else None
 
 
@@ -168,8 +181,7 @@ def reusable(ask: AskJob, own: LegRecord, family: Sequence[LegRecord]) -> list[A
     def rank(reply: tuple[LegRecord, Attempt]) -> tuple[int, ...]:
         leg, attempt = reply
         cut = bool(attempt.end and attempt.end.cut)
-        unusable = bool(leg.outcome and leg.outcome.status == "unusable")
-        elsewhere = attempt.start.key != ask.key
+        unusable, elsewhere = leg.found_unusable(attempt), attempt.start.key != ask.key
         return leg.shortfall(attempt, ask), unusable, cut, leg.is_stray(attempt), elsewhere
 
     ranked = [attempt for _, attempt in sorted(replies, key=rank)]
@@ -201,22 +213,21 @@ def _is_of_use(leg: LegRecord, attempt: Attempt, ask: AskJob) -> bool:
     if attempt.end and attempt.end.turn:  # what it read holds, however it then answered
         later = (a for a in leg.attempts if a.start.key.ask > attempt.start.key.ask)
         return any(a.end and a.end.turn for a in later) or not _has_more_room(attempt, ask)
-    is_unusable = end and end.status == "unusable" and not (ask.keeps_prose or end.fault)
-    if is_unusable and not leg.ran_beside(attempt):
+    was_made_good = end and end.status == "complete" and leg.shares_stand_ins
+    is_kept = ask.keeps_prose or was_made_good or leg.ran_beside(attempt)
+    if leg.found_unusable(attempt) and not is_kept:
         return False  # the same reply would fail the same way
     return not _has_more_room(attempt, ask)
 
 
 def _passed_faults(ask: AskJob, own: LegRecord, family: Sequence[LegRecord]) -> list[Attempt]:
-    """A relative got past this fault, and the reply that it then had is the one to reuse.
-
-    A stand-in counts only if it is an ancestor's, since this run may lack another relative's.
-    """
+    """A relative got past this fault, and the reply that it then had is the one to reuse."""
     if any(attempt.start.key == ask.key for attempt in own.attempts):
         return []
     for leg in family:
-        if (fumbled := leg.fumbled(ask)) and leg.has_gone_past(ask):
-            return [fumbled]  # and the two share what comes next
+        fumbles = leg.fumbles(ask)
+        if fumbles and retry_delay(fumbles, ask.timeout_seconds, ask.patience_seconds) is None:
+            return fumbles[-1:]  # it has used up the tries, and the two share what comes next
         tries, end = [a for a in leg.same_as(ask) if a.start.key == ask.key], leg.outcome
         failed = tries[-1] if tries and tries[-1].fault else None
         if not (failed and end and end.status == "complete" and end.ask != ask.key.ask):
@@ -224,7 +235,7 @@ def _passed_faults(ask: AskJob, own: LegRecord, family: Sequence[LegRecord]) -> 
         if end.model == ask.route.model:  # it answered without that turn
             holds = not _has_more_room(failed, ask)
         else:
-            holds = leg.run_id in ask.ancestors
+            holds = leg.shares_stand_ins
         if holds:
             return [failed]
     return []

@@ -6,16 +6,19 @@ from datetime import datetime, timedelta
 import pytest
 
 from council import Council, CouncilError
+from council.activities import receipts
 from council.clients.api import requests
 from council.clients.scripted.server import Answer
 from council.projections import pruning
 from tests.support.holding import held
 from tests.support.panel import refusal, stage_of, usual
 from tests.support.world import BENCH, wait_for
+from tests.workflows.test_money import PRICES
 
 NO = refusal(401, "no")
 SILENT = Answer("", reasoning="Hm.", cut=True)
 JUNK = Answer("Nonsense.", duration=0.3)
+TIGHT = "--fallback", "p/bob=p/dee", "--max-cost", 0.6
 FIRST = 6
 """The calls of the run that is retried."""
 
@@ -121,13 +124,57 @@ def test_a_failure_is_shared_though_its_stand_in_was_refused(world, r1):
     assert (world.cli("resume", paused).code, len(world.calls("bob"))) == (2, calls)
 
 
-def test_a_later_retry_asks_again_though_its_clients_clock_is_behind(world, r1, monkeypatch):
-    class Behind(datetime):
+@pytest.mark.parametrize(
+    ("price", "ballot", "flags", "outcome"),
+    [
+        (3000, Answer("", reasoning="Hm."), TIGHT, ("COST_EXCEEDED", 0)),
+        (0, Answer("", output_tokens=40000), (), ("complete", 1)),
+    ],
+    ids=["it refused the stand-in", "it refused a try"],
+)
+def test_only_tries_that_ran_out_are_shared_under_a_ceiling(world, price, ballot, flags, outcome):
+    world.provide(**PRICES)
+    with (world.home / "config.toml").open("a") as config:
+        config.write(f'\n[prices]\n"p/dee" = {{ input = {price}, output = {5 * price} }}\n')
+    world.set(COUNCIL_TAKEOVER_SECONDS=2)
+    world.panel.once("cyd", "review", NO)
+    paused = killed_retry(world, r1 := world.review().json["runId"], *flags)
+    world.panel.usual = with_bobs(ballot)
+    world.cli("retry", r1, *TIGHT)
+    world.panel.usual, calls = usual, len(world.calls("bob"))
+    said = world.cli("resume", paused, "--json").json
+    ending = said["error"]["code"] if said.get("error") else said["status"]
+    assert (ending, len(world.calls("bob")) - calls) == outcome
+
+
+def test_an_unusable_reply_is_asked_for_again_if_its_stand_in_failed_too(world):
+    world.panel.usual = with_bobs(JUNK)
+    world.panel.always("dee", "*", NO)
+    assert world.review("--fallback", "p/bob=p/dee").code == 2
+    world.panel.usual = usual
+    assert world.cli("retry", "last").code == 0
+
+
+@pytest.mark.parametrize("ballot", [SILENT, JUNK], ids=["no answer", "unreadable"])
+def test_a_siblings_stand_in_serves_only_the_retries_that_name_it(world, r1, ballot):
+    world.panel.usual = with_bobs(ballot)
+    again = "retry", r1, "--fallback", "p/bob=p/dee"
+    assert world.cli(*again).code == 0
+    world.panel.usual, calls = usual, len(world.calls())
+    assert (world.cli(*again).code, len(world.calls())) == (0, calls)
+    assert (world.cli("retry", r1).code, world.calls()[calls].model) == (0, "bob")
+
+
+@pytest.mark.parametrize(
+    ("module", "hours"), [(requests, -1), (receipts, 1)], ids=["client", "worker"]
+)
+def test_a_later_retry_asks_again_though_a_clock_is_off(world, r1, monkeypatch, module, hours):
+    class Off(datetime):
         @classmethod
         def now(cls, zone=None):
-            return datetime.now(zone) - timedelta(hours=1)
+            return datetime.now(zone) + timedelta(hours=hours)
 
-    monkeypatch.setattr(requests, "datetime", Behind)
+    monkeypatch.setattr(module, "datetime", Off)
     for replies, code in (with_bobs(SILENT), 2), (usual, 0):
         world.panel.usual = replies
         assert world.cli("retry", r1).code == code
