@@ -169,11 +169,14 @@ def reusable(ask: AskJob, own: LegRecord, family: Sequence[LegRecord]) -> list[A
     if any(end.key == ask.key and end.reused_from for end in ends):
         return []  # it has taken a relative's fault, and goes on as that did
     had = {end.reply for end in ends}
+    runs = {leg.run_id for leg in family}
     replies = [
         (leg, attempt)
         for leg in family
         for attempt in leg.same_as(ask)
         if attempt.end and attempt.answered and _is_of_use(leg, attempt, ask)
+        # Until a leg ends, only the original of an answer that it copied can tell its worth.
+        if leg.outcome or attempt.end.turn or attempt.end.reused_from not in runs
         # A stand-in's reply serves that model as a first choice too, but not as its second try.
         if attempt.start.key == ask.key or attempt.end.reply not in had
     ]

@@ -113,6 +113,16 @@ def test_a_failure_that_is_taken_over_does_not_pass_to_a_later_retry(world, r1):
     assert [world.cli("resume", run).code for run in (older, later)] == [2, 0]
 
 
+def test_an_unusable_reply_does_not_pass_on_from_a_retry_that_has_only_copied_it(world, r1):
+    world.panel.usual = with_bobs(JUNK)
+    retry_twice_at_once(world, r1)
+    copies = "SELECT run_id FROM events WHERE id LIKE 'attempt:stage2:p/bob:0:%' AND body LIKE ?"
+    ((copier,),) = world.sql(copies, '%"reused"%')
+    world.sql("DELETE FROM events WHERE run_id = ? AND id = 'leg:stage2:p/bob:end'", copier)
+    world.panel.usual = usual
+    assert world.cli("retry", r1).code == 0
+
+
 def test_a_failure_is_shared_though_its_stand_in_was_refused(world, r1):
     world.set(COUNCIL_TAKEOVER_SECONDS=2)
     world.panel.usual = with_bobs(SILENT)
