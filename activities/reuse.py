@@ -14,7 +14,7 @@ from council.rules.repository.turns import FUMBLES
 from council.rules.text.hashing import text_hash
 from council.schemas.asks import AskJob, LegOutcome
 from council.schemas.calls import Reply, Route
-from council.schemas.events import AttemptStarted, LegTerminal
+from council.schemas.events import AttemptStarted, BenchSeated, LegTerminal
 from council.schemas.requests import Request
 from council.store.store import Lease, Reader, Writer
 
@@ -86,7 +86,8 @@ class LegRecord:
             return bool(end and end.status == "unusable" and not end.fault)
         # The outcome is a stand-in's. A gap before its first ask is a repair that was refused.
         last = [other for other in self.attempts if other.start.model == model][-1]
-        return last.answered and last.start.key.ask + 1 in {a.start.key.ask for a in self.attempts}
+        asked = {end.asks - 1, *(other.start.key.ask for other in self.attempts)}
+        return last.answered and last.start.key.ask + 1 in asked
 
     def is_stray(self, attempt: Attempt) -> bool:
         """Of two replies to one ask, as when a frozen worker wakes, the one that went unused."""
@@ -115,12 +116,16 @@ def family_of(writer: Writer, ask: AskJob) -> list[LegRecord]:
     lock_family(writer, request)
     # Temporal dates the stages. The request's date is the client's, whose clock may be far off.
     began = next((event.ts for event in writer.events_under(ask.run_id, "stage")), None)
+    bench = writer.event(ask.run_id, "bench")
+    seated = bench.routes if isinstance(bench, BenchSeated) else {}
 
     def read(other: Request) -> LegRecord:
         is_ancestor = other.run_id in ask.ancestors
         leg = LegRecord.read(writer, other.run_id, ask, None if is_ancestor else began)
-        is_alike = _stand_ins(other) == _stand_ins(request)
-        return replace(leg, shares_stand_ins=is_ancestor or is_alike)
+        is_alike = is_ancestor or _stand_ins(other) == _stand_ins(request)
+        # A spare chair that nobody named is left out where its key is missing.
+        is_seated = bool(leg.outcome and leg.outcome.model in seated)
+        return replace(leg, shares_stand_ins=is_alike and is_seated)
 
     return [read(other) for other in relatives(writer, request)]
 

@@ -81,6 +81,16 @@ def with_bobs(ballot):
     return reply
 
 
+def configure(world, *lines):
+    with (world.home / "config.toml").open("a") as config:
+        print("", *lines, sep="\n", file=config)
+
+
+def price_dee(world, price):
+    world.provide(**PRICES)
+    configure(world, "[prices]", f'"p/dee" = {{ input = {price}, output = {5 * price} }}')
+
+
 def killed_retry(world, r1, *flags):
     held(world, "cyd", "review")
     before, process = len(world.calls()), world.spawn("retry", r1, *flags)
@@ -143,9 +153,7 @@ def test_a_failure_is_shared_though_its_stand_in_was_refused(world, r1):
     ids=["it refused the stand-in", "it refused a try"],
 )
 def test_only_tries_that_ran_out_are_shared_under_a_ceiling(world, price, ballot, flags, outcome):
-    world.provide(**PRICES)
-    with (world.home / "config.toml").open("a") as config:
-        config.write(f'\n[prices]\n"p/dee" = {{ input = {price}, output = {5 * price} }}\n')
+    price_dee(world, price)
     world.set(COUNCIL_TAKEOVER_SECONDS=2)
     world.panel.once("cyd", "review", NO)
     paused = killed_retry(world, r1 := world.review().json["runId"], *flags)
@@ -157,12 +165,29 @@ def test_only_tries_that_ran_out_are_shared_under_a_ceiling(world, price, ballot
     assert (ending, len(world.calls("bob")) - calls) == outcome
 
 
-def test_an_unusable_reply_is_asked_for_again_if_its_stand_in_failed_too(world):
+@pytest.mark.parametrize(("price", "code"), [(1, 2), (3000, 1)], ids=["provider", "ceiling"])
+def test_an_unusable_reply_is_asked_for_again_if_its_stand_in_was_refused(world, price, code):
+    price_dee(world, price)
     world.panel.usual = with_bobs(JUNK)
     world.panel.always("dee", "*", NO)
-    assert world.review("--fallback", "p/bob=p/dee").code == 2
+    assert world.review(*TIGHT).code == code
     world.panel.usual = usual
     assert world.cli("retry", "last").code == 0
+
+
+@pytest.mark.parametrize("ruling", [NO, JUNK], ids=["refused", "unreadable"])
+def test_a_retry_asks_its_chair_if_it_cannot_seat_the_spare_that_ruled(world, ruling):
+    world.set(Q_KEY="key-0123456789abcdef")
+    configure(world, "[providers.q]", f'url = "{world.server.url}/v1"', 'key_env = "Q_KEY"')
+    world.review(bench=["--models", "q/dee,p/ada,p/bob", "--chair", "p/chief"])  # for the ledger
+    world.panel.once("cyd", "review", NO)
+    r1 = world.review().json["runId"]
+    world.panel.always("chief", "*", ruling)
+    assert world.cli("retry", r1, "--json").file("verdict.json")["chair"] == "q/dee"
+    world.panel.reset()
+    world.unset("Q_KEY")
+    calls = len(world.calls())
+    assert (world.cli("retry", r1).code, len(world.calls())) == (0, calls + 1)
 
 
 @pytest.mark.parametrize("ballot", [SILENT, JUNK], ids=["no answer", "unreadable"])
