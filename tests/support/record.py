@@ -156,7 +156,9 @@ async def record(folder, home):
 
 
 def _anonymous(text):
-    """Temporal stamps each event with its worker's host name."""
+    """Temporal stamps each event with its worker's host name, and a traceback names its files."""
+    for folder in (sys.prefix, sys.base_prefix, RECORDINGS.parents[1]):
+        text = text.replace(f"{folder}/", "")
     return text.replace(f"@{socket.gethostname()}", "@host")
 
 
