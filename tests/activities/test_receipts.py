@@ -18,7 +18,7 @@ from council.rules.money.sizes import most_tokens
 from council.schemas.asks import AskKey, Budget
 from council.schemas.calls import Fault, Reply
 from council.schemas.config import ProviderLimits
-from council.schemas.events import LossRecorded, RunStarted
+from council.schemas.events import LossRecorded, RunStarted, StageStarted, stamp
 from council.schemas.losses import Loss
 from council.schemas.repository import SessionReading, Toolset, ToolTurn
 from council.schemas.usage import Cost, Price, Usage
@@ -230,11 +230,13 @@ def retry_of(store, original):
     """The first turn with tools of a retry that begins now."""
     ask = fresh(ancestors=[original], turn=ToolTurn(tools=Toolset(research=True)))
     request = Story(store, ask.run_id).request.model_copy(
-        update={"ancestors": [original], "created_at": datetime.now(UTC), "material": original}
+        update={"ancestors": [original], "material": original}
     )
+    when = stamp(ask.run_id, datetime.now(UTC), "stage", ask.key.stage, "start")
+    began = StageStarted(**when, stage=ask.key.stage, wave_id="w")
     with store.write(ask.run_id) as writer:
         writer.put_texts({original: "Material."})
-        writer.append([RunStarted.of(request)])
+        writer.append([RunStarted.of(request), began])
     return ask
 
 
@@ -250,7 +252,9 @@ def test_a_retry_waits_for_another_between_its_calls_and_blames_no_crash_if_that
 def test_a_retry_takes_over_a_failed_turn_only_if_it_began_before_the_failure(store):
     original, receipts = uuid.uuid4().hex, Receipts(store, "one", alone=False)
     first, second = retry_of(store, original), retry_of(store, original)
-    receipts.settle(first, receipts.begin(first, 100).attempt, reply(fault=fault("bad-stream")))
+    broken = reply(fault=fault("bad-stream", retry_after=0))
+    for _ in range(3):  # all its tries
+        receipts.settle(first, receipts.begin(first, 100).attempt, broken)
     key, turn = (
         first.key.model_copy(update={"ask": 1}),
         first.turn.model_copy(update={"last": "fault"}),
