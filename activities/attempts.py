@@ -1,4 +1,4 @@
-"""Reads a run's attempts, and the ceiling that they count against."""
+"""Reads a run's attempts, their routes, and the ceiling that they count against."""
 
 from datetime import UTC, datetime
 from weakref import WeakKeyDictionary
@@ -6,7 +6,15 @@ from weakref import WeakKeyDictionary
 from council.activities.forgetting import keep_newest
 from council.rules.calls.receipts import Attempt, collect_attempts
 from council.schemas.asks import AskJob, AskKey
-from council.schemas.events import AttemptStarted, AttemptTerminal, CeilingRaised, Event, stamp
+from council.schemas.calls import Route
+from council.schemas.events import (
+    AttemptStarted,
+    AttemptTerminal,
+    BenchSeated,
+    CeilingRaised,
+    Event,
+    stamp,
+)
 from council.schemas.usage import Cost, Usage
 from council.store.store import Reader, Store
 
@@ -19,6 +27,12 @@ _read: WeakKeyDictionary[Store, dict[str, _ReadSoFar]] = WeakKeyDictionary()
 
 def attempts_of(reader: Reader, run_id: str) -> list[Attempt]:
     return collect_attempts(reader.events(run_id, AttemptStarted, AttemptTerminal))
+
+
+def routes_of(reader: Reader, run_id: str) -> dict[str, Route]:
+    """Empty until the run is seated."""
+    bench = reader.event(run_id, "bench")
+    return bench.routes if isinstance(bench, BenchSeated) else {}
 
 
 def lessons_of(store: Store, reader: Reader, run_id: str) -> list[Attempt]:

@@ -4,13 +4,13 @@ from collections import deque
 from dataclasses import dataclass
 from datetime import datetime
 
-from council.activities.attempts import attempts_of
+from council.activities.attempts import attempts_of, routes_of
 from council.rules.calls.receipts import Attempt
 from council.rules.calls.retries import is_passing, retry_delay, waited
 from council.rules.text.printable import format_seconds
 from council.schemas.asks import AskJob, AskKey
 from council.schemas.calls import Fault, Route
-from council.schemas.events import AttemptTerminal, BenchSeated
+from council.schemas.events import AttemptTerminal
 from council.store.presence import workers_by_provider
 from council.store.store import Writer
 
@@ -91,8 +91,7 @@ class Retrier:
 
 
 def _has_answered(writer: Writer, run_id: str, route: Route) -> bool:
-    bench = writer.event(run_id, "bench")
-    routes = bench.routes if isinstance(bench, BenchSeated) else {route.model: route}
+    routes = routes_of(writer, run_id) or {route.model: route}
     models = {model for model, other in routes.items() if other.provider == route.provider}
     return any(
         attempt.start.model in models and attempt.end and _is_response(attempt.end)

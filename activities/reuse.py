@@ -7,6 +7,7 @@ from datetime import datetime
 from enum import IntEnum
 from math import inf
 
+from council.activities.attempts import routes_of
 from council.projections.family import lock_family, relatives, request_of
 from council.rules.calls.receipts import Attempt, collect_attempts
 from council.rules.calls.retries import retry_delay
@@ -14,7 +15,7 @@ from council.rules.repository.turns import FUMBLES
 from council.rules.text.hashing import text_hash
 from council.schemas.asks import AskJob, LegOutcome
 from council.schemas.calls import Reply, Route
-from council.schemas.events import AttemptStarted, BenchSeated, LegTerminal
+from council.schemas.events import AttemptStarted, LegTerminal
 from council.schemas.requests import Request
 from council.store.store import Lease, Reader, Writer
 
@@ -64,6 +65,9 @@ class LegRecord:
         asked = fingerprint(ask)
         return [attempt for attempt in self.attempts if attempt.start.fingerprint == asked]
 
+    def tries_at(self, ask: AskJob) -> list[Attempt]:
+        return [attempt for attempt in self.same_as(ask) if attempt.start.key == ask.key]
+
     def ran_beside(self, attempt: Attempt) -> bool:
         """Then the two runs share even its failure. The cause of an older one may be gone."""
         end = attempt.end  # a copy bears the date of its copying
@@ -71,7 +75,7 @@ class LegRecord:
 
     def fumbles(self, ask: AskJob) -> list[Attempt]:
         """Its tries at this very ask, if the last was billed and failed while both runs ran."""
-        tries = [attempt for attempt in self.same_as(ask) if attempt.start.key == ask.key]
+        tries = self.tries_at(ask)
         fault = tries[-1].fault if tries and self.ran_beside(tries[-1]) else None
         is_shared = fault and fault.kind in FUMBLES and not _has_more_room(tries[-1], ask)
         return tries if is_shared else []
@@ -116,8 +120,7 @@ def family_of(writer: Writer, ask: AskJob) -> list[LegRecord]:
     lock_family(writer, request)
     # Temporal dates the stages. The request's date is the client's, whose clock may be far off.
     began = next((event.ts for event in writer.events_under(ask.run_id, "stage")), None)
-    bench = writer.event(ask.run_id, "bench")
-    seated = bench.routes if isinstance(bench, BenchSeated) else {}
+    seated = routes_of(writer, ask.run_id)
 
     def read(other: Request) -> LegRecord:
         is_ancestor = other.run_id in ask.ancestors
@@ -236,7 +239,7 @@ def _passed_faults(ask: AskJob, own: LegRecord, family: Sequence[LegRecord]) -> 
         fumbles = leg.fumbles(ask)
         if fumbles and retry_delay(fumbles, ask.timeout_seconds, ask.patience_seconds) is None:
             return fumbles[-1:]  # it has used up the tries, and the two share what comes next
-        tries, end = [a for a in leg.same_as(ask) if a.start.key == ask.key], leg.outcome
+        tries, end = leg.tries_at(ask), leg.outcome
         failed = tries[-1] if tries and tries[-1].fault else None
         if not (failed and end and end.status == "complete" and end.ask != ask.key.ask):
             continue

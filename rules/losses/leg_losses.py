@@ -171,9 +171,10 @@ def too_few(
     hint = f"Mend what the losses name; `council retry {request.run_id}` keeps what was paid for."
     if outcomes[0].seat == CHAIR:
         return CouncilError("CHAIR_FAILED", f"The chair gave no {loss_policy.noun}.", hint)
-    if len(outcomes) < least:  # an earlier loss may have left so few to ask
+    if max(len(outcomes), len(request.seats)) < least:
+        hint = "Run it again with more models."
+    elif len(outcomes) < least:  # an earlier loss may have left so few to ask
         hint += " If nothing was lost, seat more models."
-        hint = hint if len(request.seats) >= least else "Run it again with more models."
     message = (
         f"{count} of {plural(len(outcomes), loss_policy.noun)} came in, and the run needs {least}."
     )
