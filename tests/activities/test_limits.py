@@ -21,8 +21,7 @@ from tests.support.world import wait_for
 def limit(world):
     def limit(concurrency, provider="p"):
         world.set(COUNCIL_HOME=world.home)
-        with (world.home / "config.toml").open("a") as config:
-            config.write(f"\n[limits.{provider}]\nconcurrency = {concurrency}\n")
+        world.add_config(f"[limits.{provider}]", f"concurrency = {concurrency}")
 
     return limit
 

@@ -117,6 +117,10 @@ class World:
         config.parent.mkdir(exist_ok=True)
         config.write_text("\n".join(["[providers.p]", f'url = "{self.server.url}/v1"', *lines]))
 
+    def add_config(self, *lines):
+        with (self.home / "config.toml").open("a") as config:
+            print("", *lines, sep="\n", file=config)
+
     def cli(self, *args):
         """In this process, which spares each call the imports."""
         self._capfd.readouterr()

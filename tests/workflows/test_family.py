@@ -81,14 +81,9 @@ def with_bobs(ballot):
     return reply
 
 
-def configure(world, *lines):
-    with (world.home / "config.toml").open("a") as config:
-        print("", *lines, sep="\n", file=config)
-
-
 def price_dee(world, price):
     world.provide(**PRICES)
-    configure(world, "[prices]", f'"p/dee" = {{ input = {price}, output = {5 * price} }}')
+    world.add_config("[prices]", f'"p/dee" = {{ input = {price}, output = {5 * price} }}')
 
 
 def killed_retry(world, r1, *flags):
@@ -178,7 +173,7 @@ def test_an_unusable_reply_is_asked_for_again_if_its_stand_in_was_refused(world,
 @pytest.mark.parametrize("ruling", [NO, JUNK], ids=["refused", "unreadable"])
 def test_a_retry_asks_its_chair_if_it_cannot_seat_the_spare_that_ruled(world, ruling):
     world.set(Q_KEY="key-0123456789abcdef")
-    configure(world, "[providers.q]", f'url = "{world.server.url}/v1"', 'key_env = "Q_KEY"')
+    world.add_config("[providers.q]", f'url = "{world.server.url}/v1"', 'key_env = "Q_KEY"')
     world.review(bench=["--models", "q/dee,p/ada,p/bob", "--chair", "p/chief"])  # for the ledger
     world.panel.once("cyd", "review", NO)
     r1 = world.review().json["runId"]

@@ -75,8 +75,7 @@ def test_a_seat_with_a_stand_in_gives_up_as_soon_as_ever(world):
 def test_a_server_that_was_never_reached_is_not_waited_for(world):
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
-        with (world.home / "config.toml").open("a") as config:
-            config.write(f'\n[providers.q]\nurl = "http://127.0.0.1:{closed.getsockname()[1]}/v1"')
+        world.add_config("[providers.q]", f'url = "http://127.0.0.1:{closed.getsockname()[1]}/v1"')
         bench = ["--models", "p/ada,p/bob,q/cyd", "--chair", "p/chief", "--no-validate-model"]
         result = world.review(bench=bench)
     (lost,) = (leg for leg in result.json["legs"] if leg["status"] == "lost")

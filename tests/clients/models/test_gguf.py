@@ -229,8 +229,7 @@ def test_a_turn_whose_model_file_is_gone_can_be_aborted(world, llama):
 
 def test_a_chat_switches_to_an_alias_of_a_file(world, llama, monkeypatch):
     (world.path / "ada.gguf").write_bytes(MODEL)
-    with (world.home / "config.toml").open("a") as config:
-        config.write('\n[aliases]\nmine = "gguf:./ada.gguf"\nsmall = "embedded/phi-4-mini"\n')
+    world.add_config("[aliases]", 'mine = "gguf:./ada.gguf"', 'small = "embedded/phi-4-mini"')
     thread = chat_id(chat(world, ["/model small", "/model mine"], "--model", "p/bob"))
     monkeypatch.chdir(world.home)
     assert chat(world, ["One?"], thread).code == 0 and len(llama()) == 1
